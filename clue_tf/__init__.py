@@ -1,0 +1,35 @@
+"""Text classifiers that learn word clusters and align tokens to them.
+
+The public interface is `__all__` and `clue_tf.layers`. Every other module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from clue_tf.errors import ClueError
+    from clue_tf.runtime.classifier import load
+    from clue_tf.training.build import build_model
+    from clue_tf.training.data import prepare
+
+__all__ = ["ClueError", "build_model", "load", "prepare"]
+
+# Imported on first use, so that a program that only predicts never loads TensorFlow.
+_HOMES = {
+    "ClueError": "errors",
+    "build_model": "training.build",
+    "load": "runtime.classifier",
+    "prepare": "training.data",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "layers":
+        return import_module("clue_tf.layers")
+    if name in _HOMES:
+        return getattr(import_module(f"clue_tf.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'clue_tf' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "layers"]

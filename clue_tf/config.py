@@ -1,0 +1,154 @@
+"""Every setting of a run, and the recipes that give them their values.
+
+docs/settings.md describes each one. `None` stands for "no limit" or "chosen from the data".
+"""
+
+import os
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from clue_tf.errors import ClueError, nearest
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+ModelName = Literal["clue-cvae", "clue-cae", "clue-baseline"]
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+class DataSettings(BaseModel):
+    """The settings that `prepare` acts on, which a model built afterwards cannot change."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    recipe: Literal["default", "paper"] = "default"
+    field: Literal["title", "body", "both"] = "both"
+    text_columns: tuple[str, ...] = ()
+    label_column: str | None = None
+    encoding: str = "utf-8"
+    split: Literal["official", "80-20"] = "official"
+    max_rows: PositiveInt | None = None
+    holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+    max_holdout_rows: PositiveInt | None = 10_000
+    mask_numbers: bool = False
+    keep_punctuation: bool = True
+    drop_stop_words: bool = False
+    min_count: PositiveInt = 1
+    max_words: PositiveInt | None = 100_000
+    max_length: PositiveInt | None = 256
+    tfidf_scale: Literal["unit", "raw"] = "unit"
+    batch_size: PositiveInt | None = 64
+
+
+class Config(DataSettings):
+    """All settings. The defaults are the `default` recipe."""
+
+    model: ModelName = "clue-cvae"
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    vectors: Annotated[str, Field(min_length=1)] = "auto"
+    width: Annotated[int, Field(ge=2)] = 300
+    num_clusters: PositiveInt | None = None
+    num_layers: NonNegativeInt = 1
+    score: Literal["dot", "general", "concat"] = "dot"
+    alpha: PositiveFloat = 1.0
+    centroid_init: Literal["kmeans", "gmm"] = "kmeans"
+    dropout: Rate = 0.4
+    word_dropout: Rate = 0.15
+    lambda_cluster: NonNegativeFloat = 1.0
+    lambda_reconstruction: NonNegativeFloat = 1.0
+    lambda_kl: NonNegativeFloat = 1.0
+
+    learning_rate: PositiveFloat = 1e-3
+    clip_norm: PositiveFloat = 5.0
+    max_steps: PositiveInt = 10_000
+    eval_every: PositiveInt | None = None
+    patience: PositiveInt = 10
+    time_limit: PositiveFloat | None = None
+
+    lazy_adam: bool = True
+    reconstruction_samples: PositiveInt | None = 512
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] | None = None
+    xla: bool | None = None
+
+    @field_validator("time_limit", mode="before")
+    @classmethod
+    def _duration_in_seconds(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smh]?)", value.strip().lower()):
+            return float(match[1]) * _SECONDS[match[2]]
+        raise ValueError("write a duration such as 90s, 10m or 1.5h")
+
+    @classmethod
+    def from_recipe(cls, dataset: str = "", /, **settings: Any) -> Self:
+        """Start from the recipe that `settings` names, and apply the others over it."""
+        paper = _paper_recipe(dataset) if settings.get("recipe") == "paper" else {}
+        return cls().changed(**paper | settings)
+
+    def changed(self, /, **settings: Any) -> Self:
+        """Return a checked copy. Values may be strings, as typed on a command line."""
+        fields = type(self).model_fields
+        for key, value in settings.items():
+            if key not in fields:
+                raise ClueError(f"Unknown setting {key!r}. The nearest are {nearest(key, fields)}.")
+            if isinstance(value, os.PathLike):
+                settings[key] = os.fspath(value)
+            elif key == "text_columns" and isinstance(value, str):
+                settings[key] = (value,)
+            elif value in ("auto", "none") and key not in ("vectors", "label_column"):
+                settings[key] = None
+        try:
+            return self.model_validate(self.model_dump() | settings)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            reason = problem["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+            key = str(problem["loc"][0])
+            raise ClueError(f"{key} cannot be {problem['input']!r}: {reason}.") from None
+
+    def fitted_to(self, dataset: str, *, classes: int, rows: int, median_length: float) -> Self:
+        """Fill in what was left to the data."""
+        paper = self.recipe == "paper"
+        short = self.field == "title" or median_length <= 20
+        max_length = _PAPER_LENGTHS.get((dataset if paper else "", short), 20 if short else 200)
+        batch_size = min(self.batch_size or (64 if short else 512), rows)
+        return self.changed(
+            max_length=self.max_length or max_length,
+            batch_size=batch_size,
+            # Each layer's weights and time grow with the clusters.
+            num_clusters=self.num_clusters or (classes if paper else min(classes, 16)),
+            # Four times an epoch keeps evaluation to about a tenth of the time.
+            eval_every=self.eval_every or min(max(rows // batch_size // 4, 10), 1000),
+        )
+
+
+# (data set, short texts?): where the paper cuts at neither 20 nor 200 tokens.
+_PAPER_LENGTHS = {("yahoo_answers", True): 28, ("ag_news", False): 120, ("dbpedia", False): 120}
+
+
+def _paper_recipe(dataset: str) -> dict[str, Any]:
+    return {
+        "split": "80-20" if dataset in ("imdb", "yahoo_answers") else "official",
+        "max_holdout_rows": None,
+        "mask_numbers": True,
+        "keep_punctuation": False,
+        "min_count": 4,
+        "max_words": None,
+        "max_length": None,
+        "batch_size": None,
+        "vectors": "glove",
+        "num_layers": 3,
+        "dropout": 0.2,
+        "word_dropout": 0.0,
+        "patience": 30,
+    }

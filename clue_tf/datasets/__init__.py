@@ -1,0 +1,1 @@
+"""Labelled texts from named data sets and users' files, and their splits."""

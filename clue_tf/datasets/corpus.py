@@ -1,0 +1,76 @@
+"""What every reader is asked for, and what it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from clue_tf.errors import ClueError
+from clue_tf.text.sequences import Integers
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which parts of a source hold the text and the label. Unnamed columns are looked for."""
+
+    field: str = "both"
+    text: tuple[str, ...] = ()
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to read a source."""
+
+    columns: Columns = Columns()
+    encoding: str = "utf-8"
+    # The columns a model was trained on, which serve where the source has them.
+    trained_on: Columns | None = None
+
+    def select_field(self, source: object, parts: Sequence[str]) -> str:
+        """Join the parts that the field selects. Of several parts, the first is the title."""
+        field = self.columns.field
+        if len(parts) == 1:
+            if field == "title" and not (self.trained_on and self.trained_on.field == "title"):
+                raise ClueError(f"{source} has one text field and no titles. Leave out --field.")
+            return parts[0]
+        return join(parts[:1] if field == "title" else parts[1:] if field == "body" else parts)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Texts and their labels, as the source spells them."""
+
+    texts: list[str]
+    labels: list[str]
+    columns: Columns  # where they were found
+    classes: Sequence[str] = ()  # the source's own order of labels, if it has one
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __add__(self, other: Self) -> Self:
+        return replace(self, texts=self.texts + other.texts, labels=self.labels + other.labels)
+
+    def take(self, indices: Integers) -> Self:
+        return replace(
+            self,
+            texts=[self.texts[index] for index in indices],
+            labels=[self.labels[index] for index in indices],
+        )
+
+    def distinct_labels(self) -> list[str]:
+        present = set(self.labels)
+        return [
+            label for label in dict.fromkeys(self.classes or sorted(present)) if label in present
+        ]
+
+    def label_numbers(self, labels: Sequence[str]) -> Integers:
+        """Each row's label as its place in `labels`, or -1."""
+        number = {label: index for index, label in enumerate(labels)}
+        return np.fromiter((number.get(label, -1) for label in self.labels), np.int32, len(self))
+
+
+def join(parts: Sequence[str]) -> str:
+    return " ".join(filter(None, parts))

@@ -1,0 +1,100 @@
+"""A user's CSV or TSV file with a header."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from clue_tf.datasets.columns import ColumnFinder
+from clue_tf.datasets.corpus import Columns, Request, Rows, join
+from clue_tf.datasets.records import Record, read_records
+from clue_tf.errors import ClueError, listing
+from clue_tf.files import display_name
+
+log = logging.getLogger(__name__)
+
+_SAMPLE_ROWS = 1000
+
+
+class Table:
+    """The header of a file, and its rows to be read once."""
+
+    def __init__(self, path: Path, request: Request) -> None:
+        self._name = display_name(path)
+        self._request = request
+        records = read_records(path, request.encoding)
+        header = next((cells for _, cells in records if any(map(str.strip, cells))), None)
+        if header is None:
+            raise ClueError(f"{self._name} is empty.")
+        self._header = [name.strip() for name in header]
+        self._rows = self._checked(records)
+        self._sampled: list[list[str]] = []
+        self._finder = ColumnFinder(self._name, self._header, self._sample)
+
+    def labelled_rows(self) -> Rows:
+        label = self._finder.label(self._request)
+        text = self._text_columns(label)
+        texts, labels, unlabelled = [], [], 0
+        for row in chain(self._sampled, self._rows):
+            if row[label]:
+                texts.append(join([row[index] for index in text]))
+                labels.append(sys.intern(row[label]))
+            else:
+                unlabelled += 1
+        if not texts:
+            raise ClueError(f"{self._name} has no rows with a label.")
+        if self._sampled and self._header[label] in labels:
+            raise ClueError(
+                f"{self._name} seems to have no header: {self._header[label]!r} in its first row "
+                "is one of the labels. Add a first row that names the columns, such as text,label."
+            )
+        if unlabelled:
+            log.warning("%s: left out %d rows that have no label.", self._name, unlabelled)
+        names = tuple(self._header[index] for index in text)
+        return Rows(texts, labels, Columns(self._request.columns.field, names, self._header[label]))
+
+    def texts(self, id_column: str | None) -> Iterator[tuple[str | None, str]]:
+        """Return each row's id, if a column is named for it, and its text."""
+        id_index = self._finder.named(id_column) if id_column else None
+        text = self._text_columns(id_index if not self._request.columns.text else None)
+        return (
+            (None if id_index is None else row[id_index], join([row[index] for index in text]))
+            for row in chain(self._sampled, self._rows)
+        )
+
+    def _text_columns(self, other: int | None) -> list[int]:
+        found = self._finder.texts(self._request, other)
+        names, trained = [self._header[index] for index in found], self._request.trained_on
+        if (
+            trained
+            and len(found) < len(trained.text)
+            and trained.field == self._request.columns.field
+        ):
+            log.warning(
+                "The model was trained on %s, but only %s is read from %s.",
+                listing(trained.text),
+                listing(names),
+                self._name,
+            )
+        return found
+
+    def _sample(self) -> list[list[str]]:
+        if not self._sampled:
+            self._sampled.extend(islice(self._rows, _SAMPLE_ROWS))
+        return self._sampled
+
+    def _checked(self, records: Iterator[Record]) -> Iterator[list[str]]:
+        width = len(self._header)
+        named = max(index for index, name in enumerate(self._header) if name) + 1
+        for number, cells in records:
+            row = [cell.strip() for cell in cells]
+            if row == self._header or (width > 1 and not any(row)):
+                continue  # joined files repeat the header
+            if any(row[named:]):
+                raise ClueError(
+                    f"{self._name}, line {number}: {len(row)} cells under a header of {named}, "
+                    f"{listing(self._header[:named])}. The header must be the first row, and a "
+                    "text that holds the separator must be in quotes."
+                )
+            yield row + [""] * (width - len(row))

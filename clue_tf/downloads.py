@@ -1,0 +1,46 @@
+"""Checked downloads, and the cache that holds only what passed its checks."""
+
+import logging
+import os
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from clue_tf.errors import ClueError
+
+log = logging.getLogger(__name__)
+
+
+def cached_download(
+    name: str, url: str, sha256: str | None, unpack: Callable[[Path, Path], None], by_hand: str
+) -> Path:
+    """Return the cache's folder `name`, downloading it first if it is missing.
+
+    `unpack(download, folder)` fills the folder and raises `ValueError` if the content is wrong.
+    `by_hand` tells the user what to do when anything fails.
+    """
+    import pooch
+
+    cache = Path(os.environ.get("CLUE_CACHE") or pooch.os_cache("clue_tf")).expanduser()
+    if (cache / name).is_dir():
+        return cache / name
+    log.info("Downloading %s", url)
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=cache, prefix=".partial-") as scratch:
+            download, folder = Path(scratch, "download"), Path(scratch, name)
+            pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16)(url, download, None)
+            if sha256 and pooch.file_hash(download) != sha256:
+                raise ValueError("its SHA-256 checksum is not the published one")
+            folder.mkdir()
+            unpack(download, folder)
+            if not (cache / name).is_dir():  # another process may have been quicker
+                folder.rename(cache / name)
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise ClueError(f"{url} did not send a whole archive. {by_hand}") from error
+    except (OSError, ValueError) as error:
+        raise ClueError(f"Could not download {url}: {error}. {by_hand}") from error
+    return cache / name

@@ -1,0 +1,20 @@
+"""The error that users are meant to see, and help with wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ClueError(ValueError):
+    """A problem with the input or the settings, described so that the user can mend it."""
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """Quote the first `most` names and count the others."""
+    quoted = [repr(name if len(name) <= 60 else name[:60] + "…") for name in names]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """List the valid names that look most like a mistyped one."""
+    return listing(get_close_matches(name, list(valid), n=3, cutoff=0))

@@ -1,0 +1,66 @@
+"""Reading text files, and writing any file so that it is never seen half done."""
+
+import gzip
+import json
+import os
+import re
+import sys
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from clue_tf.errors import ClueError
+
+STANDARD_INPUT = Path("-")
+
+
+def display_name(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def read_lines(path: Path, encoding: str = "utf-8", *, advice: str = "") -> Iterator[str]:
+    """Yield the lines of a text file, a gzipped one or standard input, with their line ends.
+
+    `advice` is added to the message when the bytes are not in `encoding`.
+    """
+    name = display_name(path)
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        if path == STANDARD_INPUT:
+            file = open(sys.stdin.fileno(), encoding=encoding, newline="", closefd=False)  # noqa: SIM115
+        else:
+            file = opener(path, "rt", encoding=encoding, newline="")
+        with file:
+            if first := file.readline().removeprefix("\ufeff"):
+                yield first
+            yield from file
+    except UnicodeError as error:
+        raise ClueError(f"{name} is not {encoding} text. Save it as UTF-8{advice}.") from error
+    except LookupError as error:
+        raise ClueError(f"Unknown encoding {encoding!r}. Try cp1252 or utf-16.") from error
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise ClueError(f"Cannot read {name}: {reason}.") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` if the block succeeds."""
+    temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    try:
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file)
+        temporary.replace(path)
+    except OSError as error:
+        raise ClueError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def json_line(record: object) -> str:
+    """One line of JSON Lines, in readable UTF-8 that no reader will take for two lines."""
+    line = json.dumps(record, ensure_ascii=False)
+    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line) + "\n"

@@ -1,0 +1,24 @@
+"""Starting TensorFlow without its start-up messages."""
+
+import os
+import sys
+
+
+def start_tensorflow() -> None:
+    """Import TensorFlow quietly, unless the user has set TF_CPP_MIN_LOG_LEVEL to see more."""
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
+        return
+    # Some messages are written to the descriptor before the log level is read.
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    tf.get_logger().setLevel("ERROR")

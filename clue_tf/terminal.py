@@ -1,0 +1,10 @@
+"""Showing users' text in a terminal without letting it act as a command."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey. Line feeds stay."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)

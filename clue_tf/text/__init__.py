@@ -1,0 +1,1 @@
+"""From strings to numbers: tokens, word ids, tf-idf and pretrained vectors."""

@@ -1,0 +1,47 @@
+"""Many texts' word ids, stored end to end."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.integer[Any]]
+
+PADDING = 0
+UNKNOWN = 1
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Text i is `ids[starts[i] : starts[i] + lengths[i]]`, and is never empty."""
+
+    ids: Integers
+    starts: Integers
+    lengths: Integers
+
+    @classmethod
+    def from_ids(cls, texts: Iterable[Iterable[int]]) -> Self:
+        """Gather texts without holding a Python object for each id."""
+        ids, bounds = array("i"), array("q", [0])
+        for text in texts:
+            ids.extend(text)
+            if len(ids) == bounds[-1]:
+                ids.append(UNKNOWN)  # pooling and cuDNN both need at least one token
+            bounds.append(len(ids))
+        return cls(np.asarray(ids), np.asarray(bounds)[:-1], np.diff(bounds))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def cut(self, max_length: int) -> Self:
+        return type(self)(self.ids, self.starts, np.minimum(self.lengths, max_length))
+
+    def padded(self, rows: Integers, width: int | None = None) -> Integers:
+        """Return the texts `rows` as a matrix, padded on the right to `width` or the longest."""
+        lengths = self.lengths[rows]
+        steps = np.arange(width or lengths.max())
+        ids = self.ids.take(self.starts[rows, None] + steps, mode="clip")
+        return np.where(steps < lengths[:, None], ids, PADDING)

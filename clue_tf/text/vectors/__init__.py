@@ -1,0 +1,77 @@
+"""Pretrained word vectors: what the `vectors` setting names, read for one vocabulary."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from clue_tf.errors import ClueError
+from clue_tf.text.sequences import Integers
+from clue_tf.text.vectors.glove import glove_file
+from clue_tf.text.vectors.hub import is_model_id, read_token_table
+from clue_tf.text.vectors.text_file import read_vectors_file
+from clue_tf.text.vectors.word_vectors import WordVectors
+
+__all__ = ["WordVectors", "load_vectors"]
+
+log = logging.getLogger(__name__)
+
+AUTO_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+# Under this share of letters in words that the model knows whole, the text is not English.
+_ENGLISH_SHARE = 0.45
+
+
+def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int) -> WordVectors:
+    """Return vectors for `words`, at most `width` wide, and report how many were found."""
+    vectors = _auto(words, counts, width) if source == "auto" else _read(source, words, width)
+    if vectors.source == "none":
+        if vectors.note:
+            log.warning("Starting from random word vectors: %s", vectors.note)
+        return vectors
+    if not vectors.found.any():
+        raise ClueError(f"{source} has a vector for none of the words in the training texts.")
+    log.info(
+        "Vectors: %s, %d wide; it has %.1f%% of the vocabulary and %.1f%% of the running text "
+        "as whole words",
+        vectors.source,
+        vectors.width,
+        100 * vectors.whole.mean(),
+        100 * np.average(vectors.whole, weights=counts),
+    )
+    return vectors
+
+
+def _read(source: str, words: Sequence[str], width: int) -> WordVectors:
+    if source == "none":
+        return WordVectors.none(len(words), width)
+    path = glove_file() if source == "glove" else Path(source).expanduser()
+    if path.is_file():
+        return read_vectors_file(source, path, words, width)
+    if path.is_dir() or is_model_id(source):
+        return read_token_table(source, words, width)
+    raise ClueError(
+        f"There is no vectors file or folder {source!r}. The other choices are "
+        "auto, glove, none and a Hugging Face model id."
+    )
+
+
+def _auto(words: Sequence[str], counts: Integers, width: int) -> WordVectors:
+    try:
+        vectors = read_token_table(AUTO_MODEL, words, width)
+    except ClueError as error:
+        return WordVectors.none(len(words), width, note=str(error))
+    # Letters, not words: an English model knows the short words of many languages by chance,
+    # and single characters of many scripts.
+    letters = counts * np.array([len(word) * word[0].isalpha() for word in words])
+    known = vectors.whole & np.array([word.isascii() for word in words])
+    share = letters[known].sum() / max(letters.sum(), 1)
+    if share >= _ENGLISH_SHARE:
+        return vectors
+    return WordVectors.none(
+        len(words),
+        width,
+        note=f"{AUTO_MODEL} covers English, and its words make up only {share:.0%} of this text. "
+        "For another language, try --vectors "
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
+    )

@@ -1,0 +1,95 @@
+"""Word vectors from a Hugging Face model's token table, read without PyTorch."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clue_tf.errors import ClueError
+from clue_tf.text.tokenizer import LINK, NUMBER
+from clue_tf.text.vectors.word_vectors import WordVectors, narrowed
+
+_WEIGHTS = "model.safetensors"
+# What BERT, GPT-2, Llama, T5 and static embedding models call their token table.
+_TABLE_NAME = re.compile(
+    r"(.*\.)?(word_embeddings|wte|embed_tokens|shared|embedding)\.weight|embeddings"
+)
+_SPOKEN = {LINK: "http", NUMBER: "number"}
+
+
+def is_model_id(source: str) -> bool:
+    """Tell `owner/model` from the path of a vectors file that is not there."""
+    looks_like_a_file = source.lower().endswith((".txt", ".vec", ".gz", ".bin", ".zip"))
+    return bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source)) and not looks_like_a_file
+
+
+def read_token_table(source: str, words: Sequence[str], width: int) -> WordVectors:
+    """Give each word the mean of its pieces' vectors. `source` is a model id or a folder."""
+    from scipy.sparse import csr_array
+
+    tokenizer_file, weights_file = (
+        _model_file(source, "tokenizer.json"),
+        _model_file(source, _WEIGHTS),
+    )
+    try:
+        pieces = _split_into_pieces(tokenizer_file, words)
+        table = _read_table(weights_file)
+        sizes = np.array([len(word) for word in pieces])
+        ids = np.fromiter((piece for word in pieces for piece in word), np.int64)
+        shares = np.repeat(1 / sizes.clip(min=1), sizes).astype(np.float32)
+        means = csr_array((shares, ids, np.r_[0, sizes.cumsum()]), (len(words), len(table)))
+        means.check_format()
+    except Exception as error:  # tokenizers and safetensors raise plain Exception
+        raise ClueError(f"Cannot read the token table of {source}: {error}.") from error
+    found = sizes > 0
+    return WordVectors(source, narrowed(means @ table, found, width), found, whole=sizes == 1)
+
+
+def _model_file(source: str, name: str) -> Path:
+    folder = Path(source).expanduser()
+    if folder.is_dir():
+        if not (folder / name).is_file():
+            raise ClueError(f"{folder} has no {name}; it needs tokenizer.json and {_WEIGHTS}.")
+        return folder / name
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(source, name)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(source, name))
+    except Exception as error:  # the hub passes on its HTTP client's errors, which share no base
+        reason = str(error).strip().split("\n")[0].rstrip(".")
+        raise ClueError(
+            f"Could not get {name} of {source} from Hugging Face ({reason}). To supply it by "
+            f"hand, put tokenizer.json and {_WEIGHTS} in a folder and pass --vectors FOLDER."
+        ) from error
+
+
+def _split_into_pieces(path: Path, words: Sequence[str]) -> list[list[int]]:
+    """Return each word's piece ids, without the model's unknown token and word-start mark."""
+    from tokenizers import Tokenizer
+
+    description = Tokenizer.from_file(path)
+    description.padding = description.truncation = None
+    tokenizer = description.compile()
+    meaningless = {id_ for id_, token in tokenizer.added_tokens.items() if token.special}
+    meaningless |= {tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>", "▁", "Ġ")}
+    # The space makes byte-level tokenizers choose the pieces that start a word.
+    spaced = [" " + _SPOKEN.get(word, word) for word in words]
+    return [
+        [piece for piece in encoding.ids if piece not in meaningless]
+        for encoding in tokenizer.encode_batch(spaced, add_special_tokens=False)
+    ]
+
+
+def _read_table(path: Path) -> NDArray[np.float32]:
+    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+    from safetensors import safe_open
+
+    with safe_open(path, framework="numpy") as weights:
+        names = [name for name in weights.keys() if _TABLE_NAME.fullmatch(name)]  # noqa: SIM118
+        if not names:
+            raise ValueError(f"{_WEIGHTS} has no tensor with the name of a token table")
+        return weights.get_tensor(names[0]).astype(np.float32)

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="clue_tf",
+    version="0.1.0",
+    description="Text classifiers that learn word clusters and align tokens to them",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=["clue_tf", "clue_tf.*"]),
+    package_data={"clue_tf": ["py.typed"], "clue_tf.datasets": ["sample/*.csv"]},
+    entry_points={"console_scripts": ["clue-tf = clue_tf.cli:main"]},
+    # constraints.txt holds the exact versions that the tests run on.
+    install_requires=[
+        "beautifulsoup4>=4.12,<5",  # TFDS needs it for AG News's Google Drive link
+        "huggingface_hub>=2.0,<3",
+        "keras>=3.16,<4",
+        "keras-tuner>=1.4.8,<2",
+        "ml_dtypes>=0.5,<1",
+        "numpy>=2.0,<3",
+        "pandas>=2.2,<4",
+        "pooch>=1.8,<2",
+        "pydantic>=2.7,<3",
+        "regex>=2024.4",
+        "rich>=13.7,<16",
+        "safetensors>=0.5,<1",
+        "scikit-learn>=1.6,<2",
+        "scipy>=1.13,<2",
+        "tensorflow>=2.22,<2.23",
+        "tensorflow-datasets>=4.9.10,<5",
+        "threadpoolctl>=3.1,<4",
+        "tokenizers>=1.0,<2",
+        "tqdm>=4.66,<5",  # Pooch's progress bar
+        "typer>=0.20,<1",
+    ],
+    extras_require={
+        "gpu": ["tensorflow[and-cuda]"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pandas-stubs",
+            "pytest",
+            "ruff",
+            "types-regex",
+        ],
+    },
+)
