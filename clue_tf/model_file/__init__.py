@@ -1,0 +1,1 @@
+"""The `.clue` file. docs/file-format.md specifies it."""

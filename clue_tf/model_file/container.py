@@ -1,0 +1,68 @@
+"""A manifest and named arrays in one checked file."""
+
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clue_tf.errors import ClueError
+from clue_tf.files import replacing
+from clue_tf.model_file.encodings import ENCODINGS, pack_json, unpack_json
+
+FORMAT_VERSION = 1
+
+_MAGIC = b"CLUE"
+_HEADER = struct.Struct("<4sHI")  # magic, format version, bytes of manifest
+_CHECKSUM = struct.Struct("<I")
+
+
+class TooNewError(ClueError):
+    def __init__(self, path: Path, what: str) -> None:
+        super().__init__(f"{path} uses {what}, which this clue_tf does not know. Upgrade clue_tf.")
+
+
+def write_container(
+    path: Path, manifest: dict[str, Any], arrays: dict[str, tuple[str, Any]]
+) -> None:
+    """Write atomically. `arrays` maps each name to its encoding and its value."""
+    index, blocks = [], []
+    for name, (encoding, value) in arrays.items():
+        blocks.append(ENCODINGS[encoding].encode(value))
+        shape = value.shape if isinstance(value, np.ndarray) else [len(value)]
+        index.append([name, encoding, shape, len(blocks[-1])])
+    packed = pack_json(manifest | {"arrays": index})
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        checksum = 0
+        for block in (_HEADER.pack(_MAGIC, FORMAT_VERSION, len(packed)), packed, *blocks):
+            file.write(block)
+            checksum = zlib.crc32(block, checksum)
+        file.write(_CHECKSUM.pack(checksum))
+
+
+def read_container(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the manifest and the decoded arrays."""
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise ClueError(f"{path} is not a .clue model file.")
+        content = memoryview(path.read_bytes())
+    except OSError as error:
+        raise ClueError(f"Cannot read the model {path}: {error.strerror}.") from error
+
+    _, version, manifest_size = _HEADER.unpack_from(content)
+    if version > FORMAT_VERSION:
+        raise TooNewError(path, f"format version {version}")
+    if _CHECKSUM.unpack(content[-_CHECKSUM.size :]) != (zlib.crc32(content[: -_CHECKSUM.size]),):
+        raise ValueError("it was cut short or altered")
+
+    offset = _HEADER.size + manifest_size
+    manifest = unpack_json(content[_HEADER.size : offset])
+    arrays = {}
+    for name, encoding, shape, size in manifest["arrays"]:
+        if encoding not in ENCODINGS:
+            raise TooNewError(path, f"the encoding {encoding!r}")
+        arrays[name] = ENCODINGS[encoding].decode(content[offset : offset + size], shape)
+        offset += size
+    return manifest | {"format_version": version}, arrays

@@ -1,0 +1,105 @@
+"""What a model file holds: all that prediction needs."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clue_tf.datasets.corpus import Columns
+from clue_tf.errors import ClueError
+from clue_tf.model_file.container import (
+    FORMAT_VERSION,
+    TooNewError,
+    read_container,
+    write_container,
+)
+from clue_tf.text.tokenizer import TOKENIZER_VERSION, Tokenizer
+from clue_tf.text.vocabulary import Vocabulary
+
+MODEL_FILE = "model.clue"
+
+Weights = dict[str, NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    model: str  # the name it was trained under
+    architecture: dict[str, Any]  # "family" names the runtime; the rest is that runtime's own
+    weights: Weights
+    labels: list[str]
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    max_length: int
+    columns: Columns
+    # The source that was split 80-20, whose official test rows the model has therefore seen.
+    resplit: str | None = None
+    # Known once the file has been read.
+    format_version: int = FORMAT_VERSION
+    array_bytes: dict[str, int] = field(default_factory=dict)
+
+    def write(self, path: Path) -> None:
+        manifest = {
+            "model": self.model,
+            "architecture": self.architecture,
+            "labels": self.labels,
+            "tokenizer": {
+                "version": TOKENIZER_VERSION,
+                "mask_numbers": self.tokenizer.mask_numbers,
+                "keep_punctuation": self.tokenizer.keep_punctuation,
+                "max_length": self.max_length,
+            },
+            "columns": asdict(self.columns),
+            "resplit": self.resplit,
+        }
+        arrays: dict[str, tuple[str, Any]] = {"vocabulary": ("words", self.vocabulary.words)}
+        if self.tokenizer.stop_words:
+            arrays["stop_words"] = ("words", sorted(self.tokenizer.stop_words))
+        arrays |= {name: ("float32", array) for name, array in self.weights.items()}
+        write_container(path, manifest, arrays)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with reporting_damage(path):
+            manifest, arrays = read_container(path)
+            tokenizer, columns = manifest["tokenizer"], manifest["columns"]
+            if tokenizer["version"] != TOKENIZER_VERSION:
+                raise TooNewError(path, f"tokenizer version {tokenizer['version']}")
+            stop_words = frozenset(arrays.pop("stop_words", ()))
+            return cls(
+                model=manifest["model"],
+                architecture=manifest["architecture"],
+                vocabulary=Vocabulary(arrays.pop("vocabulary")),
+                weights=arrays,
+                labels=manifest["labels"],
+                tokenizer=Tokenizer(
+                    tokenizer["mask_numbers"], tokenizer["keep_punctuation"], stop_words
+                ),
+                max_length=tokenizer["max_length"],
+                columns=Columns(columns["field"], tuple(columns["text"]), columns["label"]),
+                resplit=manifest["resplit"],
+                format_version=manifest["format_version"],
+                array_bytes={name: size for name, _, _, size in manifest["arrays"]},
+            )
+
+
+def model_path(path: str | Path) -> Path:
+    """The model file that `path` names, itself or as a run folder."""
+    path = Path(path).expanduser()
+    return path / MODEL_FILE if path.is_dir() else path
+
+
+@contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    """Turn the errors that a malformed file causes into one that names it."""
+    try:
+        yield
+    except ClueError:
+        raise
+    except (ValueError, LookupError, TypeError, struct.error, zlib.error) as error:
+        raise ClueError(f"The model file {path} is damaged: {error}.") from error

@@ -1,0 +1,1 @@
+"""Prediction in NumPy, without TensorFlow."""

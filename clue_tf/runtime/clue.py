@@ -1,0 +1,61 @@
+"""CluE's classifier, equations 7 to 12. The autoencoder plays no part in prediction."""
+
+from typing import Any
+
+import numpy as np
+
+from clue_tf.model_file.saved_model import Weights
+from clue_tf.runtime.functions import Floats, layer_norm, softmax
+from clue_tf.runtime.lstm import Lstm
+from clue_tf.runtime.packing import Packed
+from clue_tf.text.sequences import Integers
+
+
+class ClueNetwork:
+    def __init__(self, architecture: dict[str, Any], weights: Weights) -> None:
+        self._layers = [f"layer{index}" for index in range(architecture["num_layers"])]
+        self._score = architecture["score"]
+        self._epsilon = architecture["epsilon"]
+        self._weights = weights
+        self._forward, self._backward = (
+            Lstm(*(weights[f"{name}.{part}"] for part in ("kernel", "recurrent_kernel", "bias")))
+            for name in ("forward", "backward")
+        )
+
+    def __call__(self, tokens: Integers) -> Floats:
+        """Padded word ids, longest text first -> probabilities (texts, classes)."""
+        weights, texts = self._weights, Packed(tokens)
+        words, word_of_token = np.unique(texts.ids, return_inverse=True)
+        vectors = weights["words"][words]
+        forward = self._forward(vectors, word_of_token, texts.steps)
+        backward = self._backward(vectors, word_of_token[texts.mirror], texts.steps)
+        states = context = np.hstack([forward, backward[texts.mirror]])  # (N, D)
+
+        for layer in self._layers:
+            alignment = softmax(self._scores(layer, states))  # (N, K)
+            states = self._add_and_norm(layer, self._aggregate(layer, alignment, states), states)
+
+        states = self._add_and_norm("output", states.copy(), context)
+        # The bias and the ReLU keep the order of values, so they can wait for the maximum.
+        pooled = texts.max_pool(states @ weights["output.kernel"]) + weights["output.bias"]
+        return softmax(np.maximum(pooled, 0) @ weights["classes.kernel"] + weights["classes.bias"])
+
+    def _scores(self, layer: str, states: Floats) -> Floats:
+        centroids = self._weights["centroids"]
+        if self._score == "dot":
+            return states @ centroids.T
+        kernel = self._weights[f"{layer}.score_kernel"]
+        if self._score == "general":
+            return states @ (centroids @ kernel).T
+        for_centroids, for_states = np.split(kernel, 2)
+        hidden = np.tanh((states @ for_states)[:, None] + centroids @ for_centroids)  # (N, K, D)
+        return hidden @ self._weights[f"{layer}.score_vector"][:, 0]
+
+    def _aggregate(self, layer: str, alignment: Floats, states: Floats) -> Floats:
+        kronecker = np.einsum("nk,nd->nkd", alignment, states).reshape(len(states), -1)
+        return kronecker @ self._weights[f"{layer}.kernel"]
+
+    def _add_and_norm(self, layer: str, values: Floats, residual: Floats) -> Floats:
+        values += residual
+        scale, shift = self._weights[f"{layer}.scale"], self._weights[f"{layer}.shift"]
+        return layer_norm(values, scale, shift, self._epsilon)
