@@ -1,0 +1,49 @@
+"""The `clue-tf` command. Each verb imports what it needs only when it runs."""
+
+import io
+import logging
+import sys
+
+import typer
+
+from clue_tf.cli.datasets import datasets
+from clue_tf.cli.evaluate import evaluate
+from clue_tf.cli.info import info
+from clue_tf.cli.predict import predict
+from clue_tf.cli.train import train
+from clue_tf.errors import ClueError
+from clue_tf.terminal import printable
+
+app = typer.Typer(
+    help="Train text classifiers that learn word clusters, and use them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for verb in (train, evaluate, predict, info, datasets):
+    app.command()(verb)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log, handler = logging.getLogger("clue_tf"), _Messages()
+    log.setLevel(logging.INFO)
+    log.propagate = False  # TFDS gives the root logger a handler of its own
+    log.addHandler(handler)
+    # Results are UTF-8 whatever the locale, so that no label or text can fail to print.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(arguments, prog_name="clue-tf")
+    except ClueError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        raise SystemExit(2) from None
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True

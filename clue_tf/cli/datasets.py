@@ -1,0 +1,23 @@
+"""`clue-tf datasets`"""
+
+from clue_tf.cli.tables import print_table
+
+
+def datasets() -> None:
+    """List the named data sets, with their official sizes and where they would come from."""
+    from clue_tf.datasets.catalog import CATALOG
+    from clue_tf.datasets.sources import local_copy
+
+    rows = []
+    for name, named in CATALOG.items():
+        usual = (
+            "TFDS"
+            if named.tfds
+            else "download"
+            if named.archive or named.split_files
+            else "built in"
+        )
+        counts = (len(named.classes), named.rows["train"], named.rows["test"])
+        origin = "CLUE_DATA" if local_copy(name) else usual
+        rows.append([name, *(f"{count:,}" for count in counts), origin, named.about])
+    print_table(["name", "classes", "train", "test", "from", "about"], rows, numbers=range(1, 4))

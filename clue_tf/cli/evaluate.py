@@ -1,0 +1,46 @@
+"""`clue-tf evaluate`"""
+
+import json
+import logging
+from typing import Annotated
+
+from typer import Option
+
+from clue_tf.cli import options
+from clue_tf.cli.tables import print_scores
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    model: options.Model,
+    source: options.Source,
+    field: options.Field = None,
+    text_columns: options.TextColumns = None,
+    label_column: options.LabelColumn = None,
+    encoding: options.Encoding = None,
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+) -> None:
+    """Score a model on a labelled file, or on a data set's test split."""
+    from clue_tf.datasets import sources
+    from clue_tf.datasets.splits import resplit_80_20
+    from clue_tf.metrics import score
+    from clue_tf.runtime.classifier import open_model
+
+    saved, classifier = open_model(model)
+    request = options.request_like_training(
+        saved.columns, field, text_columns, label_column, encoding
+    )
+    if saved.resplit == sources.short_name(source):
+        log.info("The model was trained on 80% of this data, so only the other 20% is scored.")
+        rows = resplit_80_20(
+            sources.read_training_rows(source, request),
+            sources.read_own_test_split(source, request),
+        )[1]
+    else:
+        rows = sources.read_test_rows(source, request)
+    scores = score(rows.labels, classifier.predict(rows.texts), saved.labels)
+    if as_json:
+        print(json.dumps(scores, indent=2))
+    else:
+        print_scores("Accuracy", scores)

@@ -1,0 +1,34 @@
+"""`clue-tf info`"""
+
+from clue_tf.cli import options
+from clue_tf.cli.tables import print_table, size
+
+
+def info(model: options.Model) -> None:
+    """Describe a model: its architecture, its labels, and where its bytes go."""
+    from clue_tf.model_file.saved_model import model_path
+    from clue_tf.runtime.classifier import open_model
+
+    saved, _ = open_model(model)
+    total = model_path(model).stat().st_size
+    columns = saved.columns
+    facts = {
+        "model": saved.model,
+        "size": f"{size(total)}, format version {saved.format_version}",
+        "architecture": ", ".join(f"{key}={value}" for key, value in saved.architecture.items()),
+        "parameters": f"{sum(array.size for array in saved.weights.values()):,}",
+        "words": f"{len(saved.vocabulary.words):,}",
+        "maximum length": f"{saved.max_length:,} tokens",
+        "field": columns.field,
+        "text columns": ", ".join(columns.text),
+        "label column": columns.label or "",
+        "labels": ", ".join(saved.labels),
+    }
+    print_table(["", ""], [fact for fact in facts.items() if fact[1]], numbers=range(0))
+
+    parts = {"header and manifest": total - sum(saved.array_bytes.values())}
+    for name, count in saved.array_bytes.items():
+        part = name.partition(".")[0]
+        parts[part] = parts.get(part, 0) + count
+    print()
+    print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))

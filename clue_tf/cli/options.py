@@ -1,0 +1,41 @@
+"""The arguments that several verbs share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from clue_tf.datasets.corpus import Columns, Request
+
+
+class FieldChoice(StrEnum):
+    title = "title"  # type: ignore[assignment]  # hides str.title
+    body = "body"
+    both = "both"
+
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A .clue file or a run folder.")]
+Source = Annotated[
+    str,
+    Argument(metavar="SOURCE", help="A named data set, tfds:NAME, a CSV file or a data folder."),
+]
+Field = Annotated[FieldChoice | None, Option(help="The part of each row to classify.")]
+TextColumns = Annotated[
+    list[str] | None,
+    Option("--text-column", metavar="NAME", help="A column of text. Repeat it to join several."),
+]
+LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if not UTF-8.")]
+
+
+def request_like_training(
+    trained_on: Columns,
+    field: FieldChoice | None,
+    text_columns: list[str] | None,
+    label_column: str | None,
+    encoding: str | None,
+) -> Request:
+    """Read the columns that the model was trained on, unless the flags name others."""
+    columns = Columns(str(field or trained_on.field), tuple(text_columns or ()), label_column)
+    return Request(columns, encoding or "utf-8", trained_on)

@@ -1,0 +1,44 @@
+"""Tables on standard output."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from clue_tf.terminal import printable
+
+if TYPE_CHECKING:
+    from clue_tf.metrics import Scores
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: range) -> None:
+    """Print rows as plain text. The columns in `numbers` are aligned to the right."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, show_header=any(header))
+    for index, name in enumerate(header):
+        table.add_column(name, justify="right" if index in numbers else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    width = None if sys.stdout.isatty() else 1000
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def print_scores(split: str, scores: "Scores") -> None:
+    rows = [
+        [
+            label,
+            *(f"{value:.3f}" for value in (of["precision"], of["recall"], of["f1"])),
+            f"{of['rows']:,}",
+        ]
+        for label, of in scores["classes"].items()
+    ]
+    print_table(["class", "precision", "recall", "F1", "rows"], rows, range(1, 5))
+    print(
+        f"\n{split} {scores['accuracy']:.2%}, macro F1 {scores['macro_f1']:.3f}, "
+        f"on {scores['rows']:,} rows"
+    )
+
+
+def size(count: int) -> str:
+    return f"{count / 2**20:.1f} MiB" if count >= 2**20 else f"{count / 2**10:.1f} KiB"

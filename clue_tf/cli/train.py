@@ -1,0 +1,126 @@
+"""`clue-tf train`"""
+
+import logging
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from clue_tf.cli import options
+from clue_tf.cli.tables import print_scores, size
+from clue_tf.errors import ClueError
+from clue_tf.terminal import printable
+
+log = logging.getLogger(__name__)
+
+_STOPS = {
+    "patience": "when the holdout accuracy stopped rising",
+    "max_steps": "at max_steps",
+    "time_limit": "at the time limit",
+}
+
+
+def train(
+    source: options.Source,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder. By default a new one in runs/.")
+    ] = None,
+    test: Annotated[
+        str | None, Option(metavar="SOURCE", help="Rows to score the finished model on.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="clue-cvae (default), clue-cae or clue-baseline.")
+    ] = None,
+    recipe: Annotated[str | None, Option(metavar="NAME", help="default or paper.")] = None,
+    field: options.Field = None,
+    text_columns: options.TextColumns = None,
+    label_column: options.LabelColumn = None,
+    encoding: options.Encoding = None,
+    vectors: Annotated[
+        str | None,
+        Option(metavar="V", help="auto, glove, none, a vectors file, or a Hugging Face model."),
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Decides the split and the model.")
+    ] = None,
+    time_limit: Annotated[
+        str | None, Option(metavar="TIME", help="Stop training after this long, such as 10m.")
+    ] = None,
+    max_rows: Annotated[
+        int | None, Option(metavar="N", help="Use only a random sample of the training rows.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Any setting of docs/settings.md. Repeatable."),
+    ] = None,
+) -> None:
+    """Train a model and save it in a run folder."""
+    from clue_tf.datasets.sources import short_name
+    from clue_tf.startup import start_tensorflow
+    from clue_tf.training.data import prepare
+    from clue_tf.training.run_folder import RunFolder
+
+    flags = {
+        "model": model,
+        "recipe": recipe,
+        "field": field and field.value,
+        "text_columns": text_columns or None,
+        "label_column": label_column,
+        "encoding": encoding,
+        "vectors": vectors,
+        "seed": seed,
+        "time_limit": time_limit,
+        "max_rows": max_rows,
+    }
+    settings = {key: value for key, value in flags.items() if value is not None}
+    folder = RunFolder(out.expanduser(), overwrite=overwrite) if out else None
+    data = prepare(source, test=test, **settings | _parse(assignments or []))
+    log.info(
+        f"Data: {len(data.train_numbers):,} training, {len(data.holdout_rows):,} holdout and "
+        f"{len(data.test_rows or ()):,} test rows; {len(data.labels):,} classes; "
+        f"{len(data.vocabulary.words):,} words"
+    )
+    data.vectors(data.config)  # so that their errors come before the wait for TensorFlow
+
+    start_tensorflow()
+    from clue_tf.training import trainer
+
+    folder = folder or RunFolder.numbered(Path("runs", short_name(source)))
+    _summarise(trainer.train(data, data.config, folder), folder.model)
+
+
+def _parse(assignments: list[str]) -> dict[str, str]:
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise ClueError(f"--set takes KEY=VALUE, such as num_layers=2, not {assignment!r}.")
+        if key in ("source", "test"):
+            raise ClueError(f"{key!r} is not a setting. See clue-tf train --help.")
+        settings[key] = value
+    return settings
+
+
+def _summarise(metrics: dict[str, Any], model: Path) -> None:
+    split = "test" if "test_accuracy" in metrics else "holdout"
+    scores: Any = {
+        key: metrics[f"{split}_{key}"] for key in ("rows", "accuracy", "macro_f1", "classes")
+    }
+    print()
+    print_scores(f"{split.capitalize()} accuracy", scores)
+    if split == "test":
+        print(f"Holdout accuracy {metrics['holdout_accuracy']:.2%}")
+    print(
+        f"Trained for {metrics['train_seconds']:.0f} s, stopped {_STOPS[metrics['stopped_by']]}, "
+        f"and kept step {metrics['best_step']:,} of {metrics['steps']:,}"
+    )
+    print(printable(f"Saved {model} ({size(metrics['model_bytes'])})"))
+    # `make train` runs the command from a virtual environment that may not be active.
+    program = "clue-tf" if shutil.which("clue-tf") else os.path.relpath(sys.argv[0])
+    command = shlex.join([program, "predict", str(model.parent)])
+    print(printable(f"\nNext: echo 'a text to classify' | {command}"))

@@ -1,0 +1,8 @@
+"""CluE's Keras layers. Each works alone in any Keras model."""
+
+from clue_tf.layers.centroids import Centroids
+from clue_tf.layers.cluster_align import ClusterAlign
+from clue_tf.layers.kronecker_aggregate import KroneckerAggregate
+from clue_tf.layers.student_t_soft_assign import StudentTSoftAssign
+
+__all__ = ["Centroids", "ClusterAlign", "KroneckerAggregate", "StudentTSoftAssign"]

@@ -1,0 +1,133 @@
+"""The kernels of `portable`, which documents them, in TensorFlow for a CPU."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from clue_tf.layers.kernels import portable
+from clue_tf.layers.kernels.packed_lstm import packed_lstm
+from clue_tf.layers.tensors import Tensor
+from clue_tf.text.sequences import PADDING
+
+
+def suits() -> bool:
+    """XLA would compile anew for each batch's shapes, and a GPU prefers few large operations."""
+    under_xla = tf.__internal__.get_enclosing_xla_context() is not None
+    return not under_xla and not tf.config.get_visible_devices("GPU")
+
+
+class Texts:
+    """Real tokens only, (N,): every text's first token, then every second one, and so on.
+
+    Within a step the longest text comes first, so the texts still running are always a prefix.
+    """
+
+    def __init__(self, tokens: Tensor) -> None:
+        real = tf.not_equal(tokens, PADDING)
+        lengths = tf.reduce_sum(tf.cast(real, tf.int32), axis=1)
+        self._texts = tf.shape(tokens)[0]
+        sorted_lengths, longest_first = tf.math.top_k(lengths, self._texts)
+        running = tf.range(tf.maximum(sorted_lengths[0], 1))[:, None] < sorted_lengths  # (T, B)
+        step, rank = tf.unstack(tf.cast(tf.where(running), tf.int32), axis=1)
+        self._step_sizes = tf.reduce_sum(tf.cast(running, tf.int32), axis=1)
+        self._text_of_token = tf.gather(longest_first, rank)
+
+        text_starts = tf.gather(tf.cumsum(lengths, exclusive=True), self._text_of_token)
+        self.ids = tf.gather(tf.boolean_mask(tokens, real), text_starts + step)
+        # The permutation that reverses each text. It is its own inverse.
+        steps_left = tf.gather(sorted_lengths, rank) - 1 - step
+        self._mirror = tf.gather(tf.cumsum(self._step_sizes, exclusive=True), steps_left) + rank
+
+    def bidirectional(self, lstm: Any, vectors: Tensor) -> Tensor:
+        forward = self._lstm(lstm.forward_layer.cell, vectors)
+        backward = self._lstm(lstm.backward_layer.cell, self._reversed(vectors))
+        return tf.concat([forward, self._reversed(backward)], axis=1)
+
+    def relu_max_pool(self, values: Tensor) -> Tensor:
+        return tf.nn.relu(tf.math.unsorted_segment_max(values, self._text_of_token, self._texts))
+
+    def _lstm(self, cell: Any, vectors: Tensor) -> Tensor:
+        kernel, recurrent_kernel, bias = (
+            tf.cast(tf.convert_to_tensor(weight), vectors.dtype)
+            for weight in (cell.kernel, cell.recurrent_kernel, cell.bias)
+        )
+        return packed_lstm(
+            tf.nn.bias_add(vectors @ kernel, bias), recurrent_kernel, self._step_sizes
+        )
+
+    def _reversed(self, values: Tensor) -> Tensor:
+        @tf.custom_gradient
+        def reverse(values: Tensor) -> Any:
+            return tf.gather(values, self._mirror), lambda grad: tf.gather(grad, self._mirror)
+
+        return reverse(values)
+
+
+layer_norm = portable.layer_norm
+
+
+def take_rows(table: Tensor, ids: Tensor) -> Tensor:
+    # Gathering from the variable itself: reading it as a tensor would copy the whole table.
+    return tf.gather(table.value, ids)
+
+
+def sum_rows(table: Any, ids: Tensor, weights: Tensor) -> Tensor:
+    words, places = tf.unique(tf.reshape(ids, [-1]))
+    texts, width = tf.shape(ids)[0], tf.size(words)
+    cells = tf.reshape(places, tf.shape(ids)) + width * tf.range(texts)[:, None]
+    of_batch_words = tf.math.unsorted_segment_sum(weights, cells, texts * width)
+    return tf.reshape(of_batch_words, [texts, width]) @ table(words)
+
+
+def words_to_score(ids: Tensor, sampled: Tensor, words: int) -> tuple[Tensor, Tensor, Tensor]:
+    size = tf.size(ids)
+    # Words are numbered as they first appear, so the batch's own come first.
+    chosen, places, counts = tf.unique_with_counts(tf.concat([tf.reshape(ids, [-1]), sampled], 0))
+    in_batch = tf.range(tf.size(chosen)) <= tf.reduce_max(places[:size])
+    weights = tf.where(in_batch, 1.0, tf.cast(counts, tf.float32) * (words / sampled.shape[0]))
+    return chosen, weights, tf.reshape(places[:size], tf.shape(ids))
+
+
+def sum_repeated_rows(gradient: Tensor) -> Tensor:
+    if not isinstance(gradient, tf.IndexedSlices):
+        return gradient
+    rows, places = tf.unique(gradient.indices)
+    values = tf.cond(
+        tf.size(rows) < tf.size(places),
+        lambda: tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows)),
+        lambda: gradient.values,
+    )
+    return tf.IndexedSlices(values, rows, gradient.dense_shape)
+
+
+def clip_by_global_norm(gradients: list[Tensor], limit: float) -> list[Tensor]:
+    return tf.clip_by_global_norm(gradients, limit)[0]
+
+
+def adam_step(
+    adam: Any, variable: Tensor, moments: list[Tensor], gradient: Tensor, rate: Tensor, lazy: bool
+) -> None:
+    first, second = (moment.value for moment in moments)
+    if lazy and isinstance(gradient, tf.IndexedSlices):
+        rows, values = gradient.indices, gradient.values
+        mean = adam.beta_1 * tf.gather(first, rows) + (1 - adam.beta_1) * values
+        square = adam.beta_2 * tf.gather(second, rows) + (1 - adam.beta_2) * tf.square(values)
+        first.scatter_update(tf.IndexedSlices(mean, rows))
+        second.scatter_update(tf.IndexedSlices(square, rows))
+        variable.scatter_sub(tf.IndexedSlices(rate * mean / (tf.sqrt(square) + adam.epsilon), rows))
+    elif lazy:
+        portable.adam_step(adam, variable, moments, gradient, rate, lazy)
+    else:
+        # One fused pass. The powers are zero because `rate` already holds the bias correction.
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=first.handle,
+            v=second.handle,
+            beta1_power=0.0,
+            beta2_power=0.0,
+            lr=rate,
+            beta1=adam.beta_1,
+            beta2=adam.beta_2,
+            epsilon=adam.epsilon,
+            grad=tf.convert_to_tensor(gradient),
+        )

@@ -1,0 +1,77 @@
+"""The kernels in `keras.ops`, with fixed shapes."""
+
+from typing import Any
+
+from keras import ops
+
+from clue_tf.layers.tensors import Tensor, zero_masked
+from clue_tf.text.sequences import PADDING
+
+
+class Texts:
+    """A batch of texts. `ids` are its tokens, laid out as per-token layers should see them."""
+
+    def __init__(self, tokens: Tensor) -> None:
+        self.ids = tokens  # (B, T)
+        self._mask = ops.not_equal(tokens, PADDING)
+
+    def bidirectional(self, lstm: Any, vectors: Tensor) -> Tensor:
+        """Run a `Bidirectional(LSTM)` over each text."""
+        return lstm(vectors, mask=self._mask)
+
+    def relu_max_pool(self, values: Tensor) -> Tensor:
+        """The maximum of the ReLU over each text's real tokens: (B, D)."""
+        return ops.max(zero_masked(ops.relu(values), self._mask), axis=1)
+
+
+def layer_norm(values: Tensor, scale: Tensor, shift: Tensor, epsilon: float) -> Tensor:
+    centred = values - ops.mean(values, axis=-1, keepdims=True)
+    variance = ops.mean(ops.square(centred), axis=-1, keepdims=True)
+    return centred * ops.rsqrt(variance + epsilon) * scale + shift
+
+
+def take_rows(table: Tensor, ids: Tensor) -> Tensor:
+    return ops.take(table, ids, axis=0)
+
+
+def sum_rows(table: Any, ids: Tensor, weights: Tensor) -> Tensor:
+    """The product of sparse rows, given as ids and weights (B, U), with a `WordTable`."""
+    return ops.einsum("bu,bud->bd", weights, table(ids))
+
+
+def words_to_score(ids: Tensor, sampled: Tensor, words: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Choose the words for an unbiased estimate of a sum over all `words`.
+
+    The batch's words `ids` count once. Each other word counts words / len(sampled) for every time
+    that it was sampled. Returns the words, their weights, and the place of each id among them.
+    """
+
+    def tally(values: Tensor) -> Tensor:
+        flat = ops.reshape(values, (-1,))
+        return ops.segment_sum(ops.ones_like(flat, "float32"), flat, num_segments=words)
+
+    weights = ops.where(tally(ids) > 0, 1.0, tally(sampled) * (words / sampled.shape[0]))
+    return ops.arange(words), weights, ids
+
+
+def sum_repeated_rows(gradient: Tensor) -> Tensor:
+    """A gradient that holds each row once."""
+    return ops.convert_to_tensor(gradient, sparse=False)
+
+
+def clip_by_global_norm(gradients: list[Tensor], limit: float) -> list[Tensor]:
+    norm = ops.sqrt(sum(ops.sum(ops.square(gradient)) for gradient in gradients))
+    return [gradient * (limit / ops.maximum(norm, limit)) for gradient in gradients]
+
+
+def adam_step(
+    adam: Any, variable: Tensor, moments: list[Tensor], gradient: Tensor, rate: Tensor, lazy: bool
+) -> None:
+    """Update a variable and its two moments. If `lazy`, rows without a gradient stay as they are."""
+    first, second = moments
+    active = ops.any(ops.not_equal(gradient, 0), axis=1) if lazy else None
+    adam.assign_add(first, zero_masked((gradient - first) * (1 - adam.beta_1), active))
+    adam.assign_add(
+        second, zero_masked((ops.square(gradient) - second) * (1 - adam.beta_2), active)
+    )
+    adam.assign_sub(variable, zero_masked(rate * first / (ops.sqrt(second) + adam.epsilon), active))

@@ -1,0 +1,22 @@
+"""The residual connection and layer normalisation of equations 10 and 11."""
+
+import keras
+
+from clue_tf.layers import kernels
+from clue_tf.layers.tensors import Shape, Tensor
+
+EPSILON = 1e-5
+
+
+class ResidualNorm(keras.layers.Layer):
+    """layer_norm(values + residual) over the last axis, computed in float32."""
+
+    def build(self, values_shape: Shape) -> None:
+        self.scale = self.add_weight(values_shape[-1:], "ones", name="scale", autocast=False)
+        self.shift = self.add_weight(values_shape[-1:], "zeros", name="shift", autocast=False)
+        self.supports_masking = True
+
+    def call(self, values: Tensor, residual: Tensor) -> Tensor:
+        total = keras.ops.cast(values + residual, self.variable_dtype)
+        normalised = kernels.current().layer_norm(total, self.scale, self.shift, EPSILON)
+        return keras.ops.cast(normalised, self.compute_dtype)

@@ -1,0 +1,27 @@
+"""Types and small helpers that the layers share."""
+
+from typing import Any
+
+from keras import ops
+
+Tensor = Any  # of whichever backend Keras runs on
+Shape = tuple[int | None, ...]
+
+
+def zero_masked(values: Tensor, mask: Tensor | None) -> Tensor:
+    """Zero the vectors (..., D) whose mask (...) is false."""
+    return values if mask is None else ops.where(ops.expand_dims(mask, -1), values, 0)
+
+
+def check_vectors_and_centroids(layer: str, shapes: Any) -> None:
+    """Raise unless `shapes` are those of [(..., D), (K, D)]."""
+    is_pair = len(shapes) == 2 and isinstance(shapes[1], tuple | list) and len(shapes[1]) == 2
+    if not is_pair or shapes[0][-1] != shapes[1][-1]:
+        raise ValueError(f"{layer} takes [vectors (..., D), centroids (K, D)], but got {shapes}.")
+
+
+def softmax(scores: Tensor) -> Tensor:
+    """Softmax over the clusters. One cluster is a valid setting, which Keras would warn about."""
+    if scores.shape[-1] == 1:
+        return scores * 0 + 1  # not `ones_like`: the scores' weights still need a gradient
+    return ops.softmax(scores)

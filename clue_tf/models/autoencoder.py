@@ -1,0 +1,93 @@
+"""CluE's left half: the tf-idf autoencoder whose codes pull on the centroids (equations 1 to 6)."""
+
+from typing import Any
+
+import keras
+from keras import ops
+from keras.layers import Dense
+
+from clue_tf.layers import StudentTSoftAssign, kernels
+from clue_tf.layers.loss_term import LossTerm
+from clue_tf.layers.tensors import Tensor
+from clue_tf.layers.word_table import WordTable
+from clue_tf.models.clue_spec import ClueSpec
+
+
+class ClusteringAutoencoder(keras.layers.Layer):
+    """Adds the clustering, reconstruction and KL terms, and returns the soft assignment (B, K)."""
+
+    def __init__(self, spec: ClueSpec, **kwargs: Any) -> None:
+        super().__init__(dtype="float32", **kwargs)
+        self.spec = spec
+        self.variational = spec.autoencoder == "variational"
+        words, width = spec.vocabulary_size, spec.width
+        self.seed_generator = keras.random.SeedGenerator()
+
+        # f. Its first layer is a table, so that only a text's own words are multiplied.
+        self.encoder_kernel = WordTable(words, width, "glorot_uniform", name="encoder_kernel")
+        self.encoder_bias = self.add_weight((width,), "zeros", name="encoder_bias")
+        self.to_latent = Dense(width * (2 if self.variational else 1), name="to_latent")
+        # g. From zero, a word's output stays at zero until the word is seen.
+        self.from_latent = Dense(width, activation="relu", name="from_latent")
+        self.decoder_kernel = WordTable(words, width, name="decoder_kernel")
+        self.decoder_bias = WordTable(words, 1, name="decoder_bias")
+
+        self.assign = StudentTSoftAssign(spec.alpha, name="assign")
+        self.cluster_loss = LossTerm("cluster_loss", spec.lambda_cluster)
+        self.reconstruction_loss = LossTerm("reconstruction_loss", spec.lambda_reconstruction)
+        if self.variational:
+            self.kl_loss = LossTerm("kl_loss", spec.lambda_kl)
+
+        self.to_latent.build((None, width))
+        self.from_latent.build((None, width))
+        self.assign.build([(None, width), (spec.num_clusters, width)])
+        self.built = True
+
+    def call(
+        self, ids: Tensor, weights: Tensor, centroids: Tensor, training: bool = False
+    ) -> Tensor:
+        summed = kernels.current().sum_rows(self.encoder_kernel, ids, weights)
+        latent = self.to_latent(ops.relu(summed + self.encoder_bias))
+        if self.variational:
+            latent, log_variance = ops.split(latent, 2, axis=1)
+            self.kl_loss(gaussian_divergence(latent, log_variance))
+            if training:  # equation 1
+                noise = keras.random.normal(ops.shape(latent), seed=self.seed_generator)
+                latent += ops.exp(log_variance / 2) * noise
+
+        assignment = self.assign([latent, centroids])  # equation 2
+        self.cluster_loss(cluster_divergence(assignment))
+        self.reconstruction_loss(
+            self._squared_error(self.from_latent(latent), ids, weights, training)
+        )
+        return assignment
+
+    def _squared_error(
+        self, hidden: Tensor, ids: Tensor, weights: Tensor, training: bool
+    ) -> Tensor:
+        """Equation 5 for each text, as ‖x′‖² − 2 x·x′ + ‖x‖², so that x stays sparse."""
+        words, samples = self.spec.vocabulary_size, self.spec.reconstruction_samples
+        if training and samples and samples < words:
+            sampled = keras.random.randint((samples,), 0, words, seed=self.seed_generator)
+            scored, importance, places = kernels.current().words_to_score(ids, sampled, words)
+        else:
+            scored, importance, places = ops.arange(words), 1.0, ids
+        output = ops.einsum("bd,wd->bw", hidden, self.decoder_kernel(scored))
+        output += ops.transpose(self.decoder_bias(scored))
+        at_own_words = ops.take_along_axis(output, places, axis=1)
+        return ops.sum(importance * ops.square(output), axis=1) + ops.sum(
+            weights * (weights - 2 * at_own_words), axis=1
+        )
+
+
+def cluster_divergence(assignment: Tensor) -> Tensor:
+    """Equations 3 and 4 for each text: KL(p ‖ q), where the target p sharpens q over the batch."""
+    q = ops.maximum(assignment, 1e-12)
+    sharpened = ops.square(q) / ops.sum(q, axis=0)
+    p = ops.stop_gradient(sharpened / ops.sum(sharpened, axis=1, keepdims=True))
+    return ops.sum(p * ops.log(p / q), axis=1)
+
+
+def gaussian_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """Equation 6 for each text, with the sign that makes it a divergence from N(0, I)."""
+    return ops.sum(ops.square(mean) + ops.exp(log_variance) - 1 - log_variance, axis=1) / 2

@@ -1,0 +1,1 @@
+"""From a source and settings to a run folder."""

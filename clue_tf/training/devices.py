@@ -1,0 +1,59 @@
+"""What training runs on."""
+
+import logging
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from clue_tf.config import Config
+
+log = logging.getLogger(__name__)
+
+_PCI_DEVICES = Path("/sys/bus/pci/devices")
+_NVIDIA_VENDOR = "0x10de"
+_DISPLAY_CLASS = "0x03"
+
+
+def fitted_to_device(config: Config) -> Config:
+    """Fill in the settings that were left to the device."""
+    gpu = _gpu_details()
+    has_bfloat16 = gpu is not None and gpu.get("compute_capability", (0, 0)) >= (8, 0)
+    xla = gpu is not None if config.xla is None else config.xla
+    # cuDNN's LSTM, which runs when XLA is off, takes no bfloat16.
+    precision = config.precision or ("mixed_bfloat16" if has_bfloat16 and xla else "float32")
+    return config.changed(xla=xla, precision=precision)
+
+
+def device_name() -> str:
+    gpu = _gpu_details()
+    return "CPU" if gpu is None else f"GPU ({gpu.get('device_name', 'unknown model')})"
+
+
+def warn_of_unused_card() -> None:
+    hidden_on_purpose = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if _has_nvidia_card() and not hidden_on_purpose and not tf.config.list_physical_devices("GPU"):
+        log.warning(
+            "This machine has an NVIDIA card that TensorFlow cannot use, so training runs on the "
+            "CPU. `make install GPU=1` adds the CUDA libraries, and `nvidia-smi` checks the driver."
+        )
+
+
+def _gpu_details() -> dict[str, Any] | None:
+    gpus = tf.config.get_visible_devices("GPU")
+    return tf.config.experimental.get_device_details(gpus[0]) if gpus else None
+
+
+def _has_nvidia_card() -> bool:
+    """Look on the bus, which shows a card without a driver, then ask the driver, as WSL needs."""
+    for device in _PCI_DEVICES.glob("*"):
+        vendor, kind = ((device / name).read_text().strip() for name in ("vendor", "class"))
+        if vendor == _NVIDIA_VENDOR and kind.startswith(_DISPLAY_CLASS):
+            return True
+    try:
+        listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=10, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return listed.stdout.startswith(b"GPU")

@@ -1,0 +1,73 @@
+"""When training stops."""
+
+import math
+import time
+
+import keras
+
+from clue_tf.config import Config
+from clue_tf.errors import ClueError
+
+Logs = dict[str, float]
+
+
+class Schedule(keras.callbacks.Callback):
+    """Counts steps and time, knows the best evaluation, and stops `fit`.
+
+    One of Keras's epochs is the stretch between two holdout evaluations.
+    """
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        assert config.eval_every
+        self.config = config
+        self.eval_every = config.eval_every
+        self.step = 0
+        self.best_step = 0
+        self.best_accuracy = -1.0
+        self.stopped_by = "max_steps"
+        self._best_loss = math.inf
+        self._last_gain = 0
+        self._started = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def last_step(self) -> int:
+        """Where training will end unless the holdout accuracy rises again or time runs out."""
+        return min(self.config.max_steps, self._last_gain + self.config.patience * self.eval_every)
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        self._started = time.monotonic()
+
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        self._epoch_start = epoch * self.eval_every
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        self.step = self._epoch_start + batch + 1
+        if self.step >= self.config.max_steps:
+            self._stop("max_steps")
+        elif self.seconds >= (self.config.time_limit or math.inf):
+            self._stop("time_limit")
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        accuracy, loss = logs["val_accuracy"], logs["val_loss"]
+        if not math.isfinite(logs["loss"] + loss):
+            kept = f" The model of step {self.best_step:,} is kept." if self.best_step else ""
+            raise ClueError(
+                f"The loss was no longer a number by step {self.step:,}.{kept} "
+                "Try a lower learning_rate."
+            )
+        if accuracy > self.best_accuracy:
+            self._last_gain = self.step
+        # A lower loss breaks a tie but buys no patience: on easy data it falls for ever.
+        if (accuracy, -loss) > (self.best_accuracy, -self._best_loss):
+            self.best_step, self.best_accuracy, self._best_loss = self.step, accuracy, loss
+        if self.step >= self.last_step and not self.model.stop_training:
+            self._stop("patience")
+
+    def _stop(self, reason: str) -> None:
+        self.stopped_by = reason
+        self.model.stop_training = True
