@@ -1,8 +1,7 @@
 """Which rows make each step's batch, and the arrays a network takes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,19 +29,16 @@ class Batches:
         """The batches in one pass."""
         return -(-len(self.texts) // self.batch_size)
 
-    def in_order(self) -> Iterator[Batch]:
-        for start in range(0, len(self.texts), self.batch_size):
-            yield self._batch(np.arange(start, min(start + self.batch_size, len(self.texts))))
+    def in_order(self, index: int) -> Batch:
+        start = index * self.batch_size
+        return self._batch(np.arange(start, min(start + self.batch_size, len(self.texts))))
 
-    def shuffled(self, seed: int, first_step: int = 0) -> Iterator[Batch]:
-        """Yield full batches without end. Each depends only on the seed and its step."""
-        first_epoch, skipped = divmod(first_step, len(self))
-        for epoch in count(first_epoch):
-            order = np.random.default_rng([seed, epoch]).permutation(len(self.texts))
-            # The last batch is topped up from the first, so that every batch has one size.
-            for rows in np.resize(order, (len(self), self.batch_size))[skipped:]:
-                yield self._batch(rows)
-            skipped = 0
+    def shuffled(self, seed: int, step: int) -> Batch:
+        """The training batch of a step, counted from 0. It depends on nothing else."""
+        epoch, index = divmod(step, len(self))
+        places = index * self.batch_size + np.arange(self.batch_size)
+        # The last batch is topped up from the first, so that every batch has one size.
+        return self._batch(_order(seed, epoch, len(self.texts)).take(places, mode="wrap"))
 
     def _batch(self, rows: Integers) -> Batch:
         # Powers of two keep down the number of shapes that XLA has to compile.
@@ -52,3 +48,8 @@ class Batches:
         if self.tfidf:
             inputs["tfidf_ids"], inputs["tfidf_weights"] = self.tfidf(tokens)
         return inputs, self.labels[rows]
+
+
+@lru_cache(maxsize=1)
+def _order(seed: int, epoch: int, rows: int) -> Integers:
+    return np.random.default_rng([seed, epoch]).permutation(rows)

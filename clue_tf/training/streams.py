@@ -1,7 +1,8 @@
 """Batches as tf.data streams of (inputs, labels)."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import tensorflow as tf
 
@@ -10,38 +11,48 @@ from clue_tf.training.batches import Batch, Batches
 
 def steps(batches: Batches, seed: int, first_step: int = 0) -> tf.data.Dataset:
     """The training batches from `first_step` on, without end."""
-    return _dataset(batches, lambda: batches.shuffled(seed, first_step)).prefetch(16)
+    numbers = tf.data.Dataset.counter(first_step)
+    return _mapped(numbers, partial(batches.shuffled, seed), batches).prefetch(16)
 
 
 def epochs(batches: Batches, seed: int) -> tf.data.Dataset:
     """The same batches an epoch at a time: each whole pass moves on to the next epoch."""
-    finished = 0
+    epoch = 0
 
-    def epoch() -> Iterator[Batch]:
-        nonlocal finished
-        shuffled = batches.shuffled(seed, finished * len(batches))
-        yield from islice(shuffled, len(batches) - 1)
-        finished += 1  # before the last batch, after which Keras asks for nothing
-        yield next(shuffled)
+    def batch(index: int) -> Batch:
+        nonlocal epoch
+        step = epoch * len(batches) + index
+        epoch = (step + 1) // len(batches)
+        return batches.shuffled(seed, step)
 
     # Reading ahead could finish a pass that Keras has only peeked at.
     options = tf.data.Options()
-    options.experimental_optimization.inject_prefetch = False
-    return _counted(_dataset(batches, epoch), batches).with_options(options)
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    return _mapped(tf.data.Dataset.range(len(batches)), batch, batches).with_options(options)
 
 
 def in_order(batches: Batches) -> tf.data.Dataset:
-    return _counted(_dataset(batches, batches.in_order), batches).prefetch(2)
+    return _mapped(tf.data.Dataset.range(len(batches)), batches.in_order, batches).prefetch(2)
 
 
-def _counted(dataset: tf.data.Dataset, batches: Batches) -> tf.data.Dataset:
-    return dataset.apply(tf.data.experimental.assert_cardinality(len(batches)))
-
-
-def _dataset(batches: Batches, generate: Callable[[], Iterator[Batch]]) -> tf.data.Dataset:
-    ids = tf.TensorSpec((None, None), tf.int32)
-    inputs = {"tokens": ids}
+def _mapped(
+    numbers: tf.data.Dataset, batch: Callable[[int], Batch], batches: Batches
+) -> tf.data.Dataset:
+    # Not `from_generator`: it tells malloc to map every block over 128 KiB afresh, for the rest of
+    # the process, and the page faults double the time of a training step (TensorFlow 2.22).
+    dtypes = {"tokens": tf.int32}
     if batches.tfidf:
-        inputs |= {"tfidf_ids": ids, "tfidf_weights": tf.TensorSpec((None, None), tf.float32)}
-    signature = (inputs, tf.TensorSpec((None,), tf.int32))
-    return tf.data.Dataset.from_generator(generate, output_signature=signature)
+        dtypes |= {"tfidf_ids": tf.int32, "tfidf_weights": tf.float32}
+
+    def arrays(number: Any) -> list[Any]:
+        inputs, labels = batch(int(number))
+        return [labels, *(inputs[name] for name in dtypes)]
+
+    @tf.autograph.experimental.do_not_convert
+    def tensors(number: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+        labels, *inputs = tf.numpy_function(arrays, [number], [tf.int32, *dtypes.values()])
+        shaped = (tf.ensure_shape(tensor, (None, None)) for tensor in inputs)
+        return dict(zip(dtypes, shaped, strict=True)), tf.ensure_shape(labels, (None,))
+
+    return numbers.map(tensors)

@@ -63,7 +63,25 @@ class Texts:
         return reverse(values)
 
 
-layer_norm = portable.layer_norm
+def layer_norm(values: Tensor, scale: Tensor, shift: Tensor, epsilon: float) -> Tensor:
+    """With its gradient written out, which takes half the passes of the automatic one."""
+
+    @tf.custom_gradient
+    def normalise(rows: Tensor, scale: Tensor, shift: Tensor) -> Any:
+        centred = rows - tf.reduce_mean(rows, 1, keepdims=True)
+        inverse = tf.math.rsqrt(tf.reduce_mean(tf.square(centred), 1, keepdims=True) + epsilon)
+        unit = centred * inverse
+
+        def gradients(grad: Tensor) -> Any:
+            by_unit, averaging = grad * unit, scale[:, None] / scale.shape[0]
+            d_rows = (grad * scale - grad @ averaging - unit * (by_unit @ averaging)) * inverse
+            return d_rows, tf.reduce_sum(by_unit, 0), tf.reduce_sum(grad, 0)
+
+        return tf.nn.bias_add(unit * scale, shift), gradients
+
+    rows = tf.reshape(values, [-1, values.shape[-1]])
+    result = normalise(rows, tf.convert_to_tensor(scale), tf.convert_to_tensor(shift))
+    return tf.ensure_shape(tf.reshape(result, tf.shape(values)), values.shape)
 
 
 def take_rows(table: Tensor, ids: Tensor) -> Tensor:
