@@ -1,0 +1,1 @@
+"""Benchmarks and accuracy runs. They are not part of the installed package."""
