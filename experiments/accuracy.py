@@ -1,0 +1,88 @@
+"""Run the training runs behind docs/results.md, and print their table.
+
+    python -m experiments.accuracy STUDY... [--out DIR]
+
+Finished runs are kept in `--out` and skipped, so an interrupted study can be started again.
+"""
+
+import argparse
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from statistics import mean
+
+from experiments.report import hardware, markdown_table
+
+PAPER = "--recipe paper --vectors sentence-transformers/all-MiniLM-L6-v2 --set batch_size=64"
+EXACT = "--set lazy_adam=false --set reconstruction_samples=none"
+# Both pass their best holdout score within these steps.
+SHORT_R8 = f"r8 {PAPER} --set max_steps=420"
+SHORT_TITLES = f"ag_news --field title {PAPER} --set max_steps=1500"
+
+# Each study's seeds, and the arguments of `clue-tf train` for each of its rows.
+STUDIES = {
+    "paper": (
+        [0],
+        {"R8": f"r8 {PAPER}", "AG News titles": f"ag_news --field title {PAPER}"},
+    ),
+    "default": (
+        [0],
+        {"DBpedia": "dbpedia", "DBpedia titles": "dbpedia --field title"},
+    ),
+    "approximations": (
+        [0, 1, 2],
+        {
+            "AG News titles, fast": SHORT_TITLES,
+            "AG News titles, exact": f"{SHORT_TITLES} {EXACT}",
+            "R8, fast": SHORT_R8,
+            "R8, exact": f"{SHORT_R8} {EXACT}",
+        },
+    ),
+}
+
+
+def metrics_of(arguments: str, seed: int, folder: Path) -> dict:
+    if not (folder / "metrics.json").exists():
+        program = Path(sys.executable).with_name("clue-tf")
+        options = ["--seed", str(seed), "--out", folder, "--overwrite"]
+        command = [program, "train", *shlex.split(arguments), *options]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def summary(name: str, runs: list[dict]) -> dict[str, str]:
+    def percent(key: str) -> str:
+        values = [100 * run[key] for run in runs]
+        each = f" ({', '.join(f'{value:.2f}' for value in values)})" if len(runs) > 1 else ""
+        return f"{mean(values):.2f}{each}"
+
+    counts = (f"{runs[0][f'{split}_rows']:,}" for split in ("train", "holdout", "test"))
+    return {
+        "Run": name,
+        "Training / holdout / test rows": " / ".join(counts),
+        "Holdout": percent("holdout_accuracy"),
+        "Test": percent("test_accuracy"),
+        "Best step": ", ".join(f"{run['best_step']:,}" for run in runs),
+        "File": f"{mean(run['model_bytes'] for run in runs) / 2**20:.0f} MiB",
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("studies", choices=STUDIES, nargs="+")
+    parser.add_argument("--out", type=Path, default=Path("runs", "accuracy"))
+    arguments = parser.parse_args()
+    for study in arguments.studies:
+        seeds, rows = STUDIES[study]
+        table = []
+        for name, options in rows.items():
+            folder = arguments.out / study / name.lower().replace(",", "").replace(" ", "-")
+            runs = [metrics_of(options, seed, folder / f"seed{seed}") for seed in seeds]
+            table.append(summary(name, runs))
+        print(f"{study}; {hardware()}; seeds {seeds}\n\n{markdown_table(table)}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
