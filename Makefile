@@ -2,6 +2,7 @@ PYTHON ?= python3
 DATASET ?= sample
 
 BIN := .venv/bin
+CLUE_TF := $(BIN)/clue-tf
 INSTALLED := .venv/installed
 PIP_INSTALL = $(BIN)/python -m pip install --constraint constraints.txt --editable
 
@@ -13,10 +14,10 @@ option = $(if $(filter command line,$(origin $(2))),$(1) $(call quote,$(value $(
 
 TRAIN_OPTIONS = $(call option,--field,FIELD) $(call option,--model,MODEL) $(call option,--out,OUT)
 
-.PHONY: train install test lint format
+.PHONY: train install test bench lint format
 
 train: $(INSTALLED)
-	$(BIN)/clue-tf train $(call quote,$(value DATASET)) $(TRAIN_OPTIONS) $(ARGS)
+	$(CLUE_TF) train $(call quote,$(value DATASET)) $(TRAIN_OPTIONS) $(ARGS)
 
 install: $(INSTALLED)
 ifeq ($(GPU),1)
@@ -25,6 +26,9 @@ endif
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m experiments.bench $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

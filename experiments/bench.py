@@ -107,7 +107,9 @@ def limit_timer(data: Data) -> Timer:
 
 def take_turns(timers: dict[str, Timer], rounds: int) -> dict[str, np.ndarray]:
     steps = {name: max(1, round(SECONDS_A_TURN / timer(1))) for name, timer in timers.items()}
-    times = np.array([[timer(steps[name]) for name, timer in timers.items()] for _ in range(rounds)])
+    times = np.array(
+        [[timer(steps[name]) for name, timer in timers.items()] for _ in range(rounds)]
+    )
     return dict(zip(timers, times.T, strict=True))
 
 

@@ -1,0 +1,75 @@
+"""Small data and small settings that the tests share."""
+
+import csv
+import io
+import random
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+
+TINY = {
+    "vectors": "none",
+    "width": 12,
+    "batch_size": 16,
+    "learning_rate": 0.02,
+    "dropout": 0.1,
+    "max_steps": 60,
+    "eval_every": 20,
+    "reconstruction_samples": 8,
+}
+
+TOPICS = {
+    "fruit": ["apple", "pear", "plum", "grape", "lemon", "cherry"],
+    "sport": ["goal", "match", "race", "coach", "league", "medal"],
+    "weather": ["rain", "snow", "wind", "cloud", "storm", "frost"],
+}
+FILLERS = ["the", "a", "some", "more", "today", "again", "with", "of", "very", "that"]
+
+
+def toy_rows(rows=240, seed=0):
+    """(text, label) pairs of varied length, whose topic words give the label away."""
+    rng = random.Random(seed)
+    for index in range(rows):
+        label = list(TOPICS)[index % len(TOPICS)]
+        words = rng.choices(TOPICS[label], k=3) + rng.choices(FILLERS, k=rng.randrange(7))
+        rng.shuffle(words)
+        yield " ".join(words), label
+
+
+def write_csv(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def write_toy_csv(path, rows=240, seed=0):
+    return write_csv(path, [("text", "label"), *toy_rows(rows, seed)])
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def run_cli(*arguments):
+    """Run `clue-tf` in this process."""
+    from clue_tf.cli import main
+
+    out, err, code = io.StringIO(), io.StringIO(), 0
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+    return Result(code, out.getvalue(), err.getvalue())
+
+
+def randomise(network, seed=0):
+    """Move every weight off its start, where zeros and ones would hide mistakes."""
+    import numpy as np
+
+    rng = np.random.default_rng(seed)
+    for weight in network.trainable_weights:
+        weight.assign(rng.normal(0, 0.4, weight.shape).astype("float32"))
+    return network

@@ -1,0 +1,65 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from clue_tf import ClueError
+from clue_tf.config import Config
+
+
+def fitted(dataset, median_length, **settings):
+    config = Config.from_recipe(dataset, **settings)
+    return config.fitted_to(dataset, classes=20, rows=10_000, median_length=median_length)
+
+
+def test_the_paper_recipe_has_the_papers_settings():
+    config = fitted("r8", 60, recipe="paper")
+    assert (config.width, config.num_layers, config.num_clusters) == (300, 3, 20)
+    assert (config.vectors, config.dropout, config.min_count) == ("glove", 0.2, 4)
+    assert (config.max_length, config.batch_size, config.patience) == (200, 512, 30)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "field", "length", "batch"),
+    [
+        ("ag_news", "title", 20, 64),
+        ("dbpedia", "body", 120, 512),
+        ("yahoo_answers", "title", 28, 64),
+    ],
+)
+def test_the_paper_recipe_cuts_texts_where_the_paper_does(dataset, field, length, batch):
+    config = fitted(dataset, 40, recipe="paper", field=field)
+    assert (config.max_length, config.batch_size) == (length, batch)
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_length": "auto"}])
+def test_the_default_recipe_ignores_the_name_of_the_data(settings):
+    named = [fitted(name, 40, **settings) for name in ("dbpedia", "imdb", "mine")]
+    assert named[0] == named[1] == named[2]
+
+
+def test_values_can_be_typed_as_text():
+    config = Config().changed(num_layers="2", xla="true", time_limit="1.5m", max_words="none")
+    assert (config.num_layers, config.xla, config.time_limit) == (2, True, 90)
+    assert config.max_words is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"num_layer": 2}, "Unknown setting 'num_layer'. The nearest are 'num_layers'"),
+        ({"dropout": "1.5"}, "dropout cannot be '1.5'"),
+        ({"learning_rate": "nan"}, "learning_rate cannot be"),
+        ({"score": "cosine"}, "'dot', 'general' or 'concat'"),
+        ({"time_limit": "soon"}, "such as 90s"),
+        ({"num_layers": "none"}, "num_layers cannot be 'none'"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, message):
+    with pytest.raises(ClueError, match=message):
+        Config().changed(**settings)
+
+
+def test_the_manual_lists_exactly_the_settings():
+    manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"^\| `(\w+)` \|", manual, re.M)) == sorted(Config.model_fields)

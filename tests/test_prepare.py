@@ -1,0 +1,128 @@
+"""Splits, vocabulary, tf-idf and the streams of batches."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+import clue_tf
+from clue_tf.datasets.corpus import Columns, Rows
+from clue_tf.datasets.splits import sample_rows, split_rows
+from clue_tf.training import streams
+from experiments.literal import literal_inputs
+from tests.helpers import toy_rows, write_csv
+
+
+def rows_of(labels, texts=None):
+    return Rows(texts or [f"text {n}" for n in range(len(labels))], list(labels), Columns())
+
+
+def prepare(tmp_path, rows, **settings):
+    return clue_tf.prepare(write_csv(tmp_path / "data.csv", [("text", "label"), *rows]), **settings)
+
+
+def test_the_holdout_takes_its_share_of_each_class():
+    rows = rows_of("a" * 500 + "b" * 50 + "c" * 3 + "d")
+    _, holdout = split_rows(rows, 0.1, seed=0)
+    assert Counter(rows.take(holdout).labels) == {"a": 50, "b": 5, "c": 1}
+    assert list(holdout) != list(split_rows(rows, 0.1, seed=1)[1])
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 15), st.sampled_from("abc"), st.booleans())),
+    st.integers(0, 9),
+)
+def test_repeats_stay_on_one_side_and_no_row_or_class_is_lost(drawn, seed):
+    drawn += [(100, "z", False), (101, "z", False)]
+    texts = [f"TEXT  {n}" if shout else f"text {n}" for n, _, shout in drawn]
+    rows = rows_of([label for _, label, _ in drawn], texts)
+    train, holdout = split_rows(rows, 0.3, seed)
+    assert sorted([*train, *holdout]) == list(range(len(rows)))
+    assert not {drawn[row][0] for row in train} & {drawn[row][0] for row in holdout}
+    assert set(rows.take(train).labels) == set(rows.labels)
+
+
+def test_a_sample_of_sorted_rows_keeps_the_shares_of_the_classes():
+    rows = rows_of("a" * 900 + "b" * 99 + "c")
+    assert Counter(rows.take(sample_rows(rows, 101, seed=0)).labels) == {"a": 90, "b": 10, "c": 1}
+
+
+def test_vocabulary_and_idf_come_from_the_training_rows_alone(tmp_path):
+    rows = [(f"{text} only{n}", label) for n, (text, label) in enumerate(toy_rows(60))]
+    data = prepare(tmp_path, rows, batch_size=100)
+    texts = [rows[n][0] for n in data.train_numbers]
+    assert set(data.words[2:]) == {word for text in texts for word in text.split()}
+
+    reference = TfidfVectorizer(analyzer=str.split, vocabulary=data.words).fit(texts)
+    inputs, _ = next(data.holdout.as_numpy_iterator())
+    assert inputs["tfidf_ids"].shape == inputs["tokens"].shape == (6, 16)
+    assert_allclose(
+        literal_inputs(inputs, len(data.words), 16)["tfidf"],
+        reference.transform(data.holdout_rows.texts).toarray(),
+        atol=1e-6,
+    )
+
+
+def test_rare_unknown_empty_and_long_texts_are_encoded(tmp_path):
+    data = prepare(tmp_path, [*toy_rows(), ("rare apple", "fruit")], min_count=2, max_length=3)
+    inputs, _ = data.encode(rows_of(["fruit"] * 3, ["rare apple", "", "pear " * 9])).in_order(0)
+    assert [[data.words[id_] for id_ in text] for text in inputs["tokens"]] == [
+        ["<unk>", "apple", "<pad>"],
+        ["<unk>", "<pad>", "<pad>"],
+        ["pear", "pear", "pear"],
+    ]
+    assert not inputs["tfidf_weights"][1].any()
+
+
+def tokens_of(stream):
+    return [inputs["tokens"] for inputs, _ in stream.as_numpy_iterator()]
+
+
+def test_a_stream_can_start_at_any_step(toy_data):
+    whole = tokens_of(streams.steps(toy_data.train_batches, seed=3).take(40))
+    resumed = tokens_of(streams.steps(toy_data.train_batches, seed=3, first_step=25).take(15))
+    assert_array_equal(resumed, whole[25:])
+    assert not np.array_equal(
+        tokens_of(streams.steps(toy_data.train_batches, 4).take(1)), whole[:1]
+    )
+
+
+def test_each_epoch_has_every_row_in_a_new_order(toy_data):
+    stream = toy_data.train
+    first, second, stored = (
+        list(map(tuple, np.vstack(tokens_of(source))))
+        for source in (stream, stream, streams.in_order(toy_data.train_batches))
+    )
+    assert set(first) == set(second) == set(stored)
+    assert first != second
+
+
+def test_batches_come_in_few_shapes(tmp_path):
+    rows = [("word " * length, "ab"[length % 2]) for length in range(1, 300)]
+    data = prepare(tmp_path, rows, batch_size=2, max_length=200)
+    shapes = {tokens.shape for tokens in tokens_of(data.train)}
+    assert {(2, 128), (2, 200)} <= shapes <= {(2, width) for width in (16, 32, 64, 128, 200)}
+
+
+def test_the_80_20_test_rows_do_not_depend_on_the_seed(toy_csv):
+    first, second = (clue_tf.prepare(toy_csv, split="80-20", seed=seed) for seed in (0, 1))
+    assert first.test_rows == second.test_rows
+    assert len(first.test_rows) == 48
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([(f"text {n}", "a") for n in range(9)], "at least two"),
+        ([(f"text {n}", f"id{n}") for n in range(50)], "look like ids"),
+        ([("one", "a"), ("two", "b")], "Too few rows"),
+        ([], "no rows"),
+    ],
+)
+def test_data_that_cannot_train_a_model_is_refused(tmp_path, rows, message):
+    with pytest.raises(clue_tf.ClueError, match=message):
+        prepare(tmp_path, rows)

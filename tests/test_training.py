@@ -1,0 +1,137 @@
+"""Whole runs: through `fit` as a researcher calls it, and through the trainer."""
+
+import json
+import subprocess
+from types import SimpleNamespace
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import clue_tf
+from clue_tf.config import Config
+from clue_tf.models.builder import MODELS
+from clue_tf.training import devices, trainer
+from clue_tf.training.callbacks import LOSS_TERMS
+from clue_tf.training.run_folder import RunFolder
+from clue_tf.training.schedule import Schedule
+
+
+def train(data, folder, **settings):
+    return trainer.train(data, data.config.changed(**settings), RunFolder(folder))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_researcher_can_call_fit(toy_data, name):
+    network = clue_tf.build_model(name, toy_data, num_clusters=4)
+    history = network.fit(toy_data.train, validation_data=toy_data.holdout, epochs=4, verbose=0)
+    assert history.history["val_accuracy"][-1] > 0.9
+    assert network.centroids.centroids.shape == (4, 12)
+
+
+def test_a_data_setting_cannot_change_after_prepare(toy_data):
+    with pytest.raises(clue_tf.ClueError, match="min_count shapes the data"):
+        clue_tf.build_model("clue-cvae", toy_data, min_count=3)
+
+
+def test_the_same_seed_gives_the_same_file(toy_data, tmp_path):
+    for name, seed in [("first", 0), ("again", 0), ("other", 1)]:
+        train(toy_data, tmp_path / name, seed=seed, max_steps=20)
+    first, again, other = (
+        (tmp_path / name / "model.clue").read_bytes() for name in ("first", "again", "other")
+    )
+    assert first == again != other
+
+
+def test_the_run_folder_records_the_run(toy_run):
+    metrics = json.loads((toy_run.folder / "metrics.json").read_text())
+    assert metrics["holdout_accuracy"] > 0.9
+    assert metrics["test_accuracy"] > 0.9
+    assert metrics["model_bytes"] == (toy_run.folder / "model.clue").stat().st_size
+
+    split = np.load(toy_run.folder / "split.npz")
+    assert sorted([*split["train"], *split["holdout"]]) == list(range(240))
+    assert metrics["train_rows"] == len(split["train"])
+
+    history = pd.read_csv(toy_run.folder / "history.csv")
+    assert list(history["step"]) == [20, 40, 60]
+    assert_allclose(history[list(LOSS_TERMS)].sum(axis=1), history["loss"], rtol=1e-4)
+
+    answers = pd.read_json(toy_run.folder / "test.jsonl", lines=True)
+    assert (answers["label"] == answers["predicted"]).mean() == metrics["test_accuracy"]
+
+    config = json.loads((toy_run.folder / "config.json").read_text())
+    assert (config["num_clusters"], config["xla"], config["precision"]) == (3, False, "float32")
+
+
+def test_the_saved_network_and_the_model_file_agree(toy_run, toy_data):
+    network = keras.saving.load_model(toy_run.folder / "network.keras")
+    assert_allclose(
+        network.predict(toy_data.holdout, verbose=0),
+        clue_tf.load(toy_run.folder).predict_proba(toy_data.holdout_rows.texts),
+        atol=1e-4,
+    )
+
+
+def test_the_best_checkpoint_is_kept_when_training_gets_worse(toy_data, tmp_path, monkeypatch):
+    def spoil_after_40_steps(schedule, epoch, logs=None):
+        begin(schedule, epoch, logs)
+        if epoch >= 2:
+            schedule.model.optimizer.learning_rate = 0.0
+            schedule.model.classify.bias.assign([50, 0, 0])
+
+    begin = Schedule.on_epoch_begin
+    monkeypatch.setattr(Schedule, "on_epoch_begin", spoil_after_40_steps)
+    metrics = train(toy_data, tmp_path, max_steps=500, patience=2)
+    scores = pd.read_csv(tmp_path / "history.csv")["holdout_accuracy"]
+    assert scores.iloc[-1] < 0.5 < metrics["holdout_accuracy"] == pytest.approx(scores.max())
+    assert metrics["stopped_by"] == "patience"
+    assert metrics["best_step"] <= 40 < metrics["steps"] <= 80
+
+
+def test_a_time_limit_still_leaves_a_model(toy_data, tmp_path):
+    metrics = train(toy_data, tmp_path, time_limit=1e-6)
+    assert (metrics["stopped_by"], metrics["steps"]) == ("time_limit", 1)
+    assert clue_tf.load(tmp_path).labels == toy_data.labels
+
+
+def test_a_loss_that_is_not_a_number_stops_training():
+    logs = {"loss": float("nan"), "val_loss": 1.0, "val_accuracy": 0.5}
+    with pytest.raises(clue_tf.ClueError, match="lower learning_rate"):
+        Schedule(Config(eval_every=5)).on_epoch_end(0, logs)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "asked", "expected"),
+    [
+        (None, {}, (False, "float32")),
+        (None, {"xla": True}, (True, "float32")),
+        ({"compute_capability": (9, 0)}, {}, (True, "mixed_bfloat16")),
+        ({"compute_capability": (9, 0)}, {"xla": False}, (False, "float32")),
+        ({"compute_capability": (7, 5)}, {}, (True, "float32")),
+    ],
+)
+def test_xla_and_precision_follow_the_device(gpu, asked, expected, monkeypatch):
+    monkeypatch.setattr(devices, "_gpu_details", lambda: gpu)
+    config = devices.fitted_to_device(Config(**asked))
+    assert (config.xla, config.precision) == expected
+
+
+@pytest.mark.parametrize(
+    ("vendor", "driver_lists", "warns"),
+    [("0x10de", b"", True), ("0x8086", b"GPU 0: T4", True), ("0x8086", b"", False)],
+)
+def test_an_unused_nvidia_card_is_pointed_out(
+    vendor, driver_lists, warns, tmp_path, monkeypatch, caplog
+):
+    assert devices.device_name() == "CPU"  # also starts TensorFlow while the cards are hidden
+    (tmp_path / "slot").mkdir()
+    (tmp_path / "slot" / "vendor").write_text(f"{vendor}\n")
+    (tmp_path / "slot" / "class").write_text("0x030200\n")
+    monkeypatch.setattr(devices, "_PCI_DEVICES", tmp_path)
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=driver_lists))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    devices.warn_of_unused_card()
+    assert ("make install GPU=1" in caplog.text) is warns
