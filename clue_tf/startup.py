@@ -1,4 +1,4 @@
-"""Starting TensorFlow without its start-up messages."""
+"""Starting TensorFlow for the command line."""
 
 import os
 import sys
@@ -7,6 +7,8 @@ import sys
 def start_tensorflow() -> None:
     """Import TensorFlow quietly, unless the user has set TF_CPP_MIN_LOG_LEVEL to see more."""
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    # A pool for tensors: malloc would hand each step's large ones back to the system.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
         return
     # Some messages are written to the descriptor before the log level is read.

@@ -17,7 +17,8 @@ from experiments.report import hardware, markdown_table
 
 PAPER = "--recipe paper --vectors sentence-transformers/all-MiniLM-L6-v2 --set batch_size=64"
 EXACT = "--set lazy_adam=false --set reconstruction_samples=none"
-# Both pass their best holdout score within these steps.
+BFLOAT16 = "--set precision=mixed_bfloat16"
+# A fixed number of steps gives each contestant the same number of evaluations to win on.
 SHORT_R8 = f"r8 {PAPER} --set max_steps=420"
 SHORT_TITLES = f"ag_news --field title {PAPER} --set max_steps=1500"
 
@@ -36,8 +37,10 @@ STUDIES = {
         {
             "AG News titles, fast": SHORT_TITLES,
             "AG News titles, exact": f"{SHORT_TITLES} {EXACT}",
+            "AG News titles, fast in bfloat16": f"{SHORT_TITLES} {BFLOAT16}",
             "R8, fast": SHORT_R8,
             "R8, exact": f"{SHORT_R8} {EXACT}",
+            "R8, fast in bfloat16": f"{SHORT_R8} {BFLOAT16}",
         },
     ),
 }
