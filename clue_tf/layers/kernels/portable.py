@@ -56,7 +56,8 @@ def words_to_score(ids: Tensor, sampled: Tensor, words: int) -> tuple[Tensor, Te
 
 def sum_repeated_rows(gradient: Tensor) -> Tensor:
     """A gradient that holds each row once."""
-    return ops.convert_to_tensor(gradient, sparse=False)
+    # Adding makes TensorFlow's `IndexedSlices` dense; `convert_to_tensor` leaves them as they are.
+    return ops.add(gradient, 0)
 
 
 def clip_by_global_norm(gradients: list[Tensor], limit: float) -> list[Tensor]:
@@ -67,7 +68,7 @@ def clip_by_global_norm(gradients: list[Tensor], limit: float) -> list[Tensor]:
 def adam_step(
     adam: Any, variable: Tensor, moments: list[Tensor], gradient: Tensor, rate: Tensor, lazy: bool
 ) -> None:
-    """Update a variable and its two moments. If `lazy`, rows without a gradient stay as they are."""
+    """Update a variable and its two moments. If `lazy`, only the rows that have a gradient."""
     first, second = moments
     active = ops.any(ops.not_equal(gradient, 0), axis=1) if lazy else None
     adam.assign_add(first, zero_masked((gradient - first) * (1 - adam.beta_1), active))
