@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 from statistics import mean
 
+from experiments.process import PROGRAM
 from experiments.report import hardware, markdown_table
 
 PAPER = "--recipe paper --vectors sentence-transformers/all-MiniLM-L6-v2 --set batch_size=64"
@@ -48,9 +49,8 @@ STUDIES = {
 
 def metrics_of(arguments: str, seed: int, folder: Path) -> dict:
     if not (folder / "metrics.json").exists():
-        program = Path(sys.executable).with_name("clue-tf")
         options = ["--seed", str(seed), "--out", folder, "--overwrite"]
-        command = [program, "train", *shlex.split(arguments), *options]
+        command = [PROGRAM, "train", *shlex.split(arguments), *options]
         subprocess.run(command, check=True, stdout=sys.stderr)
     return json.loads((folder / "metrics.json").read_text())
 

@@ -1,6 +1,6 @@
 """Time a training step of CluE-CVAE against the literal model and against its matrix products.
 
-    python -m experiments.bench [--rounds N] [--shape NAME]...
+    python -m experiments.bench [--rounds N] [--shape NAME]... [--also KEY=VALUE]...
 
 The contestants take turns within one process, and each ratio is the median over the rounds, since
 only ratios from the same minute mean much on a shared machine.
@@ -113,9 +113,11 @@ def take_turns(timers: dict[str, Timer], rounds: int) -> dict[str, np.ndarray]:
     return dict(zip(timers, times.T, strict=True))
 
 
-def compare(name: str, rounds: int) -> dict[str, str]:
+def compare(name: str, rounds: int, also: list[str]) -> dict[str, str]:
     data = prepared(SHAPES[name])
     timers = {"Product": product_timer(data)}
+    for setting in also:
+        timers[f"Product, {setting}"] = product_timer(data, **dict([setting.split("=", 1)]))
     if tf.config.get_visible_devices("GPU"):
         timers["Product, cuDNN without XLA"] = product_timer(data, xla=False)
     timers |= {
@@ -151,9 +153,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--shape", choices=SHAPES, action="append")
+    parser.add_argument(
+        "--also", action="append", default=[], help="time the product with this setting too"
+    )
     arguments = parser.parse_args()
     print(f"{device_name()}; {hardware()}; {arguments.rounds} rounds, quartiles in brackets\n")
-    print(markdown_table([compare(name, arguments.rounds) for name in arguments.shape or SHAPES]))
+    shapes = arguments.shape or SHAPES
+    print(markdown_table([compare(name, arguments.rounds, arguments.also) for name in shapes]))
     if not arguments.shape:
         print(f"\n{vocabulary_growth(3 * arguments.rounds)}")
 

@@ -3,6 +3,8 @@
 It is the benchmark's baseline, and the tests compare the product's losses and gradients with its.
 """
 
+import warnings
+
 import keras
 import numpy as np
 from keras import layers, ops
@@ -38,7 +40,8 @@ class LiteralClue(keras.Model):
         self._add_autoencoder_losses(inputs["tfidf"], training)
         mask = inputs["tokens"] > 0
         embedded = self.dropout(self.embed(inputs["tokens"]), training=training)
-        h = s = ops.copy(self.lstm(embedded, mask=mask))
+        with warnings.catch_warnings(action="ignore"):  # that the LSTM will not pass the mask on
+            h = s = self.lstm(embedded, mask=mask)
         for reduce, norm in zip(self.reduce, self.norms, strict=False):
             a = ops.softmax(ops.matmul(s, ops.transpose(self.centroids)))
             outer = a[..., :, None] * s[..., None, :]
