@@ -98,7 +98,7 @@ class Config(DataSettings):
 
     def changed(self, /, **settings: Any) -> Self:
         """Return a checked copy. Values may be strings, as typed on a command line."""
-        fields = type(self).model_fields
+        fields, as_given = type(self).model_fields, dict(settings)
         for key, value in settings.items():
             if key not in fields:
                 raise ClueError(f"Unknown setting {key!r}. The nearest are {nearest(key, fields)}.")
@@ -114,7 +114,7 @@ class Config(DataSettings):
             problem = error.errors()[0]
             reason = problem["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
             key = str(problem["loc"][0])
-            raise ClueError(f"{key} cannot be {problem['input']!r}: {reason}.") from None
+            raise ClueError(f"{key} cannot be {as_given[key]!r}: {reason}.") from None
 
     def fitted_to(self, dataset: str, *, classes: int, rows: int, median_length: float) -> Self:
         """Fill in what was left to the data."""

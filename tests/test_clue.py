@@ -106,6 +106,7 @@ def test_a_text_scores_the_same_alone_and_in_a_padded_batch(toy_data):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_network_survives_a_keras_file_and_trains_on(toy_data, name, tmp_path):
     network, batch = build(toy_data, name), toy_data.train_batches.in_order(0)
+    network.optimizer.build(network.trainable_weights)
     network.save(tmp_path / "network.keras")
     loaded = keras.saving.load_model(tmp_path / "network.keras")
     assert_allclose(loaded(batch[0]), network(batch[0]), atol=1e-7)

@@ -97,6 +97,33 @@ def test_tfds_rows_without_a_label_are_left_out(source, label):
     assert (rows.texts, rows.labels) == (["très bien"], [label])
 
 
+class ClueTestContest(tfds.core.GeneratorBasedBuilder):
+    """A TFDS set that is really prepared and read, and that withholds its test labels."""
+
+    VERSION = tfds.core.Version("1.0.0")
+
+    def _info(self):
+        features = {
+            "post": tfds.features.Text(),
+            "mood": tfds.features.ClassLabel(names=["a", "b"]),
+        }
+        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
+
+    def _split_generators(self, dl_manager):
+        labels = {"train": 0, "validation": 1, "test": -1}
+        return {split: self._generate_examples(split, label) for split, label in labels.items()}
+
+    def _generate_examples(self, split, label):
+        yield 0, {"post": f"a {split} post", "mood": label}
+
+
+def test_a_tfds_set_with_withheld_test_labels_is_scored_on_its_validation_split(capsys):
+    assert read("tfds:clue_test_contest").texts == ["a train post"]
+    test = sources.read_test_rows("tfds:clue_test_contest", Request())
+    assert (test.texts, test.labels) == (["a validation post"], ["b"])
+    assert not capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

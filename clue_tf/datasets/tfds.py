@@ -29,7 +29,7 @@ def read_tfds(name: str, split: str, request: Request, classes: Sequence[str] = 
     classes = classes or builder.info.features[label].names
     _prepare(name, builder)
     for candidate in _SPLITS[split]:
-        if candidate not in builder.info.splits:
+        if builder.info.splits and candidate not in builder.info.splits:  # TFDS's mock lists none
             continue
         texts, labels = [], []
         examples = builder.as_dataset(split=candidate).map(

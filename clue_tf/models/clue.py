@@ -35,6 +35,8 @@ class CluE(keras.Model):
         use_cudnn = "auto" if spec.use_cudnn else False
         lstm = LSTM(width // 2, return_sequences=True, use_cudnn=use_cudnn, dtype=dtype)
         self.lstm = Bidirectional(lstm, dtype=dtype, name="lstm")
+        for layer in (self.lstm, self.lstm.forward_layer, self.lstm.backward_layer):
+            layer.supports_masking = True  # they obey a mask anyway, but would warn that they don't
         self.aligns = [ClusterAlign(spec.score, dtype=dtype, name=f"align{n}") for n in layers]
         self.aggregates = [KroneckerAggregate(dtype=dtype, name=f"aggregate{n}") for n in layers]
         self.norm = ResidualNorm(dtype=dtype, name="norm")

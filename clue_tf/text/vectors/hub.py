@@ -74,8 +74,8 @@ def _split_into_pieces(path: Path, words: Sequence[str]) -> list[list[int]]:
     description = Tokenizer.from_file(path)
     description.padding = description.truncation = None
     tokenizer = description.compile()
-    meaningless = {id_ for id_, token in tokenizer.added_tokens.items() if token.special}
-    meaningless |= {tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>", "▁", "Ġ")}
+    meaningless = {tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>", "▁", "Ġ")}
+    meaningless |= {id_ for id_, token in tokenizer.added_tokens.items() if token.special}
     # The space makes byte-level tokenizers choose the pieces that start a word.
     spaced = [" " + _SPOKEN.get(word, word) for word in words]
     return [

@@ -18,7 +18,7 @@ Lines = Iterator[tuple[int, str]]
 def read_vectors_file(source: str, path: Path, words: Sequence[str], width: int) -> WordVectors:
     """Read the vectors of `words`. They keep their values unless they are wider than `width`."""
     advice = ", with a word and its numbers on each line (binary vector files are not read)"
-    lines = (
+    lines: Lines = (
         (number, line.rstrip(" \t\r\n").replace("\t", " "))
         for number, line in enumerate(read_lines(path, advice=advice), 1)
         if line.strip()
