@@ -16,6 +16,7 @@ setup(
     install_requires=[
         "beautifulsoup4>=4.12,<5",  # TFDS needs it for AG News's Google Drive link
         "huggingface_hub>=2.0,<3",
+        "importlib_resources>=6",  # TFDS imports it without declaring it
         "keras>=3.16,<4",
         "keras-tuner>=1.4.8,<2",
         "ml_dtypes>=0.5,<1",

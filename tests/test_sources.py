@@ -1,5 +1,7 @@
 """Named data sets, data folders and TFDS."""
 
+import io
+import zipfile
 from collections import Counter
 
 import pytest
@@ -98,9 +100,10 @@ def test_tfds_rows_without_a_label_are_left_out(source, label):
 
 
 class ClueTestContest(tfds.core.GeneratorBasedBuilder):
-    """A TFDS set that is really prepared and read, and that withholds its test labels."""
+    """A TFDS set that is really downloaded and prepared, and that withholds its test labels."""
 
     VERSION = tfds.core.Version("1.0.0")
+    url = None
 
     def _info(self):
         features = {
@@ -110,14 +113,20 @@ class ClueTestContest(tfds.core.GeneratorBasedBuilder):
         return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
 
     def _split_generators(self, dl_manager):
+        folder = dl_manager.download_and_extract(self.url)
         labels = {"train": 0, "validation": 1, "test": -1}
-        return {split: self._generate_examples(split, label) for split, label in labels.items()}
+        return {split: self._generate_examples(folder / split, labels[split]) for split in labels}
 
-    def _generate_examples(self, split, label):
-        yield 0, {"post": f"a {split} post", "mood": label}
+    def _generate_examples(self, path, label):
+        yield 0, {"post": path.read_text(), "mood": label}
 
 
-def test_a_tfds_set_with_withheld_test_labels_is_scored_on_its_validation_split(capsys):
+def test_a_tfds_set_with_withheld_test_labels_is_scored_on_its_validation_split(server, capsys):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for split in ("train", "validation", "test"):
+            archive.writestr(split, f"a {split} post")
+    ClueTestContest.url = server.serve("/contest.zip", packed.getvalue())
     assert read("tfds:clue_test_contest").texts == ["a train post"]
     test = sources.read_test_rows("tfds:clue_test_contest", Request())
     assert (test.texts, test.labels) == (["a validation post"], ["b"])

@@ -23,6 +23,7 @@ tokenize = Tokenizer()
         ("good<br /><br />film &amp; cast", "good film & cast"),
         ("R&D &copy=1", "r & d & copy = 1"),
         ("co\u00adoperate\u200bnow", "cooperate now"),
+        ("“it’s”\u00a01–2…", '" it \' s " 1 - 2 . . .'),
         ("nice 👍", "nice 👍"),
         (" \t\n", ""),
     ],

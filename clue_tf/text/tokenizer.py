@@ -18,6 +18,8 @@ _LINE_BREAK_TAG = re.compile(r"<br ?/?>")
 _LINK = re.compile(r"\b(?:https?://|www\.)[!#-;=?-~]+")
 # Soft hyphens, joiners, direction marks and emoji variants. A zero-width space does part words.
 _INVISIBLE = regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}--\u200b]")
+# What phones and word processors put in place of quotes and hyphens.
+_PLAIN_PUNCTUATION = str.maketrans("‘’‚‛“”„‟‐‒–—―−", "''''" + '""""' + "------")
 
 # Scripts written without spaces give a token for each character, with its marks.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -41,7 +43,8 @@ def normalise(text: str) -> str:
     if text.isascii():
         return text.lower()
     folded = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
-    return unicodedata.normalize("NFKC", folded)  # folding can decompose a letter
+    composed = unicodedata.normalize("NFKC", folded)  # folding can decompose a letter
+    return composed.translate(_PLAIN_PUNCTUATION)
 
 
 @dataclass(frozen=True)
