@@ -66,6 +66,13 @@ def test_any_folder_in_the_layout_is_a_source(tmp_path, field, text):
     assert sources.read_own_test_split(str(tmp_path), Request()) is None
 
 
+@pytest.mark.parametrize("row", ['"1","a, b, c; d"', '1;"a, b, c; d"', "1\ta, b, c; d"])
+def test_a_folders_delimiter_is_the_one_after_the_class_number(clue_data, row):
+    (clue_data / "imdb").mkdir()
+    (clue_data / "imdb" / "train.csv").write_text(row)
+    assert read("imdb").texts == ["a, b, c; d"]
+
+
 def test_a_class_number_out_of_range_is_named_by_its_line(clue_data):
     write_csv(clue_data / "imdb" / "train.csv", [(1, "fine"), (0, "zero-based")])
     with pytest.raises(ClueError, match="line 2: expected a class number from 1 to 2"):

@@ -59,6 +59,7 @@ def _convert_split_file(named: NamedSet, split: str, download: Path, folder: Pat
 
 def _check_rows(named: NamedSet, split: str, folder: Path) -> None:
     path = folder / f"{split}.csv"
-    rows = sum(bool(cells) for _, cells in read_records(path, "utf-8", ",")) if path.exists() else 0
+    records = read_records(path, "utf-8", numbered=True) if path.exists() else ()
+    rows = sum(bool(cells) for _, cells in records)
     if rows != named.rows[split]:
         raise ValueError(f"it has {rows:,} {split} rows, not {named.rows[split]:,}")

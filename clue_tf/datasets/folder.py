@@ -25,7 +25,7 @@ def is_split_file(path: Path, encoding: str) -> bool:
     """Whether `path` is a file of such a folder, rather than a table with a header."""
     if not (path.is_file() and (path.parent / CLASSES).is_file()):
         return False
-    _, cells = next(read_records(path, encoding, ","), (1, []))
+    _, cells = next(read_records(path, encoding, numbered=True), (1, []))
     return len(cells) > 1 and cells[0].strip().isdecimal()
 
 
@@ -36,7 +36,7 @@ def read_split_file(path: Path, request: Request, default_classes: Sequence[str]
     classes = _classes(path.parent, request.encoding, default_classes)
     label_of = {str(number): label for number, label in enumerate(classes, 1) if label}
     texts, labels = [], []
-    for number, cells in read_records(path, request.encoding, ","):
+    for number, cells in read_records(path, request.encoding, numbered=True):
         if not any(map(str.strip, cells)):
             continue
         label = label_of.get(cells[0].strip())
