@@ -1,4 +1,4 @@
-"""Every setting of a run, and the recipes that give them their values.
+"""Every setting of a run, with its type and its limits.
 
 docs/settings.md describes each one. `None` stands for "no limit" or "chosen from the data".
 """
@@ -20,9 +20,19 @@ from pydantic import (
 )
 
 from clue_tf.errors import ClueError, nearest
+from clue_tf.recipes import PAPER_LENGTHS, recipe_settings
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
-ModelName = Literal["clue-cvae", "clue-cae", "clue-baseline"]
+ModelName = Literal[
+    "clue-cvae",
+    "clue-cae",
+    "clue-baseline",
+    "compact-se",
+    "compact-ce",
+    "compact-cae",
+    "compact-me",
+    "compact-codes",
+]
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
@@ -52,7 +62,7 @@ class DataSettings(BaseModel):
 
 
 class Config(DataSettings):
-    """All settings. The defaults are the `default` recipe."""
+    """All settings. The defaults are CluE's `default` recipe."""
 
     model: ModelName = "clue-cvae"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
@@ -69,9 +79,20 @@ class Config(DataSettings):
     lambda_reconstruction: NonNegativeFloat = 1.0
     lambda_kl: NonNegativeFloat = 1.0
 
+    embedding: Literal["se", "ce", "cae", "me", "codes"] = "se"
+    word_clusters: PositiveInt = 256
+    own_words: NonNegativeInt = 100
+    num_codebooks: PositiveInt = 8
+    temperature: PositiveFloat = 0.9
+    anneal_rate: NonNegativeFloat = 0.0
+    min_temperature: PositiveFloat = 0.1
+    encoder: Literal["lstm", "gru", "rnn"] = "lstm"
+    hidden_units: PositiveInt = 50
+
     learning_rate: PositiveFloat = 1e-3
+    pointer_rate_factor: PositiveFloat = 10.0
     clip_norm: PositiveFloat = 5.0
-    max_steps: PositiveInt = 10_000
+    max_steps: PositiveInt | None = 10_000
     eval_every: PositiveInt | None = None
     patience: PositiveInt = 10
     time_limit: PositiveFloat | None = None
@@ -93,8 +114,13 @@ class Config(DataSettings):
     @classmethod
     def from_recipe(cls, dataset: str = "", /, **settings: Any) -> Self:
         """Start from the recipe that `settings` names, and apply the others over it."""
-        paper = _paper_recipe(dataset) if settings.get("recipe") == "paper" else {}
-        return cls().changed(**paper | settings)
+        asked = cls().changed(**settings)
+        recipe = recipe_settings(asked.recipe, asked.model, dataset)
+        if "embedding" in settings and recipe.get("embedding") not in (None, asked.embedding):
+            raise ClueError(f"For that embedding, the model is compact-{asked.embedding}.")
+        if "embedding" in recipe and "word_clusters" in settings:
+            raise ClueError("word_clusters is for CluE. A compact model's are num_clusters.")
+        return cls().changed(**recipe | settings)
 
     def changed(self, /, **settings: Any) -> Self:
         """Return a checked copy. Values may be strings, as typed on a command line."""
@@ -120,35 +146,14 @@ class Config(DataSettings):
         """Fill in what was left to the data."""
         paper = self.recipe == "paper"
         short = self.field == "title" or median_length <= 20
-        max_length = _PAPER_LENGTHS.get((dataset if paper else "", short), 20 if short else 200)
+        max_length = PAPER_LENGTHS.get((dataset if paper else "", short), 20 if short else 200)
         batch_size = min(self.batch_size or (64 if short else 512), rows)
         return self.changed(
             max_length=self.max_length or max_length,
             batch_size=batch_size,
             # Each layer's weights and time grow with the clusters.
             num_clusters=self.num_clusters or (classes if paper else min(classes, 16)),
+            max_steps=self.max_steps or 10 * -(-rows // batch_size),
             # Four times an epoch keeps evaluation to about a tenth of the time.
             eval_every=self.eval_every or min(max(rows // batch_size // 4, 10), 1000),
         )
-
-
-# (data set, short texts?): where the paper cuts at neither 20 nor 200 tokens.
-_PAPER_LENGTHS = {("yahoo_answers", True): 28, ("ag_news", False): 120, ("dbpedia", False): 120}
-
-
-def _paper_recipe(dataset: str) -> dict[str, Any]:
-    return {
-        "split": "80-20" if dataset in ("imdb", "yahoo_answers") else "official",
-        "max_holdout_rows": None,
-        "mask_numbers": True,
-        "keep_punctuation": False,
-        "min_count": 4,
-        "max_words": None,
-        "max_length": None,
-        "batch_size": None,
-        "vectors": "glove",
-        "num_layers": 3,
-        "dropout": 0.2,
-        "word_dropout": 0.0,
-        "patience": 30,
-    }

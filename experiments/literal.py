@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from clue_tf.models.clue_spec import ClueSpec
+from clue_tf.models.specs import ClueSpec
 
 
 class LiteralClue(keras.Model):

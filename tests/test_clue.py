@@ -110,7 +110,7 @@ def test_a_network_survives_a_keras_file_and_trains_on(toy_data, name, tmp_path)
     network.save(tmp_path / "network.keras")
     loaded = keras.saving.load_model(tmp_path / "network.keras")
     assert_allclose(loaded(batch[0]), network(batch[0]), atol=1e-7)
-    assert loaded.optimizer.lazy
+    assert loaded.optimizer.get_config() == network.optimizer.get_config()
     loaded.run_eagerly = True
     loaded.train_on_batch(*batch)
     assert not np.allclose(loaded(batch[0]), network(batch[0]))

@@ -38,6 +38,21 @@ def test_the_default_recipe_ignores_the_name_of_the_data(settings):
     assert named[0] == named[1] == named[2]
 
 
+def test_the_paper_recipe_of_a_compact_model_is_the_posters():
+    config = fitted("imdb", 200, recipe="paper", model="compact-me")
+    assert (config.embedding, config.split, config.max_holdout_rows) == ("me", "official", 2000)
+    assert (config.batch_size, config.max_steps, config.clip_norm) == (20, 5000, 10)
+    assert (config.vectors, config.dropout, config.pointer_rate_factor) == ("none", 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"), [({"embedding": "me"}, "compact-me"), ({"word_clusters": 9}, "num_clu")]
+)
+def test_clues_embedding_settings_are_refused_for_a_compact_model(setting, message):
+    with pytest.raises(ClueError, match=message):
+        Config.from_recipe(model="compact-ce", **setting)
+
+
 def test_values_can_be_typed_as_text():
     config = Config().changed(num_layers="2", xla="true", time_limit="1.5m", max_words="none")
     assert (config.num_layers, config.xla, config.time_limit) == (2, True, 90)

@@ -35,15 +35,19 @@ def saved(toy_run):
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        *((name, {"num_layers": 3}) for name in MODELS),
+        *((name, {"num_layers": 3, "num_clusters": 5, "own_words": 4}) for name in MODELS),
         ("clue-cvae", {"score": "general"}),
         ("clue-cvae", {"score": "concat", "num_layers": 2}),
         ("clue-cvae", {"num_layers": 0, "width": 7}),
         ("clue-cvae", {"num_clusters": 1}),
+        ("clue-cvae", {"embedding": "me", "word_clusters": 5, "own_words": 4}),
+        ("clue-cvae", {"embedding": "cae", "word_clusters": 1}),
+        ("compact-me", {"encoder": "gru", "own_words": 1000}),
+        ("compact-me", {"encoder": "rnn", "own_words": 0, "hidden_units": 5}),
     ],
 )
 def test_keras_and_numpy_agree(toy_data, tmp_path, name, settings):
-    network = randomise(clue_tf.build_model(name, toy_data, **settings))
+    network = randomise(clue_tf.build_model(name, toy_data, **{"hidden_units": 6} | settings))
     trainer._save(toy_data, toy_data.config, tmp_path / "model.clue", network)
     inputs, _ = toy_data.encode(Rows(TEXTS, ["fruit"] * len(TEXTS), Columns())).in_order(0)
     assert_allclose(clue_tf.load(tmp_path).predict_proba(TEXTS), network(inputs), atol=1e-4)

@@ -20,15 +20,23 @@ from clue_tf.training.schedule import Schedule
 
 
 def train(data, folder, **settings):
-    return trainer.train(data, data.config.changed(**settings), RunFolder(folder))
+    return trainer.train(data, data.config_for(**settings), RunFolder(folder))
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_a_researcher_can_call_fit(toy_data, name):
-    network = clue_tf.build_model(name, toy_data, num_clusters=4)
-    history = network.fit(toy_data.train, validation_data=toy_data.holdout, epochs=4, verbose=0)
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [*((name, {}) for name in MODELS), ("clue-cvae", {"embedding": "me", "word_clusters": 8})],
+)
+def test_a_researcher_can_call_fit(toy_data, name, settings):
+    network = clue_tf.build_model(name, toy_data, num_clusters=8, own_words=5, **settings)
+    history = network.fit(toy_data.train, validation_data=toy_data.holdout, epochs=8, verbose=0)
     assert history.history["val_accuracy"][-1] > 0.9
-    assert network.centroids.centroids.shape == (4, 12)
+
+
+def test_a_model_takes_its_own_recipe_under_the_users_settings(toy_data):
+    config = toy_data.config_for(model="compact-ce", hidden_units=9)
+    assert (config.clip_norm, config.width, config.hidden_units) == (10, 12, 9)
+    assert config.max_words == toy_data.config.max_words
 
 
 def test_a_data_setting_cannot_change_after_prepare(toy_data):
@@ -36,9 +44,10 @@ def test_a_data_setting_cannot_change_after_prepare(toy_data):
         clue_tf.build_model("clue-cvae", toy_data, min_count=3)
 
 
-def test_the_same_seed_gives_the_same_file(toy_data, tmp_path):
+@pytest.mark.parametrize("model", ["clue-cvae", "compact-me"])
+def test_the_same_seed_gives_the_same_file(toy_data, tmp_path, model):
     for name, seed in [("first", 0), ("again", 0), ("other", 1)]:
-        train(toy_data, tmp_path / name, seed=seed, max_steps=20)
+        train(toy_data, tmp_path / name, model=model, seed=seed, max_steps=20)
     first, again, other = (
         (tmp_path / name / "model.clue").read_bytes() for name in ("first", "again", "other")
     )

@@ -33,7 +33,12 @@ def train(
         str | None, Option(metavar="SOURCE", help="Rows to score the finished model on.")
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="NAME", help="clue-cvae (default), clue-cae or clue-baseline.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="clue-cvae (default), clue-cae, clue-baseline, "
+            "or compact-se, -ce, -cae, -me or -codes.",
+        ),
     ] = None,
     recipe: Annotated[str | None, Option(metavar="NAME", help="default or paper.")] = None,
     field: options.Field = None,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keras import ops
+from keras import ops, random
 
 Tensor = Any  # of whichever backend Keras runs on
 Shape = tuple[int | None, ...]
@@ -25,3 +25,9 @@ def softmax(scores: Tensor) -> Tensor:
     if scores.shape[-1] == 1:
         return scores * 0 + 1  # not `ones_like`: the scores' weights still need a gradient
     return ops.softmax(scores)
+
+
+def gumbel_softmax(logits: Tensor, temperature: Tensor, seed: Any) -> Tensor:
+    """A soft sample whose largest entry is cluster k with the probability softmax(logits)[k]."""
+    uniform = random.uniform(ops.shape(logits), 1e-20, 1, dtype=logits.dtype, seed=seed)
+    return softmax((logits - ops.log(-ops.log(uniform))) / temperature)

@@ -11,7 +11,7 @@ from clue_tf.layers.tensors import Shape, Tensor
 class WordTable(keras.layers.Layer):
     """Like `Embedding`, but a lookup never reads or casts the rows that it does not need."""
 
-    def __init__(self, words: int, width: int, initializer: str = "zeros", **kwargs: Any) -> None:
+    def __init__(self, words: int, width: int, initializer: Any = "zeros", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         # The optimizer knows a table by this name, which `Embedding` also gives its matrix.
         self.embeddings = self.add_weight(

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.datasets.corpus import Columns
@@ -19,12 +18,13 @@ from clue_tf.model_file.container import (
     read_container,
     write_container,
 )
+from clue_tf.model_file.encodings import encoding_for
 from clue_tf.text.tokenizer import TOKENIZER_VERSION, Tokenizer
 from clue_tf.text.vocabulary import Vocabulary
 
 MODEL_FILE = "model.clue"
 
-Weights = dict[str, NDArray[np.float32]]
+Weights = dict[str, NDArray[Any]]  # float32, or integers that point to clusters
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class SavedModel:
         arrays: dict[str, tuple[str, Any]] = {"vocabulary": ("words", self.vocabulary.words)}
         if self.tokenizer.stop_words:
             arrays["stop_words"] = ("words", sorted(self.tokenizer.stop_words))
-        arrays |= {name: ("float32", array) for name, array in self.weights.items()}
+        arrays |= {name: (encoding_for(array), array) for name, array in self.weights.items()}
         write_container(path, manifest, arrays)
 
     @classmethod

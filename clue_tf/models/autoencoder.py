@@ -10,7 +10,7 @@ from clue_tf.layers import StudentTSoftAssign, kernels
 from clue_tf.layers.loss_term import LossTerm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.layers.word_table import WordTable
-from clue_tf.models.clue_spec import ClueSpec
+from clue_tf.models.specs import ClueSpec
 
 
 class ClusteringAutoencoder(keras.layers.Layer):

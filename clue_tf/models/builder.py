@@ -1,39 +1,58 @@
 """From a model's name to its network. A new model is one entry in `MODELS`."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-
-import keras
+from typing import Any
 
 from clue_tf.config import Config
 from clue_tf.models.clue import CluE
-from clue_tf.models.clue_spec import ClueSpec
+from clue_tf.models.compact import Compact
+from clue_tf.models.embeddings import EMBEDDINGS
 from clue_tf.models.initial_weights import initial_centroids, initial_words
+from clue_tf.models.network import Network
 from clue_tf.text.vectors import WordVectors
+from clue_tf.text.vocabulary import FIRST_WORD
+
+log = logging.getLogger(__name__)
 
 
-def _clue(
-    autoencoder: str | None, config: Config, vectors: WordVectors, classes: int
-) -> keras.Model:
+def _network(
+    kind: type[Network], config: Config, vectors: WordVectors, classes: int, **spec: Any
+) -> Network:
+    if config.embedding == "codes" and not vectors.found.any():
+        log.warning("Codes are meant to be learned from pretrained vectors. These are random.")
+    settings = config.model_dump(include={field.name for field in fields(kind.spec_type)})
+    spec |= {
+        "vocabulary_size": FIRST_WORD + len(vectors.matrix),
+        "num_classes": classes,
+        "use_cudnn": not config.xla,  # cuDNN would turn XLA off
+    }
+    return kind(kind.spec_type(**settings | spec), name=config.model)
+
+
+def _clue(autoencoder: str | None, config: Config, vectors: WordVectors, classes: int) -> Network:
     table = initial_words(vectors, config.width, config.seed)
-    spec = ClueSpec(
-        vocabulary_size=len(table),
-        num_classes=classes,
-        autoencoder=autoencoder,
-        use_cudnn=not config.xla,  # cuDNN would turn XLA off
-        **config.model_dump(include={field.name for field in fields(ClueSpec)}),
-    )
-    centres = initial_centroids(table, spec.num_clusters, config.centroid_init, config.seed)
-    network = CluE(spec, name=config.model)
-    network.words.embeddings.assign(table)
+    assert config.num_clusters
+    centres = initial_centroids(table, config.num_clusters, config.centroid_init, config.seed)
+    network = _network(CluE, config, vectors, classes, autoencoder=autoencoder)
+    network.words.start_from(table, config.seed)
     network.centroids.centroids.assign(centres)
     return network
 
 
+def _compact(config: Config, vectors: WordVectors, classes: int) -> Network:
+    network = _network(Compact, config, vectors, classes, word_clusters=config.num_clusters)
+    if vectors.found.any() or config.embedding == "codes":
+        network.words.start_from(initial_words(vectors, config.width, config.seed), config.seed)
+    return network
+
+
 # Each takes the resolved settings, the starting vectors and the number of classes.
-MODELS: dict[str, Callable[[Config, WordVectors, int], keras.Model]] = {
+MODELS: dict[str, Callable[[Config, WordVectors, int], Network]] = {
     "clue-cvae": partial(_clue, "variational"),
     "clue-cae": partial(_clue, "plain"),
     "clue-baseline": partial(_clue, None),
+    **{f"compact-{embedding}": _compact for embedding in EMBEDDINGS},
 }

@@ -1,8 +1,9 @@
-"""Where the word vectors and the centroids start."""
+"""Where the word vectors and their clusters start."""
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances_argmin
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
@@ -31,7 +32,7 @@ def initial_centroids(
     if len(words) < max(clusters, 2):
         raise ClueError(
             f"{len(words)} known words are too few for {clusters} clusters. "
-            "Lower min_count or num_clusters."
+            "Lower min_count, or ask for fewer clusters."
         )
     # With several threads the sums, and so the model, would differ from run to run.
     with threadpool_limits(1):
@@ -39,3 +40,14 @@ def initial_centroids(
             return KMeans(clusters, random_state=seed).fit(words).cluster_centers_
         mixture = GaussianMixture(clusters, covariance_type="diag", random_state=seed)
         return mixture.fit(words.astype(np.float64)).means_.astype(np.float32)
+
+
+def initial_clusters(
+    table: NDArray[np.float32], clusters: int, seed: int
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The k-means centres of the words, and logits that give each word its nearest one."""
+    centres = initial_centroids(table, clusters, "kmeans", seed)
+    logits = np.zeros((len(table), clusters), np.float32)
+    # Four times the odds of all the other clusters together, so that a word can still move.
+    logits[np.arange(len(table)), pairwise_distances_argmin(table, centres)] = np.log(4 * clusters)
+    return centres, logits

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +11,10 @@ from numpy.typing import NDArray
 from clue_tf.model_file.container import TooNewError
 from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
 from clue_tf.runtime.clue import ClueNetwork
+from clue_tf.runtime.compact import CompactNetwork
 
-_FAMILIES = {"clue": ClueNetwork}
+_FAMILIES: dict[str, Any] = {"clue": ClueNetwork, "compact": CompactNetwork}
 _TEXTS_AT_ONCE = 4096
-# Enough for fast matrix products, and few enough to stay in the processor's cache.
-_TOKENS_AT_ONCE = 2048
 
 
 class Classifier:
@@ -56,7 +56,7 @@ class Classifier:
     def _probabilities(self, tokenized: list[list[str]]) -> NDArray[np.float32]:
         texts = self._saved.vocabulary.encode(tokenized, self._saved.max_length)
         longest_first = np.argsort(-texts.lengths, kind="stable")
-        batch_of = texts.lengths[longest_first].cumsum() // _TOKENS_AT_ONCE
+        batch_of = texts.lengths[longest_first].cumsum() // self._network.tokens_at_once
         probabilities = np.empty((len(texts), len(self._saved.labels)), np.float32)
         for rows in np.split(longest_first, np.flatnonzero(np.diff(batch_of)) + 1):
             probabilities[rows] = self._network(texts.padded(rows))

@@ -5,28 +5,31 @@ from typing import Any
 import numpy as np
 
 from clue_tf.model_file.saved_model import Weights
+from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.functions import Floats, layer_norm, softmax
-from clue_tf.runtime.lstm import Lstm
 from clue_tf.runtime.packing import Packed
+from clue_tf.runtime.recurrent import Lstm
 from clue_tf.text.sequences import Integers
 
 
 class ClueNetwork:
+    # Enough for fast matrix products, and few enough to stay in the processor's cache.
+    tokens_at_once = 2048
+
     def __init__(self, architecture: dict[str, Any], weights: Weights) -> None:
         self._layers = [f"layer{index}" for index in range(architecture["num_layers"])]
         self._score = architecture["score"]
         self._epsilon = architecture["epsilon"]
         self._weights = weights
-        self._forward, self._backward = (
-            Lstm(*(weights[f"{name}.{part}"] for part in ("kernel", "recurrent_kernel", "bias")))
-            for name in ("forward", "backward")
-        )
+        self._embed = Embeddings(weights)
+        self._forward = Lstm.named("forward", weights)
+        self._backward = Lstm.named("backward", weights)
 
     def __call__(self, tokens: Integers) -> Floats:
         """Padded word ids, longest text first -> probabilities (texts, classes)."""
         weights, texts = self._weights, Packed(tokens)
         words, word_of_token = np.unique(texts.ids, return_inverse=True)
-        vectors = weights["words"][words]
+        vectors = self._embed(words)
         forward = self._forward(vectors, word_of_token, texts.steps)
         backward = self._backward(vectors, word_of_token[texts.mirror], texts.steps)
         states = context = np.hstack([forward, backward[texts.mirror]])  # (N, D)

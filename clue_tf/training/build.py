@@ -7,8 +7,7 @@ from typing import Any
 
 import keras
 
-from clue_tf.config import Config, DataSettings
-from clue_tf.errors import ClueError
+from clue_tf.config import Config
 from clue_tf.models.builder import MODELS
 from clue_tf.training.data import Data
 from clue_tf.training.devices import fitted_to_device
@@ -20,26 +19,24 @@ def build_model(name: str, data: Data, **settings: Any) -> keras.Model:
 
     `settings` change those that `data` was prepared with, as in `num_clusters=14`.
     """
-    config = data.config.changed(model=name, **settings)
-    for key in DataSettings.model_fields:
-        if getattr(config, key) != getattr(data.config, key):
-            raise ClueError(f"{key} shapes the data, so pass it to prepare, not to build_model.")
-    return compile_network(config, data)[0]
+    return compile_network(data.config_for(model=name, **settings), data)[0]
 
 
 def compile_network(config: Config, data: Data) -> tuple[keras.Model, Config]:
     """Return the network, and the settings with each open one replaced by the value used."""
     vectors = data.vectors(config)
-    config = config.changed(
-        vectors=vectors.source,
-        width=vectors.width // 2 * 2,  # half for each direction of the LSTM
-        num_clusters=config.num_clusters or data.config.num_clusters,
-    )
-    config = fitted_to_device(config)
+    # CluE gives half of the width to each direction of its LSTM.
+    width = vectors.width // 2 * 2 if config.model.startswith("clue-") else vectors.width
+    config = fitted_to_device(config.changed(vectors=vectors.source, width=width))
     with _seeded(config.seed):
         network = MODELS[config.model](config, vectors, len(data.labels))
     network.compile(
-        optimizer=RowAdam(config.learning_rate, config.lazy_adam, global_clipnorm=config.clip_norm),
+        optimizer=RowAdam(
+            config.learning_rate,
+            config.lazy_adam,
+            config.pointer_rate_factor,
+            global_clipnorm=config.clip_norm,
+        ),
         loss=keras.losses.SparseCategoricalCrossentropy(),  # equation 13
         metrics=["accuracy", keras.metrics.SparseCategoricalCrossentropy("classification_loss")],
         jit_compile=config.xla,

@@ -1,11 +1,12 @@
 """A source, split and encoded for training."""
 
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clue_tf.config import Config
+from clue_tf.config import Config, DataSettings
 from clue_tf.datasets import sources
 from clue_tf.datasets.corpus import Columns, Request, Rows
 from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_rows
@@ -24,8 +25,10 @@ if TYPE_CHECKING:
 class Data:
     """What `prepare` returns. `train`, `holdout`, `test`, `labels` and `words` are public."""
 
-    def __init__(self, source: str, test_source: str | None, config: Config) -> None:
-        self.source, self.test_source = source, test_source
+    def __init__(self, source: str, test_source: str | None, settings: dict[str, Any]) -> None:
+        self.source, self.test_source, self._settings = source, test_source, settings
+        self._name = sources.short_name(source)
+        config = Config.from_recipe(self._name, **settings)
         rows, self.test_rows = _read(source, test_source, config)
         self.columns = rows.columns
         self.train_numbers, self.holdout_numbers = _split(rows, config)
@@ -37,12 +40,14 @@ class Data:
         self.vocabulary, self._word_counts, texts = fit_vocabulary(
             map(self.tokenizer, rows.texts), config.min_count, config.max_words
         )
-        self.config = config = config.fitted_to(
-            sources.short_name(source),
+        self._fitted = partial(
+            Config.fitted_to,
+            dataset=self._name,
             classes=len(self.labels),
             rows=len(rows),
             median_length=float(np.median(texts.lengths)),
         )
+        self.config = config = self._fitted(config)
         assert config.max_length
         assert config.batch_size
         self.max_length, self._batch_size = config.max_length, config.batch_size
@@ -76,6 +81,15 @@ class Data:
         known = np.flatnonzero(self.test_rows.label_numbers(self.labels) >= 0)
         return self._in_order(self.test_rows.take(known))
 
+    def config_for(self, **settings: Any) -> Config:
+        """The settings of a model on this data: its own recipe's, then those the user gave."""
+        shaping = self.config.model_dump(include=set(DataSettings.model_fields))
+        config = Config.from_recipe(self._name, **self._settings | shaping | settings)
+        for key, value in shaping.items():
+            if getattr(config, key) != value:
+                raise ClueError(f"{key} shapes the data, so pass it to prepare, not build_model.")
+        return self._fitted(config)
+
     def encode(self, rows: Rows) -> Batches:
         texts = self.vocabulary.encode(map(self.tokenizer, rows.texts), self.max_length)
         return self._batches(rows, texts)
@@ -107,11 +121,9 @@ def prepare(
     `test` replaces the source's own test split. `settings` are those of docs/settings.md, such as
     `field="title"` or `recipe="paper"`.
     """
-    source = os.fspath(source)
-    config = Config.from_recipe(sources.short_name(source), **settings)
-    if test is not None and "split" not in settings:
-        config = config.changed(split="official")
-    return Data(source, None if test is None else os.fspath(test), config)
+    if test is None:
+        return Data(os.fspath(source), None, settings)
+    return Data(os.fspath(source), os.fspath(test), {"split": "official"} | settings)
 
 
 def _read(source: str, test_source: str | None, config: Config) -> tuple[Rows, Rows | None]:

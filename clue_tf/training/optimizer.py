@@ -14,14 +14,21 @@ class RowAdam(keras.optimizers.Adam):
     """Adam that sums the gradients of a word that a batch repeats.
 
     Keras squares each occurrence before summing, in Adam and in the global norm alike. If `lazy`,
-    a table's rows and their moments change only in the steps that use them.
+    a table's rows and their moments change only in the steps that use them. The logits of a
+    cluster embedding learn `pointer_rate_factor` times as fast as the rest.
     """
 
-    def __init__(self, learning_rate: Any = 1e-3, lazy: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        learning_rate: Any = 1e-3,
+        lazy: bool = False,
+        pointer_rate_factor: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(learning_rate, **kwargs)
         if self.amsgrad:
             raise ValueError("RowAdam has no AMSGrad variant.")
-        self.lazy = lazy
+        self.lazy, self.pointer_rate_factor = lazy, pointer_rate_factor
 
     def apply(self, grads: list[Tensor], trainable_variables: Any = None) -> None:
         summed = kernels.current().sum_repeated_rows
@@ -40,8 +47,12 @@ class RowAdam(keras.optimizers.Adam):
         rate = ops.cast(learning_rate, "float32") * ops.sqrt(1 - ops.power(self.beta_2, step))
         rate /= 1 - ops.power(self.beta_1, step)
         moments = [self._momentums[index], self._velocities[index]]
-        lazy = self.lazy and self._trainable_variables[index].name == "embeddings"
+        path = self._trainable_variables[index].path
+        if path.endswith("logits/embeddings"):
+            rate *= self.pointer_rate_factor
+        lazy = self.lazy and path.endswith("/embeddings")
         kernels.current().adam_step(self, variable, moments, gradient, rate, lazy)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"lazy": self.lazy}
+        own = {"lazy": self.lazy, "pointer_rate_factor": self.pointer_rate_factor}
+        return super().get_config() | own

@@ -20,8 +20,9 @@ class Schedule(keras.callbacks.Callback):
     def __init__(self, config: Config) -> None:
         super().__init__()
         assert config.eval_every
+        assert config.max_steps
         self.config = config
-        self.eval_every = config.eval_every
+        self.eval_every, self.max_steps = config.eval_every, config.max_steps
         self.step = 0
         self.best_step = 0
         self.best_accuracy = -1.0
@@ -37,7 +38,7 @@ class Schedule(keras.callbacks.Callback):
     @property
     def last_step(self) -> int:
         """Where training will end unless the holdout accuracy rises again or time runs out."""
-        return min(self.config.max_steps, self._last_gain + self.config.patience * self.eval_every)
+        return min(self.max_steps, self._last_gain + self.config.patience * self.eval_every)
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
         self._started = time.monotonic()
@@ -47,7 +48,7 @@ class Schedule(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         self.step = self._epoch_start + batch + 1
-        if self.step >= self.config.max_steps:
+        if self.step >= self.max_steps:
             self._stop("max_steps")
         elif self.seconds >= (self.config.time_limit or math.inf):
             self._stop("time_limit")

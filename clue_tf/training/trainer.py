@@ -67,11 +67,12 @@ def _fit(network: keras.Model, data: Data, config: Config, folder: RunFolder) ->
     keep_best = KeepBest(schedule, network, partial(_save, data, config, folder.model))
     # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
     holdout = replace(data.encode(data.holdout_rows), tfidf=None)
+    batches = data.train_batches if network.reads_tfidf else replace(data.train_batches, tfidf=None)
     with ShowProgress(schedule) as progress:
         network.fit(
-            streams.steps(data.train_batches, config.seed),
+            streams.steps(batches, config.seed),
             steps_per_epoch=schedule.eval_every,
-            epochs=-(-config.max_steps // schedule.eval_every),
+            epochs=-(-schedule.max_steps // schedule.eval_every),
             validation_data=streams.in_order(holdout),
             callbacks=[schedule, keep_best, WriteHistory(schedule, folder), progress],
             shuffle=False,

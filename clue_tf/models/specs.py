@@ -1,0 +1,45 @@
+"""The numbers that define each network. Most are the settings of the same name.
+
+`network.keras` stores them, so a new field needs a default that keeps the meaning of old files.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """What every network has: word vectors at one end and classes at the other."""
+
+    vocabulary_size: int
+    num_classes: int
+    width: int
+    embedding: str
+    word_clusters: int
+    own_words: int
+    num_codebooks: int
+    temperature: float
+    anneal_rate: float
+    min_temperature: float
+    dropout: float
+    word_dropout: float
+    precision: str
+    use_cudnn: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClueSpec(Spec):
+    autoencoder: str | None  # "plain" or "variational"
+    num_clusters: int
+    num_layers: int
+    score: str
+    alpha: float
+    lambda_cluster: float
+    lambda_reconstruction: float
+    lambda_kl: float
+    reconstruction_samples: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompactSpec(Spec):
+    encoder: str
+    hidden_units: int
