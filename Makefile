@@ -25,7 +25,7 @@ ifeq ($(GPU),1)
 endif
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m experiments.bench $(ARGS)

@@ -44,6 +44,7 @@ setup(
             "mypy",
             "pandas-stubs",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "types-regex",
         ],

@@ -1,5 +1,6 @@
 """The tests run on the CPU, offline, and apart from the user's caches and data."""
 
+import gc
 import os
 import tempfile
 import threading
@@ -25,6 +26,11 @@ os.environ |= {
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_teardown():
+    # Collecting the traced functions of dozens of old models stalls a test for up to a minute.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

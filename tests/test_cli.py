@@ -29,7 +29,16 @@ def test_training_reports_progress_and_ends_with_a_summary(toy_run):
 
 
 def test_a_fresh_process_prints_nothing_of_tensorflows(toy_csv, tmp_path):
-    command = [PROGRAM, "train", toy_csv, "--out", tmp_path, *QUICK, "--set=xla=true"]
+    command = [
+        PROGRAM,
+        "train",
+        toy_csv,
+        "--out",
+        tmp_path,
+        *QUICK,
+        "--set=xla=true",
+        "--set=num_layers=0",
+    ]
     environment = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     first_words = [line.split()[0] for line in done.stderr.splitlines()]

@@ -87,7 +87,7 @@ def test_rows_without_a_label_are_counted(tmp_path, caplog):
         (CLEAN, {"label": "kind"}, "no column named 'kind'"),
         (CLEAN, {"field": "title"}, "no title column"),
         (b"PK", {"name": "data.xlsx"}, "as CSV"),
-        (gzip.compress(CLEAN.encode())[:-9], {"name": "data.csv.gz"}, "Cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {"name": "data.csv.gz"}, "Cannot read"),
     ],
 )
 def test_a_file_that_cannot_be_read_gets_its_cause(tmp_path, content, options, message):

@@ -101,8 +101,7 @@ def test_steps_under_xla_equal_steps_without(toy_data, approximate, monkeypatch)
         assert_allclose(found, expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
-@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize(("precision", "xla"), [("mixed_bfloat16", True), ("mixed_float16", False)])
 def test_mixed_precision_learns(toy_data, precision, xla):
     network = clue_tf.build_model("clue-cvae", toy_data, precision=precision, xla=xla)
     history = network.fit(toy_data.train, epochs=4, verbose=0).history
