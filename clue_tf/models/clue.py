@@ -33,6 +33,7 @@ class CluE(Network):
         self.aggregates = [KroneckerAggregate(dtype=dtype, name=f"aggregate{n}") for n in layers]
         self.norm = ResidualNorm(dtype=dtype, name="norm")
         self.project = Dense(width, dtype=dtype, name="project")
+        self.add_classifier()
         self.reads_tfidf = spec.autoencoder is not None
         self.autoencoder = (
             ClusteringAutoencoder(spec, name="autoencoder") if spec.autoencoder else None

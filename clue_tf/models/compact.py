@@ -26,6 +26,7 @@ class Compact(Network):
             use_cudnn = "auto" if spec.use_cudnn else False
             self.encoder = gated(spec.hidden_units, use_cudnn=use_cudnn, **options)
         self.encoder.supports_masking = True  # it obeys a mask anyway, but would warn otherwise
+        self.add_classifier()
         self.build(None)
 
     def build(self, input_shape: Any) -> None:

@@ -18,7 +18,7 @@ from clue_tf.layers.word_table import WordTable
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.codes import learn_codes
 from clue_tf.models.initial_weights import initial_clusters
-from clue_tf.models.specs import Spec
+from clue_tf.models.specs import ClueSpec, Spec
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import PADDING
 from clue_tf.text.vocabulary import FIRST_WORD
@@ -32,7 +32,9 @@ class Standard(WordTable):
     """A vector for each word."""
 
     def __init__(self, spec: Spec, **kwargs: Any) -> None:
-        super().__init__(spec.vocabulary_size, spec.width, RandomUniform(-0.1, 0.1), **kwargs)
+        # CluE's large table is always given its start, so drawing one would only waste time.
+        start = "zeros" if isinstance(spec, ClueSpec) else RandomUniform(-0.1, 0.1)
+        super().__init__(spec.vocabulary_size, spec.width, start, **kwargs)
 
     def start_from(self, table: Floats, seed: int) -> None:
         self.embeddings.assign(table)

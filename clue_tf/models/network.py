@@ -25,8 +25,11 @@ class Network(keras.Model):
         self.spec = spec
         self.seed_generator = keras.random.SeedGenerator()
         self.words = EMBEDDINGS[spec.embedding](spec, dtype=spec.precision, name="words")
-        self.dropout = Dropout(spec.dropout, dtype=spec.precision, name="dropout")
-        self.classify = Dense(spec.num_classes, activation="softmax", name="classify")
+
+    def add_classifier(self) -> None:
+        """Call this after making the encoder, so that `summary` lists the layers in order."""
+        self.dropout = Dropout(self.spec.dropout, dtype=self.spec.precision, name="dropout")
+        self.classify = Dense(self.spec.num_classes, activation="softmax", name="classify")
 
     def embed(self, ids: Tensor, training: bool) -> Tensor:
         if training and self.spec.word_dropout:
