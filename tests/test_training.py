@@ -61,6 +61,8 @@ def test_the_run_folder_records_the_run(toy_run):
     assert metrics["test_accuracy"] > 0.9
     assert metrics["model_bytes"] == (toy_run.folder / "model.clue").stat().st_size
 
+    assert not list(toy_run.folder.glob(".*"))
+
     split = np.load(toy_run.folder / "split.npz")
     assert sorted([*split["train"], *split["holdout"]]) == list(range(240))
     assert metrics["train_rows"] == len(split["train"])
@@ -78,6 +80,7 @@ def test_the_run_folder_records_the_run(toy_run):
 
 def test_the_saved_network_and_the_model_file_agree(toy_run, toy_data):
     network = keras.saving.load_model(toy_run.folder / "network.keras")
+    assert not network.compiled
     assert_allclose(
         network.predict(toy_data.holdout, verbose=0),
         clue_tf.load(toy_run.folder).predict_proba(toy_data.holdout_rows.texts),
@@ -97,6 +100,7 @@ def test_the_best_checkpoint_is_kept_when_training_gets_worse(toy_data, tmp_path
     metrics = train(toy_data, tmp_path, max_steps=500, patience=2)
     scores = pd.read_csv(tmp_path / "history.csv")["holdout_accuracy"]
     assert scores.iloc[-1] < 0.5 < metrics["holdout_accuracy"] == pytest.approx(scores.max())
+    assert keras.saving.load_model(tmp_path / "network.keras").classify.bias[0] < 50
     assert metrics["stopped_by"] == "patience"
     assert metrics["best_step"] <= 40 < metrics["steps"] <= 80
 

@@ -1,8 +1,10 @@
 """What is kept of each holdout evaluation."""
 
 from collections.abc import Callable
+from typing import IO
 
 import keras
+import numpy as np
 
 from clue_tf.training.run_folder import RunFolder
 from clue_tf.training.schedule import Logs, Schedule
@@ -11,20 +13,28 @@ LOSS_TERMS = ("classification_loss", "cluster_loss", "reconstruction_loss", "kl_
 
 
 class KeepBest(keras.callbacks.Callback):
-    """Copies the best weights into `best`, an uncompiled twin of the network, and saves it."""
+    """Calls `save` at each new best, and leaves the network with the best weights.
+
+    They wait in the file `scratch`, since a large vocabulary's take half a gigabyte.
+    """
 
     def __init__(
-        self, schedule: Schedule, network: keras.Model, save: Callable[[keras.Model], None]
+        self, schedule: Schedule, scratch: IO[bytes], save: Callable[[keras.Model], None]
     ) -> None:
         super().__init__()
-        self._schedule, self._save = schedule, save
-        self.best = type(network).from_config(network.get_config())
+        self._schedule, self._scratch, self._save = schedule, scratch, save
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         if self._schedule.best_step == self._schedule.step:
-            for copy, weight in zip(self.best.weights, self.model.weights, strict=True):
-                copy.assign(weight)
-            self._save(self.best)
+            self._save(self.model)
+            self._scratch.seek(0)
+            for weight in self.model.weights:
+                np.save(self._scratch, weight.numpy())
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        self._scratch.seek(0)
+        for weight in self.model.weights:
+            weight.assign(np.load(self._scratch))
 
 
 class WriteHistory(keras.callbacks.Callback):

@@ -1,10 +1,13 @@
 """The folder that a training run fills. docs/file-format.md describes its files."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, Any, Self
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -59,8 +62,26 @@ class RunFolder:
             pd.DataFrame(self._history).to_csv(temporary, index=False, float_format="%.7g")
 
     def write_network(self, network: Any) -> None:
-        with replacing(self.path / "network.keras") as temporary:
-            network.save(temporary)
+        # Zipped here, because Keras would build the whole archive in memory.
+        with (
+            replacing(self.path / "network.keras") as temporary,
+            TemporaryDirectory(dir=self.path, prefix=".") as parts,
+            ZipFile(temporary, "w") as archive,
+        ):
+            network.save(parts, zipped=False)
+            for part in sorted(Path(parts).iterdir()):
+                archive.write(part, part.name)
+
+    @contextmanager
+    def scratch_file(self) -> Iterator[IO[bytes]]:
+        """A file on the folder's disk that vanishes, however the run ends."""
+        try:
+            with TemporaryFile(dir=self.path) as file:
+                yield file
+        except BrokenPipeError:
+            raise  # of the progress output, not of the disk
+        except OSError as error:
+            raise ClueError(f"Cannot write to {self.path}: {error.strerror or error}.") from error
 
     def write_predictions(
         self, split: str, rows: Rows, predicted: list[str], probabilities: Floats

@@ -64,11 +64,11 @@ def train(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
 
 def _fit(network: keras.Model, data: Data, config: Config, folder: RunFolder) -> Schedule:
     schedule = Schedule(config)
-    keep_best = KeepBest(schedule, network, partial(_save, data, config, folder.model))
     # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
     holdout = replace(data.encode(data.holdout_rows), tfidf=None)
     batches = data.train_batches if network.reads_tfidf else replace(data.train_batches, tfidf=None)
-    with ShowProgress(schedule) as progress:
+    with folder.scratch_file() as scratch, ShowProgress(schedule) as progress:
+        keep_best = KeepBest(schedule, scratch, partial(_save, data, config, folder.model))
         network.fit(
             streams.steps(batches, config.seed),
             steps_per_epoch=schedule.eval_every,
@@ -78,7 +78,9 @@ def _fit(network: keras.Model, data: Data, config: Config, folder: RunFolder) ->
             shuffle=False,
             verbose=0,
         )
-    folder.write_network(keep_best.best)
+    # Adam's moments belong to the last step, not the best, and would triple the file.
+    network.compiled, network.optimizer = False, None
+    folder.write_network(network)
     return schedule
 
 

@@ -16,6 +16,7 @@ _WEIGHTS = "model.safetensors"
 _TABLE_NAME = re.compile(
     r"(.*\.)?(word_embeddings|wte|embed_tokens|shared|embedding)\.weight|embeddings"
 )
+_WORDS_AT_ONCE = 4096  # each word's encoding takes over a kilobyte
 _SPOKEN = {LINK: "http", NUMBER: "number"}
 
 
@@ -80,7 +81,10 @@ def _split_into_pieces(path: Path, words: Sequence[str]) -> list[list[int]]:
     spaced = [" " + _SPOKEN.get(word, word) for word in words]
     return [
         [piece for piece in encoding.ids if piece not in meaningless]
-        for encoding in tokenizer.encode_batch(spaced, add_special_tokens=False)
+        for start in range(0, len(spaced), _WORDS_AT_ONCE)
+        for encoding in tokenizer.encode_batch(
+            spaced[start : start + _WORDS_AT_ONCE], add_special_tokens=False
+        )
     ]
 
 
