@@ -101,9 +101,9 @@ def test_steps_under_xla_equal_steps_without(toy_data, approximate, monkeypatch)
         assert_allclose(found, expected, atol=2e-4)
 
 
-@pytest.mark.parametrize(("precision", "xla"), [("mixed_bfloat16", True), ("mixed_float16", False)])
-def test_mixed_precision_learns(toy_data, precision, xla):
-    network = clue_tf.build_model("clue-cvae", toy_data, precision=precision, xla=xla)
+@pytest.mark.parametrize("xla", [False, True])
+def test_mixed_precision_learns(toy_data, xla):
+    network = clue_tf.build_model("clue-cvae", toy_data, precision="mixed_bfloat16", xla=xla)
     history = network.fit(toy_data.train, epochs=4, verbose=0).history
     assert history["accuracy"][-1] > 0.85
     assert {weight.dtype for weight in network.trainable_weights} == {"float32"}
