@@ -40,7 +40,7 @@ def info(model: options.Model) -> None:
         parts[part] = parts.get(part, 0) + count
     print()
     print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))
-    if saved.architecture["embedding"] in ("ce", "cae", "me"):
+    if saved.architecture.get("embedding") in ("ce", "cae", "me"):
         print()
         print_table(["cluster", "words", "most frequent"], _clusters(saved), range(2))
 
