@@ -99,7 +99,7 @@ class Config(DataSettings):
 
     lazy_adam: bool = True
     reconstruction_samples: PositiveInt | None = 512
-    precision: Literal["float32", "mixed_bfloat16"] | None = None
+    precision: Literal["float32", "mixed_bfloat16"] = "float32"
     xla: bool | None = None
 
     @field_validator("time_limit", mode="before")

@@ -41,7 +41,6 @@ STUDIES = {
             "AG News titles, fast in bfloat16": f"{SHORT_TITLES} {BFLOAT16}",
             "R8, fast": SHORT_R8,
             "R8, exact": f"{SHORT_R8} {EXACT}",
-            "R8, fast in bfloat16": f"{SHORT_R8} {BFLOAT16}",
         },
     ),
 }

@@ -119,6 +119,7 @@ def compare(name: str, rounds: int, also: list[str]) -> dict[str, str]:
     for setting in also:
         timers[f"Product, {setting}"] = product_timer(data, **dict([setting.split("=", 1)]))
     if tf.config.get_visible_devices("GPU"):
+        timers["Product, bfloat16"] = product_timer(data, precision="mixed_bfloat16")
         timers["Product, cuDNN without XLA"] = product_timer(data, xla=False)
     timers |= {
         "Literal, graph": literal_timer(data, xla=False),

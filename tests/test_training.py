@@ -118,19 +118,12 @@ def test_a_loss_that_is_not_a_number_stops_training():
 
 
 @pytest.mark.parametrize(
-    ("gpu", "asked", "expected"),
-    [
-        (None, {}, (False, "float32")),
-        (None, {"xla": True}, (True, "float32")),
-        ({"compute_capability": (9, 0)}, {}, (True, "mixed_bfloat16")),
-        ({"compute_capability": (9, 0)}, {"xla": False}, (False, "float32")),
-        ({"compute_capability": (7, 5)}, {}, (True, "float32")),
-    ],
+    ("gpu", "asked", "xla"),
+    [(None, None, False), (None, True, True), ({}, None, True), ({}, False, False)],
 )
-def test_xla_and_precision_follow_the_device(gpu, asked, expected, monkeypatch):
+def test_xla_follows_the_device_unless_it_is_set(gpu, asked, xla, monkeypatch):
     monkeypatch.setattr(devices, "_gpu_details", lambda: gpu)
-    config = devices.fitted_to_device(Config(**asked))
-    assert (config.xla, config.precision) == expected
+    assert devices.fitted_to_device(Config(xla=asked)).xla is xla
 
 
 @pytest.mark.parametrize(

@@ -19,12 +19,7 @@ _DISPLAY_CLASS = "0x03"
 
 def fitted_to_device(config: Config) -> Config:
     """Fill in the settings that were left to the device."""
-    gpu = _gpu_details()
-    has_bfloat16 = gpu is not None and gpu.get("compute_capability", (0, 0)) >= (8, 0)
-    xla = gpu is not None if config.xla is None else config.xla
-    # cuDNN's LSTM, which runs when XLA is off, takes no bfloat16.
-    precision = config.precision or ("mixed_bfloat16" if has_bfloat16 and xla else "float32")
-    return config.changed(xla=xla, precision=precision)
+    return config.changed(xla=_gpu_details() is not None) if config.xla is None else config
 
 
 def device_name() -> str:
