@@ -1,12 +1,7 @@
 """`clue-tf info`"""
 
-from typing import TYPE_CHECKING
-
 from clue_tf.cli import options
 from clue_tf.cli.tables import print_table, size
-
-if TYPE_CHECKING:
-    from clue_tf.model_file.saved_model import SavedModel
 
 _WORDS_SHOWN = 10
 
@@ -15,16 +10,19 @@ def info(model: options.Model) -> None:
     """Describe a model: its architecture, its labels, where its bytes go, and its word clusters."""
     from clue_tf.model_file.saved_model import model_path
     from clue_tf.runtime.classifier import open_model
+    from clue_tf.runtime.embeddings import Embeddings, poster_megabytes
 
     saved, _ = open_model(model)
     total = model_path(model).stat().st_size
+    embedding, whole = poster_megabytes(saved.weights)
+    poster_size = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
     columns = saved.columns
     facts = {
         "model": saved.model,
         "size": f"{size(total)}, format version {saved.format_version}",
         "architecture": ", ".join(f"{key}={value}" for key, value in saved.architecture.items()),
         "parameters": f"{sum(array.size for array in saved.weights.values()):,}",
-        "size by Chen and Gimpel's count": _poster_size(saved),
+        "size by Chen and Gimpel's count": poster_size,
         "words": f"{len(saved.vocabulary.words):,}",
         "maximum length": f"{saved.max_length:,} tokens",
         "field": columns.field,
@@ -41,21 +39,10 @@ def info(model: options.Model) -> None:
     print()
     print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))
     if saved.architecture.get("embedding") in ("ce", "cae", "me"):
+        members = Embeddings(saved.weights).members(saved.vocabulary.words)
+        rows = [
+            (str(cluster), f"{len(words):,}", " ".join(words[:_WORDS_SHOWN]))
+            for cluster, words in members.items()
+        ]
         print()
-        print_table(["cluster", "words", "most frequent"], _clusters(saved), range(2))
-
-
-def _poster_size(saved: "SavedModel") -> str:
-    from clue_tf.runtime.embeddings import poster_megabytes
-
-    embedding, whole = poster_megabytes(saved.weights)
-    return f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
-
-
-def _clusters(saved: "SavedModel") -> list[list[str]]:
-    from clue_tf.runtime.embeddings import Embeddings
-
-    return [
-        [str(cluster), f"{len(words):,}", " ".join(words[:_WORDS_SHOWN])]
-        for cluster, words in Embeddings(saved.weights).members(saved.vocabulary.words).items()
-    ]
+        print_table(["cluster", "words", "most frequent"], rows, range(2))
