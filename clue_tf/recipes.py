@@ -43,7 +43,6 @@ def _compact(embedding: str) -> dict[str, Any]:
         "learning_rate": 3e-3,
         "clip_norm": 10.0,
         "lazy_adam": False,
-        "xla": True,  # even on a CPU, where a loop of tiny operations is otherwise all overhead
     }
 
 

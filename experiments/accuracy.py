@@ -6,14 +6,10 @@ Finished runs are kept in `--out` and skipped, so an interrupted study can be st
 """
 
 import argparse
-import json
-import shlex
-import subprocess
-import sys
 from pathlib import Path
 from statistics import mean
 
-from experiments.process import PROGRAM
+from experiments.process import metrics_of
 from experiments.report import hardware, markdown_table
 
 PAPER = "--recipe paper --vectors sentence-transformers/all-MiniLM-L6-v2 --set batch_size=64"
@@ -44,14 +40,6 @@ STUDIES = {
         },
     ),
 }
-
-
-def metrics_of(arguments: str, seed: int, folder: Path) -> dict:
-    if not (folder / "metrics.json").exists():
-        options = ["--seed", str(seed), "--out", folder, "--overwrite"]
-        command = [PROGRAM, "train", *shlex.split(arguments), *options]
-        subprocess.run(command, check=True, stdout=sys.stderr)
-    return json.loads((folder / "metrics.json").read_text())
 
 
 def summary(name: str, runs: list[dict]) -> dict[str, str]:

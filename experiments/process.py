@@ -1,6 +1,8 @@
 """Running `clue-tf` as a user does, and measuring it from outside."""
 
+import json
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -8,6 +10,15 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 PROGRAM = Path(sys.executable).with_name("clue-tf")
+
+
+def metrics_of(arguments: str, seed: int, folder: Path) -> dict:
+    """Train into `folder`, unless it holds a finished run."""
+    if not (folder / "metrics.json").exists():
+        options = ["--seed", str(seed), "--out", folder, "--overwrite"]
+        command = [PROGRAM, "train", *shlex.split(arguments), *options]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+    return json.loads((folder / "metrics.json").read_text())
 
 
 class Measured(NamedTuple):

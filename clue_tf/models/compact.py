@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from clue_tf.layers import kernels
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.network import Network
@@ -36,7 +37,8 @@ class Compact(Network):
 
     def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         vectors = self.embed(inputs["tokens"], training)  # (B, T, D)
-        last_state = self.encoder(vectors, mask=ops.not_equal(inputs["tokens"], PADDING))
+        mask = ops.not_equal(inputs["tokens"], PADDING)
+        last_state = kernels.current().last_state(self.encoder, vectors, mask)
         return self.classify(self.dropout(last_state, training=training))
 
     def for_runtime(self) -> tuple[dict[str, Any], Weights]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from clue_tf.layers.kernels import portable
@@ -61,6 +62,28 @@ class Texts:
             return tf.gather(values, self._mirror), lambda grad: tf.gather(grad, self._mirror)
 
         return reverse(values)
+
+
+def last_state(recurrent: Any, vectors: Tensor, mask: Tensor) -> Tensor:
+    """A small LSTM as one operation: a loop of tiny ones would be nearly all overhead."""
+    if not isinstance(recurrent, keras.layers.LSTM) or vectors.dtype != tf.float32:
+        return portable.last_state(recurrent, vectors, mask)
+    cell, lengths = recurrent.cell, tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)
+    steps = tf.transpose(vectors[:, : tf.reduce_max(lengths)], [1, 0, 2])
+    start, no_peephole = tf.zeros([tf.size(lengths), cell.units]), tf.zeros([cell.units])
+    states = tf.raw_ops.BlockLSTMV2(
+        seq_len_max=tf.shape(steps, tf.int64)[0],
+        x=steps,
+        cs_prev=start,
+        h_prev=start,
+        w=tf.concat([cell.kernel, cell.recurrent_kernel], axis=0),
+        wci=no_peephole,
+        wcf=no_peephole,
+        wco=no_peephole,
+        b=cell.bias,
+    ).h
+    last = tf.gather_nd(states, tf.stack([lengths - 1, tf.range(tf.size(lengths))], axis=1))
+    return tf.ensure_shape(last, (None, cell.units))
 
 
 def layer_norm(values: Tensor, scale: Tensor, shift: Tensor, epsilon: float) -> Tensor:

@@ -24,6 +24,11 @@ class Texts:
         return ops.max(zero_masked(ops.relu(values), self._mask), axis=1)
 
 
+def last_state(recurrent: Any, vectors: Tensor, mask: Tensor) -> Tensor:
+    """Run a recurrent layer over texts padded on the right: (B, T, D) -> (B, H)."""
+    return recurrent(vectors, mask=mask)
+
+
 def layer_norm(values: Tensor, scale: Tensor, shift: Tensor, epsilon: float) -> Tensor:
     centred = values - ops.mean(values, axis=-1, keepdims=True)
     variance = ops.mean(ops.square(centred), axis=-1, keepdims=True)
