@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import clue_tf
 from clue_tf.layers import GumbelClusterEmbedding
+from clue_tf.layers.kernels import cpu, portable
 from clue_tf.model_file.encodings import ENCODINGS, encoding_for
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.models.codes import learn_codes
@@ -98,7 +99,7 @@ def test_in_a_mixture_only_the_most_frequent_words_have_their_own_vectors(toy_da
 
 
 def test_the_pointers_have_their_own_learning_rate(toy_data):
-    network = clue_tf.build_model("compact-ce", toy_data, learning_rate=0.01, xla=False)
+    network = clue_tf.build_model("compact-ce", toy_data, learning_rate=0.01)
     weights = [network.words.shared.logits, network.words.shared.clusters]
     before = [weight.numpy() for weight in weights]
     network.optimizer.apply([tf.ones(weight.shape) for weight in weights], weights)
@@ -153,7 +154,7 @@ def test_a_compact_model_trains_from_the_command_and_info_lists_its_clusters(toy
     settings = ["own_words=3", "num_clusters=5", "max_steps=150", "learning_rate=0.02"]
     options = [f"--set={setting}" for setting in settings]
     result = run_cli("train", toy_csv, "--model=compact-me", "--out", tmp_path, *options)
-    assert "XLA on" in result.err
+    assert result.code == 0, result.err
     assert json.loads((tmp_path / "metrics.json").read_text())["holdout_accuracy"] > 0.9
 
     saved = SavedModel.read(tmp_path / "model.clue")
@@ -168,3 +169,20 @@ def test_a_compact_model_trains_from_the_command_and_info_lists_its_clusters(toy
     assert [line.split()[2:] for line in clusters.splitlines()[1:]] == [
         words[:10] for words in members.values()
     ]
+
+
+def test_the_fused_lstm_has_the_values_and_gradients_of_keras():
+    lstm = keras.layers.LSTM(5)
+    lstm.build((None, None, 3))
+    randomise(lstm)
+    vectors = tf.constant(np.random.default_rng(0).normal(0, 3, (4, 30, 3)), tf.float32)
+    mask = tf.sequence_mask([1, 25, 7, 12], 30)
+    results = []
+    for kernels in (cpu, portable):
+        with tf.GradientTape() as tape:
+            tape.watch(vectors)
+            state = kernels.last_state(lstm, vectors, mask)
+            loss = tf.reduce_sum(tf.sin(3 * state))
+        results.append([state, *tape.gradient(loss, [vectors, *lstm.trainable_weights])])
+    for fused, stock in zip(*results, strict=True):
+        assert_allclose(fused, stock, atol=1e-4)

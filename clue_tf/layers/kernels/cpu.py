@@ -71,16 +71,24 @@ def last_state(recurrent: Any, vectors: Tensor, mask: Tensor) -> Tensor:
     cell, lengths = recurrent.cell, tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)
     steps = tf.transpose(vectors[:, : tf.reduce_max(lengths)], [1, 0, 2])
     start, no_peephole = tf.zeros([tf.size(lengths), cell.units]), tf.zeros([cell.units])
-    states = tf.raw_ops.BlockLSTMV2(
+
+    # BlockLSTMV2 has Keras's order of gates, but TensorFlow 2.22 gives it BlockLSTM's gradient.
+    def reordered(weights: Tensor) -> Tensor:
+        admit, keep, candidate, emit = tf.split(weights, 4, axis=-1)
+        return tf.concat([admit, candidate, keep, emit], axis=-1)
+
+    states = tf.raw_ops.BlockLSTM(
         seq_len_max=tf.shape(steps, tf.int64)[0],
         x=steps,
         cs_prev=start,
         h_prev=start,
-        w=tf.concat([cell.kernel, cell.recurrent_kernel], axis=0),
+        w=reordered(tf.concat([cell.kernel, cell.recurrent_kernel], axis=0)),
         wci=no_peephole,
         wcf=no_peephole,
         wco=no_peephole,
-        b=cell.bias,
+        b=reordered(cell.bias),
+        forget_bias=0,
+        cell_clip=-1,
     ).h
     last = tf.gather_nd(states, tf.stack([lengths - 1, tf.range(tf.size(lengths))], axis=1))
     return tf.ensure_shape(last, (None, cell.units))
