@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
+    ByteSize,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -19,8 +20,8 @@ from pydantic import (
     field_validator,
 )
 
-from clue_tf.errors import ClueError, nearest
-from clue_tf.recipes import PAPER_LENGTHS, recipe_settings
+from clue_tf.errors import ClueError, listing, nearest
+from clue_tf.recipes import PAPER_LENGTHS, SUMMING_MODELS, budget_settings, recipe_settings
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 ModelName = Literal[
@@ -81,13 +82,17 @@ class Config(DataSettings):
 
     embedding: Literal["se", "ce", "cae", "me", "codes"] = "se"
     word_clusters: PositiveInt = 256
-    own_words: NonNegativeInt = 100
+    own_words: NonNegativeInt | None = 100
     num_codebooks: PositiveInt = 8
     temperature: PositiveFloat = 0.9
     anneal_rate: NonNegativeFloat = 0.0
     min_temperature: PositiveFloat = 0.1
-    encoder: Literal["lstm", "gru", "rnn"] = "lstm"
+    encoder: Literal["lstm", "gru", "rnn", "sum"] = "lstm"
     hidden_units: PositiveInt = 50
+
+    max_size: Annotated[ByteSize, Field(gt=0)] | None = None
+    weight_bits: Annotated[int, Field(ge=1, le=16)] | None = None
+    refinements: NonNegativeInt = 12
 
     learning_rate: PositiveFloat = 1e-3
     pointer_rate_factor: PositiveFloat = 10.0
@@ -115,12 +120,25 @@ class Config(DataSettings):
     def from_recipe(cls, dataset: str = "", /, **settings: Any) -> Self:
         """Start from the recipe that `settings` names, and apply the others over it."""
         asked = cls().changed(**settings)
+        if asked.max_size and "model" not in settings:
+            return cls.from_recipe(dataset, **settings, model="compact-me")
+        encoder = asked.encoder if "encoder" in settings else None
         recipe = recipe_settings(asked.recipe, asked.model, dataset)
+        if asked.max_size:
+            recipe |= budget_settings(asked.recipe, asked.model, encoder)
         if "embedding" in settings and recipe.get("embedding") not in (None, asked.embedding):
             raise ClueError(f"For that embedding, the model is compact-{asked.embedding}.")
         if "embedding" in recipe and "word_clusters" in settings:
             raise ClueError("word_clusters is for CluE. A compact model's are num_clusters.")
-        return cls().changed(**recipe | settings)
+        config = cls().changed(**recipe | settings)
+        if config.sums_ngrams and not (config.max_size and config.model in SUMMING_MODELS):
+            raise ClueError(f"encoder=sum needs --max-size and one of {listing(SUMMING_MODELS)}.")
+        return config
+
+    @property
+    def sums_ngrams(self) -> bool:
+        """Whether the model is a sum of n-grams' vectors, which is fitted without Keras."""
+        return self.model.startswith("compact-") and self.encoder == "sum"
 
     def changed(self, /, **settings: Any) -> Self:
         """Return a checked copy. Values may be strings, as typed on a command line."""
@@ -148,11 +166,15 @@ class Config(DataSettings):
         short = self.field == "title" or median_length <= 20
         max_length = PAPER_LENGTHS.get((dataset if paper else "", short), 20 if short else 200)
         batch_size = min(self.batch_size or (64 if short else 512), rows)
+        shape = {
+            # Each layer's weights and time grow with the clusters.
+            "num_clusters": self.num_clusters or (classes if paper else min(classes, 16)),
+            "own_words": 100 if self.own_words is None else self.own_words,
+        }
         return self.changed(
+            **{} if self.sums_ngrams else shape,  # which a search finds later
             max_length=self.max_length or max_length,
             batch_size=batch_size,
-            # Each layer's weights and time grow with the clusters.
-            num_clusters=self.num_clusters or (classes if paper else min(classes, 16)),
             max_steps=self.max_steps or 10 * -(-rows // batch_size),
             # Four times an epoch keeps evaluation to about a tenth of the time.
             eval_every=self.eval_every or min(max(rows // batch_size // 4, 10), 1000),

@@ -4,6 +4,7 @@ from typing import Any
 
 # (data set, short texts?): where the CluE paper cuts at neither 20 nor 200 tokens.
 PAPER_LENGTHS = {("yahoo_answers", True): 28, ("ag_news", False): 120, ("dbpedia", False): 120}
+SUMMING_MODELS = ("compact-se", "compact-ce", "compact-me")
 
 
 def recipe_settings(recipe: str, model: str, dataset: str) -> dict[str, Any]:
@@ -11,6 +12,22 @@ def recipe_settings(recipe: str, model: str, dataset: str) -> dict[str, Any]:
         embedding = model.removeprefix("compact-")
         return _poster(embedding, dataset) if recipe == "paper" else _compact(embedding)
     return _clue_paper(dataset) if recipe == "paper" else {}
+
+
+def budget_settings(recipe: str, model: str, encoder: str | None) -> dict[str, Any]:
+    """What changes under `max_size`. `encoder` is the one that the user named, if any."""
+    sums = encoder == "sum" if encoder else recipe == "default"
+    if not (sums and model in SUMMING_MODELS):
+        return {"max_words": 100_000, "weight_bits": 8}
+    return {
+        "encoder": "sum",
+        "max_words": 100_000,
+        "max_length": 2000,
+        "vectors": "auto",
+        "width": 300,
+        "num_clusters": None,
+        "own_words": None,
+    }
 
 
 def _clue_paper(dataset: str) -> dict[str, Any]:

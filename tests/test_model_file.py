@@ -16,7 +16,7 @@ from clue_tf.model_file import container, saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.models.builder import MODELS
 from clue_tf.text.tokenizer import Tokenizer
-from clue_tf.training import trainer
+from clue_tf.training import recording
 from tests.helpers import randomise, toy_rows
 
 TEXTS = ["", "!!!", "unheard of", "rain " * 400, *(text for text, _ in toy_rows(12, seed=5))]
@@ -48,7 +48,8 @@ def saved(toy_run):
 )
 def test_keras_and_numpy_agree(toy_data, tmp_path, name, settings):
     network = randomise(clue_tf.build_model(name, toy_data, **{"hidden_units": 6} | settings))
-    trainer._save(toy_data, toy_data.config, tmp_path / "model.clue", network)
+    contents = recording.saved_model(toy_data, toy_data.config, *network.for_runtime())
+    contents.write(tmp_path / "model.clue")
     inputs, _ = toy_data.encode(Rows(TEXTS, ["fruit"] * len(TEXTS), Columns())).in_order(0)
     assert_allclose(clue_tf.load(tmp_path).predict_proba(TEXTS), network(inputs), atol=1e-4)
 

@@ -1,5 +1,7 @@
 """`clue-tf info`"""
 
+from collections import Counter
+
 from clue_tf.cli import options
 from clue_tf.cli.tables import print_table, size
 
@@ -11,19 +13,22 @@ def info(model: options.Model) -> None:
     from clue_tf.model_file.saved_model import model_path
     from clue_tf.runtime.classifier import open_model
     from clue_tf.runtime.embeddings import Embeddings, poster_megabytes
+    from clue_tf.runtime.ngrams import NgramSum
 
     saved, _ = open_model(model)
     total = model_path(model).stat().st_size
-    embedding, whole = poster_megabytes(saved.weights)
+    columns, hashed = saved.columns, "keys" in saved.weights
+    known = "n-grams" if hashed else "words"
+    parameters = {name: array for name, array in saved.weights.items() if name != "keys"}
+    embedding, whole = poster_megabytes(parameters)
     poster_size = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
-    columns = saved.columns
     facts = {
         "model": saved.model,
         "size": f"{size(total)}, format version {saved.format_version}",
         "architecture": ", ".join(f"{key}={value}" for key, value in saved.architecture.items()),
-        "parameters": f"{sum(array.size for array in saved.weights.values()):,}",
+        "parameters": f"{sum(array.size for array in parameters.values()):,}",
         "size by Chen and Gimpel's count": poster_size,
-        "words": f"{len(saved.vocabulary.words):,}",
+        known: f"{len(saved.weights.get('keys', saved.vocabulary.words)):,}",
         "maximum length": f"{saved.max_length:,} tokens",
         "field": columns.field,
         "text columns": ", ".join(columns.text),
@@ -38,11 +43,13 @@ def info(model: options.Model) -> None:
         parts[part] = parts.get(part, 0) + count
     print()
     print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))
-    if saved.architecture.get("embedding") in ("ce", "cae", "me"):
-        members = Embeddings(saved.weights).members(saved.vocabulary.words)
+    if saved.architecture["embedding"] in ("ce", "cae", "me"):
+        table = NgramSum(saved) if hashed else Embeddings(saved.weights)
+        members = table.members(saved.vocabulary.words)
+        sizes = Counter(saved.weights["words.pointers"].tolist())
         rows = [
-            (str(cluster), f"{len(words):,}", " ".join(words[:_WORDS_SHOWN]))
-            for cluster, words in members.items()
+            (str(at), f"{sizes[at] if hashed else len(words):,}", " ".join(words[:_WORDS_SHOWN]))
+            for at, words in members.items()
         ]
         print()
-        print_table(["cluster", "words", "most frequent"], rows, range(2))
+        print_table(["cluster", known, "most frequent words"], rows, range(2))

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _STOPS = {
     "patience": "when the holdout accuracy stopped rising",
+    "search": "when no nearby shape did better",
     "max_steps": "at max_steps",
     "time_limit": "at the time limit",
 }
@@ -52,6 +53,14 @@ def train(
     seed: Annotated[
         int | None, Option(metavar="N", help="Decides the split and the model.")
     ] = None,
+    max_size: Annotated[
+        str | None,
+        Option(
+            metavar="SIZE",
+            help="The most that the model file may take, such as 50KiB. "
+            "The default model is then compact-me.",
+        ),
+    ] = None,
     time_limit: Annotated[
         str | None, Option(metavar="TIME", help="Stop training after this long, such as 10m.")
     ] = None,
@@ -67,6 +76,7 @@ def train(
     """Train a model and save it in a run folder."""
     from clue_tf.datasets.sources import short_name
     from clue_tf.startup import start_tensorflow
+    from clue_tf.training import trainer
     from clue_tf.training.data import prepare
     from clue_tf.training.run_folder import RunFolder
 
@@ -79,6 +89,7 @@ def train(
         "encoding": encoding,
         "vectors": vectors,
         "seed": seed,
+        "max_size": max_size,
         "time_limit": time_limit,
         "max_rows": max_rows,
     }
@@ -92,9 +103,8 @@ def train(
     )
     data.vectors(data.config)  # so that their errors come before the wait for TensorFlow
 
-    start_tensorflow()
-    from clue_tf.training import trainer
-
+    if not data.config.sums_ngrams:
+        start_tensorflow()
     folder = folder or RunFolder.numbered(Path("runs", short_name(source)))
     _summarise(trainer.train(data, data.config, folder), folder.model)
 

@@ -23,19 +23,28 @@ class TooNewError(ClueError):
         super().__init__(f"{path} uses {what}, which this clue_tf does not know. Upgrade clue_tf.")
 
 
-def write_container(
-    path: Path, manifest: dict[str, Any], arrays: dict[str, tuple[str, Any]]
-) -> None:
-    """Write atomically. `arrays` maps each name to its encoding and its value."""
+Arrays = dict[str, tuple[str, Any]]  # each name's encoding and value
+
+
+def _blocks(manifest: dict[str, Any], arrays: Arrays) -> list[bytes | memoryview]:
     index, blocks = [], []
     for name, (encoding, value) in arrays.items():
         blocks.append(ENCODINGS[encoding].encode(value))
         shape = value.shape if isinstance(value, np.ndarray) else [len(value)]
         index.append([name, encoding, shape, len(blocks[-1])])
     packed = pack_json(manifest | {"arrays": index})
+    return [_HEADER.pack(_MAGIC, FORMAT_VERSION, len(packed)), packed, *blocks]
+
+
+def container_size(manifest: dict[str, Any], arrays: Arrays) -> int:
+    return sum(map(len, _blocks(manifest, arrays))) + _CHECKSUM.size
+
+
+def write_container(path: Path, manifest: dict[str, Any], arrays: Arrays) -> None:
+    """Write atomically."""
     with replacing(path) as temporary, temporary.open("wb") as file:
         checksum = 0
-        for block in (_HEADER.pack(_MAGIC, FORMAT_VERSION, len(packed)), packed, *blocks):
+        for block in _blocks(manifest, arrays):
             file.write(block)
             checksum = zlib.crc32(block, checksum)
         file.write(_CHECKSUM.pack(checksum))

@@ -2,11 +2,15 @@
 
 import json
 import math
+import struct
 import zlib
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+
+_RANGE = struct.Struct("<2f")  # the lowest level, and the step between levels
 
 
 class Encoding(NamedTuple):
@@ -29,18 +33,53 @@ def _decode_words(data: memoryview, shape: Sequence[int]) -> list[str]:
     return words
 
 
-def _packed_integers(bits: int) -> Encoding:
-    places = np.arange(bits, dtype=np.int32)
+def _pack(array: Any, bits: int) -> bytes:
+    octets = np.ascontiguousarray(array, "<u4").reshape(-1, 1).view(np.uint8)
+    digits = np.unpackbits(octets, axis=1, count=bits, bitorder="little")
+    return np.packbits(digits, bitorder="little").tobytes()
 
-    def encode(array: Any) -> bytes:
-        digits = (array.reshape(-1, 1) >> places) & 1
-        return np.packbits(digits, bitorder="little").tobytes()
 
-    def decode(data: memoryview, shape: Sequence[int]) -> Any:
-        digits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
-        return digits[: math.prod(shape) * bits].reshape(*shape, bits) @ (1 << places)
+def _unpack(data: memoryview, shape: Sequence[int], bits: int) -> Any:
+    digits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
+    digits = digits[: math.prod(shape) * bits].reshape(*shape, bits)
+    return np.einsum("...b,b->...", digits, 1 << np.arange(bits, dtype=np.int32))
 
-    return Encoding(encode, decode)
+
+def _to_levels(array: Any, bits: int) -> tuple[float, float, Any]:
+    lowest, highest = (float(array.min()), float(array.max())) if array.size else (0, 0)
+    step = (highest - lowest) / (2**bits - 1) or 1
+    return lowest, step, np.rint((array - lowest) / step)
+
+
+def rounded(array: Any, bits: int) -> Any:
+    """The values that the encoding `linear{bits}` would store."""
+    lowest, step, levels = _to_levels(array, bits)
+    return (lowest + step * levels).astype(np.float32)
+
+
+def _encode_linear(array: Any, bits: int) -> bytes:
+    lowest, step, levels = _to_levels(array, bits)
+    return _RANGE.pack(lowest, step) + _pack(levels, bits)
+
+
+def _decode_linear(data: memoryview, shape: Sequence[int], bits: int) -> Any:
+    lowest, step = _RANGE.unpack_from(data)
+    return (lowest + step * _unpack(data[_RANGE.size :], shape, bits)).astype(np.float32)
+
+
+def _encode_ascending(numbers: Any) -> bytes:
+    """Elias and Fano's code: the low bits as they are, and the gaps of the rest in unary."""
+    low_bits = max(int(numbers[-1]) // len(numbers), 1).bit_length() - 1
+    ones = (numbers >> low_bits) + np.arange(len(numbers))
+    high = np.packbits(np.bincount(ones), bitorder="little")
+    return bytes([low_bits]) + _pack(numbers, low_bits) + high.tobytes()
+
+
+def _decode_ascending(data: memoryview, shape: Sequence[int]) -> Any:
+    (count,), low_bits = shape, data[0]
+    high_start = 1 + math.ceil(count * low_bits / 8)
+    ones = np.unpackbits(np.frombuffer(data[high_start:], np.uint8), bitorder="little").nonzero()[0]
+    return (ones - np.arange(count)) << low_bits | _unpack(data[1:high_start], shape, low_bits)
 
 
 def encoding_for(array: Any) -> str:
@@ -49,7 +88,17 @@ def encoding_for(array: Any) -> str:
 
 
 ENCODINGS = {
-    **{f"uint{bits}": _packed_integers(bits) for bits in range(1, 32)},
+    **{
+        f"uint{bits}": Encoding(partial(_pack, bits=bits), partial(_unpack, bits=bits))
+        for bits in range(1, 32)
+    },
+    **{
+        f"linear{bits}": Encoding(
+            partial(_encode_linear, bits=bits), partial(_decode_linear, bits=bits)
+        )
+        for bits in range(1, 17)
+    },
+    "ascending": Encoding(_encode_ascending, _decode_ascending),
     "float32": Encoding(
         lambda array: np.ascontiguousarray(array, "<f4").reshape(-1).view(np.uint8).data,
         # The copy is aligned in memory, which fast matrix products need.

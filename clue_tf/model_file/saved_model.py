@@ -14,7 +14,9 @@ from clue_tf.datasets.corpus import Columns
 from clue_tf.errors import ClueError
 from clue_tf.model_file.container import (
     FORMAT_VERSION,
+    Arrays,
     TooNewError,
+    container_size,
     read_container,
     write_container,
 )
@@ -39,11 +41,20 @@ class SavedModel:
     columns: Columns
     # The source that was split 80-20, whose official test rows the model has therefore seen.
     resplit: str | None = None
+    # Of the weights that are not stored in `encoding_for`'s.
+    encodings: dict[str, str] = field(default_factory=dict)
     # Known once the file has been read.
     format_version: int = FORMAT_VERSION
     array_bytes: dict[str, int] = field(default_factory=dict)
 
     def write(self, path: Path) -> None:
+        write_container(path, *self._contents())
+
+    def size(self) -> int:
+        """The bytes that `write` would write."""
+        return container_size(*self._contents())
+
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
         manifest = {
             "model": self.model,
             "architecture": self.architecture,
@@ -57,11 +68,12 @@ class SavedModel:
             "columns": asdict(self.columns),
             "resplit": self.resplit,
         }
-        arrays: dict[str, tuple[str, Any]] = {"vocabulary": ("words", self.vocabulary.words)}
+        arrays: Arrays = {"vocabulary": ("words", self.vocabulary.words)}
         if self.tokenizer.stop_words:
             arrays["stop_words"] = ("words", sorted(self.tokenizer.stop_words))
-        arrays |= {name: (encoding_for(array), array) for name, array in self.weights.items()}
-        write_container(path, manifest, arrays)
+        for name, array in self.weights.items():
+            arrays[name] = (self.encodings.get(name) or encoding_for(array), array)
+        return manifest, arrays
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -83,6 +95,7 @@ class SavedModel:
                 max_length=tokenizer["max_length"],
                 columns=Columns(columns["field"], tuple(columns["text"]), columns["label"]),
                 resplit=manifest["resplit"],
+                encodings={name: encoding for name, encoding, _, _ in manifest["arrays"]},
                 format_version=manifest["format_version"],
                 array_bytes={name: size for name, _, _, size in manifest["arrays"]},
             )

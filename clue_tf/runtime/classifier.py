@@ -1,19 +1,27 @@
 """A trained model, loaded for prediction."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.model_file.container import TooNewError
 from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
+from clue_tf.runtime.batches import InBatches
 from clue_tf.runtime.clue import ClueNetwork
 from clue_tf.runtime.compact import CompactNetwork
+from clue_tf.runtime.functions import Floats
+from clue_tf.runtime.ngrams import NgramSum
 
-_FAMILIES: dict[str, Any] = {"clue": ClueNetwork, "compact": CompactNetwork}
+# Each makes a function from tokenized texts to their probabilities.
+_FAMILIES: dict[str, Callable[[SavedModel], Callable[[list[list[str]]], Floats]]] = {
+    "clue": partial(InBatches, ClueNetwork),
+    "compact": partial(InBatches, CompactNetwork),
+    "ngrams": NgramSum,
+}
 _TEXTS_AT_ONCE = 4096
 
 
@@ -22,7 +30,7 @@ class Classifier:
 
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
-        self._network = _FAMILIES[saved.architecture["family"]](saved.architecture, saved.weights)
+        self._probabilities = _FAMILIES[saved.architecture["family"]](saved)
 
     @property
     def labels(self) -> list[str]:
@@ -53,15 +61,6 @@ class Classifier:
             raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
         return self._saved.tokenizer(text)[: self._saved.max_length]
 
-    def _probabilities(self, tokenized: list[list[str]]) -> NDArray[np.float32]:
-        texts = self._saved.vocabulary.encode(tokenized, self._saved.max_length)
-        longest_first = np.argsort(-texts.lengths, kind="stable")
-        batch_of = texts.lengths[longest_first].cumsum() // self._network.tokens_at_once
-        probabilities = np.empty((len(texts), len(self._saved.labels)), np.float32)
-        for rows in np.split(longest_first, np.flatnonzero(np.diff(batch_of)) + 1):
-            probabilities[rows] = self._network(texts.padded(rows))
-        return probabilities
-
 
 def open_model(path: str | Path) -> tuple[SavedModel, Classifier]:
     """Return a model file's contents and the classifier that runs them."""
@@ -71,7 +70,9 @@ def open_model(path: str | Path) -> tuple[SavedModel, Classifier]:
         if (family := saved.architecture["family"]) not in _FAMILIES:
             raise TooNewError(path, f"the architecture {family!r}")
         classifier = Classifier(saved)
-        classifier.predict(saved.vocabulary.words[-1:])  # arrays that do not fit fail here
+        classifier.predict(
+            [" ".join(saved.vocabulary.words[-1:])]
+        )  # arrays that do not fit fail here
     return saved, classifier
 
 

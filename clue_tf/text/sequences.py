@@ -39,6 +39,11 @@ class Sequences:
     def cut(self, max_length: int) -> Self:
         return type(self)(self.ids, self.starts, np.minimum(self.lengths, max_length))
 
+    def end_to_end(self) -> Integers:
+        """Every text's ids, without those that `cut` left behind."""
+        shifts = self.starts - (self.lengths.cumsum() - self.lengths)
+        return self.ids[np.arange(self.lengths.sum()) + np.repeat(shifts, self.lengths)]
+
     def padded(self, rows: Integers, width: int | None = None) -> Integers:
         """Return the texts `rows` as a matrix, padded on the right to `width` or the longest."""
         lengths = self.lengths[rows]

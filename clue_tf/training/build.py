@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from clue_tf.config import Config
+from clue_tf.errors import ClueError
 from clue_tf.models.builder import MODELS
 from clue_tf.training.data import Data
 from clue_tf.training.devices import fitted_to_device
@@ -19,7 +20,10 @@ def build_model(name: str, data: Data, **settings: Any) -> keras.Model:
 
     `settings` change those that `data` was prepared with, as in `num_clusters=14`.
     """
-    return compile_network(data.config_for(model=name, **settings), data)[0]
+    config = data.config_for(model=name, **settings)
+    if config.max_size:
+        raise ClueError("max_size is for `clue-tf train`, which writes the file.")
+    return compile_network(config, data)[0]
 
 
 def compile_network(config: Config, data: Data) -> tuple[keras.Model, Config]:

@@ -1,8 +1,10 @@
 """A source, split and encoded for training."""
 
 import os
+from copy import copy
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -11,11 +13,11 @@ from clue_tf.datasets import sources
 from clue_tf.datasets.corpus import Columns, Request, Rows
 from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_rows
 from clue_tf.errors import ClueError, listing
-from clue_tf.text.sequences import Integers, Sequences
+from clue_tf.text.sequences import UNKNOWN, Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.vectors import WordVectors, load_vectors
-from clue_tf.text.vocabulary import fit_vocabulary
+from clue_tf.text.vocabulary import Vocabulary, fit_vocabulary
 from clue_tf.training.batches import Batches
 
 if TYPE_CHECKING:
@@ -89,6 +91,18 @@ class Data:
             if getattr(config, key) != value:
                 raise ClueError(f"{key} shapes the data, so pass it to prepare, not build_model.")
         return self._fitted(config)
+
+    def with_words(self, count: int) -> Self:
+        """The same rows, in which only the `count` most frequent words are known."""
+        cut = copy(self)
+        cut.vocabulary = Vocabulary(self.vocabulary.words[:count])
+        cut._word_counts = self._word_counts[:count]
+        cut._vectors = {key: vectors.first(count) for key, vectors in self._vectors.items()}
+        cut._tfidf = replace(self._tfidf, idf=self._tfidf.idf[: len(cut.vocabulary)])
+        texts = self.train_batches.texts
+        texts = replace(texts, ids=np.where(texts.ids < len(cut.vocabulary), texts.ids, UNKNOWN))
+        cut.train_batches = replace(self.train_batches, texts=texts, tfidf=cut._tfidf)
+        return cut
 
     def encode(self, rows: Rows) -> Batches:
         texts = self.vocabulary.encode(map(self.tokenizer, rows.texts), self.max_length)

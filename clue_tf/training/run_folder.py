@@ -41,7 +41,7 @@ class RunFolder:
         paths = (path.with_name(f"{path.name}-{n}") if n > 1 else path for n in count(1))
         return cls(next(candidate for candidate in paths if not candidate.exists()))
 
-    def start(self, config: dict[str, Any]) -> None:
+    def start(self) -> None:
         """Create the folder. An earlier run's files go, if overwriting; other files stay."""
         self._check()  # again, since preparing the data can take minutes
         try:
@@ -50,6 +50,8 @@ class RunFolder:
                 (self.path / name).unlink(missing_ok=True)
         except OSError as error:
             raise ClueError(f"Cannot write to {self.path}: {error.strerror}.") from error
+
+    def write_config(self, config: dict[str, Any]) -> None:
         self._write_json("config.json", {"run_format": RUN_FORMAT} | config)
 
     def write_split(self, train: Integers, holdout: Integers) -> None:

@@ -2,24 +2,27 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from clue_tf.errors import ClueError
 from clue_tf.text.sequences import Integers
+from clue_tf.text.tokenizer import normalise
 from clue_tf.text.vectors.glove import glove_file
-from clue_tf.text.vectors.hub import is_model_id, read_token_table
-from clue_tf.text.vectors.text_file import read_vectors_file
+from clue_tf.text.vectors.hub import is_model_id, read_token_table, token_words
+from clue_tf.text.vectors.text_file import file_words, read_vectors_file
 from clue_tf.text.vectors.word_vectors import WordVectors
 
-__all__ = ["WordVectors", "load_vectors"]
+__all__ = ["WordVectors", "load_vectors", "with_unseen_words"]
 
 log = logging.getLogger(__name__)
 
 AUTO_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # Under this share of letters in words that the model knows whole, the text is not English.
 _ENGLISH_SHARE = 0.45
+_COMMON_WORDS = 25_000
 
 
 def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int) -> WordVectors:
@@ -42,10 +45,27 @@ def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int
     return vectors
 
 
+def with_unseen_words(
+    vectors: WordVectors, words: list[str], width: int
+) -> tuple[list[str], WordVectors]:
+    """Add to `words`, whose `vectors` these are, the commonest other words of the same source."""
+    if vectors.source == "none":
+        return words, vectors
+    path = _path(vectors.source)
+    listed = file_words(path) if path.is_file() else token_words(vectors.source)
+    common = islice((word for word in listed if word.isalpha() and len(word) > 2), _COMMON_WORDS)
+    words = list(dict.fromkeys([*words, *map(normalise, common)]))
+    return words, _read(vectors.source, words, width)
+
+
+def _path(source: str) -> Path:
+    return glove_file() if source == "glove" else Path(source).expanduser()
+
+
 def _read(source: str, words: Sequence[str], width: int) -> WordVectors:
     if source == "none":
         return WordVectors.none(len(words), width)
-    path = glove_file() if source == "glove" else Path(source).expanduser()
+    path = _path(source)
     if path.is_file():
         return read_vectors_file(source, path, words, width)
     if path.is_dir() or is_model_id(source):

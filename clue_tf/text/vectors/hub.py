@@ -48,6 +48,14 @@ def read_token_table(source: str, words: Sequence[str], width: int) -> WordVecto
     return WordVectors(source, narrowed(means @ table, found, width), found, whole=sizes == 1)
 
 
+def token_words(source: str) -> list[str]:
+    """The model's tokens by id, which roughly follows their frequency, without word-start marks."""
+    from tokenizers import Tokenizer
+
+    ids = Tokenizer.from_file(_model_file(source, "tokenizer.json")).compile().get_vocab()
+    return [token.lstrip("▁Ġ") for token in sorted(ids, key=ids.__getitem__)]
+
+
 def _model_file(source: str, name: str) -> Path:
     folder = Path(source).expanduser()
     if folder.is_dir():

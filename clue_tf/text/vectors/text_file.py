@@ -48,6 +48,11 @@ def read_vectors_file(source: str, path: Path, words: Sequence[str], width: int)
     return WordVectors(source, matrix, found, whole=found)
 
 
+def file_words(path: Path) -> Iterator[str]:
+    """The file's words in its order, which by custom is that of falling frequency."""
+    return (word for line in read_lines(path) for word in line.split(maxsplit=1)[:1])
+
+
 def _find_width(path: Path, lines: Lines) -> tuple[int, Lines]:
     """Return the vectors' width, and the lines without word2vec's "rows width" header."""
     number, line = next(lines, (1, ""))

@@ -1,6 +1,6 @@
 """A vocabulary's starting vectors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,11 @@ class WordVectors:
     @property
     def width(self) -> int:
         return self.matrix.shape[1]
+
+    def first(self, words: int) -> Self:
+        return replace(
+            self, matrix=self.matrix[:words], found=self.found[:words], whole=self.whole[:words]
+        )
 
 
 def narrowed(

@@ -1,0 +1,147 @@
+"""The teacher cut down to a shape, with its pointers and rounded vectors fitted to the task.
+
+Refinement is the learning-compression algorithm of Carreira-Perpiñán and Idelbayev. Free weights
+are fitted while tied to the stored ones, the stored ones are chosen again from the free ones, and
+the tie tightens. An n-gram so moves to the cluster that best makes up for the others' errors.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from clue_tf.linear.counts import Counts
+from clue_tf.linear.fitting import hinge, inner, minimised, squared_columns
+from clue_tf.linear.shapes import Shape
+from clue_tf.linear.teacher import Teacher
+from clue_tf.model_file.encodings import rounded
+from clue_tf.runtime.functions import Floats
+from clue_tf.runtime.ngrams import class_directions, vector_rows
+from clue_tf.text.ngrams import bucket_of
+from clue_tf.text.sequences import Integers
+
+_IMITATION = 0.2  # the weight of the teacher's scores against the labels
+_LOOSEST_TIE, _TIGHTEST_TIE = 0.03, 5
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A vector for each key, as a file stores them. Pointer `len(clusters)` means its own."""
+
+    pointers: Integers
+    clusters: Floats
+    own: Floats
+
+    def table(self) -> Floats:
+        return np.vstack([self.clusters, self.own])[vector_rows(self.pointers, len(self.clusters))]
+
+
+@dataclass(frozen=True)
+class Student:
+    shape: Shape
+    keys: Integers
+    vectors: Vectors
+    bias: Floats
+
+    def scores(self, counts: Counts) -> Floats:
+        weights = self.vectors.table() @ class_directions(len(self.bias))
+        return counts.features(self.keys, self.shape.buckets) @ weights + self.bias
+
+    def scaled(self, factor: float) -> Self:
+        clusters, own = self.vectors.clusters * factor, self.vectors.own * factor
+        vectors = Vectors(self.vectors.pointers, clusters, own)
+        return replace(self, vectors=vectors, bias=self.bias * factor)
+
+
+def fit_student(
+    teacher: Teacher, counts: Counts, labels: Integers, shape: Shape, refinements: int, seed: int
+) -> Student:
+    most_useful = np.argsort(-teacher.usefulness, kind="stable")[: shape.ngrams]
+    buckets = bucket_of(teacher.hashes[most_useful], shape.buckets)
+    keys, ranks = np.unique(buckets, return_index=True)
+    task = _Task(teacher, most_useful[ranks], counts.features(keys, shape.buckets), labels)
+    storing = _Storing(shape, ranks < shape.own_ngrams, task.curvatures[:, 0], seed)
+
+    free = task.fit(np.vstack([task.taught, teacher.bias]), iterations=30)
+    stored = storing.nearest(task.vectors_of(free))
+    multipliers = np.zeros_like(stored.table())
+    for tie in np.geomspace(_LOOSEST_TIE, _TIGHTEST_TIE, refinements).tolist():
+        free = task.fit(free, iterations=6, tie=tie, tied_to=stored.table() - multipliers / tie)
+        stored = storing.nearest(task.vectors_of(free) + multipliers / tie)
+        multipliers += tie * (task.vectors_of(free) - stored.table())
+    return Student(shape, keys, stored, free[-1])
+
+
+class _Task:
+    """Fits weights (keys + 1, classes), whose last row is the bias."""
+
+    def __init__(self, teacher: Teacher, rows: Integers, matrix: csr_array, labels: Integers):
+        self.taught = teacher.weights[rows]
+        self._matrix, self._labels, self._scores = matrix, labels, teacher.training_scores
+        self._penalties = teacher.penalties[rows]
+        self._prior = _IMITATION * self.taught + (1 - _IMITATION) * teacher.pretrained[rows]
+        self._directions = class_directions(len(teacher.bias))
+        in_margin = float(np.mean(hinge(teacher.training_scores, labels)[1] != 0))
+        self._firmness = _IMITATION + (1 - _IMITATION) * in_margin
+        # The loss's second derivatives: how much an error in each row matters.
+        self.curvatures = self._penalties + self._firmness * squared_columns(matrix)[:, None]
+
+    def vectors_of(self, weights: Floats) -> Floats:
+        return weights[:-1] @ self._directions.T
+
+    def fit(
+        self, start: Floats, iterations: int, tie: float = 0, tied_to: Floats | float = 0
+    ) -> Floats:
+        stiffness = np.vstack([self.curvatures * (1 + tie), self._firmness * len(self._labels)])
+        units = (stiffness**-0.5).astype(np.float32)
+
+        def objective(parameters: Floats) -> tuple[float, Floats]:
+            weights = parameters * units
+            scores = self._matrix @ weights[:-1] + weights[-1]
+            loss, errors = hinge(scores, self._labels)
+            scores -= self._scores
+            loss = (1 - _IMITATION) * loss + _IMITATION * inner(scores, scores) / 2
+            errors = (1 - _IMITATION) * errors + _IMITATION * scores
+            drift, gap = weights[:-1] - self._prior, self.vectors_of(weights) - tied_to
+            penalty, pull = self._penalties * drift, tie * self.curvatures * gap
+            gradient = self._matrix.T @ errors + penalty + pull @ self._directions
+            loss += (inner(drift, penalty) + inner(gap, pull)) / 2
+            return loss, np.vstack([gradient, errors.sum(axis=0)]) * units
+
+        return minimised(objective, start / units, iterations) * units
+
+
+class _Storing:
+    """Finds the storable vectors that are nearest to free ones, where rows matter unequally."""
+
+    def __init__(self, shape: Shape, has_own: np.ndarray, importance: Floats, seed: int) -> None:
+        self._shape, self._has_own, self._importance, self._seed = shape, has_own, importance, seed
+        self._centres: Floats | None = None
+
+    def nearest(self, vectors: Floats) -> Vectors:
+        clusters, members = self._clustered(vectors[~self._has_own])
+        pointers = np.full(len(vectors), len(clusters))
+        pointers[~self._has_own] = members
+        return Vectors(pointers, clusters, self._rounded(vectors[self._has_own]))
+
+    def _clustered(self, vectors: Floats) -> tuple[Floats, Integers]:
+        count = min(self._shape.clusters, len(vectors))
+        if not count:
+            return vectors, np.empty(0, int)
+        start, steps = ("k-means++", 20) if self._centres is None else (self._centres, 5)
+        means = KMeans(count, init=start, n_init=1, max_iter=steps, random_state=self._seed)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
+            means.fit(vectors, sample_weight=self._importance[~self._has_own])
+        self._centres = means.cluster_centers_
+        return rounded(means.cluster_centers_, self._shape.cluster_bits), means.labels_
+
+    def _rounded(self, vectors: Floats) -> Floats:
+        """Cutting off the few largest values leaves finer steps for the rest."""
+        importance = self._importance[self._has_own]
+        limits = np.abs(vectors).max(initial=0) * np.geomspace(0.05, 1, 16, dtype=np.float32)
+        candidates = (rounded(vectors.clip(-at, at), self._shape.weight_bits) for at in limits)
+        return min(candidates, key=lambda stored: importance @ np.square(stored - vectors).sum(1))

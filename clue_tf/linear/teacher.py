@@ -1,0 +1,137 @@
+"""The linear classifier over all n-grams, with no limit on its size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import rel_entr
+
+from clue_tf.linear.counts import Counts
+from clue_tf.linear.fitting import hinge, inner, minimised, squared_columns
+from clue_tf.linear.search import Axes
+from clue_tf.runtime.functions import Floats
+from clue_tf.text.ngrams import WORD, Hashes, places_in, word_hashes
+from clue_tf.text.sequences import Integers
+from clue_tf.text.vectors import WordVectors
+
+_SCALE_OF_STEMS = 0.6
+_SCALE_OF_BIAS = 0.1
+_MOST_WEIGHTS = 8_000_000  # L-BFGS holds some twenty copies
+
+
+@dataclass(frozen=True)
+class Teacher:
+    hashes: Hashes  # ascending, one for each row below
+    weights: Floats  # (n-grams, classes)
+    pretrained: Floats  # the part of the weights that word vectors explain
+    penalties: Floats  # on each row's squared distance from `pretrained`
+    usefulness: Floats
+    bias: Floats
+    training_scores: Floats
+
+    def scores(self, counts: Counts) -> Floats:
+        return counts.features(self.hashes) @ self.weights + self.bias
+
+
+class Teachers:
+    """Support vector machines in which words with like vectors are drawn to like weights.
+
+    Those of `words` that no training text holds get their weights from their vectors alone.
+    """
+
+    def __init__(
+        self, counts: Counts, labels: Integers, classes: int, words: list[str], vectors: WordVectors
+    ) -> None:
+        columns = _candidates(counts, _MOST_WEIGHTS // classes)
+        self._hashes, self._kinds = counts.hashes[columns], counts.kinds[columns]
+        self._labels, self._classes = labels, classes
+        self._matrix = counts.features(self._hashes)
+        self._squares = squared_columns(self._matrix)
+        by_class = self._matrix.sign().T @ np.eye(classes, dtype=np.float32)[labels]
+        holding = by_class.sum(axis=1)
+        idf = 1 + np.log((1 + len(labels)) / np.r_[1 + holding, 1], dtype=np.float32)
+        self._scales = np.sqrt(idf[:-1]) * _telling(by_class)
+
+        hashes = word_hashes(words)[vectors.found]
+        places = places_in(self._hashes, hashes)  # -1 picks the idf of an unseen word
+        seen = places >= 0
+        self._word_rows, self._unseen_hashes = places[seen], hashes[~seen]
+        table = _scaled(vectors.matrix[vectors.found], idf[places], seen, self._matrix, places)
+        self._table, self._unseen_table = table[seen], table[~seen]
+        # Good and Turing: unseen words together are as frequent as the words seen once.
+        zipf = 1 / (1000 + np.arange(len(self._unseen_hashes), dtype=np.float32))
+        once = self._squares[(holding == 1) & (self._kinds == WORD)]
+        self._unseen_squares = once.sum() * zipf / (2 * zipf.sum() or 1)
+
+        self.axes: Axes = {
+            "penalty": (0.04, 0.1, 0.25, 0.6, 1.5),
+            "vectors": (0.15, 0.3, 0.6, 1.2, 2.4) if seen.any() else (0,),
+            "pairs": (0.4, 0.65, 1.0),
+        }
+
+    def fit(self, penalty: float, vectors: float, pairs: float) -> Teacher:
+        """`vectors` and `pairs` scale those features against the words."""
+        matrix, word_rows, table = self._matrix, self._word_rows, vectors * self._table
+        scales = self._scales * np.array([1, _SCALE_OF_STEMS, pairs], np.float32)[self._kinds]
+        scales = scales[:, None] / np.sqrt(self._squares @ scales**2 / len(self._labels))
+
+        def parts(parameters: Floats) -> tuple[Floats, Floats, Floats]:
+            own, of_vectors, bias = np.split(parameters, [len(scales), -1])
+            weights = own * scales
+            weights[word_rows] += table @ of_vectors
+            return weights, of_vectors, _SCALE_OF_BIAS * bias[0]
+
+        def objective(parameters: Floats) -> tuple[float, Floats]:
+            weights, _, bias = parts(parameters)
+            loss, errors = hinge(matrix @ weights + bias, self._labels)
+            of_weights, of_bias = matrix.T @ errors, _SCALE_OF_BIAS * errors.sum(axis=0)
+            gradient = np.vstack([of_weights * scales, table.T @ of_weights[word_rows], of_bias])
+            loss += penalty / 2 * inner(parameters, parameters)
+            return loss, gradient + penalty * parameters
+
+        start = np.zeros((len(scales) + table.shape[1] + 1, self._classes), np.float32)
+        weights, of_vectors, bias = parts(minimised(objective, start, iterations=100))
+        pretrained = np.zeros_like(weights)
+        pretrained[word_rows] = table @ of_vectors
+        unseen = vectors * self._unseen_table @ of_vectors
+        penalties = penalty / scales**2
+
+        hashes, order = np.unique(np.r_[self._hashes, self._unseen_hashes], return_index=True)
+        all_weights = np.vstack([weights, unseen])[order]
+        squares = np.r_[self._squares, self._unseen_squares][order]
+        return Teacher(
+            hashes=hashes,
+            weights=all_weights,
+            pretrained=np.vstack([pretrained, unseen])[order],
+            penalties=np.pad(penalties, ((0, len(unseen)), (0, 0)), "median")[order],
+            usefulness=all_weights.var(axis=1) * np.sqrt(squares),
+            bias=bias,
+            training_scores=matrix @ weights + bias,
+        )
+
+
+def _candidates(counts: Counts, most: int) -> Integers:
+    """The columns of every word, and of the stems and pairs that two texts share."""
+    texts = np.bincount(counts.matrix.indices, minlength=len(counts.hashes))
+    eligible = np.flatnonzero(texts >= np.where(counts.kinds == WORD, 1, 2))
+    return np.sort(eligible[np.argsort(-texts[eligible], kind="stable")[:most]])
+
+
+def _telling(by_class: Floats) -> Floats:
+    """How far each n-gram's spread over the classes is from that of all n-grams."""
+    overall = (1 + by_class.sum(axis=0)) / (1 + by_class.sum(axis=0)).sum()
+    spread = (by_class + 2 * overall) / (by_class.sum(axis=1, keepdims=True) + 2)
+    return np.sqrt(rel_entr(spread, overall).sum(axis=1).clip(min=0)) + 0.02
+
+
+def _scaled(
+    vectors: Floats, idf: Floats, seen: np.ndarray, matrix: csr_array, columns: Integers
+) -> Floats:
+    """The vectors by idf, such that the texts' sums centre on zero and have unit length."""
+    if not seen.any():
+        return vectors
+    texts = matrix[:, columns[seen]]
+    shares = texts.sum(axis=0) * idf[seen]
+    table = (vectors - shares @ vectors[seen] / shares.sum()) * idf[:, None]
+    sums = texts[:: -(-texts.shape[0] // 2000)] @ table[seen]
+    return table / (np.sqrt(np.square(sums).sum(axis=1).mean()) or 1)

@@ -1,0 +1,73 @@
+"""Words, their stems and word pairs as hashes, so that a model need not spell them.
+
+Model files depend on every number here. docs/file-format.md specifies them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Self
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clue_tf.text.sequences import Integers
+
+Hashes = NDArray[np.uint32]
+
+WORD, STEM, PAIR = KINDS = range(3)
+
+_STEM_LETTERS = 4
+
+
+@dataclass(frozen=True)
+class Ngrams:
+    """Texts end to end. Each token has three n-grams: its word, its stem, and the pair it ends."""
+
+    hashes: Hashes  # (tokens, KINDS)
+    lengths: Integers
+
+    @classmethod
+    def of_tokens(cls, texts: Sequence[list[str]]) -> Self:
+        seen: dict[str, int] = defaultdict(count().__next__)
+        ids = np.fromiter(map(seen.__getitem__, chain.from_iterable(texts)), np.intp)
+        return cls.of_ids(list(seen), ids, np.fromiter(map(len, texts), np.intp, len(texts)))
+
+    @classmethod
+    def of_ids(cls, words: Sequence[str], ids: Integers, lengths: Integers) -> Self:
+        own = word_hashes(words)[ids]
+        stems = word_hashes([word[:_STEM_LETTERS] + " " for word in words])[ids]
+        before = np.roll(own, 1)
+        before[(lengths.cumsum() - lengths)[lengths > 0]] = 0
+        return cls(np.stack([own, stems, _scrambled(3 * before + own)], axis=1), lengths)
+
+    def emphasis(self) -> NDArray[np.float32]:
+        """How much each token counts. A text's opening tends to say what it is about."""
+        starts = np.repeat(self.lengths.cumsum() - self.lengths, self.lengths)
+        return 1 + 2 * np.exp((starts - np.arange(len(starts))).astype(np.float32) / 15)
+
+
+def damped(counts: NDArray[np.float32], lengths: Integers) -> NDArray[np.float32]:
+    """The weight of an n-gram in a text, from its tokens' summed emphasis and the text's length."""
+    return (1 + np.log(counts)) / np.sqrt(lengths, dtype=np.float32)
+
+
+def word_hashes(words: Iterable[str]) -> Hashes:
+    return _scrambled(np.fromiter(map(crc32, map(str.encode, words)), np.uint32))
+
+
+def bucket_of(hashes: Hashes, buckets: int) -> Integers:
+    return (hashes * np.uint64(buckets) >> np.uint64(32)).view(np.int64)
+
+
+def places_in(keys: Integers, wanted: Integers) -> Integers:
+    """Each wanted number's place among the ascending `keys`, or -1."""
+    places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[places] == wanted, places, -1)
+
+
+def _scrambled(values: Hashes) -> Hashes:
+    """CRC-32 is linear, so without this, similar words would collide in whole families."""
+    return (values ^ (values >> 15)) * np.uint32(0x9E3779B1)

@@ -1,0 +1,68 @@
+"""A sum of n-grams as a model file of at most `max_size` bytes."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import replace
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from clue_tf.config import Config
+from clue_tf.linear.shapes import Room, Shape
+from clue_tf.linear.student import Student, Vectors
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runtime.ngrams import NgramSum
+from clue_tf.text.vocabulary import Vocabulary
+from clue_tf.training.budget import MANIFEST_SLACK, too_small
+from clue_tf.training.data import Data
+from clue_tf.training.recording import saved_model
+
+_WORDS_SPELLED_OF_A_CLUSTER = 10
+
+
+def room_in_budget(data: Data, config: Config) -> Room:
+    """What is left of the budget after the labels and the manifest. Raises if it is too little."""
+    assert config.max_size
+    classes, one = len(data.labels), np.zeros(1, int)
+    nothing = np.empty((0, classes - 1), np.float32)
+    shape = Shape(ngrams=1, own_ngrams=0, clusters=0, weight_bits=1, buckets=1)
+    empty = Student(shape, one, Vectors(one, nothing, nothing), np.zeros(classes, np.float32))
+    overhead = _unspelled(data, config, empty).size() + MANIFEST_SLACK
+
+    def fits(budget: int) -> bool:
+        return Room(config, classes, budget - overhead).first_choice() is not None
+
+    if not fits(config.max_size):
+        raise too_small(config, bisect_left(range(2**62), True, key=fits))
+    return Room(config, classes, config.max_size - overhead)
+
+
+def _unspelled(data: Data, config: Config, student: Student) -> SavedModel:
+    shape, vectors = student.shape, student.vectors
+    weights = {"keys": student.keys, "words.clusters": vectors.clusters, "words.own": vectors.own}
+    if config.embedding != "se":
+        weights["words.pointers"] = vectors.pointers
+    architecture = {"family": "ngrams", "embedding": config.embedding, "buckets": shape.buckets}
+    return replace(
+        saved_model(data, config, architecture, weights | {"classes.bias": student.bias}),
+        vocabulary=Vocabulary([]),
+        encodings={
+            "keys": "ascending",
+            "words.clusters": f"linear{shape.cluster_bits}",
+            "words.own": f"linear{shape.weight_bits}",
+        },
+    )
+
+
+def ngram_model(data: Data, config: Config, student: Student) -> SavedModel:
+    """The bytes that are left spell each cluster's most frequent word, then the next ones."""
+    saved = _unspelled(data, config, student)
+    members = NgramSum(saved).members(data.vocabulary.words).values()
+    ranks = zip_longest(*(words[:_WORDS_SPELLED_OF_A_CLUSTER] for words in members))
+    words = list(filter(None, chain.from_iterable(ranks)))
+
+    def spelling(count: int) -> SavedModel:
+        return replace(saved, vocabulary=Vocabulary(words[:count]))
+
+    assert config.max_size
+    counts = range(1, len(words) + 1)
+    return spelling(bisect_right(counts, int(config.max_size), key=lambda n: spelling(n).size()))
