@@ -38,6 +38,7 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
+        "experiments": ["fasttext>=0.9.3,<1", "matplotlib>=3.9,<4"],
         "dev": [
             "hypothesis",
             "import-linter",

@@ -158,6 +158,8 @@ class Config(DataSettings):
             problem = error.errors()[0]
             reason = problem["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
             key = str(problem["loc"][0])
+            if problem["type"].startswith("byte_size"):
+                reason = "write a size such as 50KiB, 2MB or 30000"
             raise ClueError(f"{key} cannot be {as_given[key]!r}: {reason}.") from None
 
     def fitted_to(self, dataset: str, *, classes: int, rows: int, median_length: float) -> Self:

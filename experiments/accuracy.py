@@ -6,9 +6,12 @@ Finished runs are kept in `--out` and skipped, so an interrupted study can be st
 """
 
 import argparse
+import os
+import shlex
 from pathlib import Path
 from statistics import mean
 
+from clue_tf.cli.tables import size
 from experiments.process import metrics_of
 from experiments.report import hardware, markdown_table
 
@@ -18,6 +21,19 @@ BFLOAT16 = "--set precision=mixed_bfloat16"
 # A fixed number of steps gives each contestant the same number of evaluations to win on.
 SHORT_R8 = f"r8 {PAPER} --set max_steps=420"
 SHORT_TITLES = f"ag_news --field title {PAPER} --set max_steps=1500"
+BUDGETED = {
+    "AG News": "ag_news",
+    "DBpedia": "dbpedia",
+    "R8": "r8",
+    "IMDB": "imdb",
+    "Banking77": f"{os.environ.get('CLUE_DATA', '.')}/banking77",
+}
+ABLATIONS = {
+    "plain rounding": "--model compact-se --set refinements=0",
+    "refined rounding": "--model compact-se",
+    "unrefined clusters": "--set refinements=0",
+    "no word vectors": "--vectors none",
+}
 
 # Each study's seeds, and the arguments of `clue-tf train` for each of its rows.
 STUDIES = {
@@ -28,6 +44,18 @@ STUDIES = {
     "default": (
         [0],
         {"DBpedia": "dbpedia", "DBpedia titles": "dbpedia --field title"},
+    ),
+    "budget": (
+        [0, 1, 2],
+        {name: f"{shlex.quote(source)} --max-size 50KiB" for name, source in BUDGETED.items()},
+    ),
+    "budget-ablation": (
+        [0],
+        {
+            f"{name}, {ablation}": f"{shlex.quote(source)} --max-size 50KiB {options}"
+            for ablation, options in ABLATIONS.items()
+            for name, source in BUDGETED.items()
+        },
     ),
     "approximations": (
         [0, 1, 2],
@@ -55,7 +83,8 @@ def summary(name: str, runs: list[dict]) -> dict[str, str]:
         "Holdout": percent("holdout_accuracy"),
         "Test": percent("test_accuracy"),
         "Best step": ", ".join(f"{run['best_step']:,}" for run in runs),
-        "File": f"{mean(run['model_bytes'] for run in runs) / 2**20:.0f} MiB",
+        "File": size(max(run["model_bytes"] for run in runs)),
+        "Longest fit": f"{max(run['train_seconds'] for run in runs):.0f} s",
     }
 
 

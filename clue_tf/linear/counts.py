@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from clue_tf.text.ngrams import KINDS, PAIR, Hashes, Ngrams, bucket_of, damped, places_in
+from clue_tf.text.ngrams import KINDS, PAIR, Hashes, KeyIndex, Ngrams, bucket_of, damped
 from clue_tf.text.sequences import UNKNOWN, Integers, Sequences
 
 
@@ -23,7 +23,7 @@ class Counts:
     def of(cls, ngrams: Ngrams, hidden: Integers | None = None) -> Self:
         """The n-grams that hold one of the `hidden` tokens are left out."""
         hashes = np.unique(ngrams.hashes)
-        columns = np.searchsorted(hashes, ngrams.hashes).astype(np.int32)
+        columns = KeyIndex(hashes)(ngrams.hashes.ravel()).reshape(ngrams.hashes.shape)
         kinds = np.empty(len(hashes), np.int8)
         for kind in reversed(KINDS):
             kinds[columns[:, kind]] = kind
@@ -50,7 +50,7 @@ class Counts:
 
         As in prediction, an n-gram that falls in a key's bucket counts as that key.
         """
-        feature_of_column = places_in(keys, bucket_of(self.hashes, buckets))
+        feature_of_column = KeyIndex(keys)(bucket_of(self.hashes, buckets))
         columns = np.flatnonzero(feature_of_column >= 0)
         merging = csr_array(
             (np.ones(len(columns), np.float32), (columns, feature_of_column[columns])),

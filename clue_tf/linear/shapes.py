@@ -7,6 +7,8 @@ from clue_tf.linear.search import Axes, Choice, from_the_middle
 
 # For spelling some of each cluster's words, which `info` lists. Prediction does not use them.
 _SPELLING_SHARE = 0.03
+# A cluster's error is many n-grams', so it gets a bit more, and up to 8 if that takes only this.
+_FINE_CLUSTERS_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -15,19 +17,12 @@ class Shape:
     own_ngrams: int
     clusters: int
     weight_bits: int
+    cluster_bits: int
     buckets: int
-
-    @property
-    def cluster_bits(self) -> int:
-        return _cluster_bits(self.weight_bits)
 
     def __str__(self) -> str:
         own = f"{self.own_ngrams:,} with their own {self.weight_bits}-bit vectors"
         return f"{self.ngrams:,} n-grams, {own}, {self.clusters:,} clusters"
-
-
-def _cluster_bits(weight_bits: int) -> int:
-    return min(weight_bits + 2, 16)  # more, since many n-grams share each error
 
 
 @dataclass(frozen=True)
@@ -50,37 +45,35 @@ class Room:
             "key_bits": (6, 8, 10),  # one in 2 ** key_bits other n-grams passes for a stored one
         }
 
-    def first_choice(self) -> Choice | None:
-        """Of the choices that fit, the nearest to the middle of the axes."""
-        fitting = (each for each in from_the_middle(self.axes()) if self.shape(each, 2**31))
-        return next(fitting, None)
+    def choices(self) -> list[Choice]:
+        """Those that fit, the nearest to the middle of the axes first."""
+        return [choice for choice in from_the_middle(self.axes()) if self.shape(choice, 2**31)]
 
     def shape(self, choice: Choice, available: int) -> Shape | None:
-        """The most n-grams that fit, of those `available`; None if not even one for each class."""
+        """The most n-grams that fit, of those `available`; None if too few do."""
         embedding, width = self.config.embedding, self.classes - 1
-        # In a mixture, one value of the pointer says that the n-gram has its own vector.
-        reserved = embedding == "me"
-        clusters = self.config.num_clusters or 2 ** choice["pointer_bits"] - reserved
-        clusters *= embedding != "se"
-        an_ngram = (
-            choice["key_bits"] + 2 + max(clusters + reserved - 1, 1).bit_length() * (clusters > 0)
-        )
-        a_vector = width * choice["weight_bits"]
-        bits = 8 * self.bytes * (1 - _SPELLING_SHARE * (clusters > 0))
-        bits -= clusters * width * _cluster_bits(choice["weight_bits"])
-
+        weight_bits, key_bits = choice["weight_bits"], choice["key_bits"]
+        an_ngram, a_vector = key_bits + 2, width * weight_bits  # the 2 is Elias and Fano's
+        bits, clusters, cluster_bits = 8 * self.bytes, 0, weight_bits
         if embedding == "se":
-            own = ngrams = min(bits // (an_ngram + a_vector), available)
+            ngrams = own = min(bits // (an_ngram + a_vector), available)
         else:
-            own = self.config.own_words if reserved else 0
-            if own is None:
+            # In a mixture, one value of the pointer says that the n-gram has its own vector.
+            mixed = embedding == "me"
+            clusters = self.config.num_clusters or 2 ** choice["pointer_bits"] - mixed
+            an_ngram += max(clusters + mixed - 1, 1).bit_length()
+            affordable = int(_FINE_CLUSTERS_SHARE * bits / (clusters * width))
+            cluster_bits = max(min(weight_bits + 1, 16), min(affordable, 8))
+            bits -= int(_SPELLING_SHARE * bits) + clusters * width * cluster_bits
+            if not mixed or self.config.own_words is not None:
+                own = mixed * (self.config.own_words or 0)
+            else:
                 # Bits that there are no more n-grams for go to own vectors.
-                own = max(choice["own_share"] * bits, bits - an_ngram * available) // a_vector
+                own = max(int(choice["own_share"] * bits), bits - an_ngram * available) // a_vector
                 own = min(own, available // 2)
             ngrams = min((bits - own * a_vector) // an_ngram, available)
-        if own < 0 or ngrams < min(max(own + clusters, self.classes), available):
+        if bits <= 0 or ngrams < min(max(own + clusters, self.classes), available):
             return None
-        own = min(own, ngrams)
-        spare = int((bits - own * a_vector) // ngrams - an_ngram)
-        buckets = min(int(ngrams) << min(choice["key_bits"] + spare, 16), 2**32)
-        return Shape(int(ngrams), int(own), clusters, choice["weight_bits"], buckets)
+        spare = (bits - own * a_vector) // ngrams - an_ngram
+        buckets = min(ngrams << min(key_bits + spare, 16), 2**32)
+        return Shape(ngrams, min(own, ngrams), clusters, weight_bits, cluster_bits, buckets)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import pairwise_distances_argmin
 
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import hinge, inner, minimised, squared_columns
@@ -25,7 +26,7 @@ from clue_tf.text.ngrams import bucket_of
 from clue_tf.text.sequences import Integers
 
 _IMITATION = 0.2  # the weight of the teacher's scores against the labels
-_LOOSEST_TIE, _TIGHTEST_TIE = 0.03, 5
+_LOOSEST_TIE, _TIGHTEST_TIE = 0.1, 1.5
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def fit_student(
     stored = storing.nearest(task.vectors_of(free))
     multipliers = np.zeros_like(stored.table())
     for tie in np.geomspace(_LOOSEST_TIE, _TIGHTEST_TIE, refinements).tolist():
-        free = task.fit(free, iterations=6, tie=tie, tied_to=stored.table() - multipliers / tie)
+        free = task.fit(free, iterations=3, tie=tie, tied_to=stored.table() - multipliers / tie)
         stored = storing.nearest(task.vectors_of(free) + multipliers / tie)
         multipliers += tie * (task.vectors_of(free) - stored.table())
     return Student(shape, keys, stored, free[-1])
@@ -123,25 +124,28 @@ class _Storing:
         self._centres: Floats | None = None
 
     def nearest(self, vectors: Floats) -> Vectors:
-        clusters, members = self._clustered(vectors[~self._has_own])
+        has_own, importance = self._has_own, self._importance
+        clusters, members = self._clustered(vectors[~has_own], importance[~has_own])
         pointers = np.full(len(vectors), len(clusters))
-        pointers[~self._has_own] = members
-        return Vectors(pointers, clusters, self._rounded(vectors[self._has_own]))
+        pointers[~has_own] = members
+        own = _rounded(vectors[has_own], importance[has_own], self._shape.weight_bits)
+        return Vectors(pointers, clusters, own)
 
-    def _clustered(self, vectors: Floats) -> tuple[Floats, Integers]:
+    def _clustered(self, vectors: Floats, importance: Floats) -> tuple[Floats, Integers]:
         count = min(self._shape.clusters, len(vectors))
         if not count:
             return vectors, np.empty(0, int)
         start, steps = ("k-means++", 20) if self._centres is None else (self._centres, 5)
         means = KMeans(count, init=start, n_init=1, max_iter=steps, random_state=self._seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
-            means.fit(vectors, sample_weight=self._importance[~self._has_own])
-        self._centres = means.cluster_centers_
-        return rounded(means.cluster_centers_, self._shape.cluster_bits), means.labels_
+            self._centres = means.fit(vectors, sample_weight=importance).cluster_centers_
+        of_clusters = np.bincount(means.labels_, importance, count)
+        stored = _rounded(means.cluster_centers_, of_clusters, self._shape.cluster_bits)
+        return stored, pairwise_distances_argmin(vectors, stored)
 
-    def _rounded(self, vectors: Floats) -> Floats:
-        """Cutting off the few largest values leaves finer steps for the rest."""
-        importance = self._importance[self._has_own]
-        limits = np.abs(vectors).max(initial=0) * np.geomspace(0.05, 1, 16, dtype=np.float32)
-        candidates = (rounded(vectors.clip(-at, at), self._shape.weight_bits) for at in limits)
-        return min(candidates, key=lambda stored: importance @ np.square(stored - vectors).sum(1))
+
+def _rounded(vectors: Floats, importance: np.ndarray, bits: int) -> Floats:
+    """Cutting off the few largest values leaves finer steps for the rest."""
+    limits = np.abs(vectors).max(initial=0) * np.geomspace(0.05, 1, 16, dtype=np.float32)
+    candidates = (rounded(vectors.clip(-limit, limit), bits) for limit in limits)
+    return min(candidates, key=lambda stored: importance @ np.square(stored - vectors).sum(axis=1))

@@ -10,7 +10,7 @@ from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import hinge, inner, minimised, squared_columns
 from clue_tf.linear.search import Axes
 from clue_tf.runtime.functions import Floats
-from clue_tf.text.ngrams import WORD, Hashes, places_in, word_hashes
+from clue_tf.text.ngrams import WORD, Hashes, KeyIndex, word_hashes
 from clue_tf.text.sequences import Integers
 from clue_tf.text.vectors import WordVectors
 
@@ -28,9 +28,6 @@ class Teacher:
     usefulness: Floats
     bias: Floats
     training_scores: Floats
-
-    def scores(self, counts: Counts) -> Floats:
-        return counts.features(self.hashes) @ self.weights + self.bias
 
 
 class Teachers:
@@ -53,19 +50,21 @@ class Teachers:
         self._scales = np.sqrt(idf[:-1]) * _telling(by_class)
 
         hashes = word_hashes(words)[vectors.found]
-        places = places_in(self._hashes, hashes)  # -1 picks the idf of an unseen word
+        places = KeyIndex(self._hashes)(hashes)  # -1 picks the idf of an unseen word
         seen = places >= 0
         self._word_rows, self._unseen_hashes = places[seen], hashes[~seen]
         table = _scaled(vectors.matrix[vectors.found], idf[places], seen, self._matrix, places)
         self._table, self._unseen_table = table[seen], table[~seen]
-        # Good and Turing: unseen words together are as frequent as the words seen once.
+        # Good and Turing: unseen words together are about as frequent as the words seen once.
+        is_word = self._kinds == WORD
+        self._rarest = is_word & (holding == holding[is_word].min())
+        unseen_total = (1 + int(np.sum(is_word & (holding == 1)))) / 2  # half have no vector
         zipf = 1 / (1000 + np.arange(len(self._unseen_hashes), dtype=np.float32))
-        once = self._squares[(holding == 1) & (self._kinds == WORD)]
-        self._unseen_squares = once.sum() * zipf / (2 * zipf.sum() or 1)
+        self._unseen_counts = (unseen_total * zipf / (zipf.sum() or 1)).clip(max=1)
 
         self.axes: Axes = {
             "penalty": (0.04, 0.1, 0.25, 0.6, 1.5),
-            "vectors": (0.15, 0.3, 0.6, 1.2, 2.4) if seen.any() else (0,),
+            "vectors": (0.07, 0.15, 0.3, 0.6, 1.2) if seen.any() else (0,),
             "pairs": (0.4, 0.65, 1.0),
         }
 
@@ -94,17 +93,20 @@ class Teachers:
         pretrained = np.zeros_like(weights)
         pretrained[word_rows] = table @ of_vectors
         unseen = vectors * self._unseen_table @ of_vectors
-        penalties = penalty / scales**2
+        penalties, sizes = penalty / scales[:, 0] ** 2, np.sqrt(self._squares)
+
+        def with_unseen(values: Floats) -> Floats:
+            """An unseen word gets a rare word's value, as far as it is likely to occur."""
+            return np.r_[values, values[self._rarest].mean() * self._unseen_counts][order]
 
         hashes, order = np.unique(np.r_[self._hashes, self._unseen_hashes], return_index=True)
         all_weights = np.vstack([weights, unseen])[order]
-        squares = np.r_[self._squares, self._unseen_squares][order]
         return Teacher(
             hashes=hashes,
             weights=all_weights,
             pretrained=np.vstack([pretrained, unseen])[order],
-            penalties=np.pad(penalties, ((0, len(unseen)), (0, 0)), "median")[order],
-            usefulness=all_weights.var(axis=1) * np.sqrt(squares),
+            penalties=with_unseen(penalties)[:, None],
+            usefulness=all_weights.var(axis=1) * with_unseen(sizes),
             bias=bias,
             training_scores=matrix @ weights + bias,
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.functions import Floats, softmax
-from clue_tf.text.ngrams import KINDS, Ngrams, bucket_of, damped, places_in, word_hashes
+from clue_tf.text.ngrams import KINDS, KeyIndex, Ngrams, bucket_of, damped, word_hashes
 from clue_tf.text.sequences import Integers
 
 _VALUES_AT_ONCE = 1 << 22
@@ -28,7 +28,8 @@ def vector_rows(pointers: Integers, clusters: int) -> Integers:
 class NgramSum:
     def __init__(self, saved: SavedModel) -> None:
         weights = saved.weights
-        self._keys, self._buckets = weights["keys"], saved.architecture["buckets"]
+        self._keys, self._find = weights["keys"], KeyIndex(weights["keys"])
+        self._buckets = saved.architecture["buckets"]
         self._bias = weights["classes.bias"]
         self._clusters = len(weights["words.clusters"])
         self._pointers = weights.get("words.pointers", np.zeros(len(self._keys), int))
@@ -41,7 +42,7 @@ class NgramSum:
     def __call__(self, tokenized: list[list[str]]) -> Floats:
         ngrams = Ngrams.of_tokens(tokenized)
         text_of_token = np.repeat(np.arange(len(tokenized)), ngrams.lengths)
-        places = places_in(self._keys, bucket_of(ngrams.hashes.ravel(), self._buckets))
+        places = self._find(bucket_of(ngrams.hashes.ravel(), self._buckets))
         known = np.flatnonzero(places >= 0)
         tokens = known // len(KINDS)
         cells, cell_of_ngram = np.unique(
@@ -61,7 +62,7 @@ class NgramSum:
 
     def members(self, words: list[str]) -> dict[int, list[str]]:
         """Those of `words` that are in each cluster, in their order."""
-        places = places_in(self._keys, bucket_of(word_hashes(words), self._buckets))
+        places = self._find(bucket_of(word_hashes(words), self._buckets))
         members: dict[int, list[str]] = {cluster: [] for cluster in range(self._clusters)}
         for index in np.flatnonzero((places >= 0) & (self._pointers[places] < self._clusters)):
             members[int(self._pointers[places[index]])].append(words[index])

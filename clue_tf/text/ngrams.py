@@ -62,10 +62,24 @@ def bucket_of(hashes: Hashes, buckets: int) -> Integers:
     return (hashes * np.uint64(buckets) >> np.uint64(32)).view(np.int64)
 
 
-def places_in(keys: Integers, wanted: Integers) -> Integers:
-    """Each wanted number's place among the ascending `keys`, or -1."""
-    places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    return np.where(keys[places] == wanted, places, -1)
+class KeyIndex:
+    """Finds numbers among ascending, evenly spread keys, several times faster than bisection."""
+
+    def __init__(self, keys: Integers) -> None:
+        self._keys = np.r_[keys.astype(np.int64), 2**62]  # the last stops every scan
+        highest = int(keys[-1])
+        self._shift = (highest // (16 * len(keys))).bit_length()
+        slots = np.arange((highest >> self._shift) + 2)
+        self._first_of_slot = np.searchsorted(keys, slots << self._shift).astype(np.int32)
+
+    def __call__(self, wanted: Integers) -> Integers:
+        """Each number's place among the keys, or -1."""
+        places = self._first_of_slot.take(wanted >> self._shift, mode="clip")
+        behind = np.flatnonzero(self._keys.take(places) < wanted)
+        while len(behind):
+            places[behind] += 1
+            behind = behind[self._keys[places[behind]] < wanted[behind]]
+        return np.where(self._keys.take(places) == wanted, places, -1)
 
 
 def _scrambled(values: Hashes) -> Hashes:

@@ -61,7 +61,10 @@ class Tokenizer:
         text = _LINE_BREAK_TAG.sub(" ", normalise(text))
         if "://" in text or "www." in text:
             text = _LINK.sub(LINK, text)
-        tokens = (_ASCII if text.isascii() else _ANY_SCRIPT)[self.keep_punctuation].findall(text)
+        if text.isascii():
+            tokens = _ascii_tokens(text, _ASCII[self.keep_punctuation])
+        else:
+            tokens = _ANY_SCRIPT[self.keep_punctuation].findall(text)
         if self.mask_numbers:
             tokens = [
                 NUMBER if token[0].isdecimal() and _is_number(token) else token for token in tokens
@@ -69,6 +72,17 @@ class Tokenizer:
         if self.stop_words:
             tokens = [token for token in tokens if token not in self.stop_words]
         return tokens
+
+
+def _ascii_tokens(text: str, pattern: re.Pattern[str]) -> list[str]:
+    """`pattern.findall(text)`, but most words need no pattern."""
+    tokens = []
+    for part in text.split():
+        if part.isalnum():
+            tokens.append(part)
+        else:
+            tokens += pattern.findall(part)
+    return tokens
 
 
 def _is_number(token: str) -> bool:

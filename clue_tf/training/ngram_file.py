@@ -24,12 +24,12 @@ def room_in_budget(data: Data, config: Config) -> Room:
     assert config.max_size
     classes, one = len(data.labels), np.zeros(1, int)
     nothing = np.empty((0, classes - 1), np.float32)
-    shape = Shape(ngrams=1, own_ngrams=0, clusters=0, weight_bits=1, buckets=1)
+    shape = Shape(ngrams=1, own_ngrams=0, clusters=0, weight_bits=1, cluster_bits=1, buckets=1)
     empty = Student(shape, one, Vectors(one, nothing, nothing), np.zeros(classes, np.float32))
     overhead = _unspelled(data, config, empty).size() + MANIFEST_SLACK
 
     def fits(budget: int) -> bool:
-        return Room(config, classes, budget - overhead).first_choice() is not None
+        return bool(Room(config, classes, budget - overhead).choices())
 
     if not fits(config.max_size):
         raise too_small(config, bisect_left(range(2**62), True, key=fits))

@@ -1,0 +1,115 @@
+"""Hashed n-grams, their encodings, and the classifier that sums them."""
+
+import math
+import zlib
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import clue_tf
+from clue_tf.datasets.corpus import Columns
+from clue_tf.linear.counts import Counts
+from clue_tf.model_file.encodings import ENCODINGS, rounded
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runtime import ngrams as runtime
+from clue_tf.text.ngrams import KeyIndex, Ngrams
+from clue_tf.text.tokenizer import Tokenizer
+from clue_tf.text.vocabulary import Vocabulary
+from tests.helpers import toy_rows
+
+TEXTS = ["", "rain", "école de pluie", "", "rain rains " * 90, *(text for text, _ in toy_rows(9))]
+KEY_SETS = st.sets(st.integers(0, 2**32 - 1) | st.integers(0, 40), min_size=1)
+
+
+def scores_by_the_manual(tokens, buckets, score_of_key):
+    """docs/file-format.md's description, one token at a time."""
+
+    def mix(value):
+        return (value ^ value >> 15) * 0x9E3779B1 % 2**32
+
+    emphasis, before = Counter(), 0
+    for place, token in enumerate(tokens):
+        word, stem = (mix(zlib.crc32(text.encode())) for text in (token, token[:4] + " "))
+        for hashed in (word, stem, mix((3 * before + word) % 2**32)):
+            emphasis[hashed * buckets >> 32] += 1 + 2 * math.exp(-place / 15)
+        before = word
+    return sum(
+        score_of_key.get(key, 0) * (1 + math.log(total)) / math.sqrt(len(tokens))
+        for key, total in emphasis.items()
+    )
+
+
+@pytest.mark.parametrize("values_at_once", [1 << 22, 20])
+def test_prediction_is_what_the_manual_specifies(tmp_path, monkeypatch, values_at_once):
+    monkeypatch.setattr(runtime, "_VALUES_AT_ONCE", values_at_once)
+    rng = np.random.default_rng(0)
+    keys, pointers = np.sort(rng.choice(300, 150, replace=False)), rng.integers(5, size=150)
+    clusters, own = (rng.normal(size=(n, 3)).astype("f") for n in (4, np.sum(pointers == 4)))
+    bias = rng.normal(size=4).astype("f")
+    weights = {"keys": keys, "words.pointers": pointers, "words.clusters": clusters}
+    SavedModel(
+        "compact-me",
+        {"family": "ngrams", "embedding": "me", "buckets": 300},
+        weights | {"words.own": own, "classes.bias": bias},
+        *(list("abcd"), Tokenizer(), Vocabulary([]), 100, Columns()),
+        encodings={"keys": "ascending"},
+    ).write(tmp_path / "model.clue")
+
+    cosines = np.cos(np.pi * np.outer([1, 2, 3], [0.5, 1.5, 2.5, 3.5]) / 4) * math.sqrt(2 / 4)
+    own_rows = iter(own)
+    score_of_key = {
+        key: (next(own_rows) if pointer == 4 else clusters[pointer]) @ cosines
+        for key, pointer in zip(keys, pointers, strict=True)
+    }
+    odds = np.exp(
+        [bias + scores_by_the_manual(Tokenizer()(t)[:100], 300, score_of_key) for t in TEXTS]
+    )
+    model = clue_tf.load(tmp_path)
+    assert_allclose(model.predict_proba(TEXTS), odds / odds.sum(1, keepdims=True), atol=1e-5)
+    assert_allclose(model.predict_proba([""]), model.predict_proba(TEXTS)[:1])
+
+
+def test_training_sees_no_ngram_of_an_unknown_or_cut_off_word():
+    vocabulary = Vocabulary(["red", "fox", "ran"])
+    texts = vocabulary.encode([["red", "fox", "zzz"], ["ran", "zzz", "fox", "red"], []], 9).cut(3)
+    counts = Counts.of_sequences(texts, ["<pad>", "<unk>", *vocabulary.words])
+    held = [set(counts.hashes[np.flatnonzero(row)]) for row in counts.matrix.toarray()]
+
+    def hashes(*tokens):
+        return Ngrams.of_tokens([list(tokens)]).hashes
+
+    assert held == [
+        set(hashes("red", "fox").ravel()),
+        {*hashes("ran").ravel(), *hashes("fox")[0, :2]},
+        set(),
+    ]
+
+
+@given(KEY_SETS, st.lists(st.integers(0, 2**32 - 1) | st.integers(0, 40)))
+def test_keys_are_found_and_nothing_else(keys, others):
+    keys = sorted(keys)
+    places = KeyIndex(np.array(keys))(np.array(keys + others))
+    assert places.tolist() == [keys.index(n) if n in keys else -1 for n in keys + others]
+
+
+@given(KEY_SETS)
+def test_a_key_takes_two_bits_more_than_its_gap(keys):
+    keys, encoding = np.array(sorted(keys)), ENCODINGS["ascending"]
+    packed = encoding.encode(keys)
+    assert_array_equal(encoding.decode(packed, keys.shape), keys)
+    assert len(packed) <= 3 + len(keys) * (2 + math.log2(max(keys[-1] / len(keys), 1))) / 8
+
+
+@given(st.lists(st.floats(-9, 9, width=32).map(lambda x: round(x, 3))), st.integers(1, 16))
+def test_rounded_weights_are_within_half_a_step_and_stay_as_they_are(values, bits):
+    array, encoding = np.array(values, np.float32), ENCODINGS[f"linear{bits}"]
+    packed = encoding.encode(array)
+    stored = encoding.decode(packed, array.shape)
+    assert len(packed) == 8 + math.ceil(len(values) * bits / 8)
+    step = (max(values, default=0) - min(values, default=0)) / (2**bits - 1)
+    assert_allclose(stored, array, atol=step / 2 + 1e-5)
+    assert_allclose(rounded(stored, bits), stored, atol=1e-5)
