@@ -14,7 +14,7 @@ option = $(if $(filter command line,$(origin $(2))),$(1) $(call quote,$(value $(
 
 TRAIN_OPTIONS = $(call option,--field,FIELD) $(call option,--model,MODEL) $(call option,--out,OUT)
 
-.PHONY: train install test bench lint format
+.PHONY: train install test test-light bench lint format
 
 train: $(INSTALLED)
 	$(CLUE_TF) train $(call quote,$(value DATASET)) $(TRAIN_OPTIONS) $(ARGS)
@@ -26,6 +26,15 @@ endif
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# The install for prediction alone, as docs/python.md gives it, in an environment of its own.
+test-light: $(INSTALLED)
+	light=$$(mktemp -d) && trap 'rm -rf "$$light"' EXIT && \
+	$(CLUE_TF) train sample --max-size 50KiB --vectors none --out "$$light/run" && \
+	$(PYTHON) -m venv "$$light" && \
+	"$$light/bin/pip" install --constraint constraints.txt numpy regex && \
+	"$$light/bin/pip" install --no-deps . && \
+	"$$light/bin/python" -I tests/light_install.py "$$light/run"
 
 bench: $(INSTALLED)
 	$(BIN)/python -m experiments.bench $(ARGS)
