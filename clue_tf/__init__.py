@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from clue_tf.errors import ClueError
+    from clue_tf.estimator import ClueClassifier
     from clue_tf.runtime.classifier import load
     from clue_tf.training.build import build_model
     from clue_tf.training.data import prepare
 
-__all__ = ["ClueError", "build_model", "load", "prepare"]
+__all__ = ["ClueClassifier", "ClueError", "build_model", "load", "prepare"]
 
 # Imported on first use, so that a program that only predicts never loads TensorFlow.
 _HOMES = {
+    "ClueClassifier": "estimator",
     "ClueError": "errors",
     "build_model": "training.build",
     "load": "runtime.classifier",

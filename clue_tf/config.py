@@ -21,7 +21,13 @@ from pydantic import (
 )
 
 from clue_tf.errors import ClueError, listing, nearest
-from clue_tf.recipes import PAPER_LENGTHS, SUMMING_MODELS, budget_settings, recipe_settings
+from clue_tf.recipes import (
+    BASELINE,
+    PAPER_LENGTHS,
+    SUMMING_MODELS,
+    budget_settings,
+    recipe_settings,
+)
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 ModelName = Literal[
@@ -33,6 +39,7 @@ ModelName = Literal[
     "compact-cae",
     "compact-me",
     "compact-codes",
+    "tfidf-linear",
 ]
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -60,6 +67,8 @@ class DataSettings(BaseModel):
     max_length: PositiveInt | None = 256
     tfidf_scale: Literal["unit", "raw"] = "unit"
     batch_size: PositiveInt | None = 64
+    use_unlabelled: bool = True
+    class_weight: Literal["balanced"] | None = None
 
 
 class Config(DataSettings):
@@ -72,13 +81,16 @@ class Config(DataSettings):
     num_clusters: PositiveInt | None = None
     num_layers: NonNegativeInt = 1
     score: Literal["dot", "general", "concat"] = "dot"
-    alpha: PositiveFloat = 1.0
-    centroid_init: Literal["kmeans", "gmm"] = "kmeans"
+    alpha: PositiveFloat = 1000.0
+    centroid_init: Literal["texts", "kmeans", "gmm"] = "texts"
+    reconstruction: Literal["multinomial", "squared"] = "multinomial"
     dropout: Rate = 0.4
     word_dropout: Rate = 0.15
     lambda_cluster: NonNegativeFloat = 1.0
     lambda_reconstruction: NonNegativeFloat = 1.0
-    lambda_kl: NonNegativeFloat = 1.0
+    lambda_kl: NonNegativeFloat = 0.01
+    linear_path: bool = True
+    unseen_words: bool = True
 
     embedding: Literal["se", "ce", "cae", "me", "codes"] = "se"
     word_clusters: PositiveInt = 256
@@ -91,15 +103,20 @@ class Config(DataSettings):
     hidden_units: PositiveInt = 50
 
     max_size: Annotated[ByteSize, Field(gt=0)] | None = None
-    weight_bits: Annotated[int, Field(ge=1, le=16)] | None = None
+    weight_bits: Annotated[int, Field(ge=1, le=16)] | None = 8
     refinements: NonNegativeInt = 12
 
-    learning_rate: PositiveFloat = 1e-3
+    learning_rate: PositiveFloat = 3e-3
+    rate_decay: bool = True
     pointer_rate_factor: PositiveFloat = 10.0
     clip_norm: PositiveFloat = 5.0
-    max_steps: PositiveInt | None = 10_000
+    max_steps: PositiveInt | None = None
     eval_every: PositiveInt | None = None
     patience: PositiveInt = 10
+    select_by: Literal["accuracy", "macro_f1"] = "accuracy"
+    calibrate: bool = True
+    final_pass: bool = True
+    baseline: bool = True
     time_limit: PositiveFloat | None = None
 
     lazy_adam: bool = True
@@ -117,13 +134,13 @@ class Config(DataSettings):
         raise ValueError("write a duration such as 90s, 10m or 1.5h")
 
     @classmethod
-    def from_recipe(cls, dataset: str = "", /, **settings: Any) -> Self:
+    def from_recipe(cls, dataset: str = "", long_texts: bool = False, /, **settings: Any) -> Self:
         """Start from the recipe that `settings` names, and apply the others over it."""
         asked = cls().changed(**settings)
         if asked.max_size and "model" not in settings:
-            return cls.from_recipe(dataset, **settings, model="compact-me")
+            return cls.from_recipe(dataset, long_texts, **settings, model="compact-me")
         encoder = asked.encoder if "encoder" in settings else None
-        recipe = recipe_settings(asked.recipe, asked.model, dataset)
+        recipe = recipe_settings(asked.recipe, asked.model, dataset, long_texts)
         if asked.max_size:
             recipe |= budget_settings(asked.recipe, asked.model, encoder)
         if "embedding" in settings and recipe.get("embedding") not in (None, asked.embedding):
@@ -133,12 +150,27 @@ class Config(DataSettings):
         config = cls().changed(**recipe | settings)
         if config.sums_ngrams and not (config.max_size and config.model in SUMMING_MODELS):
             raise ClueError(f"encoder=sum needs --max-size and one of {listing(SUMMING_MODELS)}.")
+        if config.max_size and (config.model == BASELINE or config.linear_path):
+            raise ClueError(
+                f"Neither {BASELINE} nor a linear path keeps to --max-size. Its default model, "
+                "compact-me, is a linear one that does."
+            )
         return config
 
     @property
     def sums_ngrams(self) -> bool:
         """Whether the model is a sum of n-grams' vectors, which is fitted without Keras."""
         return self.model.startswith("compact-") and self.encoder == "sum"
+
+    @property
+    def is_network(self) -> bool:
+        return self.model != BASELINE and not self.sums_ngrams
+
+    @property
+    def knows_unseen_words(self) -> bool:
+        """Whether the saved word table gets rows that training never used."""
+        own_table = self.is_network and self.embedding == "se"
+        return self.unseen_words and own_table and not self.max_size
 
     def changed(self, /, **settings: Any) -> Self:
         """Return a checked copy. Values may be strings, as typed on a command line."""
@@ -162,22 +194,34 @@ class Config(DataSettings):
                 reason = "write a size such as 50KiB, 2MB or 30000"
             raise ClueError(f"{key} cannot be {as_given[key]!r}: {reason}.") from None
 
+    def has_long_texts(self, median_length: float) -> bool:
+        return self.field != "title" and median_length > 20
+
     def fitted_to(self, dataset: str, *, classes: int, rows: int, median_length: float) -> Self:
         """Fill in what was left to the data."""
         paper = self.recipe == "paper"
-        short = self.field == "title" or median_length <= 20
+        short = not self.has_long_texts(median_length)
         max_length = PAPER_LENGTHS.get((dataset if paper else "", short), 20 if short else 200)
         batch_size = min(self.batch_size or (64 if short else 512), rows)
         shape = {
             # Each layer's weights and time grow with the clusters.
-            "num_clusters": self.num_clusters or (classes if paper else min(classes, 16)),
+            "num_clusters": self.num_clusters or (classes if paper else min(classes, 8)),
             "own_words": 100 if self.own_words is None else self.own_words,
         }
+        epoch = -(-rows // batch_size)
+        if self.rate_decay:
+            # Many epochs suit thousands of rows, and two suit hundreds of thousands.
+            many_epochs = (10 if short else 6) * epoch
+            max_steps = self.max_steps or max(min(many_epochs, 1500), 2 * epoch, 150)
+            eval_every = min(-(-max_steps // 8), 5000)
+        else:
+            max_steps = self.max_steps or 10 * epoch
+            # Four times an epoch keeps evaluation to about a tenth of the time.
+            eval_every = min(max(rows // batch_size // 4, 10), 1000)
         return self.changed(
-            **{} if self.sums_ngrams else shape,  # which a search finds later
+            **shape if self.is_network else {},  # a sum's search finds its own
             max_length=self.max_length or max_length,
             batch_size=batch_size,
-            max_steps=self.max_steps or 10 * -(-rows // batch_size),
-            # Four times an epoch keeps evaluation to about a tenth of the time.
-            eval_every=self.eval_every or min(max(rows // batch_size // 4, 10), 1000),
+            max_steps=max_steps,
+            eval_every=self.eval_every or eval_every,
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 from clue_tf.errors import listing
 
@@ -23,11 +23,23 @@ class Scores(TypedDict):
     rows: int
     accuracy: float
     macro_f1: float
+    calibration_error: float
     classes: dict[str, ClassScores]
 
 
-def score(truth: Sequence[str], predicted: Sequence[str], labels: Sequence[str]) -> Scores:
-    """Score each class that is true of, or predicted for, some row. `labels` are the model's."""
+class Abstention(TypedDict):
+    threshold: float
+    coverage: float  # the share of rows that are answered
+    precision: float | None  # the share of those that are right
+
+
+def score(
+    truth: Sequence[str], predicted: Sequence[str], probabilities: np.ndarray, labels: Sequence[str]
+) -> Scores:
+    """Score each class that is true of, or predicted for, some row.
+
+    `probabilities` are those of the predicted labels, and `labels` are the model's.
+    """
     if unseen := sorted(set(truth) - set(labels)):
         log.warning("The model was not trained on %s: those rows count as wrong.", listing(unseen))
     occurring = {*truth, *predicted}
@@ -42,6 +54,7 @@ def score(truth: Sequence[str], predicted: Sequence[str], labels: Sequence[str])
         rows=len(truth),
         accuracy=float(np.mean(true_ids == predicted_ids)),
         macro_f1=float(f1.mean()),
+        calibration_error=_calibration_error(true_ids == predicted_ids, probabilities),
         classes={
             label: ClassScores(
                 precision=float(precision[i]),
@@ -52,3 +65,21 @@ def score(truth: Sequence[str], predicted: Sequence[str], labels: Sequence[str])
             for i, label in enumerate(classes)
         },
     )
+
+
+def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
+    return float(f1_score(truth, predicted, average="macro", zero_division=0))
+
+
+def abstention(
+    truth: Sequence[str], predicted: Sequence[str], probabilities: np.ndarray, threshold: float
+) -> Abstention:
+    correct = np.fromiter(map(str.__eq__, truth, predicted), bool)[probabilities >= threshold]
+    precision = float(correct.mean()) if len(correct) else None
+    return Abstention(threshold=threshold, coverage=len(correct) / len(truth), precision=precision)
+
+
+def _calibration_error(correct: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean gap between probability and accuracy, over 15 bins of equal width."""
+    bins = np.minimum((probabilities * 15).astype(int), 14)
+    return float(np.abs(np.bincount(bins, probabilities - correct)).sum() / len(correct))

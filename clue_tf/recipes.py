@@ -7,31 +7,63 @@ PAPER_LENGTHS = {("yahoo_answers", True): 28, ("ag_news", False): 120, ("dbpedia
 SUMMING_MODELS = ("compact-se", "compact-ce", "compact-me")
 
 
-def recipe_settings(recipe: str, model: str, dataset: str) -> dict[str, Any]:
+BASELINE = "tfidf-linear"
+NGRAM_LENGTH = 2000  # tokens that the linear models read
+VECTOR_WIDTH = 300
+
+# A network trained in the usual way, with none of what the default CluE adds.
+_PLAIN = {
+    "use_unlabelled": False,
+    "linear_path": False,
+    "unseen_words": False,
+    "weight_bits": None,
+    "rate_decay": False,
+    "max_steps": 10_000,
+    "final_pass": False,
+}
+# On long texts the linear path does most of the work, and a step's time grows with width².
+_NARROW = {"width": 128, "dropout": 0.2, "word_dropout": 0.1, "learning_rate": 5e-3}
+
+
+def recipe_settings(recipe: str, model: str, dataset: str, long_texts: bool) -> dict[str, Any]:
+    if model == BASELINE:
+        return _baseline(recipe, dataset)
     if model.startswith("compact-"):
         embedding = model.removeprefix("compact-")
         return _poster(embedding, dataset) if recipe == "paper" else _compact(embedding)
-    return _clue_paper(dataset) if recipe == "paper" else {}
+    if recipe == "paper":
+        return _clue_paper(dataset)
+    return {"use_unlabelled": model != "clue-baseline"} | (_NARROW if long_texts else {})
 
 
 def budget_settings(recipe: str, model: str, encoder: str | None) -> dict[str, Any]:
     """What changes under `max_size`. `encoder` is the one that the user named, if any."""
     sums = encoder == "sum" if encoder else recipe == "default"
     if not (sums and model in SUMMING_MODELS):
-        return {"max_words": 100_000, "weight_bits": 8}
+        return {"max_words": 100_000, "weight_bits": 8, "linear_path": False, "final_pass": False}
     return {
         "encoder": "sum",
         "max_words": 100_000,
-        "max_length": 2000,
+        "max_length": NGRAM_LENGTH,
         "vectors": "auto",
-        "width": 300,
+        "width": VECTOR_WIDTH,
         "num_clusters": None,
         "own_words": None,
+        "calibrate": True,
+        "final_pass": True,
     }
 
 
+def _baseline(recipe: str, dataset: str) -> dict[str, Any]:
+    own = {"vectors": "none", "max_length": NGRAM_LENGTH, "weight_bits": 16}
+    if recipe == "default":
+        return _PLAIN | own | {"final_pass": True}
+    paper = _clue_paper(dataset)
+    return _PLAIN | own | {key: paper[key] for key in ("split", "max_holdout_rows")}
+
+
 def _clue_paper(dataset: str) -> dict[str, Any]:
-    return {
+    return _PLAIN | {
         "split": "80-20" if dataset in ("imdb", "yahoo_answers") else "official",
         "max_holdout_rows": None,
         "mask_numbers": True,
@@ -41,15 +73,23 @@ def _clue_paper(dataset: str) -> dict[str, Any]:
         "max_length": None,
         "batch_size": None,
         "vectors": "glove",
+        "width": 300,
         "num_layers": 3,
+        "alpha": 1.0,
+        "centroid_init": "kmeans",
+        "reconstruction": "squared",
+        "lambda_cluster": 1.0,
+        "lambda_kl": 1.0,
+        "learning_rate": 1e-3,
         "dropout": 0.2,
         "word_dropout": 0.0,
         "patience": 30,
+        "calibrate": False,
     }
 
 
 def _compact(embedding: str) -> dict[str, Any]:
-    return {
+    return _PLAIN | {
         "embedding": embedding,
         "max_words": 3000,
         "vectors": "auto" if embedding == "codes" else "none",
@@ -73,4 +113,5 @@ def _poster(embedding: str, dataset: str) -> dict[str, Any]:
         "pointer_rate_factor": 1.0,
         "max_steps": None,
         "patience": 40,
+        "calibrate": False,
     }

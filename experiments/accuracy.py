@@ -28,22 +28,13 @@ BUDGETED = {
     "IMDB": "imdb",
     "Banking77": f"{os.environ.get('CLUE_DATA', '.')}/banking77",
 }
-ABLATIONS = {
-    "plain rounding": "--model compact-se --set refinements=0",
-    "refined rounding": "--model compact-se",
-    "unrefined clusters": "--set refinements=0",
-    "no word vectors": "--vectors none",
-}
+ABLATIONS = {"plain rounding": "--model compact-se --set refinements=0"}
 
 # Each study's seeds, and the arguments of `clue-tf train` for each of its rows.
 STUDIES = {
     "paper": (
         [0],
         {"R8": f"r8 {PAPER}", "AG News titles": f"ag_news --field title {PAPER}"},
-    ),
-    "default": (
-        [0],
-        {"DBpedia": "dbpedia", "DBpedia titles": "dbpedia --field title"},
     ),
     "budget": (
         [0, 1, 2],
@@ -84,7 +75,7 @@ def summary(name: str, runs: list[dict]) -> dict[str, str]:
         "Test": percent("test_accuracy"),
         "Best step": ", ".join(f"{run['best_step']:,}" for run in runs),
         "File": size(max(run["model_bytes"] for run in runs)),
-        "Longest fit": f"{max(run['train_seconds'] for run in runs):.0f} s",
+        "Longest run": f"{max(run['command_seconds'] for run in runs):.0f} s",
     }
 
 

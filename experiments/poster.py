@@ -60,10 +60,7 @@ def imdb_rows(glove: str) -> list[tuple[str, tuple, str, list[dict]]]:
 
     def shapes(embedding: str, megabytes: float, **others: int) -> list[dict]:
         # The gap between each row's two sizes is that of an LSTM over four dimensions.
-        few, many = (
-            filling(embedding, megabytes, width=4, num_clusters=k, **others) for k in (16, 64)
-        )
-        return [few, few | FASTER, many | FASTER]
+        return [filling(embedding, megabytes, width=4, num_clusters=16, **others) | FASTER]
 
     pretrained = {"vectors": glove, "width": 50, "max_words": 50_000}
     codes = pretrained | {"num_codebooks": 16}

@@ -13,12 +13,14 @@ PROGRAM = Path(sys.executable).with_name("clue-tf")
 
 
 def metrics_of(arguments: str, seed: int, folder: Path) -> dict:
-    """Train into `folder`, unless it holds a finished run."""
-    if not (folder / "metrics.json").exists():
-        options = ["--seed", str(seed), "--out", folder, "--overwrite"]
-        command = [PROGRAM, "train", *shlex.split(arguments), *options]
+    """Train into `folder`, unless it holds a finished run. Adds `command_seconds`."""
+    if not (path := folder / "metrics.json").exists():
+        options = ["--seed", str(seed), "--out", folder, "--overwrite", "--no-baseline"]
+        command, start = [PROGRAM, "train", *shlex.split(arguments), *options], time.perf_counter()
         subprocess.run(command, check=True, stdout=sys.stderr)
-    return json.loads((folder / "metrics.json").read_text())
+        seconds = {"command_seconds": time.perf_counter() - start}
+        path.write_text(json.dumps(json.loads(path.read_text()) | seconds, indent=2))
+    return json.loads(path.read_text())
 
 
 class Measured(NamedTuple):

@@ -36,7 +36,8 @@ def accuracy(candidate: Candidate, rows: Rows) -> float:
 
 
 def ours(source: str, out: Path) -> Points:
-    arguments = (shlex.join([source, f"--max-size={kib}KiB"]) for kib in KIB)
+    # No final pass, since the peers do not train on the holdout either.
+    arguments = (shlex.join([source, f"--max-size={kib}KiB", "--set=final_pass=no"]) for kib in KIB)
     return {str(k): metrics_of(a, 0, out / f"{k}KiB") for k, a in zip(KIB, arguments, strict=True)}
 
 
@@ -44,13 +45,13 @@ def peer(name: str, source: str, out: Path) -> Points:
     path = out / f"{name.lower().replace(' ', '-')}.json"
     if not path.exists():
         data = clue_tf.prepare(source, max_size="50KiB", seed=0)
-        train = read_training_rows(source, Request()).take(data.train_numbers)
+        train = read_training_rows(source, Request()).take(data.split.train_numbers)
         points: Points = {}
         for budget, candidate in PEERS[name](train, [1024 * kib for kib in KIB]):
             kib = str(budget // 1024)
-            holdout = accuracy(candidate, data.holdout_rows) if candidate else 0
+            holdout = accuracy(candidate, data.split.holdout) if candidate else 0
             if holdout > points.get(kib, {}).get("holdout_accuracy", 0):
-                test = accuracy(candidate, data.test_rows)
+                test = accuracy(candidate, data.split.test)
                 points[kib] = {"holdout_accuracy": holdout, "test_accuracy": test}
                 points[kib] |= {"model_bytes": candidate.size}
         path.write_text(json.dumps(points))

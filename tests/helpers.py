@@ -16,6 +16,8 @@ TINY = {
     "eval_every": 20,
     "reconstruction_samples": 8,
 }
+# The paper's autoencoder, without the rest of its recipe.
+PAPER_AUTOENCODER = {"reconstruction": "squared", "alpha": 1, "lambda_kl": 1}
 
 TOPICS = {
     "fruit": ["apple", "pear", "plum", "grape", "lemon", "cherry"],

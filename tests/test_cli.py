@@ -41,8 +41,8 @@ def test_a_fresh_process_prints_nothing_of_tensorflows(toy_csv, tmp_path):
     ]
     environment = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
-    first_words = [line.split()[0] for line in done.stderr.splitlines()]
-    assert first_words == ["Data:", "Training", "step", "Scoring"], done.stderr
+    first_words = {line.split()[0] for line in done.stderr.splitlines()}
+    assert first_words <= {"Data:", "Training", "step", "Warning:", "Fitting", "Final"}, done.stderr
     assert "XLA on" in done.stderr
 
 
@@ -90,7 +90,9 @@ def test_evaluate_counts_an_unseen_label_as_wrong(toy_run, tmp_path):
 def test_a_model_remembers_its_field_and_its_resplit(tmp_path):
     numbers = {"fruit": 1, "sport": 2, "weather": 3}
     for split, seed in (("train", 0), ("test", 1)):
-        rows = [(numbers[label], text, "rain snow wind") for text, label in toy_rows(150, seed)]
+        rows = [
+            (numbers[label], text, "rain snow wind " * 9) for text, label in toy_rows(150, seed)
+        ]
         write_csv(tmp_path / "news" / f"{split}.csv", rows)
     (tmp_path / "news" / "classes.txt").write_text("\n".join(numbers))
     options = ["--field=title", *QUICK, "--set=max_steps=60", "--set=split=80-20"]

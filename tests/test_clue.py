@@ -12,9 +12,10 @@ from clue_tf.config import ModelName
 from clue_tf.layers import kernels
 from clue_tf.models.builder import MODELS
 from clue_tf.models.initial_weights import initial_centroids
+from clue_tf.recipes import BASELINE
 from experiments.literal import literal_inputs
 from tests import equations
-from tests.helpers import randomise
+from tests.helpers import PAPER_AUTOENCODER, randomise
 
 
 @pytest.fixture(params=["cpu", "portable"])
@@ -25,7 +26,7 @@ def either_kernels(request, monkeypatch):
 
 
 def build(data, name="clue-cvae", **settings):
-    return randomise(clue_tf.build_model(name, data, **settings))
+    return randomise(clue_tf.build_model(name, data, **PAPER_AUTOENCODER | settings))
 
 
 def dense_tfidf(data, inputs):
@@ -33,7 +34,7 @@ def dense_tfidf(data, inputs):
 
 
 def test_every_model_name_has_a_builder():
-    assert set(get_args(ModelName)) == set(MODELS)
+    assert set(get_args(ModelName)) == {*MODELS, BASELINE}
 
 
 @pytest.mark.parametrize(

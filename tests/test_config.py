@@ -38,6 +38,12 @@ def test_the_default_recipe_ignores_the_name_of_the_data(settings):
     assert named[0] == named[1] == named[2]
 
 
+def test_long_texts_get_a_narrower_network_unless_the_user_or_the_paper_says_otherwise():
+    choices = ({}, {"width": 200}, {"recipe": "paper"})
+    assert [Config.from_recipe("", True, **each).width for each in choices] == [128, 200, 300]
+    assert Config.from_recipe("", False).width == 300
+
+
 def test_the_paper_recipe_of_a_compact_model_is_the_posters():
     config = fitted("imdb", 200, recipe="paper", model="compact-me")
     assert (config.embedding, config.split, config.max_holdout_rows) == ("me", "official", 2000)

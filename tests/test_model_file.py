@@ -48,7 +48,9 @@ def saved(toy_run):
 )
 def test_keras_and_numpy_agree(toy_data, tmp_path, name, settings):
     network = randomise(clue_tf.build_model(name, toy_data, **{"hidden_units": 6} | settings))
-    contents = recording.saved_model(toy_data, toy_data.config, *network.for_runtime())
+    contents = recording.saved_model(
+        toy_data, toy_data.config.changed(weight_bits=None), *network.for_runtime()
+    )
     contents.write(tmp_path / "model.clue")
     inputs, _ = toy_data.encode(Rows(TEXTS, ["fruit"] * len(TEXTS), Columns())).in_order(0)
     assert_allclose(clue_tf.load(tmp_path).predict_proba(TEXTS), network(inputs), atol=1e-4)
@@ -84,7 +86,8 @@ def test_labels_and_tokenizer_come_back_as_written(saved, tmp_path):
 
 def test_the_file_holds_what_prediction_needs_and_little_else(saved, toy_run):
     parts = {name.partition(".")[0] for name in saved.weights}
-    assert parts == {"words", "centroids", "forward", "backward", "layer0", "output", "classes"}
+    of_network = {"words", "centroids", "forward", "backward", "layer0", "output", "classes"}
+    assert parts == {*of_network, "linear"}
     size = (toy_run.folder / "model.clue").stat().st_size
     assert size - sum(saved.array_bytes.values()) < 1024
 

@@ -54,7 +54,7 @@ def test_a_sample_of_sorted_rows_keeps_the_shares_of_the_classes():
 def test_vocabulary_and_idf_come_from_the_training_rows_alone(tmp_path):
     rows = [(f"{text} only{n}", label) for n, (text, label) in enumerate(toy_rows(60))]
     data = prepare(tmp_path, rows, batch_size=100)
-    texts = [rows[n][0] for n in data.train_numbers]
+    texts = [rows[n][0] for n in data.split.train_numbers]
     assert set(data.words[2:]) == {word for text in texts for word in text.split()}
 
     reference = TfidfVectorizer(analyzer=str.split, vocabulary=data.words).fit(texts)
@@ -62,7 +62,7 @@ def test_vocabulary_and_idf_come_from_the_training_rows_alone(tmp_path):
     assert inputs["tfidf_ids"].shape == inputs["tokens"].shape == (6, 16)
     assert_allclose(
         literal_inputs(inputs, len(data.words), 16)["tfidf"],
-        reference.transform(data.holdout_rows.texts).toarray(),
+        reference.transform(data.split.holdout.texts).toarray(),
         atol=1e-6,
     )
 
@@ -110,8 +110,8 @@ def test_batches_come_in_few_shapes(tmp_path):
 
 def test_the_80_20_test_rows_do_not_depend_on_the_seed(toy_csv):
     first, second = (clue_tf.prepare(toy_csv, split="80-20", seed=seed) for seed in (0, 1))
-    assert first.test_rows == second.test_rows
-    assert len(first.test_rows) == 48
+    assert first.split.test == second.split.test
+    assert len(first.split.test) == 48
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from clue_tf import ClueError
 from clue_tf.datasets.corpus import Columns, Request
-from clue_tf.datasets.sources import read_training_rows
+from clue_tf.datasets.sources import read_test_rows, read_training_rows
 
 CLEAN = 'text,label\n"café, please",NA\nnull,01\n'
 
@@ -68,8 +68,10 @@ def test_columns_with_other_names_are_told_apart_by_their_content(tmp_path):
     assert read(tmp_path, content)[1] == ("it broke 1", "q1")
 
 
-def test_rows_without_a_label_are_counted(tmp_path, caplog):
-    assert read(tmp_path, "text,label\none,a\ntwo,\nthree\n") == [("one", "a")]
+def test_rows_without_a_label_are_kept_apart_and_counted_in_a_test_file(tmp_path, caplog):
+    (path := tmp_path / "data.csv").write_text("text,label\none,a\ntwo,\nthree\n")
+    rows = read_test_rows(str(path), Request())
+    assert (rows.texts, rows.unlabelled) == (["one"], ["two", "three"])
     assert "left out 2 rows" in caplog.text
 
 

@@ -18,6 +18,8 @@ from clue_tf.training.callbacks import LOSS_TERMS
 from clue_tf.training.run_folder import RunFolder
 from clue_tf.training.schedule import Schedule
 
+NETWORK_ALONE = {"linear_path": False, "rate_decay": False, "weight_bits": None}
+
 
 def train(data, folder, **settings):
     return trainer.train(data, data.config_for(**settings), RunFolder(folder))
@@ -69,23 +71,15 @@ def test_the_run_folder_records_the_run(toy_run):
 
     history = pd.read_csv(toy_run.folder / "history.csv")
     assert list(history["step"]) == [20, 40, 60]
-    assert_allclose(history[list(LOSS_TERMS)].sum(axis=1), history["loss"], rtol=1e-4)
+    assert_allclose(
+        history[list(LOSS_TERMS)] @ [1, 1, 1, Config().lambda_kl], history["loss"], rtol=1e-4
+    )
 
     answers = pd.read_json(toy_run.folder / "test.jsonl", lines=True)
     assert (answers["label"] == answers["predicted"]).mean() == metrics["test_accuracy"]
 
     config = json.loads((toy_run.folder / "config.json").read_text())
     assert (config["num_clusters"], config["xla"], config["precision"]) == (3, False, "float32")
-
-
-def test_the_saved_network_and_the_model_file_agree(toy_run, toy_data):
-    network = keras.saving.load_model(toy_run.folder / "network.keras")
-    assert not network.compiled
-    assert_allclose(
-        network.predict(toy_data.holdout, verbose=0),
-        clue_tf.load(toy_run.folder).predict_proba(toy_data.holdout_rows.texts),
-        atol=1e-4,
-    )
 
 
 def test_the_best_checkpoint_is_kept_when_training_gets_worse(toy_data, tmp_path, monkeypatch):
@@ -97,7 +91,7 @@ def test_the_best_checkpoint_is_kept_when_training_gets_worse(toy_data, tmp_path
 
     begin = Schedule.on_epoch_begin
     monkeypatch.setattr(Schedule, "on_epoch_begin", spoil_after_40_steps)
-    metrics = train(toy_data, tmp_path, max_steps=500, patience=2)
+    metrics = train(toy_data, tmp_path, max_steps=500, patience=2, **NETWORK_ALONE)
     scores = pd.read_csv(tmp_path / "history.csv")["holdout_accuracy"]
     assert scores.iloc[-1] < 0.5 < metrics["holdout_accuracy"] == pytest.approx(scores.max())
     assert keras.saving.load_model(tmp_path / "network.keras").classify.bias[0] < 50

@@ -11,7 +11,7 @@ from clue_tf.layers import kernels
 from clue_tf.layers.word_table import WordTable
 from clue_tf.training.optimizer import RowAdam
 from experiments.literal import LiteralClue, literal_inputs
-from tests.helpers import randomise
+from tests.helpers import PAPER_AUTOENCODER, randomise
 
 NO_DROPOUT = {"dropout": 0, "word_dropout": 0, "num_layers": 2}
 
@@ -59,9 +59,8 @@ def losses_and_gradients(network, weights, inputs, labels):
 
 @pytest.mark.usefixtures("fixed_noise")
 def test_without_approximations_losses_and_gradients_are_the_literal_ones(toy_data):
-    product = randomise(
-        clue_tf.build_model("clue-cvae", toy_data, reconstruction_samples=None, **NO_DROPOUT)
-    )
+    settings = NO_DROPOUT | PAPER_AUTOENCODER | {"reconstruction_samples": None}
+    product = randomise(clue_tf.build_model("clue-cvae", toy_data, **settings))
     literal = LiteralClue(product.spec)
     ours, theirs = matching_weights(product, literal)
     assert len(ours) == len(product.trainable_weights) == len(literal.trainable_weights)
@@ -86,6 +85,7 @@ def test_steps_under_xla_equal_steps_without(toy_data, approximate, monkeypatch)
     monkeypatch.setattr(keras.random, "randint", lambda *_, seed: tf.constant([3, 9, 9, 20, 29]))
     settings = NO_DROPOUT | {"lazy_adam": approximate, "learning_rate": 0.01}
     settings["reconstruction_samples"] = 5 if approximate else None
+    settings |= {} if approximate else PAPER_AUTOENCODER
     results = []
     for xla in (False, True):
         network = randomise(clue_tf.build_model("clue-cvae", toy_data, xla=xla, **settings))

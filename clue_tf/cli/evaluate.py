@@ -19,15 +19,18 @@ def evaluate(
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
     encoding: options.Encoding = None,
+    threshold: options.Threshold = None,
+    min_precision: options.MinPrecision = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score a model on a labelled file, or on a data set's test split."""
     from clue_tf.datasets import sources
     from clue_tf.datasets.splits import resplit_80_20
-    from clue_tf.metrics import score
+    from clue_tf.metrics import abstention, score
     from clue_tf.runtime.classifier import open_model
 
     saved, classifier = open_model(model)
+    threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
     request = options.request_like_training(
         saved.columns, field, text_columns, label_column, encoding
     )
@@ -39,8 +42,15 @@ def evaluate(
         )[1]
     else:
         rows = sources.read_test_rows(source, request)
-    scores = score(rows.labels, classifier.predict(rows.texts), saved.labels)
+    probabilities = classifier.predict_proba(rows.texts)
+    predicted = [saved.labels[best] for best in probabilities.argmax(axis=1)]
+    answers = (rows.labels, predicted, probabilities.max(axis=1))
+    scores = score(*answers, saved.labels)
+    kept = None if threshold is None else abstention(*answers, threshold)
     if as_json:
-        print(json.dumps(scores, indent=2))
-    else:
-        print_scores("Accuracy", scores)
+        print(json.dumps({**scores, **(kept or {})}, indent=2))
+        return
+    print_scores("Accuracy", scores)
+    if kept:
+        right = "" if kept["precision"] is None else f", and {kept['precision']:.2%} of those right"
+        print(f"At the threshold {threshold:.4g}: coverage {kept['coverage']:.2%}{right}")

@@ -19,7 +19,7 @@ def info(model: options.Model) -> None:
     total = model_path(model).stat().st_size
     columns, hashed = saved.columns, "keys" in saved.weights
     known = "n-grams" if hashed else "words"
-    parameters = {name: array for name, array in saved.weights.items() if name != "keys"}
+    parameters = {name: array for name, array in saved.weights.items() if not name.endswith("keys")}
     embedding, whole = poster_megabytes(parameters)
     poster_size = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
     facts = {
@@ -27,7 +27,7 @@ def info(model: options.Model) -> None:
         "size": f"{size(total)}, format version {saved.format_version}",
         "architecture": ", ".join(f"{key}={value}" for key, value in saved.architecture.items()),
         "parameters": f"{sum(array.size for array in parameters.values()):,}",
-        "size by Chen and Gimpel's count": poster_size,
+        "size by Chen and Gimpel's count": poster_size if embedding else "",
         known: f"{len(saved.weights.get('keys', saved.vocabulary.words)):,}",
         "maximum length": f"{saved.max_length:,} tokens",
         "field": columns.field,
@@ -43,7 +43,7 @@ def info(model: options.Model) -> None:
         parts[part] = parts.get(part, 0) + count
     print()
     print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))
-    if saved.architecture["embedding"] in ("ce", "cae", "me"):
+    if saved.architecture.get("embedding") in ("ce", "cae", "me"):
         table = NgramSum(saved) if hashed else Embeddings(saved.weights)
         members = table.members(saved.vocabulary.words)
         sizes = Counter(saved.weights["words.pointers"].tolist())

@@ -6,7 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from clue_tf.confidence import Confidence
 from clue_tf.datasets.corpus import Columns, Request
+from clue_tf.errors import ClueError
 
 
 class FieldChoice(StrEnum):
@@ -27,6 +29,25 @@ TextColumns = Annotated[
 ]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if not UTF-8.")]
+Threshold = Annotated[
+    float | None, Option(metavar="P", help="Abstain where the probability is below this.")
+]
+MinPrecision = Annotated[
+    float | None,
+    Option(metavar="P", help="Abstain so that this share of answers is right, as on the holdout."),
+]
+
+
+def chosen_threshold(
+    confidence: Confidence, threshold: float | None, min_precision: float | None
+) -> float | None:
+    if min_precision is None:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise ClueError(f"--threshold is a probability such as 0.8, not {threshold}.")
+        return threshold
+    if threshold is not None:
+        raise ClueError("--min-precision sets the threshold. Give only one of the two.")
+    return confidence.threshold_for(min_precision)
 
 
 def request_like_training(

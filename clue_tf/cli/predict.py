@@ -41,6 +41,8 @@ def predict(
         str | None, Option(metavar="NAME", help="A column to copy into the output as `id`.")
     ] = None,
     output_format: Annotated[Format, Option("--format", help="The output's format.")] = Format.csv,
+    threshold: options.Threshold = None,
+    min_precision: options.MinPrecision = None,
     field: options.Field = None,
     text_columns: options.TextColumns = None,
     encoding: options.Encoding = None,
@@ -50,6 +52,7 @@ def predict(
     from clue_tf.runtime.classifier import open_model
 
     saved, classifier = open_model(model)
+    threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
     if file == STANDARD_INPUT and sys.stdin.isatty():
         log.info("Type a text on each line; Ctrl-D ends.")
     request = options.request_like_training(saved.columns, field, text_columns, None, encoding)
@@ -61,12 +64,16 @@ def predict(
         else JsonLinesWriter()
     )
     for batch in _as_they_arrive(rows):
-        probabilities = classifier.predict_proba([text for _, text in batch])
+        texts = [text for _, text in batch]
+        probabilities = classifier.predict_proba(texts)
         ranked = (-probabilities).argsort(axis=1, kind="stable")[:, :top_k].tolist()
-        writer.write(
-            Answer(id_, text, [(saved.labels[index], row[index]) for index in best])
-            for (id_, text), best, row in zip(batch, ranked, probabilities.tolist(), strict=True)
+        rankings = (
+            [(saved.labels[index], row[index]) for index in best]
+            for best, row in zip(ranked, probabilities.tolist(), strict=True)
         )
+        unsure = (probabilities.max(axis=1) < (threshold or 0)).tolist()
+        parts = zip(batch, rankings, unsure, classifier.has_known_word(texts), strict=True)
+        writer.write(Answer(*row, ranking, low, known) for row, ranking, low, known in parts)
         sys.stdout.flush()
 
 

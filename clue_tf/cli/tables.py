@@ -36,7 +36,7 @@ def print_scores(split: str, scores: "Scores") -> None:
     print_table(["class", "precision", "recall", "F1", "rows"], rows, range(1, 5))
     print(
         f"\n{split} {scores['accuracy']:.2%}, macro F1 {scores['macro_f1']:.3f}, "
-        f"on {scores['rows']:,} rows"
+        f"calibration error {scores['calibration_error']:.3f}, on {scores['rows']:,} rows"
     )
 
 

@@ -1,28 +1,16 @@
 """`clue-tf train`"""
 
 import logging
-import os
-import shlex
-import shutil
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from clue_tf.cli import options
-from clue_tf.cli.tables import print_scores, size
+from clue_tf.cli.summary import summarise
 from clue_tf.errors import ClueError
-from clue_tf.terminal import printable
 
 log = logging.getLogger(__name__)
-
-_STOPS = {
-    "patience": "when the holdout accuracy stopped rising",
-    "search": "when no nearby shape did better",
-    "max_steps": "at max_steps",
-    "time_limit": "at the time limit",
-}
 
 
 def train(
@@ -38,7 +26,7 @@ def train(
         Option(
             metavar="NAME",
             help="clue-cvae (default), clue-cae, clue-baseline, "
-            "or compact-se, -ce, -cae, -me or -codes.",
+            "compact-se, -ce, -cae, -me or -codes, or tfidf-linear.",
         ),
     ] = None,
     recipe: Annotated[str | None, Option(metavar="NAME", help="default or paper.")] = None,
@@ -67,6 +55,9 @@ def train(
     max_rows: Annotated[
         int | None, Option(metavar="N", help="Use only a random sample of the training rows.")
     ] = None,
+    no_baseline: Annotated[
+        bool, Option("--no-baseline", help="Do not fit tfidf-linear beside the model.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
     assignments: Annotated[
         list[str] | None,
@@ -92,21 +83,23 @@ def train(
         "max_size": max_size,
         "time_limit": time_limit,
         "max_rows": max_rows,
+        "baseline": False if no_baseline else None,
     }
     settings = {key: value for key, value in flags.items() if value is not None}
     folder = RunFolder(out.expanduser(), overwrite=overwrite) if out else None
     data = prepare(source, test=test, **settings | _parse(assignments or []))
+    split = data.split
     log.info(
-        f"Data: {len(data.train_numbers):,} training, {len(data.holdout_rows):,} holdout and "
-        f"{len(data.test_rows or ()):,} test rows; {len(data.labels):,} classes; "
+        f"Data: {len(split.train):,} training, {len(split.holdout):,} holdout and "
+        f"{len(split.test or ()):,} test rows; {len(data.labels):,} classes; "
         f"{len(data.vocabulary.words):,} words"
     )
     data.vectors(data.config)  # so that their errors come before the wait for TensorFlow
 
-    if not data.config.sums_ngrams:
+    if data.config.is_network:
         start_tensorflow()
     folder = folder or RunFolder.numbered(Path("runs", short_name(source)))
-    _summarise(trainer.train(data, data.config, folder), folder.model)
+    summarise(trainer.train(data, data.config, folder), folder.model, data.config.select_by)
 
 
 def _parse(assignments: list[str]) -> dict[str, str]:
@@ -119,23 +112,3 @@ def _parse(assignments: list[str]) -> dict[str, str]:
             raise ClueError(f"{key!r} is not a setting. See clue-tf train --help.")
         settings[key] = value
     return settings
-
-
-def _summarise(metrics: dict[str, Any], model: Path) -> None:
-    split = "test" if "test_accuracy" in metrics else "holdout"
-    scores: Any = {
-        key: metrics[f"{split}_{key}"] for key in ("rows", "accuracy", "macro_f1", "classes")
-    }
-    print()
-    print_scores(f"{split.capitalize()} accuracy", scores)
-    if split == "test":
-        print(f"Holdout accuracy {metrics['holdout_accuracy']:.2%}")
-    print(
-        f"Trained for {metrics['train_seconds']:.0f} s, stopped {_STOPS[metrics['stopped_by']]}, "
-        f"and kept step {metrics['best_step']:,} of {metrics['steps']:,}"
-    )
-    print(printable(f"Saved {model} ({size(metrics['model_bytes'])})"))
-    # `make train` runs the command from a virtual environment that may not be active.
-    program = "clue-tf" if shutil.which("clue-tf") else os.path.relpath(sys.argv[0])
-    command = shlex.join([program, "predict", str(model.parent)])
-    print(printable(f"\nNext: echo 'a text to classify' | {command}"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Self
 
 import numpy as np
@@ -46,18 +47,25 @@ class Rows:
     labels: list[str]
     columns: Columns  # where they were found
     classes: Sequence[str] = ()  # the source's own order of labels, if it has one
+    weights: list[float] | None = None  # how much each row counts, if they differ
+    unlabelled: Sequence[str] = ()  # the source's other texts
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def __add__(self, other: Self) -> Self:
-        return replace(self, texts=self.texts + other.texts, labels=self.labels + other.labels)
+        weights = None
+        if self.weights:  # rows without weights count as much as the average one here
+            weights = self.weights + (other.weights or [fmean(self.weights)] * len(other))
+        texts, labels = self.texts + other.texts, self.labels + other.labels
+        return replace(self, texts=texts, labels=labels, weights=weights)
 
     def take(self, indices: Integers) -> Self:
         return replace(
             self,
             texts=[self.texts[index] for index in indices],
             labels=[self.labels[index] for index in indices],
+            weights=self.weights and [self.weights[index] for index in indices],
         )
 
     def distinct_labels(self) -> list[str]:

@@ -47,7 +47,10 @@ def read_training_rows(source: str, request: Request) -> Rows:
 
 def read_test_rows(source: str, request: Request) -> Rows:
     """Read a file, or the test split of any other source."""
-    return _read_required(source, "test", request)
+    rows = _read_required(source, "test", request)
+    if rows.unlabelled:
+        log.warning("%s: left out %s rows that have no label.", source, f"{len(rows.unlabelled):,}")
+    return rows
 
 
 def read_own_test_split(source: str, request: Request) -> Rows | None:

@@ -35,13 +35,13 @@ class Table:
     def labelled_rows(self) -> Rows:
         label = self._finder.label(self._request)
         text = self._text_columns(label)
-        texts, labels, unlabelled = [], [], 0
+        texts, labels, unlabelled = [], [], []
         for row in chain(self._sampled, self._rows):
             if row[label]:
                 texts.append(join([row[index] for index in text]))
                 labels.append(sys.intern(row[label]))
-            else:
-                unlabelled += 1
+            elif content := join([row[index] for index in text]):
+                unlabelled.append(content)
         if not texts:
             raise ClueError(f"{self._name} has no rows with a label.")
         if self._sampled and self._header[label] in labels:
@@ -49,10 +49,9 @@ class Table:
                 f"{self._name} seems to have no header: {self._header[label]!r} in its first row "
                 "is one of the labels. Add a first row that names the columns, such as text,label."
             )
-        if unlabelled:
-            log.warning("%s: left out %d rows that have no label.", self._name, unlabelled)
         names = tuple(self._header[index] for index in text)
-        return Rows(texts, labels, Columns(self._request.columns.field, names, self._header[label]))
+        columns = Columns(self._request.columns.field, names, self._header[label])
+        return Rows(texts, labels, columns, unlabelled=unlabelled)
 
     def texts(self, id_column: str | None) -> Iterator[tuple[str | None, str]]:
         """Return each row's id, if a column is named for it, and its text."""

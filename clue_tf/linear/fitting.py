@@ -13,12 +13,15 @@ from clue_tf.text.sequences import Integers
 Objective = Callable[[Floats], tuple[float, Floats]]  # a value and its gradient
 
 
-def hinge(scores: Floats, labels: Integers) -> tuple[float, Floats]:
+def hinge(
+    scores: Floats, labels: Integers, row_weights: Floats | None = None
+) -> tuple[float, Floats]:
     """The squared hinge loss of each class against the rest, and its gradient."""
     rows = np.arange(len(labels))
     errors = np.maximum(scores + 1, 0)
     errors[rows, labels] = np.minimum(scores[rows, labels] - 1, 0)
-    return inner(errors, errors) / 2, errors
+    weighted = errors if row_weights is None else errors * row_weights[:, None]
+    return inner(errors, weighted) / 2, weighted
 
 
 def inner(first: Floats, second: Floats) -> float:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from clue_tf.confidence import CONFIDENCE_BYTES
 from clue_tf.config import Config
 from clue_tf.linear.search import Axes, Choice, from_the_middle
 
-# For spelling some of each cluster's words, which `info` lists. Prediction does not use them.
+# For the model's confidence, and for spelling some of each cluster's words, which `info` lists.
 _SPELLING_SHARE = 0.03
 # A cluster's error is many n-grams', so it gets a bit more, and up to 8 if that takes only this.
 _FINE_CLUSTERS_SHARE = 0.05
@@ -56,6 +57,7 @@ class Room:
         an_ngram, a_vector = key_bits + 2, width * weight_bits  # the 2 is Elias and Fano's
         bits, clusters, cluster_bits = 8 * self.bytes, 0, weight_bits
         if embedding == "se":
+            bits -= 8 * CONFIDENCE_BYTES
             ngrams = own = min(bits // (an_ngram + a_vector), available)
         else:
             # In a mixture, one value of the pointer says that the n-gram has its own vector.
@@ -64,7 +66,8 @@ class Room:
             an_ngram += max(clusters + mixed - 1, 1).bit_length()
             affordable = int(_FINE_CLUSTERS_SHARE * bits / (clusters * width))
             cluster_bits = max(min(weight_bits + 1, 16), min(affordable, 8))
-            bits -= int(_SPELLING_SHARE * bits) + clusters * width * cluster_bits
+            bits -= max(int(_SPELLING_SHARE * bits), 8 * CONFIDENCE_BYTES)
+            bits -= clusters * width * cluster_bits
             if not mixed or self.config.own_words is not None:
                 own = mixed * (self.config.own_words or 0)
             else:

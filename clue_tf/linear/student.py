@@ -6,8 +6,7 @@ the tie tightens. An n-gram so moves to the cluster that best makes up for the o
 """
 
 import warnings
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -52,11 +51,6 @@ class Student:
         weights = self.vectors.table() @ class_directions(len(self.bias))
         return counts.features(self.keys, self.shape.buckets) @ weights + self.bias
 
-    def scaled(self, factor: float) -> Self:
-        clusters, own = self.vectors.clusters * factor, self.vectors.own * factor
-        vectors = Vectors(self.vectors.pointers, clusters, own)
-        return replace(self, vectors=vectors, bias=self.bias * factor)
-
 
 def fit_student(
     teacher: Teacher, counts: Counts, labels: Integers, shape: Shape, refinements: int, seed: int
@@ -83,7 +77,7 @@ class _Task:
     def __init__(self, teacher: Teacher, rows: Integers, matrix: csr_array, labels: Integers):
         self.taught = teacher.weights[rows]
         self._matrix, self._labels, self._scores = matrix, labels, teacher.training_scores
-        self._penalties = teacher.penalties[rows]
+        self._penalties, self._row_weights = teacher.penalties[rows], teacher.row_weights
         self._prior = _IMITATION * self.taught + (1 - _IMITATION) * teacher.pretrained[rows]
         self._directions = class_directions(len(teacher.bias))
         in_margin = float(np.mean(hinge(teacher.training_scores, labels)[1] != 0))
@@ -103,7 +97,7 @@ class _Task:
         def objective(parameters: Floats) -> tuple[float, Floats]:
             weights = parameters * units
             scores = self._matrix @ weights[:-1] + weights[-1]
-            loss, errors = hinge(scores, self._labels)
+            loss, errors = hinge(scores, self._labels, self._row_weights)
             scores -= self._scores
             loss = (1 - _IMITATION) * loss + _IMITATION * inner(scores, scores) / 2
             errors = (1 - _IMITATION) * errors + _IMITATION * scores

@@ -28,6 +28,7 @@ class Teacher:
     usefulness: Floats
     bias: Floats
     training_scores: Floats
+    row_weights: Floats | None
 
 
 class Teachers:
@@ -37,11 +38,17 @@ class Teachers:
     """
 
     def __init__(
-        self, counts: Counts, labels: Integers, classes: int, words: list[str], vectors: WordVectors
+        self,
+        counts: Counts,
+        labels: Integers,
+        classes: int,
+        words: list[str],
+        vectors: WordVectors,
+        row_weights: Floats | None = None,
     ) -> None:
         columns = _candidates(counts, _MOST_WEIGHTS // classes)
         self._hashes, self._kinds = counts.hashes[columns], counts.kinds[columns]
-        self._labels, self._classes = labels, classes
+        self._labels, self._classes, self._row_weights = labels, classes, row_weights
         self._matrix = counts.features(self._hashes)
         self._squares = squared_columns(self._matrix)
         by_class = self._matrix.sign().T @ np.eye(classes, dtype=np.float32)[labels]
@@ -82,7 +89,7 @@ class Teachers:
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
             weights, _, bias = parts(parameters)
-            loss, errors = hinge(matrix @ weights + bias, self._labels)
+            loss, errors = hinge(matrix @ weights + bias, self._labels, self._row_weights)
             of_weights, of_bias = matrix.T @ errors, _SCALE_OF_BIAS * errors.sum(axis=0)
             gradient = np.vstack([of_weights * scales, table.T @ of_weights[word_rows], of_bias])
             loss += penalty / 2 * inner(parameters, parameters)
@@ -109,6 +116,7 @@ class Teachers:
             usefulness=all_weights.var(axis=1) * with_unseen(sizes),
             bias=bias,
             training_scores=matrix @ weights + bias,
+            row_weights=self._row_weights,
         )
 
 

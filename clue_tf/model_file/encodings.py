@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _RANGE = struct.Struct("<2f")  # the lowest level, and the step between levels
+_WHOLE_BYTES = {8: "u1", 16: "<u2"}  # the same bytes, in a tenth of the time and memory
 
 
 class Encoding(NamedTuple):
@@ -34,15 +35,23 @@ def _decode_words(data: memoryview, shape: Sequence[int]) -> list[str]:
 
 
 def _pack(array: Any, bits: int) -> bytes:
+    if bits in _WHOLE_BYTES:
+        return np.asarray(array).astype(_WHOLE_BYTES[bits]).tobytes()
     octets = np.ascontiguousarray(array, "<u4").reshape(-1, 1).view(np.uint8)
     digits = np.unpackbits(octets, axis=1, count=bits, bitorder="little")
     return np.packbits(digits, bitorder="little").tobytes()
 
 
 def _unpack(data: memoryview, shape: Sequence[int], bits: int) -> Any:
+    if bits in _WHOLE_BYTES:
+        return np.frombuffer(data, _WHOLE_BYTES[bits], math.prod(shape)).reshape(shape)
     digits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
     digits = digits[: math.prod(shape) * bits].reshape(*shape, bits)
     return np.einsum("...b,b->...", digits, 1 << np.arange(bits, dtype=np.int32))
+
+
+def _decode_integers(data: memoryview, shape: Sequence[int], bits: int) -> Any:
+    return _unpack(data, shape, bits).astype(np.int32)
 
 
 def _to_levels(array: Any, bits: int) -> tuple[float, float, Any]:
@@ -64,7 +73,10 @@ def _encode_linear(array: Any, bits: int) -> bytes:
 
 def _decode_linear(data: memoryview, shape: Sequence[int], bits: int) -> Any:
     lowest, step = _RANGE.unpack_from(data)
-    return (lowest + step * _unpack(data[_RANGE.size :], shape, bits)).astype(np.float32)
+    values = _unpack(data[_RANGE.size :], shape, bits).astype(np.float32)
+    values *= step
+    values += lowest
+    return values
 
 
 def _encode_ascending(numbers: Any) -> bytes:
@@ -89,7 +101,7 @@ def encoding_for(array: Any) -> str:
 
 ENCODINGS = {
     **{
-        f"uint{bits}": Encoding(partial(_pack, bits=bits), partial(_unpack, bits=bits))
+        f"uint{bits}": Encoding(partial(_pack, bits=bits), partial(_decode_integers, bits=bits))
         for bits in range(1, 32)
     },
     **{

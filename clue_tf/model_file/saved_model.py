@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from clue_tf.confidence import Confidence
 from clue_tf.datasets.corpus import Columns
 from clue_tf.errors import ClueError
 from clue_tf.model_file.container import (
@@ -41,6 +42,7 @@ class SavedModel:
     columns: Columns
     # The source that was split 80-20, whose official test rows the model has therefore seen.
     resplit: str | None = None
+    confidence: Confidence = field(default_factory=Confidence)
     # Of the weights that are not stored in `encoding_for`'s.
     encodings: dict[str, str] = field(default_factory=dict)
     # Known once the file has been read.
@@ -55,7 +57,7 @@ class SavedModel:
         return container_size(*self._contents())
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
-        manifest = {
+        manifest: dict[str, Any] = {
             "model": self.model,
             "architecture": self.architecture,
             "labels": self.labels,
@@ -68,6 +70,8 @@ class SavedModel:
             "columns": asdict(self.columns),
             "resplit": self.resplit,
         }
+        if self.confidence != Confidence():
+            manifest["confidence"] = asdict(self.confidence)
         arrays: Arrays = {"vocabulary": ("words", self.vocabulary.words)}
         if self.tokenizer.stop_words:
             arrays["stop_words"] = ("words", sorted(self.tokenizer.stop_words))
@@ -83,6 +87,7 @@ class SavedModel:
             if tokenizer["version"] != TOKENIZER_VERSION:
                 raise TooNewError(path, f"tokenizer version {tokenizer['version']}")
             stop_words = frozenset(arrays.pop("stop_words", ()))
+            confidence = manifest.get("confidence") or asdict(Confidence())
             return cls(
                 model=manifest["model"],
                 architecture=manifest["architecture"],
@@ -95,6 +100,9 @@ class SavedModel:
                 max_length=tokenizer["max_length"],
                 columns=Columns(columns["field"], tuple(columns["text"]), columns["label"]),
                 resplit=manifest["resplit"],
+                confidence=Confidence(
+                    float(confidence["factor"]), tuple(map(float, confidence["thresholds"]))
+                ),
                 encodings={name: encoding for name, encoding, _, _ in manifest["arrays"]},
                 format_version=manifest["format_version"],
                 array_bytes={name: size for name, _, _, size in manifest["arrays"]},

@@ -13,16 +13,72 @@ from clue_tf.layers.word_table import WordTable
 from clue_tf.models.specs import ClueSpec
 
 
-class ClusteringAutoencoder(keras.layers.Layer):
+class Autoencoder(keras.layers.Layer):
     """Adds the clustering, reconstruction and KL terms, and returns the soft assignment (B, K)."""
+
+    assigns_the_mean = False  # and not the noisy sample
 
     def __init__(self, spec: ClueSpec, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.spec = spec
         self.variational = spec.autoencoder == "variational"
-        words, width = spec.vocabulary_size, spec.width
         self.seed_generator = keras.random.SeedGenerator()
 
+    def add_loss_terms(self) -> None:
+        """Call this after making the encoder and the decoder."""
+        spec = self.spec
+        self.assign = StudentTSoftAssign(spec.alpha, name="assign")
+        self.cluster_loss = LossTerm("cluster_loss", spec.lambda_cluster)
+        self.reconstruction_loss = LossTerm("reconstruction_loss", spec.lambda_reconstruction)
+        if self.variational:
+            self.kl_loss = LossTerm("kl_loss", spec.lambda_kl)
+        self.assign.build([(None, spec.width), (spec.num_clusters, spec.width)])
+        self.built = True
+
+    def encode(self, ids: Tensor, weights: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Each text's mean code and, if it is variational, the logarithm of its variance."""
+        raise NotImplementedError
+
+    def reconstruction_error(
+        self, latent: Tensor, ids: Tensor, weights: Tensor, training: bool
+    ) -> Tensor:
+        raise NotImplementedError
+
+    def call(
+        self, ids: Tensor, weights: Tensor, centroids: Tensor, training: bool = False
+    ) -> Tensor:
+        mean, log_variance = self.encode(ids, weights)
+        latent = mean
+        if log_variance is not None:
+            self.kl_loss(gaussian_divergence(mean, log_variance))
+            if training:  # equation 1
+                noise = keras.random.normal(ops.shape(mean), seed=self.seed_generator)
+                latent = mean + ops.exp(log_variance / 2) * noise
+
+        assignment = self.assign([mean if self.assigns_the_mean else latent, centroids])  # eq. 2
+        self.cluster_loss(cluster_divergence(assignment))
+        self.reconstruction_loss(self.reconstruction_error(latent, ids, weights, training))
+        return assignment
+
+    def decoded(self, hidden: Tensor, ids: Tensor, training: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """The output for enough words, how many each stands for, and the output at `ids`."""
+        words, samples = self.decoder_bias.embeddings.shape[0], self.spec.reconstruction_samples
+        if training and samples and samples < words:
+            sampled = keras.random.randint((samples,), 0, words, seed=self.seed_generator)
+            scored, importance, places = kernels.current().words_to_score(ids, sampled, words)
+        else:
+            scored, importance, places = ops.arange(words), 1.0, ids
+        output = ops.einsum("bd,wd->bw", hidden, self.decoder_kernel(scored))
+        output += ops.transpose(self.decoder_bias(scored))
+        return output, importance, ops.take_along_axis(output, places, axis=1)
+
+
+class PaperAutoencoder(Autoencoder):
+    """Two layers each way, and the squared error."""
+
+    def __init__(self, spec: ClueSpec, **kwargs: Any) -> None:
+        super().__init__(spec, **kwargs)
+        words, width = spec.vocabulary_size, spec.width
         # f. Its first layer is a table, so that only a text's own words are multiplied.
         self.encoder_kernel = WordTable(words, width, "glorot_uniform", name="encoder_kernel")
         self.encoder_bias = self.add_weight((width,), "zeros", name="encoder_bias")
@@ -31,50 +87,20 @@ class ClusteringAutoencoder(keras.layers.Layer):
         self.from_latent = Dense(width, activation="relu", name="from_latent")
         self.decoder_kernel = WordTable(words, width, name="decoder_kernel")
         self.decoder_bias = WordTable(words, 1, name="decoder_bias")
-
-        self.assign = StudentTSoftAssign(spec.alpha, name="assign")
-        self.cluster_loss = LossTerm("cluster_loss", spec.lambda_cluster)
-        self.reconstruction_loss = LossTerm("reconstruction_loss", spec.lambda_reconstruction)
-        if self.variational:
-            self.kl_loss = LossTerm("kl_loss", spec.lambda_kl)
-
         self.to_latent.build((None, width))
         self.from_latent.build((None, width))
-        self.assign.build([(None, width), (spec.num_clusters, width)])
-        self.built = True
+        self.add_loss_terms()
 
-    def call(
-        self, ids: Tensor, weights: Tensor, centroids: Tensor, training: bool = False
-    ) -> Tensor:
+    def encode(self, ids: Tensor, weights: Tensor) -> tuple[Tensor, Tensor | None]:
         summed = kernels.current().sum_rows(self.encoder_kernel, ids, weights)
         latent = self.to_latent(ops.relu(summed + self.encoder_bias))
-        if self.variational:
-            latent, log_variance = ops.split(latent, 2, axis=1)
-            self.kl_loss(gaussian_divergence(latent, log_variance))
-            if training:  # equation 1
-                noise = keras.random.normal(ops.shape(latent), seed=self.seed_generator)
-                latent += ops.exp(log_variance / 2) * noise
+        return ops.split(latent, 2, axis=1) if self.variational else (latent, None)
 
-        assignment = self.assign([latent, centroids])  # equation 2
-        self.cluster_loss(cluster_divergence(assignment))
-        self.reconstruction_loss(
-            self._squared_error(self.from_latent(latent), ids, weights, training)
-        )
-        return assignment
-
-    def _squared_error(
-        self, hidden: Tensor, ids: Tensor, weights: Tensor, training: bool
+    def reconstruction_error(
+        self, latent: Tensor, ids: Tensor, weights: Tensor, training: bool
     ) -> Tensor:
         """Equation 5 for each text, as ‖x′‖² − 2 x·x′ + ‖x‖², so that x stays sparse."""
-        words, samples = self.spec.vocabulary_size, self.spec.reconstruction_samples
-        if training and samples and samples < words:
-            sampled = keras.random.randint((samples,), 0, words, seed=self.seed_generator)
-            scored, importance, places = kernels.current().words_to_score(ids, sampled, words)
-        else:
-            scored, importance, places = ops.arange(words), 1.0, ids
-        output = ops.einsum("bd,wd->bw", hidden, self.decoder_kernel(scored))
-        output += ops.transpose(self.decoder_bias(scored))
-        at_own_words = ops.take_along_axis(output, places, axis=1)
+        output, importance, at_own_words = self.decoded(self.from_latent(latent), ids, training)
         return ops.sum(importance * ops.square(output), axis=1) + ops.sum(
             weights * (weights - 2 * at_own_words), axis=1
         )

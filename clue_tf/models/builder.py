@@ -10,7 +10,7 @@ from clue_tf.config import Config
 from clue_tf.models.clue import CluE
 from clue_tf.models.compact import Compact
 from clue_tf.models.embeddings import EMBEDDINGS
-from clue_tf.models.initial_weights import initial_centroids, initial_words
+from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.network import Network
 from clue_tf.text.vectors import WordVectors
 from clue_tf.text.vocabulary import FIRST_WORD
@@ -33,12 +33,8 @@ def _network(
 
 
 def _clue(autoencoder: str | None, config: Config, vectors: WordVectors, classes: int) -> Network:
-    table = initial_words(vectors, config.width, config.seed)
-    assert config.num_clusters
-    centres = initial_centroids(table, config.num_clusters, config.centroid_init, config.seed)
     network = _network(CluE, config, vectors, classes, autoencoder=autoencoder)
-    network.words.start_from(table, config.seed)
-    network.centroids.centroids.assign(centres)
+    network.words.start_from(initial_words(vectors, config.width, config.seed), config.seed)
     return network
 
 

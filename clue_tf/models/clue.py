@@ -9,9 +9,10 @@ from clue_tf.layers import Centroids, ClusterAlign, KroneckerAggregate, kernels
 from clue_tf.layers.residual_norm import EPSILON, ResidualNorm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.models.autoencoder import ClusteringAutoencoder
+from clue_tf.models.autoencoder import PaperAutoencoder
 from clue_tf.models.network import Network
 from clue_tf.models.specs import ClueSpec
+from clue_tf.models.topic_autoencoder import TopicAutoencoder
 
 
 @keras.saving.register_keras_serializable("clue_tf")
@@ -35,9 +36,8 @@ class CluE(Network):
         self.project = Dense(width, dtype=dtype, name="project")
         self.add_classifier()
         self.reads_tfidf = spec.autoencoder is not None
-        self.autoencoder = (
-            ClusteringAutoencoder(spec, name="autoencoder") if spec.autoencoder else None
-        )
+        kind = TopicAutoencoder if spec.reconstruction == "multinomial" else PaperAutoencoder
+        self.autoencoder = kind(spec, name="autoencoder") if spec.autoencoder else None
         self.build(None)
 
     def build(self, input_shape: Any) -> None:

@@ -1,10 +1,14 @@
 """Where the word vectors and their clusters start."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.mixture import GaussianMixture
+from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from clue_tf.errors import ClueError
@@ -36,10 +40,20 @@ def initial_centroids(
         )
     # With several threads the sums, and so the model, would differ from run to run.
     with threadpool_limits(1):
-        if method == "kmeans":
+        if method != "gmm":
             return KMeans(clusters, random_state=seed).fit(words).cluster_centers_
         mixture = GaussianMixture(clusters, covariance_type="diag", random_state=seed)
         return mixture.fit(words.astype(np.float64)).means_.astype(np.float32)
+
+
+def centres_of_codes(codes: NDArray[np.float32], clusters: int, seed: int) -> NDArray[np.float32]:
+    """The centres that k-means finds among texts' codes, going by their directions."""
+    means = KMeans(clusters, n_init=5, random_state=seed)
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        return means.fit(normalize(codes)).cluster_centers_ * np.linalg.norm(codes, axis=1).mean()
 
 
 def initial_clusters(

@@ -36,6 +36,7 @@ class ClueSpec(Spec):
     lambda_cluster: float
     lambda_reconstruction: float
     lambda_kl: float
+    reconstruction: str
     reconstruction_samples: int | None
 
 

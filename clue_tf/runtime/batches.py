@@ -1,25 +1,50 @@
 """Running a network that reads words in order, over texts of any length."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import UNKNOWN, Integers
+from clue_tf.text.vocabulary import CONTINUATION
 
 
 class InBatches:
     """Gives the network texts of like length, `tokens_at_once` tokens at a time."""
 
     def __init__(self, network_type: type[Any], saved: SavedModel) -> None:
-        self._saved = saved
+        self._vocabulary, self._classes = saved.vocabulary, len(saved.labels)
+        self._length = saved.architecture.get("network_length", saved.max_length)
+        self._embed = Embeddings(saved.weights)
         self._network = network_type(saved.architecture, saved.weights)
+        self._has_pieces = any(word.startswith(CONTINUATION) for word in saved.vocabulary.words)
 
     def __call__(self, tokenized: list[list[str]]) -> Floats:
-        texts = self._saved.vocabulary.encode(tokenized, self._saved.max_length)
+        spelled = self._spelled(tokenized) if self._has_pieces else {}
+        texts = self._vocabulary.encode(tokenized, self._length, list(spelled))
+        pieces, first_spelled = list(spelled.values()), len(self._vocabulary)
+
+        def embed(ids: Integers) -> Floats:
+            vectors = self._embed(np.where(ids < first_spelled, ids, UNKNOWN))
+            for place in np.flatnonzero(ids >= first_spelled):
+                vectors[place] = self._embed(pieces[ids[place] - first_spelled]).mean(axis=0)
+            return vectors
+
         longest_first = np.argsort(-texts.lengths, kind="stable")
         batch_of = texts.lengths[longest_first].cumsum() // self._network.tokens_at_once
-        probabilities = np.empty((len(texts), len(self._saved.labels)), np.float32)
+        scores = np.empty((len(texts), self._classes), np.float32)
         for rows in np.split(longest_first, np.flatnonzero(np.diff(batch_of)) + 1):
-            probabilities[rows] = self._network(texts.padded(rows))
-        return probabilities
+            scores[rows] = self._network(texts.padded(rows), embed)
+        return scores
+
+    def known(self, words: list[str]) -> list[bool]:
+        return [word in self._vocabulary for word in words]
+
+    def _spelled(self, tokenized: list[list[str]]) -> dict[str, Integers]:
+        """The unknown words that known pieces spell, and those pieces' ids."""
+        words = dict.fromkeys(chain.from_iterable(tokens[: self._length] for tokens in tokenized))
+        unknown = (word for word in words if word not in self._vocabulary)
+        return {word: np.array(ids) for word in unknown if (ids := self._vocabulary.pieces(word))}

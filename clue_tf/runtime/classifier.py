@@ -1,9 +1,10 @@
 """A trained model, loaded for prediction."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import count, islice
+from itertools import chain, compress, count, islice
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +14,37 @@ from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_dam
 from clue_tf.runtime.batches import InBatches
 from clue_tf.runtime.clue import ClueNetwork
 from clue_tf.runtime.compact import CompactNetwork
-from clue_tf.runtime.functions import Floats
-from clue_tf.runtime.ngrams import NgramSum
+from clue_tf.runtime.functions import Floats, softmax
+from clue_tf.runtime.ngrams import LinearPath, NgramSum, TfIdfLinear
 
-# Each makes a function from tokenized texts to their probabilities.
-_FAMILIES: dict[str, Callable[[SavedModel], Callable[[list[list[str]]], Floats]]] = {
+
+class _Family(Protocol):
+    def __call__(self, tokenized: list[list[str]]) -> Floats:
+        """Each text's scores, before the softmax."""
+
+    def known(self, words: list[str]) -> list[bool]: ...
+
+
+_FAMILIES: dict[str, Callable[[SavedModel], _Family]] = {
     "clue": partial(InBatches, ClueNetwork),
     "compact": partial(InBatches, CompactNetwork),
     "ngrams": NgramSum,
+    "tfidf": TfIdfLinear,
 }
 _TEXTS_AT_ONCE = 4096
+
+
+class _WithLinearPath:
+    def __init__(self, network: _Family, saved: SavedModel) -> None:
+        self._network, self._path = network, LinearPath(saved.weights)
+        self._factors = saved.architecture["network_factor"], saved.architecture["linear_factor"]
+
+    def __call__(self, tokenized: list[list[str]]) -> Floats:
+        of_network, of_path = self._factors
+        return of_network * self._network(tokenized) + of_path * self._path(tokenized)
+
+    def known(self, words: list[str]) -> list[bool]:
+        return self._network.known(words)
 
 
 class Classifier:
@@ -30,7 +52,9 @@ class Classifier:
 
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
-        self._probabilities = _FAMILIES[saved.architecture["family"]](saved)
+        self._family = _FAMILIES[saved.architecture["family"]](saved)
+        if "linear.keys" in saved.weights:
+            self._family = _WithLinearPath(self._family, saved)
 
     @property
     def labels(self) -> list[str]:
@@ -43,23 +67,47 @@ class Classifier:
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Return the probability of each label for each text: (texts, labels)."""
-        if isinstance(texts, str | bytes):
-            raise TypeError("Expected a list of texts, not one string. Write [text].")
-        if getattr(texts, "ndim", 1) != 1:
-            raise TypeError("Expected a list of texts, not a table. Pass one column.")
-        tokenized = map(self._tokenize, count(), texts)
-        parts = [np.empty((0, len(self._saved.labels)), np.float32)]
-        while chunk := list(islice(tokenized, _TEXTS_AT_ONCE)):
-            parts.append(self._probabilities(chunk))
-        return np.concatenate(parts)
+        return softmax(raw_scores(self, texts) * self._saved.confidence.factor)
+
+    def threshold_for(self, precision: float) -> float:
+        """The probability from which answers were right this often on the holdout."""
+        return self._saved.confidence.threshold_for(precision)
+
+    def has_known_word(self, texts: Iterable[str]) -> list[bool]:
+        """Whether the model knows a word of each text. If not, its answer is a guess."""
+        answers: list[bool] = []
+        for chunk in self._tokenized(texts):
+            words = [word for word in set(chain.from_iterable(chunk)) if word[0].isalnum()]
+            known = set(compress(words, self._family.known(words)))
+            answers += (not known.isdisjoint(tokens) for tokens in chunk)
+        return answers
 
     def __repr__(self) -> str:
         return f"<clue_tf model {self._saved.model}, {len(self._saved.labels)} labels>"
+
+    def _tokenized(self, texts: Iterable[str]) -> Iterator[list[list[str]]]:
+        tokenized = map(self._tokenize, count(), checked_texts(texts))
+        while chunk := list(islice(tokenized, _TEXTS_AT_ONCE)):
+            yield chunk
 
     def _tokenize(self, position: int, text: object) -> list[str]:
         if not isinstance(text, str):
             raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
         return self._saved.tokenizer(text)[: self._saved.max_length]
+
+
+def checked_texts(texts: Iterable[str]) -> Iterable[str]:
+    if isinstance(texts, str | bytes):
+        raise TypeError("Expected a list of texts, not one string. Write [text].")
+    if getattr(texts, "ndim", 1) != 1:
+        raise TypeError("Expected a list of texts, not a table. Pass one column.")
+    return texts
+
+
+def raw_scores(model: Classifier, texts: Iterable[str]) -> Floats:
+    """The scores before calibration. Not a method, since those are public."""
+    nothing = np.empty((0, len(model.labels)), np.float32)
+    return np.concatenate([nothing, *map(model._family, model._tokenized(texts))])
 
 
 def open_model(path: str | Path) -> tuple[SavedModel, Classifier]:
@@ -70,9 +118,10 @@ def open_model(path: str | Path) -> tuple[SavedModel, Classifier]:
         if (family := saved.architecture["family"]) not in _FAMILIES:
             raise TooNewError(path, f"the architecture {family!r}")
         classifier = Classifier(saved)
-        classifier.predict(
-            [" ".join(saved.vocabulary.words[-1:])]
-        )  # arrays that do not fit fail here
+        # Arrays that do not fit each other fail here.
+        classifier.predict([" ".join(saved.vocabulary.words[-1:])])
+        if "words" in saved.weights and len(saved.weights["words"]) != len(saved.vocabulary):
+            raise ValueError("its words and their vectors do not match")
     return saved, classifier
 
 

@@ -1,11 +1,11 @@
 """CluE's classifier, equations 7 to 12. The autoencoder plays no part in prediction."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.functions import Floats, layer_norm, softmax
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.recurrent import Lstm
@@ -21,15 +21,14 @@ class ClueNetwork:
         self._score = architecture["score"]
         self._epsilon = architecture["epsilon"]
         self._weights = weights
-        self._embed = Embeddings(weights)
         self._forward = Lstm.named("forward", weights)
         self._backward = Lstm.named("backward", weights)
 
-    def __call__(self, tokens: Integers) -> Floats:
-        """Padded word ids, longest text first -> probabilities (texts, classes)."""
+    def __call__(self, tokens: Integers, embed: Callable[[Integers], Floats]) -> Floats:
+        """Padded word ids, longest text first -> scores (texts, classes)."""
         weights, texts = self._weights, Packed(tokens)
         words, word_of_token = np.unique(texts.ids, return_inverse=True)
-        vectors = self._embed(words)
+        vectors = embed(words)
         forward = self._forward(vectors, word_of_token, texts.steps)
         backward = self._backward(vectors, word_of_token[texts.mirror], texts.steps)
         states = context = np.hstack([forward, backward[texts.mirror]])  # (N, D)
@@ -41,7 +40,7 @@ class ClueNetwork:
         states = self._add_and_norm("output", states.copy(), context)
         # The bias and the ReLU keep the order of values, so they can wait for the maximum.
         pooled = texts.max_pool(states @ weights["output.kernel"]) + weights["output.bias"]
-        return softmax(np.maximum(pooled, 0) @ weights["classes.kernel"] + weights["classes.bias"])
+        return np.maximum(pooled, 0) @ weights["classes.kernel"] + weights["classes.bias"]
 
     def _scores(self, layer: str, states: Floats) -> Floats:
         centroids = self._weights["centroids"]

@@ -1,12 +1,12 @@
 """Chen and Gimpel's classifier."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.runtime.embeddings import Embeddings
-from clue_tf.runtime.functions import Floats, softmax
+from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.recurrent import RECURRENT
 from clue_tf.text.sequences import Integers
@@ -18,15 +18,12 @@ class CompactNetwork:
 
     def __init__(self, architecture: dict[str, Any], weights: Weights) -> None:
         self._weights = weights
-        self._embed = Embeddings(weights)
         self._encoder = RECURRENT[architecture["encoder"]].named("encoder", weights)
 
-    def __call__(self, tokens: Integers) -> Floats:
-        """Padded word ids, longest text first -> probabilities (texts, classes)."""
+    def __call__(self, tokens: Integers, embed: Callable[[Integers], Floats]) -> Floats:
+        """Padded word ids, longest text first -> scores (texts, classes)."""
         texts = Packed(tokens)
         words, word_of_token = np.unique(texts.ids, return_inverse=True)
-        states = self._encoder(self._embed(words), word_of_token, texts.steps)
+        states = self._encoder(embed(words), word_of_token, texts.steps)
         last_states = states[texts.mirror[texts.steps[0]]]
-        return softmax(
-            last_states @ self._weights["classes.kernel"] + self._weights["classes.bias"]
-        )
+        return last_states @ self._weights["classes.kernel"] + self._weights["classes.bias"]

@@ -1,9 +1,9 @@
-"""The classifier that sums the vectors of a text's hashed n-grams."""
+"""The classifiers that sum the scores of a text's hashed n-grams."""
 
 import numpy as np
 
-from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime.functions import Floats, softmax
+from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.runtime.functions import Floats
 from clue_tf.text.ngrams import KINDS, KeyIndex, Ngrams, bucket_of, damped, word_hashes
 from clue_tf.text.sequences import Integers
 
@@ -25,19 +25,14 @@ def vector_rows(pointers: Integers, clusters: int) -> Integers:
     return np.where(has_own, clusters - 1 + has_own.cumsum(), pointers)
 
 
-class NgramSum:
-    def __init__(self, saved: SavedModel) -> None:
-        weights = saved.weights
-        self._keys, self._find = weights["keys"], KeyIndex(weights["keys"])
-        self._buckets = saved.architecture["buckets"]
-        self._bias = weights["classes.bias"]
-        self._clusters = len(weights["words.clusters"])
-        self._pointers = weights.get("words.pointers", np.zeros(len(self._keys), int))
-        vectors = np.vstack([weights["words.clusters"], weights["words.own"]])
-        rows = vector_rows(self._pointers, self._clusters)
-        self._scores = (vectors @ class_directions(len(self._bias)))[rows]
-        if len(self._scores) != len(self._keys):
-            raise ValueError("its keys and pointers differ in number")
+class _Sum:
+    """`scores` has a row for each of the ascending `keys`."""
+
+    def __init__(self, keys: Integers, scores: Floats, bias: Floats, buckets: int = 2**32) -> None:
+        self._find, self._buckets = KeyIndex(keys), buckets
+        self._scores, self._bias = scores, bias
+        if self._scores.shape != (len(keys), len(bias)):
+            raise ValueError("its keys, vectors and labels do not match")
 
     def __call__(self, tokenized: list[list[str]]) -> Floats:
         ngrams = Ngrams.of_tokens(tokenized)
@@ -46,11 +41,11 @@ class NgramSum:
         known = np.flatnonzero(places >= 0)
         tokens = known // len(KINDS)
         cells, cell_of_ngram = np.unique(
-            text_of_token[tokens] * len(self._keys) + places[known], return_inverse=True
+            text_of_token[tokens] * len(self._scores) + places[known], return_inverse=True
         )
-        texts, keys = np.divmod(cells, len(self._keys))
-        counts = np.bincount(cell_of_ngram, ngrams.emphasis()[tokens]).astype(np.float32)
-        weights = damped(counts, ngrams.lengths[texts])
+        texts, keys = np.divmod(cells, len(self._scores))
+        counts = np.bincount(cell_of_ngram, self._emphasis(ngrams)[tokens]).astype(np.float32)
+        weights = self._weights(counts, texts, keys, ngrams)
 
         scores = np.tile(self._bias, (len(tokenized), 1))
         step = _VALUES_AT_ONCE // len(self._bias)
@@ -58,12 +53,61 @@ class NgramSum:
             starts = np.flatnonzero(np.diff(texts[part], prepend=-1))
             terms = self._scores.take(keys[part], axis=0) * weights[part, None]
             scores[texts[part][starts]] += np.add.reduceat(terms, starts)
-        return softmax(scores)
+        return scores
+
+    def known(self, words: list[str]) -> list[bool]:
+        return (self._places(words) >= 0).tolist()
+
+    def _places(self, words: list[str]) -> Integers:
+        return self._find(bucket_of(word_hashes(words), self._buckets))
+
+    def _emphasis(self, ngrams: Ngrams) -> Floats:
+        """What each token adds to its keys' counts."""
+        return ngrams.emphasis()
+
+    def _weights(self, counts: Floats, texts: Integers, keys: Integers, ngrams: Ngrams) -> Floats:
+        return damped(counts, ngrams.lengths[texts])
+
+
+class NgramSum(_Sum):
+    """The model of `max_size`, in which n-grams share vectors."""
+
+    def __init__(self, saved: SavedModel) -> None:
+        weights = saved.weights
+        self._clusters = len(weights["words.clusters"])
+        self._pointers = weights.get("words.pointers", np.zeros(len(weights["keys"]), int))
+        vectors = np.vstack([weights["words.clusters"], weights["words.own"]])
+        scores = vectors @ class_directions(len(saved.labels))
+        rows = vector_rows(self._pointers, self._clusters)
+        buckets = saved.architecture["buckets"]
+        super().__init__(weights["keys"], scores[rows], weights["classes.bias"], buckets)
 
     def members(self, words: list[str]) -> dict[int, list[str]]:
         """Those of `words` that are in each cluster, in their order."""
-        places = self._find(bucket_of(word_hashes(words), self._buckets))
+        places = self._places(words)
         members: dict[int, list[str]] = {cluster: [] for cluster in range(self._clusters)}
         for index in np.flatnonzero((places >= 0) & (self._pointers[places] < self._clusters)):
             members[int(self._pointers[places[index]])].append(words[index])
         return members
+
+
+class LinearPath(_Sum):
+    """The n-grams beside a network."""
+
+    def __init__(self, weights: Weights) -> None:
+        super().__init__(weights["linear.keys"], weights["linear.kernel"], weights["linear.bias"])
+
+
+class TfIdfLinear(_Sum):
+    def __init__(self, saved: SavedModel) -> None:
+        weights = saved.weights
+        bias = weights["classes.bias"].reshape(len(saved.labels))
+        super().__init__(weights["keys"], weights["classes.kernel"], bias)
+        self._idf = weights["idf"].reshape(len(self._scores))
+
+    def _emphasis(self, ngrams: Ngrams) -> Floats:
+        return np.ones(len(ngrams.hashes), np.float32)
+
+    def _weights(self, counts: Floats, texts: Integers, keys: Integers, ngrams: Ngrams) -> Floats:
+        weights = (1 + np.log(counts)) * self._idf[keys]
+        return weights / np.sqrt(np.bincount(texts, weights**2), dtype=np.float32)[texts]

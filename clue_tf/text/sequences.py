@@ -36,6 +36,9 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def __getitem__(self, rows: slice | Integers) -> Self:
+        return type(self)(self.ids, self.starts[rows], self.lengths[rows])
+
     def cut(self, max_length: int) -> Self:
         return type(self)(self.ids, self.starts, np.minimum(self.lengths, max_length))
 

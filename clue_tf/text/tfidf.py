@@ -1,5 +1,6 @@
 """tf-idf as each text's word ids and their weights, never as a vocabulary-wide row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,13 +23,19 @@ class TfIdf:
     @classmethod
     def fit(cls, texts: Sequences, vocabulary_size: int, *, unit_length: bool) -> Self:
         holding = np.zeros(vocabulary_size, np.int64)
-        rows = np.arange(len(texts))
-        step = max(1, _CELLS_AT_ONCE // int(texts.lengths.max()))
-        for start in range(0, len(rows), step):
-            _, words, _ = _count_words(texts.padded(rows[start : start + step]), vocabulary_size)
+        for tokens in _in_parts(texts):
+            _, words, _ = _count_words(tokens, vocabulary_size)
             np.add.at(holding, words, 1)
         idf = 1 + np.log((1 + len(texts)) / (1 + holding))
         return cls(idf.astype(np.float32), unit_length)
+
+    def mean(self, texts: Sequences) -> NDArray[np.float32]:
+        """The average text's weight of each word."""
+        total = np.zeros(len(self.idf))
+        for tokens in _in_parts(texts):
+            ids, weights = self(tokens)
+            total += np.bincount(ids.ravel(), weights.ravel(), len(total))
+        return (total / len(texts)).astype(np.float32)
 
     def __call__(self, tokens: Integers) -> tuple[Integers, NDArray[np.float32]]:
         """Return the distinct words of each row and their weights, padded like `tokens`."""
@@ -41,6 +48,11 @@ class TfIdf:
         if self.unit_length:
             weights /= np.linalg.norm(weights, axis=1, keepdims=True).clip(min=1e-12)
         return ids, weights
+
+
+def _in_parts(texts: Sequences) -> Iterator[Integers]:
+    rows, step = np.argsort(texts.lengths), max(1, _CELLS_AT_ONCE // int(texts.lengths.max()))
+    return (texts.padded(rows[start : start + step]) for start in range(0, len(rows), step))
 
 
 def _count_words(tokens: Integers, vocabulary_size: int) -> tuple[Integers, Integers, Integers]:

@@ -11,6 +11,10 @@ from clue_tf.errors import ClueError
 from clue_tf.text.sequences import UNKNOWN, Integers, Sequences
 
 FIRST_WORD = UNKNOWN + 1
+# Starts a piece from within a word. No token does, since each mark is a token of its own.
+CONTINUATION = "##"
+
+_LONGEST_WORD_IN_PIECES = 40
 
 
 class Vocabulary:
@@ -23,11 +27,30 @@ class Vocabulary:
     def __len__(self) -> int:
         return FIRST_WORD + len(self.words)
 
-    def encode(self, texts: Iterable[list[str]], max_length: int) -> Sequences:
-        unknown = repeat(UNKNOWN)
+    def __contains__(self, word: str) -> bool:
+        return word in self._ids
+
+    def encode(
+        self, texts: Iterable[list[str]], max_length: int, others: Sequence[str] = ()
+    ) -> Sequences:
+        """The words `others` get the ids after the vocabulary's own."""
+        more, own, unknown = dict(zip(others, count(len(self)))), self._ids.get, repeat(UNKNOWN)
+        cut = (tokens[:max_length] for tokens in texts)
         return Sequences.from_ids(
-            map(self._ids.get, tokens[:max_length], unknown) for tokens in texts
+            map(own, tokens, map(more.get, tokens, unknown) if more else unknown) for tokens in cut
         )
+
+    def pieces(self, word: str) -> list[int]:
+        """The ids that spell `word`, each the longest that fits. Empty if there are none."""
+        ids, start = [], 0
+        while start < len(word) <= _LONGEST_WORD_IN_PIECES:
+            mark = CONTINUATION if start else ""
+            ends = range(len(word), start, -1)
+            if not (end := next((n for n in ends if mark + word[start:n] in self._ids), 0)):
+                return []
+            ids.append(self._ids[mark + word[start:end]])
+            start = end
+        return ids
 
 
 def fit_vocabulary(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 
-Batch = tuple[dict[str, NDArray[Any]], Integers]
+Batch = tuple[Any, ...]  # inputs, labels and, if the rows have any, weights
 
 _NARROWEST = 16
 
@@ -24,6 +24,7 @@ class Batches:
     tfidf: TfIdf | None
     batch_size: int
     max_length: int
+    weights: NDArray[np.float32] | None = None
 
     def __len__(self) -> int:
         """The batches in one pass."""
@@ -47,7 +48,7 @@ class Batches:
         inputs["tokens"] = tokens = self.texts.padded(rows, min(width, self.max_length))
         if self.tfidf:
             inputs["tfidf_ids"], inputs["tfidf_weights"] = self.tfidf(tokens)
-        return inputs, self.labels[rows]
+        return inputs, self.labels[rows], *(() if self.weights is None else [self.weights[rows]])
 
 
 @lru_cache(maxsize=1)

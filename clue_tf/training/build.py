@@ -9,7 +9,10 @@ import keras
 
 from clue_tf.config import Config
 from clue_tf.errors import ClueError
+from clue_tf.layers.tensors import Tensor
 from clue_tf.models.builder import MODELS
+from clue_tf.models.clue import CluE
+from clue_tf.training.clusters import start_clusters
 from clue_tf.training.data import Data
 from clue_tf.training.devices import fitted_to_device
 from clue_tf.training.optimizer import RowAdam
@@ -23,6 +26,8 @@ def build_model(name: str, data: Data, **settings: Any) -> keras.Model:
     config = data.config_for(model=name, **settings)
     if config.max_size:
         raise ClueError("max_size is for `clue-tf train`, which writes the file.")
+    if not config.is_network:
+        raise ClueError(f"{name} is no Keras model. Use `clue-tf train` or ClueClassifier.")
     return compile_network(config, data)[0]
 
 
@@ -34,6 +39,9 @@ def compile_network(config: Config, data: Data) -> tuple[keras.Model, Config]:
     config = fitted_to_device(config.changed(vectors=vectors.source, width=width))
     with _seeded(config.seed):
         network = MODELS[config.model](config, vectors, len(data.labels))
+    if isinstance(network, CluE):
+        start_clusters(network, data, config)
+    metrics = ["accuracy", keras.metrics.SparseCategoricalCrossentropy("classification_loss")]
     network.compile(
         optimizer=RowAdam(
             config.learning_rate,
@@ -42,10 +50,22 @@ def compile_network(config: Config, data: Data) -> tuple[keras.Model, Config]:
             global_clipnorm=config.clip_norm,
         ),
         loss=keras.losses.SparseCategoricalCrossentropy(),  # equation 13
-        metrics=["accuracy", keras.metrics.SparseCategoricalCrossentropy("classification_loss")],
+        metrics=[*metrics, MacroF1()] if config.select_by == "macro_f1" else metrics,
         jit_compile=config.xla,
     )
     return network, config.changed(xla=network.jit_compile)  # Keras may have turned XLA off
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class MacroF1(keras.metrics.F1Score):
+    """Keras's F1, for labels that are class numbers."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"name": "macro_f1", "average": "macro"} | kwargs)
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
+        one_hot = keras.ops.one_hot(keras.ops.cast(y_true, "int32"), y_pred.shape[-1])
+        super().update_state(one_hot, y_pred, sample_weight)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from clue_tf.training.run_folder import RunFolder
 from clue_tf.training.schedule import Logs, Schedule
 
 LOSS_TERMS = ("classification_loss", "cluster_loss", "reconstruction_loss", "kl_loss")
+_SCORES = ("loss", "accuracy", "macro_f1")
 
 
 class KeepBest(keras.callbacks.Callback):
@@ -46,5 +47,5 @@ class WriteHistory(keras.callbacks.Callback):
         self._folder.add_history(
             {"step": self._schedule.step, "seconds": round(self._schedule.seconds, 2)}
             | {name: logs[name] for name in ("loss", *LOSS_TERMS) if name in logs}
-            | {"holdout_loss": logs["val_loss"], "holdout_accuracy": logs["val_accuracy"]}
+            | {f"holdout_{name}": logs[f"val_{name}"] for name in _SCORES if f"val_{name}" in logs}
         )

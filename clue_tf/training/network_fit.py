@@ -5,23 +5,30 @@ from dataclasses import replace
 from typing import Any
 
 import keras
+import numpy as np
 
 from clue_tf.config import Config
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.text.vocabulary import Vocabulary
 from clue_tf.training import devices, streams
+from clue_tf.training.batches import Batches
 from clue_tf.training.budget import fewest_words, words_that_fit
 from clue_tf.training.build import compile_network
 from clue_tf.training.callbacks import KeepBest, WriteHistory
+from clue_tf.training.clusters import assignments, cluster_report, warn_of_collapse
 from clue_tf.training.data import Data
+from clue_tf.training.linear_path import fit_linear_path, joined
 from clue_tf.training.progress import ShowProgress
-from clue_tf.training.recording import saved_model, start_run
+from clue_tf.training.pseudo_labels import pseudo_labelled
+from clue_tf.training.recording import Fitted, record_config, saved_model, start_run
 from clue_tf.training.run_folder import RunFolder
 from clue_tf.training.schedule import Schedule
 
 log = logging.getLogger(__name__)
 
 
-def fit(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
-    """Leave the best model in `folder`, and return how training went."""
+def fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
+    """Leave the best model in `folder`."""
     if config.max_size:
         data = data.with_words(_words_in_budget(data, config))
         config = config.changed(max_words=len(data.vocabulary.words))
@@ -34,31 +41,62 @@ def fit(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
         *(config.model, config.recipe, device, config.precision, "on" if config.xla else "off"),
     )
     start_run(data, config, folder)
-    schedule = _run_steps(network, data, config, folder)
-    return {
+    rows, batches = data.split.train, data.train_batches
+    if len(data.all_texts) > len(rows) and network.reads_tfidf:
+        rows += pseudo_labelled(network, data, config)
+        batches = replace(data.encode(rows), weights=data.row_weights(rows))
+        config = data.for_more_rows(config, len(rows))
+        record_config(data, config, folder)
+
+    schedule = _run_steps(network, batches, data, config, folder)
+    progress = {
         "train_seconds": round(schedule.seconds, 2),
         "steps": schedule.step,
         "best_step": schedule.best_step,
         "stopped_by": schedule.stopped_by,
         "device": device,
+        "pseudo_labelled_rows": len(rows) - len(data.split.train),
+        **_cluster_reports(network, data),
     }
+    if not config.linear_path:
+        return Fitted(progress)
+
+    def final_pass(saved: SavedModel) -> SavedModel:
+        path, _ = fit_linear_path(rows + data.split.holdout, data, config, choice)
+        return replace(saved, weights=saved.weights | path)
+
+    log.info("Fitting the linear path")
+    path, choice = fit_linear_path(rows, data, config)
+    joined(SavedModel.read(folder.model), path, data, config).write(folder.model)
+    return Fitted(progress | {"train_seconds": round(schedule.seconds, 2)}, final_pass)
 
 
 def _words_in_budget(data: Data, config: Config) -> int:
     few = data.with_words(fewest_words(config))
     network, _ = compile_network(config, few)
-    smallest = saved_model(few, config, *network.for_runtime())
-    return words_that_fit(smallest, data.vocabulary.words, config)
+    return words_that_fit(_saved(network, few, config), data.vocabulary.words, config)
 
 
-def _run_steps(network: keras.Model, data: Data, config: Config, folder: RunFolder) -> Schedule:
+def _saved(network: keras.Model, data: Data, config: Config) -> SavedModel:
+    architecture, weights = network.for_runtime()
+    if not config.knows_unseen_words:
+        return saved_model(data, config, architecture, weights)
+    words, vectors = data.all_vectors(config)
+    unseen = vectors.matrix[len(data.vocabulary.words) :, : config.width]
+    weights["words"] = np.vstack([weights["words"], unseen])
+    return replace(saved_model(data, config, architecture, weights), vocabulary=Vocabulary(words))
+
+
+def _run_steps(
+    network: keras.Model, batches: Batches, data: Data, config: Config, folder: RunFolder
+) -> Schedule:
     def save(best: keras.Model) -> None:
-        saved_model(data, config, *best.for_runtime()).write(folder.model)
+        _saved(best, data, config).write(folder.model)
 
     schedule = Schedule(config)
     # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
-    holdout = replace(data.encode(data.holdout_rows), tfidf=None)
-    batches = data.train_batches if network.reads_tfidf else replace(data.train_batches, tfidf=None)
+    holdout = replace(data.encode(data.split.holdout), tfidf=None)
+    batches = batches if network.reads_tfidf else replace(batches, tfidf=None)
     with folder.scratch_file() as scratch, ShowProgress(schedule) as progress:
         keep_best = KeepBest(schedule, scratch, save)
         network.fit(
@@ -74,3 +112,16 @@ def _run_steps(network: keras.Model, data: Data, config: Config, folder: RunFold
     network.compiled, network.optimizer = False, None
     folder.write_network(network)
     return schedule
+
+
+def _cluster_reports(network: keras.Model, data: Data) -> dict[str, Any]:
+    if not network.reads_tfidf:
+        return {}
+    reports, centroids = {}, network.centroids.centroids.numpy()
+    for split, rows in (("holdout", data.split.holdout), ("test", data.split.test)):
+        if rows:
+            encoded = data.encode(rows)
+            assignment = assignments(network, encoded.texts, data.tfidf)
+            reports[f"{split}_clusters"] = cluster_report(assignment, centroids, encoded.labels)
+    warn_of_collapse(reports["holdout_clusters"], len(data.split.holdout))
+    return reports

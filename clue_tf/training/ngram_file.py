@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from clue_tf.confidence import CONFIDENCE_BYTES
 from clue_tf.config import Config
 from clue_tf.linear.shapes import Room, Shape
 from clue_tf.linear.student import Student, Vectors
@@ -64,5 +65,5 @@ def ngram_model(data: Data, config: Config, student: Student) -> SavedModel:
         return replace(saved, vocabulary=Vocabulary(words[:count]))
 
     assert config.max_size
-    counts = range(1, len(words) + 1)
-    return spelling(bisect_right(counts, int(config.max_size), key=lambda n: spelling(n).size()))
+    counts, room = range(1, len(words) + 1), config.max_size - CONFIDENCE_BYTES
+    return spelling(bisect_right(counts, room, key=lambda n: spelling(n).size()))

@@ -1,5 +1,6 @@
 """Training's progress on standard error: a bar in a terminal, a line an evaluation in a log."""
 
+import logging
 import math
 from datetime import timedelta
 
@@ -19,7 +20,8 @@ class ShowProgress(keras.callbacks.Callback):
     def __init__(self, schedule: Schedule) -> None:
         super().__init__()
         self._schedule = schedule
-        self._console = Console(stderr=True, highlight=False, markup=False)
+        quiet = not logging.getLogger(__name__).isEnabledFor(logging.INFO)
+        self._console = Console(stderr=True, highlight=False, markup=False, quiet=quiet)
         self._live = Live("Compiling the model…", console=self._console, refresh_per_second=4)
         self._first_step: tuple[int, float] | None = None
         self._holdout = "not scored yet"
@@ -39,7 +41,9 @@ class ShowProgress(keras.callbacks.Callback):
             self._draw(logs)
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        self._holdout = f"{logs['val_accuracy']:.1%} (best {self._schedule.best_accuracy:.1%})"
+        measure = self._schedule.config.select_by
+        self._holdout = "macro F1 " if measure == "macro_f1" else ""
+        self._holdout += f"{logs[f'val_{measure}']:.1%} (best {self._schedule.best_score:.1%})"
         if self._console.is_terminal:
             self._draw(logs)
         else:

@@ -10,6 +10,8 @@ from clue_tf.errors import ClueError
 
 Logs = dict[str, float]
 
+_WARM_UP = 0.05  # of the steps
+
 
 class Schedule(keras.callbacks.Callback):
     """Counts steps and time, knows the best evaluation, and stops `fit`.
@@ -25,7 +27,7 @@ class Schedule(keras.callbacks.Callback):
         self.eval_every, self.max_steps = config.eval_every, config.max_steps
         self.step = 0
         self.best_step = 0
-        self.best_accuracy = -1.0
+        self.best_score = -1.0
         self.stopped_by = "max_steps"
         self._best_loss = math.inf
         self._last_gain = 0
@@ -37,7 +39,7 @@ class Schedule(keras.callbacks.Callback):
 
     @property
     def last_step(self) -> int:
-        """Where training will end unless the holdout accuracy rises again or time runs out."""
+        """Where training will end unless the holdout score rises again or time runs out."""
         return min(self.max_steps, self._last_gain + self.config.patience * self.eval_every)
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
@@ -45,6 +47,15 @@ class Schedule(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         self._epoch_start = epoch * self.eval_every
+
+    def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
+        if self.config.rate_decay:
+            done = max(
+                self.step / self.max_steps, self.seconds / (self.config.time_limit or math.inf)
+            )
+            warmed = (self.step + 1) / (_WARM_UP * self.max_steps)
+            share = max(min(warmed, (1 - done) / (1 - _WARM_UP), 1), 0)
+            self.model.optimizer.learning_rate = share * self.config.learning_rate
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         self.step = self._epoch_start + batch + 1
@@ -54,18 +65,18 @@ class Schedule(keras.callbacks.Callback):
             self._stop("time_limit")
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        accuracy, loss = logs["val_accuracy"], logs["val_loss"]
+        score, loss = logs[f"val_{self.config.select_by}"], logs["val_loss"]
         if not math.isfinite(logs["loss"] + loss):
             kept = f" The model of step {self.best_step:,} is kept." if self.best_step else ""
             raise ClueError(
                 f"The loss was no longer a number by step {self.step:,}.{kept} "
                 "Try a lower learning_rate."
             )
-        if accuracy > self.best_accuracy:
+        if score > self.best_score:
             self._last_gain = self.step
         # A lower loss breaks a tie but buys no patience: on easy data it falls for ever.
-        if (accuracy, -loss) > (self.best_accuracy, -self._best_loss):
-            self.best_step, self.best_accuracy, self._best_loss = self.step, accuracy, loss
+        if (score, -loss) > (self.best_score, -self._best_loss):
+            self.best_step, self.best_score, self._best_loss = self.step, score, loss
         if self.step >= self.last_step and not self.model.stop_training:
             self._stop("patience")
 

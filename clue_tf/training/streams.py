@@ -45,14 +45,17 @@ def _mapped(
     if batches.tfidf:
         dtypes |= {"tfidf_ids": tf.int32, "tfidf_weights": tf.float32}
 
+    of_rows = [tf.int32] if batches.weights is None else [tf.int32, tf.float32]
+
     def arrays(number: Any) -> list[Any]:
-        inputs, labels = batch(int(number))
-        return [labels, *(inputs[name] for name in dtypes)]
+        inputs, *targets = batch(int(number))
+        return [*(inputs[name] for name in dtypes), *targets]
 
     @tf.autograph.experimental.do_not_convert
-    def tensors(number: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-        labels, *inputs = tf.numpy_function(arrays, [number], [tf.int32, *dtypes.values()])
-        shaped = (tf.ensure_shape(tensor, (None, None)) for tensor in inputs)
-        return dict(zip(dtypes, shaped, strict=True)), tf.ensure_shape(labels, (None,))
+    def tensors(number: tf.Tensor) -> tuple[Any, ...]:
+        found = tf.numpy_function(arrays, [number], [*dtypes.values(), *of_rows])
+        inputs = (tf.ensure_shape(tensor, (None, None)) for tensor in found[: len(dtypes)])
+        targets = (tf.ensure_shape(tensor, (None,)) for tensor in found[len(dtypes) :])
+        return dict(zip(dtypes, inputs, strict=True)), *targets
 
     return numbers.map(tensors)

@@ -14,6 +14,7 @@ from clue_tf.text.vectors.glove import glove_file
 from clue_tf.text.vectors.hub import is_model_id, read_token_table, token_words
 from clue_tf.text.vectors.text_file import file_words, read_vectors_file
 from clue_tf.text.vectors.word_vectors import WordVectors
+from clue_tf.text.vocabulary import CONTINUATION
 
 __all__ = ["WordVectors", "load_vectors", "with_unseen_words"]
 
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 AUTO_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # Under this share of letters in words that the model knows whole, the text is not English.
 _ENGLISH_SHARE = 0.45
-_COMMON_WORDS = 25_000
+_COMMON_WORDS, _COMMON_PIECES = 25_000, 30_000
 
 
 def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int) -> WordVectors:
@@ -46,16 +47,22 @@ def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int
 
 
 def with_unseen_words(
-    vectors: WordVectors, words: list[str], width: int
+    source: str, words: list[str], width: int, *, pieces: bool = False
 ) -> tuple[list[str], WordVectors]:
-    """Add to `words`, whose `vectors` these are, the commonest other words of the same source."""
-    if vectors.source == "none":
-        return words, vectors
-    path = _path(vectors.source)
-    listed = file_words(path) if path.is_file() else token_words(vectors.source)
-    common = islice((word for word in listed if word.isalpha() and len(word) > 2), _COMMON_WORDS)
-    words = list(dict.fromkeys([*words, *map(normalise, common)]))
-    return words, _read(vectors.source, words, width)
+    """Return `words`, then the commonest others of a source that has been read, and their vectors.
+
+    With `pieces`, the others include those from which a token table spells any word.
+    """
+    if source != "none":
+        path = _path(source)
+        listed = file_words(path) if path.is_file() else token_words(source)
+        if pieces:
+            others = (word for word in listed if word.removeprefix(CONTINUATION).isalnum())
+        else:
+            others = (word for word in listed if word.isalpha() and len(word) > 2)
+        common = islice(others, _COMMON_PIECES if pieces else _COMMON_WORDS)
+        words = list(dict.fromkeys([*words, *map(normalise, common)]))
+    return words, _read(source, words, width)
 
 
 def _path(source: str) -> Path:

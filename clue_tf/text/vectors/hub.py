@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from clue_tf.errors import ClueError
 from clue_tf.text.tokenizer import LINK, NUMBER
 from clue_tf.text.vectors.word_vectors import WordVectors, narrowed
+from clue_tf.text.vocabulary import CONTINUATION
 
 _WEIGHTS = "model.safetensors"
 # What BERT, GPT-2, Llama, T5 and static embedding models call their token table.
@@ -17,6 +18,7 @@ _TABLE_NAME = re.compile(
     r"(.*\.)?(word_embeddings|wte|embed_tokens|shared|embedding)\.weight|embeddings"
 )
 _WORDS_AT_ONCE = 4096  # each word's encoding takes over a kilobyte
+_WORD_STARTS = "▁Ġ"
 _SPOKEN = {LINK: "http", NUMBER: "number"}
 
 
@@ -49,11 +51,14 @@ def read_token_table(source: str, words: Sequence[str], width: int) -> WordVecto
 
 
 def token_words(source: str) -> list[str]:
-    """The model's tokens by id, which roughly follows their frequency, without word-start marks."""
+    """The model's tokens by id, which roughly follows their frequency, marked as WordPiece's."""
     from tokenizers import Tokenizer
 
     ids = Tokenizer.from_file(_model_file(source, "tokenizer.json")).compile().get_vocab()
-    return [token.lstrip("▁Ġ") for token in sorted(ids, key=ids.__getitem__)]
+    tokens = sorted(ids, key=ids.__getitem__)
+    if not any(token[1:] and token[0] in _WORD_STARTS for token in tokens):
+        return tokens
+    return [token[1:] if token[0] in _WORD_STARTS else CONTINUATION + token for token in tokens]
 
 
 def _model_file(source: str, name: str) -> Path:
@@ -87,13 +92,18 @@ def _split_into_pieces(path: Path, words: Sequence[str]) -> list[list[int]]:
     meaningless |= {id_ for id_, token in tokenizer.added_tokens.items() if token.special}
     # The space makes byte-level tokenizers choose the pieces that start a word.
     spaced = [" " + _SPOKEN.get(word, word) for word in words]
-    return [
+    pieces = [
         [piece for piece in encoding.ids if piece not in meaningless]
         for start in range(0, len(spaced), _WORDS_AT_ONCE)
         for encoding in tokenizer.encode_batch(
             spaced[start : start + _WORDS_AT_ONCE], add_special_tokens=False
         )
     ]
+    for place, word in enumerate(words):
+        if word.startswith(CONTINUATION):
+            ids = map(tokenizer.token_to_id, (word, word.removeprefix(CONTINUATION)))
+            pieces[place] = [id_ for id_ in ids if id_ is not None][:1]
+    return pieces
 
 
 def _read_table(path: Path) -> NDArray[np.float32]:

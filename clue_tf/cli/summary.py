@@ -1,0 +1,70 @@
+"""What `clue-tf train` prints when it is done."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from clue_tf.cli.tables import print_scores, size
+from clue_tf.recipes import BASELINE
+from clue_tf.terminal import printable
+
+_STOPS = {
+    "patience": "when the holdout score stopped rising",
+    "search": "when no nearby shape did better",
+    "max_steps": "at max_steps",
+    "time_limit": "at the time limit",
+}
+
+
+def summarise(metrics: dict[str, Any], model: Path, select_by: str) -> None:
+    split = "test" if "test_accuracy" in metrics else "holdout"
+    scores: Any = {key.removeprefix(f"{split}_"): value for key, value in metrics.items()}
+    print()
+    print_scores(f"{split.capitalize()} accuracy", scores)
+    if split == "test":
+        print(f"Holdout accuracy {metrics['holdout_accuracy']:.2%}")
+    if "baseline" in metrics:
+        print(_comparison(metrics, split, select_by))
+    if "clusters" in scores:
+        print(_clusters(scores["clusters"]))
+    print(_effort(metrics))
+    if metrics["final_pass"]:
+        print("The holdout was scored before the final pass, which then trained on it too")
+    print(printable(f"Saved {model} ({size(metrics['model_bytes'])})"))
+    # `make train` runs the command from a virtual environment that may not be active.
+    program = "clue-tf" if shutil.which("clue-tf") else os.path.relpath(sys.argv[0])
+    command = shlex.join([program, "predict", str(model.parent)])
+    print(printable(f"\nNext: echo 'a text to classify' | {command}"))
+
+
+def _comparison(metrics: dict[str, Any], split: str, select_by: str) -> str:
+    baseline = metrics["baseline"]
+    lead = 100 * (metrics[f"{split}_{select_by}"] - baseline[f"{split}_{select_by}"])
+    winner = "This model" if lead > 0 else BASELINE
+    measure = "macro F1" if select_by == "macro_f1" else select_by
+    verdict = f"{winner} wins by {abs(lead):.2f} points of {measure}" if lead else "A tie"
+    return (
+        f"{BASELINE} on the same rows: {baseline[f'{split}_accuracy']:.2%}, macro F1 "
+        f"{baseline[f'{split}_macro_f1']:.3f}, {size(baseline['model_bytes'])}. {verdict}"
+    )
+
+
+def _clusters(report: dict[str, Any]) -> str:
+    return (
+        f"Clusters hold {', '.join(f'{share:.0%}' for share in report['usage'])} of the texts; "
+        f"largest assignment {report['peak']:.2f} on average; centroids at least "
+        f"{report['least_distance']:.2f} and on average {report['mean_distance']:.2f} apart; "
+        f"agreement with the labels {report['label_nmi']:.2f} (NMI)"
+    )
+
+
+def _effort(metrics: dict[str, Any]) -> str:
+    effort = f"Trained for {metrics['train_seconds']:.0f} s"
+    if stop := _STOPS.get(metrics["stopped_by"]):
+        effort += (
+            f", stopped {stop}, and kept step {metrics['best_step']:,} of {metrics['steps']:,}"
+        )
+    return effort

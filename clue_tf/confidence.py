@@ -1,0 +1,31 @@
+"""What a model has learned, on its holdout, about how far to trust its scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clue_tf.errors import ClueError
+
+# Model files hold a threshold for each of these.
+PRECISIONS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.999)
+# The most that a `Confidence` adds to a file.
+CONFIDENCE_BYTES = 100
+
+
+@dataclass(frozen=True)
+class Confidence:
+    factor: float = 1.0  # of the scores, before the softmax
+    # The lowest probability to answer at, for as many of PRECISIONS as the holdout reached.
+    thresholds: tuple[float, ...] = ()
+
+    def threshold_for(self, precision: float) -> float:
+        if not 0 < precision <= 1:
+            raise ClueError(f"A precision is a fraction such as 0.95, not {precision}.")
+        reached = PRECISIONS[: len(self.thresholds)]
+        if not reached or precision > reached[-1]:
+            most = f"The most that it shows is {reached[-1]}. " if reached else ""
+            raise ClueError(
+                f"This model's holdout does not show a precision of {precision} at any threshold. "
+                f"{most}You can still set a threshold yourself."
+            )
+        return float(np.interp(precision, reached, self.thresholds))

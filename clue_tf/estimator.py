@@ -1,0 +1,141 @@
+"""The scikit-learn interface."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from clue_tf.config import Config
+from clue_tf.datasets.corpus import Columns, Rows
+from clue_tf.errors import ClueError
+from clue_tf.files import replacing
+from clue_tf.runtime.classifier import Classifier, checked_texts, load
+from clue_tf.startup import start_tensorflow
+from clue_tf.training import trainer
+from clue_tf.training.data import Data
+from clue_tf.training.run_folder import RunFolder
+from clue_tf.training.split import Split
+
+
+class ClueClassifier(ClassifierMixin, BaseEstimator):
+    """Trains as `clue-tf train` does, on a list or a column of texts.
+
+    The parameters are the settings of docs/settings.md, and None leaves one to the recipe.
+    `random_state` is the setting `seed`, and the dictionary `settings` holds any others.
+    """
+
+    def __init__(
+        self,
+        model: str | None = None,
+        *,
+        max_size: int | str | None = None,
+        vectors: str | None = None,
+        num_clusters: int | None = None,
+        num_layers: int | None = None,
+        class_weight: str | None = None,
+        random_state: int | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        self.model = model
+        self.max_size = max_size
+        self.vectors = vectors
+        self.num_clusters = num_clusters
+        self.num_layers = num_layers
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.settings = settings
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A label that is None, NaN or "" marks its text as unlabelled."""
+        settings = self._settings()
+        config = Config.from_recipe(**settings)
+        classes, rows = _rows(X, y, sample_weight)
+        data = Data(Split.of(rows, config), settings)
+        if config.is_network:
+            start_tensorflow()
+        with TemporaryDirectory() as scratch:
+            folder = RunFolder(Path(scratch))
+            self.metrics_ = trainer.train(data, data.config, folder)
+            # The file's bytes are what a pickle keeps, since later releases promise to read them.
+            self._model_file = folder.model.read_bytes()
+            self._classifier = load(folder.model)
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The probability of each of `classes_` for each text."""
+        check_is_fitted(self)
+        probabilities = self._classifier.predict_proba(_texts(X)).astype(np.float64)
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the `.clue` file, whose labels are `classes_` as strings."""
+        check_is_fitted(self)
+        with replacing(Path(path).expanduser()) as temporary:
+            temporary.write_bytes(self._model_file)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_classifier"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        with TemporaryDirectory() as scratch:
+            self.save(path := Path(scratch, "model.clue"))
+            return load(path)
+
+    def _settings(self) -> dict[str, Any]:
+        named = self.get_params()
+        others, named["seed"] = named.pop("settings") or {}, named.pop("random_state")
+        given = {key: value for key, value in named.items() if value is not None}
+        return {"baseline": False} | others | given
+
+
+def _texts(X: Any) -> list[str]:
+    """A table of one column, as a `ColumnTransformer` gives, counts as that column."""
+    is_one_column = getattr(X, "shape", ())[1:] == (1,)
+    texts = list(np.asarray(X, object)[:, 0] if is_one_column else checked_texts(X))
+    for position, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
+    return texts
+
+
+def _rows(X: Any, y: Any, sample_weight: Any) -> tuple[NDArray[Any], Rows]:
+    texts = _texts(X)
+    labels = pd.Series(column_or_1d(np.asarray(y, object), warn=True), dtype=object)
+    weights = np.ones(len(texts)) if sample_weight is None else column_or_1d(sample_weight)
+    check_consistent_length(texts, labels, weights)
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise ClueError("sample_weight must hold finite numbers, none of them below zero.")
+    missing = (labels.isna() | (labels == "")).to_numpy()
+    if not len(used := np.flatnonzero(~missing & (weights > 0))):
+        raise ClueError("No row has both a label and a weight above zero.")
+    values = labels[used].infer_objects().to_numpy()
+    check_classification_targets(values)
+    classes, numbers = np.unique(values, return_inverse=True)
+    names = [str(label) for label in classes]
+    return classes, Rows(
+        [texts[row] for row in used],
+        [names[number] for number in numbers],
+        Columns(),
+        names,
+        weights=None if sample_weight is None else weights[used].tolist(),
+        unlabelled=[texts[row] for row in np.flatnonzero(missing & (weights > 0))],
+    )

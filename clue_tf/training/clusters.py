@@ -1,0 +1,80 @@
+"""Where CluE's clusters start, which texts they hold, and whether they are alive."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from keras import ops
+from scipy.spatial.distance import pdist
+from sklearn.metrics import normalized_mutual_info_score
+
+from clue_tf.config import Config
+from clue_tf.models.clue import CluE
+from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, initial_words
+from clue_tf.models.topic_autoencoder import TopicAutoencoder
+from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import Integers, Sequences
+from clue_tf.text.tfidf import TfIdf
+from clue_tf.training.data import Data
+
+log = logging.getLogger(__name__)
+
+_TEXTS_AT_ONCE = 512
+_TEXTS_CLUSTERED = 10_000
+
+
+def start_clusters(network: CluE, data: Data, config: Config) -> None:
+    """Set the centroids, and start the autoencoder from the word vectors if it is one that does."""
+    table, tfidf = initial_words(data.vectors(config), config.width, config.seed), data.tfidf
+    order = np.random.default_rng(config.seed).permutation(len(data.all_texts))
+    sample = data.all_texts[order[:_TEXTS_CLUSTERED]]
+    if isinstance(network.autoencoder, TopicAutoencoder):
+        network.autoencoder.start_from(table, tfidf.mean(sample))
+    clusters = network.spec.num_clusters
+    if config.centroid_init == "texts" and network.autoencoder and len(sample) >= clusters:
+        centres = centres_of_codes(
+            np.vstack([*codes(network, sample, tfidf)]), clusters, config.seed
+        )
+    else:
+        centres = initial_centroids(table, clusters, config.centroid_init, config.seed)
+    network.centroids.centroids.assign(centres)
+
+
+def codes(network: CluE, texts: Sequences, tfidf: TfIdf) -> Iterator[Floats]:
+    """Each text's latent code, without noise, some hundreds at a time."""
+    assert network.autoencoder is not None
+    for rows in np.array_split(np.arange(len(texts)), -(-len(texts) // _TEXTS_AT_ONCE)):
+        yield ops.convert_to_numpy(network.autoencoder.encode(*tfidf(texts.padded(rows)))[0])
+
+
+def assignments(network: CluE, texts: Sequences, tfidf: TfIdf) -> Floats:
+    """Equation 2 for each text: (texts, clusters)."""
+    assert network.autoencoder is not None
+    assign, centroids = network.autoencoder.assign, network.centroids.centroids.numpy()
+    parts = (assign([part, centroids]) for part in codes(network, texts, tfidf))
+    return np.vstack([ops.convert_to_numpy(part) for part in parts])
+
+
+def cluster_report(assignment: Floats, centroids: Floats, labels: Integers) -> dict[str, Any]:
+    nearest, clusters = assignment.argmax(axis=1), len(centroids)
+    distances = pdist(centroids) if clusters > 1 else np.zeros(1)
+    return {
+        "peak": float(assignment.max(axis=1).mean()),
+        "usage": (np.bincount(nearest, minlength=clusters) / len(nearest)).tolist(),
+        "least_distance": float(distances.min()),
+        "mean_distance": float(distances.mean()),
+        "label_nmi": float(normalized_mutual_info_score(labels, nearest)),
+    }
+
+
+def warn_of_collapse(report: dict[str, Any], texts: int) -> None:
+    clusters, empty = len(report["usage"]), report["usage"].count(0)
+    signs = {
+        "the assignments are nearly uniform": report["peak"] < 0.1 + 0.9 / clusters,
+        # Among few texts, a small cluster may be empty by chance.
+        f"{empty} of {clusters} are empty": empty and texts >= 20 * clusters,
+        "two centroids nearly coincide": report["least_distance"] <= 0.1 * report["mean_distance"],
+    }
+    if clusters > 1 and (seen := [sign for sign, shown in signs.items() if shown]):
+        log.warning("The clusters have collapsed: %s. The classifier still works.", "; ".join(seen))

@@ -1,0 +1,72 @@
+"""A source's rows, divided into those that train, those that choose, and those that test."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from clue_tf.config import Config
+from clue_tf.datasets import sources
+from clue_tf.datasets.corpus import Columns, Request, Rows
+from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_rows
+from clue_tf.errors import ClueError, listing
+from clue_tf.text.sequences import Integers
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Rows
+    holdout: Rows
+    train_numbers: Integers  # places among the source's labelled training rows
+    holdout_numbers: Integers
+    test: Rows | None = None
+    source: str = ""
+    test_source: str | None = None
+
+    @classmethod
+    def of(cls, rows: Rows, config: Config) -> Self:
+        train, holdout = _numbers(rows, config)
+        return cls(rows.take(train), replace(rows.take(holdout), unlabelled=()), train, holdout)
+
+    @classmethod
+    def read(cls, source: str, test_source: str | None, config: Config) -> Self:
+        rows, test = _read(source, test_source, config)
+        return replace(cls.of(rows, config), test=test, source=source, test_source=test_source)
+
+    def with_holdout(self) -> Self:
+        """The split of the final pass, in which the holdout trains too."""
+        return replace(self, train=self.train + self.holdout)
+
+
+def _read(source: str, test_source: str | None, config: Config) -> tuple[Rows, Rows | None]:
+    if test_source and config.split == "80-20":
+        raise ClueError("split=80-20 makes its own test rows. Leave out either it or --test.")
+    columns = Columns(config.field, config.text_columns, config.label_column)
+    request = Request(columns, config.encoding)
+    rows = sources.read_training_rows(source, request)
+    if test_source:
+        like_training = Request(Columns(config.field), config.encoding, trained_on=rows.columns)
+        return rows, sources.read_test_rows(test_source, like_training)
+    test = sources.read_own_test_split(source, request)
+    return resplit_80_20(rows, test) if config.split == "80-20" else (rows, test)
+
+
+def _numbers(rows: Rows, config: Config) -> tuple[Integers, Integers]:
+    """Return the numbers of the training rows and of the holdout rows."""
+    labels = rows.distinct_labels()
+    if len(labels) < 2:
+        raise ClueError(f"Every row has the label {labels[0]!r}; training needs at least two.")
+    if len(labels) > max(len(rows) / 2, 20):
+        raise ClueError(
+            f"{len(rows):,} rows have {len(labels):,} different labels ({listing(labels, 3)}), "
+            "which look like ids or texts. Name the right column with --label-column."
+        )
+    used: Integers = np.arange(len(rows))
+    if config.max_rows and config.max_rows < len(rows):
+        if config.max_rows <= len(labels):
+            raise ClueError(f"max_rows must be above the number of classes, {len(labels)}.")
+        used = sample_rows(rows, config.max_rows, config.seed)
+        rows = rows.take(used)
+    fraction = min(config.holdout, (config.max_holdout_rows or len(rows)) / len(rows))
+    train, holdout = split_rows(rows, fraction, config.seed)
+    return used[train], used[holdout]

@@ -1,0 +1,69 @@
+"""`tfidf-linear`, alone and beside every other model."""
+
+import json
+import re
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+import clue_tf
+from clue_tf.runtime.classifier import raw_scores
+from tests.helpers import run_cli
+
+SMALL = ["--max-size=700B", "--vectors=none", "--time-limit=0.001s"]
+
+
+def train(folder, *options):
+    result = run_cli("train", "sample", "--out", folder, *options)
+    assert result.code == 0, result.err
+    return json.loads((folder / "metrics.json").read_text()), result.out
+
+
+@pytest.mark.parametrize("final_pass", [False, True])
+def test_it_is_scikit_learns_tfidf_and_svm(tmp_path, final_pass):
+    train(tmp_path, "--model=tfidf-linear", f"--set=final_pass={final_pass}")
+    data = clue_tf.prepare("sample")
+
+    def ngrams(text):
+        return [*data.tokenizer(text), *map(" ".join, pairwise(["", *data.tokenizer(text)]))]
+
+    rows, test = (data.split.with_holdout() if final_pass else data.split).train, data.split.test
+    reference = make_pipeline(TfidfVectorizer(analyzer=ngrams, sublinear_tf=True), LinearSVC())
+    expected = reference.fit(rows.texts, rows.labels).decision_function(test.texts)
+    assert_allclose(raw_scores(clue_tf.load(tmp_path), test.texts), expected, atol=2e-3)
+    assert "n-grams" in run_cli("info", tmp_path).out
+
+
+def test_the_summary_shows_it_on_the_same_rows_and_says_when_it_wins(tmp_path):
+    alone, _ = train(tmp_path / "alone", "--model=tfidf-linear", "--seed=3")
+    metrics, summary = train(tmp_path / "beside", *SMALL, "--seed=3")
+    assert metrics["baseline"] == {key: alone[key] for key in metrics["baseline"]}
+    lead = 100 * (alone["test_accuracy"] - metrics["test_accuracy"])
+    assert re.search(rf"{alone['test_accuracy']:.2%}.*tfidf-linear wins by {lead:.2f}", summary)
+    assert "baseline" not in alone
+
+
+def test_a_flag_skips_it(tmp_path):
+    metrics, summary = train(tmp_path, *SMALL, "--no-baseline")
+    assert "baseline" not in metrics
+    assert "tfidf-linear" not in summary
+
+
+def test_the_holdout_is_scored_before_the_final_pass_trains_on_it(tmp_path):
+    holdout = clue_tf.prepare("sample").split.holdout
+    for model in (["--model=tfidf-linear"], ["--max-size=40KiB", *SMALL[1:]]):
+        metrics, _ = train(tmp_path, *model, "--overwrite")
+        afterwards = np.equal(clue_tf.load(tmp_path).predict(holdout.texts), holdout.labels).mean()
+        assert metrics["holdout_accuracy"] < 0.9 < afterwards
+
+
+def test_it_is_no_keras_model_and_keeps_no_budget(toy_data):
+    with pytest.raises(clue_tf.ClueError, match="no Keras model"):
+        clue_tf.build_model("tfidf-linear", toy_data)
+    with pytest.raises(clue_tf.ClueError, match="keeps to --max-size"):
+        clue_tf.prepare("sample", model="tfidf-linear", max_size="50KiB")

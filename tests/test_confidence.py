@@ -1,0 +1,103 @@
+"""Calibration, abstention, and the flag on texts that the model cannot read."""
+
+import csv
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import clue_tf
+from clue_tf.confidence import CONFIDENCE_BYTES, PRECISIONS, Confidence
+from clue_tf.metrics import score
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.training.calibration import fit_confidence
+from tests.helpers import run_cli
+
+
+def draw(rows, seed):
+    """Scores, and labels that follow their softmax exactly."""
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(0, 3, (rows, 4))
+    return scores, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("confidence")
+    assert run_cli("train", "sample", "--model=tfidf-linear", "--out", folder).code == 0
+    return folder
+
+
+def test_overconfident_scores_are_scaled_back():
+    scores, labels = draw(5000, 0)
+    assert fit_confidence(4 * scores, labels, rescale=True).factor == pytest.approx(0.25, rel=0.05)
+    assert fit_confidence(4 * scores, labels, rescale=False).factor == 1
+
+
+@pytest.mark.parametrize("precision", [0.85, 0.95, 0.96])
+def test_a_threshold_keeps_its_precision_on_new_rows(precision):
+    confidence = fit_confidence(*draw(4000, 1), rescale=True)
+    scores, labels = draw(50_000, 2)
+    sureness = softmax(confidence.factor * scores, axis=1).max(axis=1)
+    right = (scores.argmax(axis=1) == labels)[sureness >= confidence.threshold_for(precision)]
+    assert precision - 0.01 < right.mean() < precision + 0.02
+
+
+def test_a_small_holdout_promises_no_high_precision():
+    confidence = fit_confidence(10 * np.eye(12), np.arange(12), rescale=True)
+    assert confidence.threshold_for(0.8) < 1
+    with pytest.raises(clue_tf.ClueError, match=r"The most that it shows is 0\.85"):
+        confidence.threshold_for(0.95)
+
+
+def test_calibration_error_is_the_gap_between_probability_and_accuracy():
+    truth, predicted = list("aaab" + "ab"), list("aaaa" + "aa")
+    scores = score(truth, predicted, np.array([0.95] * 4 + [0.55] * 2), ["a", "b"])
+    assert scores["calibration_error"] == pytest.approx((4 * 0.2 + 2 * 0.05) / 6)
+
+
+def test_confidence_takes_no_more_bytes_than_a_budget_leaves_for_it(run):
+    saved = replace(SavedModel.read(run / "model.clue"), confidence=Confidence())
+    thresholds = tuple(np.random.default_rng(0).random(len(PRECISIONS)).round(4).tolist())
+    with_it = replace(saved, confidence=Confidence(12.345, thresholds))
+    assert 0 < with_it.size() - saved.size() <= CONFIDENCE_BYTES
+
+
+def test_predict_abstains_visibly_and_flags_unknown_words(run, tmp_path):
+    texts = ["Simmer the onions in butter and add salt to the sauce", "the", "xqzv !", ""]
+    (tmp_path / "new.txt").write_text("".join(f"{text}\n" for text in texts))
+    command = ("predict", run, tmp_path / "new.txt", "--threshold=0.6")
+    answers = list(csv.DictReader(io.StringIO(run_cli(*command).out)))
+    assert [bool(answer["label"]) for answer in answers] == [True, False, False, False]
+    assert [answer["note"] for answer in answers] == [
+        *("", "abstained"),
+        *["abstained; no known word"] * 2,
+    ]
+    exact = [json.loads(line) for line in run_cli(*command, "--format=jsonl").out.splitlines()]
+    assert [answer["label"] for answer in exact] == [answers[0]["label"], None, None, None]
+    assert clue_tf.load(run).has_known_word(texts) == [True, True, False, False]
+
+
+def test_evaluate_reports_the_coverage_of_a_precision(run):
+    scores = json.loads(run_cli("evaluate", run, "sample", "--min-precision=0.8", "--json").out)
+    assert scores["threshold"] == clue_tf.load(run).threshold_for(0.8)
+    assert 0 < scores["coverage"] < 1
+    assert scores["precision"] > scores["accuracy"]
+    assert "coverage 0.00%" in run_cli("evaluate", run, "sample", "--threshold=1").out
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--min-precision=95"], "a fraction such as 0.95"),
+        (["--min-precision=0.999"], "does not show a precision of 0.999"),
+        (["--threshold=80"], "a probability such as 0.8"),
+        (["--threshold=0.5", "--min-precision=0.9"], "only one of the two"),
+    ],
+)
+def test_a_threshold_that_cannot_work_is_refused(run, flags, message):
+    result = run_cli("evaluate", run, "sample", *flags)
+    assert (result.code, message in result.err) == (2, True)

@@ -1,0 +1,112 @@
+"""`ClueClassifier` among scikit-learn's tools. Most tests use the model that fits quickest."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+
+import clue_tf
+from clue_tf import ClueClassifier
+from tests.helpers import TINY, toy_rows
+
+TEXTS, LABELS = map(list, zip(*toy_rows(120), strict=True))
+QUICK = {
+    "svm": {"model": "tfidf-linear"},
+    "budget": {"max_size": "2KiB", "vectors": "none", "settings": {"time_limit": 1e-3}},
+    "clue": {"settings": TINY},
+}
+
+
+def test_the_default_model_fits_quietly_and_survives_a_pickle(tmp_path, capsys, caplog):
+    caplog.set_level("WARNING", "clue_tf")  # as in a process where the command has not run
+    fitted = ClueClassifier(num_clusters=2, settings=TINY).fit(TEXTS, LABELS)
+    assert capsys.readouterr() == ("", "")
+    assert fitted.score(*zip(*toy_rows(30, seed=1), strict=True)) > 0.9
+    assert len(fitted.metrics_["holdout_clusters"]["usage"]) == 2
+
+    again = pickle.loads(pickle.dumps(fitted))
+    assert_array_equal(again.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
+    again.save(tmp_path / "toy.clue")
+    assert clue_tf.load(tmp_path / "toy.clue").predict(TEXTS) == list(fitted.predict(TEXTS))
+
+    assert clone(fitted).get_params() == fitted.get_params()
+    with pytest.raises(NotFittedError):
+        clone(fitted).predict(TEXTS)
+
+
+def test_integer_labels_stay_integers_in_numeric_order():
+    numbers = pd.Series(LABELS).map({"fruit": 10, "sport": 2, "weather": -1})
+    shuffled = pd.DataFrame({"text": TEXTS, "label": numbers}).sample(frac=1, random_state=0)
+    fitted = ClueClassifier("tfidf-linear").fit(shuffled["text"], shuffled["label"])
+    assert_array_equal(fitted.classes_, [-1, 2, 10], strict=True)
+    assert fitted.predict(["plum pear", "rain snow"]).tolist() == [10, -1]
+    assert fitted.predict_proba(["plum pear"]).argmax() == 2
+    assert_allclose(fitted.predict_proba(TEXTS).sum(axis=1), 1, atol=1e-12)
+
+
+def test_it_works_in_a_pipeline_and_in_cross_validation():
+    table = pd.DataFrame({"id": range(len(TEXTS)), "text": TEXTS})
+    pipeline = make_pipeline(
+        make_column_transformer(("passthrough", ["text"])), ClueClassifier("tfidf-linear")
+    )
+    assert cross_val_score(pipeline, table, LABELS, cv=2).min() > 0.9
+    assert cross_val_score(pipeline, table, LABELS, cv=2, scoring="neg_log_loss").min() > -0.5
+
+
+def test_a_grid_search_reaches_any_setting():
+    grid = {"settings": [{"max_length": 1}, {"max_length": 20}]}
+    search = GridSearchCV(ClueClassifier("tfidf-linear"), grid, cv=2).fit(TEXTS, LABELS)
+    assert search.best_params_ == {"settings": {"max_length": 20}}
+
+
+@pytest.mark.parametrize("kind", QUICK)
+def test_sample_weights_settle_a_conflict(kind):
+    texts = [*TEXTS, *(f"kiwi kiwi {n}" for n in range(60))]
+    labels = [*LABELS, *["fruit"] * 40, *["sport"] * 20]
+    weights = [*[1] * len(TEXTS), *[0.05] * 40, *[3] * 20]
+    fitted = ClueClassifier(**QUICK[kind]).fit(texts, labels, sample_weight=weights)
+    assert fitted.predict(["kiwi kiwi"]) == ["sport"]
+
+
+def test_class_weights_favour_the_rare_class():
+    # Two in three odd texts are of the common class. The marks only keep the texts distinct.
+    texts = [
+        f"{'usual' if n < 190 else 'odd'} {n:b}".translate({48: "!", 49: "?"}) for n in range(280)
+    ]
+    labels = ["rare" if n >= 190 and n % 3 == 0 else "common" for n in range(280)]
+    model = ClueClassifier("tfidf-linear", settings={"keep_punctuation": False})
+    answers = [
+        model.set_params(class_weight=weight).fit(texts, labels).predict(["odd"])[0]
+        for weight in (None, "balanced")
+    ]
+    assert answers == ["common", "rare"]
+
+
+def test_rows_without_a_label_or_a_weight_are_no_class():
+    texts, labels = [*TEXTS, "a", "b", "c", "d"], [*LABELS, None, np.nan, "", "news"]
+    fitted = ClueClassifier("tfidf-linear").fit(texts, labels, [1] * (len(texts) - 1) + [0])
+    assert fitted.classes_.tolist() == ["fruit", "sport", "weather"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("one text", list("one text")), "not one string"),
+        ((np.array([TEXTS, TEXTS]).T, LABELS), "Pass one column"),
+        (([*TEXTS[1:], np.nan], LABELS), "Text 119 is nan"),
+        ((TEXTS, LABELS[1:]), "inconsistent numbers"),
+        ((TEXTS, np.linspace(0, 1, 120)), "continuous"),
+        ((TEXTS, LABELS, [-1] * 120), "below zero"),
+        ((TEXTS, [None] * 120), "No row has both"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        ClueClassifier("tfidf-linear").fit(*arguments)
