@@ -108,7 +108,7 @@ def test_a_time_limit_still_leaves_a_model(toy_data, tmp_path):
 def test_a_loss_that_is_not_a_number_stops_training():
     logs = {"loss": float("nan"), "val_loss": 1.0, "val_accuracy": 0.5}
     with pytest.raises(clue_tf.ClueError, match="lower learning_rate"):
-        Schedule(Config(eval_every=5)).on_epoch_end(0, logs)
+        Schedule(Config(eval_every=5, max_steps=5)).on_epoch_end(0, logs)
 
 
 @pytest.mark.parametrize(
