@@ -4,6 +4,7 @@ DATASET ?= sample
 BIN := .venv/bin
 CLUE_TF := $(BIN)/clue-tf
 INSTALLED := .venv/installed
+JUPYTER := .venv/jupyter-installed
 PIP_INSTALL = $(BIN)/python -m pip install --constraint constraints.txt --editable
 
 # One shell word, whatever spaces or quotes the value holds.
@@ -14,7 +15,7 @@ option = $(if $(filter command line,$(origin $(2))),$(1) $(call quote,$(value $(
 
 TRAIN_OPTIONS = $(call option,--field,FIELD) $(call option,--model,MODEL) $(call option,--out,OUT)
 
-.PHONY: train install test test-light bench lint format
+.PHONY: train install notebook test test-light test-notebooks bench lint format
 
 train: $(INSTALLED)
 	$(CLUE_TF) train $(call quote,$(value DATASET)) $(TRAIN_OPTIONS) $(ARGS)
@@ -24,8 +25,11 @@ ifeq ($(GPU),1)
 	$(PIP_INSTALL) '.[dev,gpu]'
 endif
 
+notebook: $(JUPYTER)
+	$(BIN)/jupyter notebook notebooks $(ARGS)
+
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -rs $(ARGS)
 
 # The install for prediction alone, as docs/python.md gives it, in an environment of its own.
 test-light: $(INSTALLED)
@@ -35,6 +39,11 @@ test-light: $(INSTALLED)
 	"$$light/bin/pip" install --constraint constraints.txt numpy regex && \
 	"$$light/bin/pip" install --no-deps . && \
 	"$$light/bin/python" -I tests/light_install.py "$$light/run"
+
+# On copies, so that their run folders vanish.
+test-notebooks: $(JUPYTER)
+	copies=$$(mktemp -d) && trap 'rm -rf "$$copies"' EXIT && cp notebooks/*.ipynb "$$copies" && \
+	$(BIN)/jupyter execute "$$copies"/*.ipynb
 
 bench: $(INSTALLED)
 	$(BIN)/python -m experiments.bench $(ARGS)
@@ -52,4 +61,8 @@ format: $(INSTALLED)
 $(INSTALLED): setup.py constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(PIP_INSTALL) '.[dev]'
+	touch $@
+
+$(JUPYTER): $(INSTALLED)
+	$(PIP_INSTALL) '.[notebooks]'
 	touch $@

@@ -10,15 +10,21 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=["clue_tf", "clue_tf.*"]),
-    package_data={"clue_tf": ["py.typed"], "clue_tf.datasets": ["sample/*.csv"]},
+    package_data={
+        "clue_tf": ["py.typed"],
+        "clue_tf.datasets": ["sample/*.csv"],
+        "clue_tf.report": ["assets/*"],
+    },
     entry_points={"console_scripts": ["clue-tf = clue_tf.cli:main"]},
     # constraints.txt holds the exact versions that the tests run on.
     install_requires=[
         "beautifulsoup4>=4.12,<5",  # TFDS needs it for AG News's Google Drive link
         "huggingface_hub>=2.0,<3",
         "importlib_resources>=6",  # TFDS imports it without declaring it
+        "jinja2>=3.1,<4",
         "keras>=3.16,<4",
         "keras-tuner>=1.4.8,<2",
+        "matplotlib>=3.9,<4",
         "ml_dtypes>=0.5,<1",
         "numpy>=2.0,<3",
         "pandas>=2.2,<4",
@@ -38,12 +44,14 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
-        "experiments": ["fasttext>=0.9.3,<1", "matplotlib>=3.9,<4"],
+        "experiments": ["fasttext>=0.9.3,<1"],
+        "notebooks": ["ipywidgets>=8.1,<9", "notebook>=7.2,<8"],
         "dev": [
             "hypothesis",
             "import-linter",
             "mypy",
             "pandas-stubs",
+            "playwright",
             "pytest",
             "pytest-xdist",
             "ruff",

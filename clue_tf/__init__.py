@@ -1,6 +1,6 @@
 """Text classifiers that learn word clusters and align tokens to them.
 
-The public interface is `__all__` and `clue_tf.layers`. Every other module is internal.
+The public interface is `__all__`, `clue_tf.layers` and `clue_tf.plots`. The rest is internal.
 """
 
 from importlib import import_module
@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from clue_tf.runtime.classifier import load
     from clue_tf.training.build import build_model
     from clue_tf.training.data import prepare
+    from clue_tf.training.run import train
 
-__all__ = ["ClueClassifier", "ClueError", "build_model", "load", "prepare"]
+__all__ = ["ClueClassifier", "ClueError", "build_model", "load", "prepare", "train"]
 
 # Imported on first use, so that a program that only predicts never loads TensorFlow.
 _HOMES = {
@@ -22,16 +23,17 @@ _HOMES = {
     "build_model": "training.build",
     "load": "runtime.classifier",
     "prepare": "training.data",
+    "train": "training.run",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "layers":
-        return import_module("clue_tf.layers")
+    if name in ("layers", "plots"):
+        return import_module(f"clue_tf.{name}")
     if name in _HOMES:
         return getattr(import_module(f"clue_tf.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'clue_tf' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "layers"]
+    return [*__all__, "layers", "plots"]

@@ -11,7 +11,7 @@ import shlex
 from pathlib import Path
 from statistics import mean
 
-from clue_tf.cli.tables import size
+from clue_tf.terminal import size
 from experiments.process import metrics_of
 from experiments.report import hardware, markdown_table
 

@@ -22,6 +22,7 @@ import clue_tf
 from clue_tf.datasets.corpus import Columns, Request, Rows
 from clue_tf.datasets.sources import read_test_rows, read_training_rows
 from clue_tf.datasets.splits import sample_rows
+from clue_tf.finished_run import FinishedRun
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import Classifier
 from experiments.parts import without
@@ -68,8 +69,7 @@ def percent(values: list[float], *, each: bool = False) -> str:
 
 
 def answers(folder: Path) -> pd.DataFrame:
-    rows = pd.read_json(folder / "test.jsonl", lines=True, dtype=False, convert_dates=False)
-    return rows.assign(right=rows["label"] == rows["predicted"])
+    return FinishedRun(folder).answers
 
 
 def accuracy_without(part: str, folder: Path) -> float:

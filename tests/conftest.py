@@ -21,6 +21,7 @@ os.environ |= {
     "HF_HUB_OFFLINE": "1",
     "KERAS_BACKEND": "tensorflow",
     "TFDS_DATA_DIR": f"{_home.name}/tfds",
+    "MPLBACKEND": "agg",
     "no_proxy": "127.0.0.1",
 }
 

@@ -149,11 +149,13 @@ from tests.helpers import run_cli
 run, data = sys.argv[1:]
 clue_tf.load(run).predict(["rain"])
 commands = [["predict", run, data], ["evaluate", run, data], ["info", run], ["datasets"]]
+commands += [["explain", run, "rain"]]
 print([run_cli(*command).code for command in commands], {"tensorflow", "keras"} & set(sys.modules))
 """
     command = [sys.executable, "-c", script, toy_run.folder, toy_run.test_csv]
     assert (
-        subprocess.check_output(command, cwd=Path(__file__).parents[1]) == b"[0, 0, 0, 0] set()\n"
+        subprocess.check_output(command, cwd=Path(__file__).parents[1])
+        == b"[0, 0, 0, 0, 0] set()\n"
     )
 
 

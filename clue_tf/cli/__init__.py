@@ -8,8 +8,10 @@ import typer
 
 from clue_tf.cli.datasets import datasets
 from clue_tf.cli.evaluate import evaluate
+from clue_tf.cli.explain import explain
 from clue_tf.cli.info import info
 from clue_tf.cli.predict import predict
+from clue_tf.cli.report import report
 from clue_tf.cli.train import train
 from clue_tf.errors import ClueError
 from clue_tf.terminal import printable
@@ -21,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for verb in (train, evaluate, predict, info, datasets):
+for verb in (train, evaluate, predict, explain, report, info, datasets):
     app.command()(verb)
 
 

@@ -3,20 +3,20 @@
 from collections import Counter
 
 from clue_tf.cli import options
-from clue_tf.cli.tables import print_table, size
+from clue_tf.cli.tables import print_table
+from clue_tf.terminal import size
 
 _WORDS_SHOWN = 10
 
 
 def info(model: options.Model) -> None:
     """Describe a model: its architecture, its labels, where its bytes go, and its word clusters."""
-    from clue_tf.model_file.saved_model import model_path
+    from clue_tf.model_file.saved_model import bytes_by_part, model_path
     from clue_tf.runtime.classifier import open_model
-    from clue_tf.runtime.embeddings import Embeddings, poster_megabytes
-    from clue_tf.runtime.ngrams import NgramSum
+    from clue_tf.runtime.embeddings import poster_megabytes
 
-    saved, _ = open_model(model)
-    total = model_path(model).stat().st_size
+    saved, classifier = open_model(model)
+    parts = bytes_by_part(model_path(model))
     columns, hashed = saved.columns, "keys" in saved.weights
     known = "n-grams" if hashed else "words"
     parameters = {name: array for name, array in saved.weights.items() if not name.endswith("keys")}
@@ -24,7 +24,7 @@ def info(model: options.Model) -> None:
     poster_size = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
     facts = {
         "model": saved.model,
-        "size": f"{size(total)}, format version {saved.format_version}",
+        "size": f"{size(sum(parts.values()))}, format version {saved.format_version}",
         "architecture": ", ".join(f"{key}={value}" for key, value in saved.architecture.items()),
         "parameters": f"{sum(array.size for array in parameters.values()):,}",
         "size by Chen and Gimpel's count": poster_size if embedding else "",
@@ -37,15 +37,9 @@ def info(model: options.Model) -> None:
     }
     print_table(["", ""], [fact for fact in facts.items() if fact[1]], numbers=range(0))
 
-    parts = {"header and manifest": total - sum(saved.array_bytes.values())}
-    for name, count in saved.array_bytes.items():
-        part = name if name.startswith("words.") else name.partition(".")[0]
-        parts[part] = parts.get(part, 0) + count
     print()
     print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))
-    if saved.architecture.get("embedding") in ("ce", "cae", "me"):
-        table = NgramSum(saved) if hashed else Embeddings(saved.weights)
-        members = table.members(saved.vocabulary.words)
+    if members := classifier.word_clusters():
         sizes = Counter(saved.weights["words.pointers"].tolist())
         rows = [
             (str(at), f"{sizes[at] if hashed else len(words):,}", " ".join(words[:_WORDS_SHOWN]))

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from clue_tf.cli.tables import print_scores, size
+from clue_tf.cli.tables import print_scores
 from clue_tf.recipes import BASELINE
-from clue_tf.terminal import printable
+from clue_tf.terminal import printable, size
 
 _STOPS = {
     "patience": "when the holdout score stopped rising",
@@ -19,15 +19,19 @@ _STOPS = {
 }
 
 
-def summarise(metrics: dict[str, Any], model: Path, select_by: str) -> None:
-    split = "test" if "test_accuracy" in metrics else "holdout"
+def summarise(path: Path) -> None:
+    from clue_tf.finished_run import FinishedRun
+    from clue_tf.model_file.saved_model import model_path
+
+    run, model = FinishedRun(path), model_path(path)
+    metrics, split = run.metrics, run.split
     scores: Any = {key.removeprefix(f"{split}_"): value for key, value in metrics.items()}
     print()
     print_scores(f"{split.capitalize()} accuracy", scores)
     if split == "test":
         print(f"Holdout accuracy {metrics['holdout_accuracy']:.2%}")
     if "baseline" in metrics:
-        print(_comparison(metrics, split, select_by))
+        print(_comparison(metrics, split, run.config["select_by"]))
     if "clusters" in scores:
         print(_clusters(scores["clusters"]))
     print(_effort(metrics))
@@ -36,8 +40,8 @@ def summarise(metrics: dict[str, Any], model: Path, select_by: str) -> None:
     print(printable(f"Saved {model} ({size(metrics['model_bytes'])})"))
     # `make train` runs the command from a virtual environment that may not be active.
     program = "clue-tf" if shutil.which("clue-tf") else os.path.relpath(sys.argv[0])
-    command = shlex.join([program, "predict", str(model.parent)])
-    print(printable(f"\nNext: echo 'a text to classify' | {command}"))
+    report, predict = (shlex.join([program, verb, str(path)]) for verb in ("report", "predict"))
+    print(printable(f"\nNext: {report}\n      echo 'a text to classify' | {predict}"))
 
 
 def _comparison(metrics: dict[str, Any], split: str, select_by: str) -> str:

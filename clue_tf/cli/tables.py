@@ -38,7 +38,3 @@ def print_scores(split: str, scores: "Scores") -> None:
         f"\n{split} {scores['accuracy']:.2%}, macro F1 {scores['macro_f1']:.3f}, "
         f"calibration error {scores['calibration_error']:.3f}, on {scores['rows']:,} rows"
     )
-
-
-def size(count: int) -> str:
-    return f"{count / 2**20:.1f} MiB" if count >= 2**20 else f"{count / 2**10:.1f} KiB"

@@ -1,6 +1,5 @@
 """`clue-tf train`"""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +8,6 @@ from typer import Option
 from clue_tf.cli import options
 from clue_tf.cli.summary import summarise
 from clue_tf.errors import ClueError
-
-log = logging.getLogger(__name__)
 
 
 def train(
@@ -65,11 +62,7 @@ def train(
     ] = None,
 ) -> None:
     """Train a model and save it in a run folder."""
-    from clue_tf.datasets.sources import short_name
-    from clue_tf.startup import start_tensorflow
-    from clue_tf.training import trainer
-    from clue_tf.training.data import prepare
-    from clue_tf.training.run_folder import RunFolder
+    from clue_tf.training import run
 
     flags = {
         "model": model,
@@ -86,20 +79,8 @@ def train(
         "baseline": False if no_baseline else None,
     }
     settings = {key: value for key, value in flags.items() if value is not None}
-    folder = RunFolder(out.expanduser(), overwrite=overwrite) if out else None
-    data = prepare(source, test=test, **settings | _parse(assignments or []))
-    split = data.split
-    log.info(
-        f"Data: {len(split.train):,} training, {len(split.holdout):,} holdout and "
-        f"{len(split.test or ()):,} test rows; {len(data.labels):,} classes; "
-        f"{len(data.vocabulary.words):,} words"
-    )
-    data.vectors(data.config)  # so that their errors come before the wait for TensorFlow
-
-    if data.config.is_network:
-        start_tensorflow()
-    folder = folder or RunFolder.numbered(Path("runs", short_name(source)))
-    summarise(trainer.train(data, data.config, folder), folder.model, data.config.select_by)
+    settings |= _parse(assignments or [])
+    summarise(run.train(source, out=out, test=test, overwrite=overwrite, **settings))
 
 
 def _parse(assignments: list[str]) -> dict[str, str]:
@@ -108,7 +89,7 @@ def _parse(assignments: list[str]) -> dict[str, str]:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise ClueError(f"--set takes KEY=VALUE, such as num_layers=2, not {assignment!r}.")
-        if key in ("source", "test"):
+        if key in ("source", "out", "test", "overwrite"):
             raise ClueError(f"{key!r} is not a setting. See clue-tf train --help.")
         settings[key] = value
     return settings

@@ -1,5 +1,6 @@
 """What a model file holds: all that prediction needs."""
 
+import os
 import struct
 import zlib
 from collections.abc import Iterator
@@ -109,10 +110,19 @@ class SavedModel:
             )
 
 
-def model_path(path: str | Path) -> Path:
+def model_path(path: str | os.PathLike[str]) -> Path:
     """The model file that `path` names, itself or as a run folder."""
     path = Path(path).expanduser()
     return path / MODEL_FILE if path.is_dir() else path
+
+
+def bytes_by_part(path: Path) -> dict[str, int]:
+    arrays = SavedModel.read(path).array_bytes
+    parts = {"header and manifest": path.stat().st_size - sum(arrays.values())}
+    for name, count in arrays.items():
+        part = name if name.startswith("words.") else name.partition(".")[0]
+        parts[part] = parts.get(part, 0) + count
+    return parts
 
 
 @contextmanager

@@ -4,47 +4,28 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, compress, count, islice
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clue_tf.errors import ClueError, nearest
 from clue_tf.model_file.container import TooNewError
 from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
 from clue_tf.runtime.batches import InBatches
 from clue_tf.runtime.clue import ClueNetwork
 from clue_tf.runtime.compact import CompactNetwork
+from clue_tf.runtime.explanation import Explanation, deletion_scores
+from clue_tf.runtime.family import Family, WithLinearPath
 from clue_tf.runtime.functions import Floats, softmax
 from clue_tf.runtime.ngrams import LinearPath, NgramSum, TfIdfLinear
 
-
-class _Family(Protocol):
-    def __call__(self, tokenized: list[list[str]]) -> Floats:
-        """Each text's scores, before the softmax."""
-
-    def known(self, words: list[str]) -> list[bool]: ...
-
-
-_FAMILIES: dict[str, Callable[[SavedModel], _Family]] = {
+_FAMILIES: dict[str, Callable[[SavedModel], Family]] = {
     "clue": partial(InBatches, ClueNetwork),
     "compact": partial(InBatches, CompactNetwork),
     "ngrams": NgramSum,
     "tfidf": TfIdfLinear,
 }
 _TEXTS_AT_ONCE = 4096
-
-
-class _WithLinearPath:
-    def __init__(self, network: _Family, saved: SavedModel) -> None:
-        self._network, self._path = network, LinearPath(saved.weights)
-        self._factors = saved.architecture["network_factor"], saved.architecture["linear_factor"]
-
-    def __call__(self, tokenized: list[list[str]]) -> Floats:
-        of_network, of_path = self._factors
-        return of_network * self._network(tokenized) + of_path * self._path(tokenized)
-
-    def known(self, words: list[str]) -> list[bool]:
-        return self._network.known(words)
 
 
 class Classifier:
@@ -54,7 +35,8 @@ class Classifier:
         self._saved = saved
         self._family = _FAMILIES[saved.architecture["family"]](saved)
         if "linear.keys" in saved.weights:
-            self._family = _WithLinearPath(self._family, saved)
+            factors = saved.architecture["network_factor"], saved.architecture["linear_factor"]
+            self._family = WithLinearPath(self._family, LinearPath(saved.weights), factors)
 
     @property
     def labels(self) -> list[str]:
@@ -82,6 +64,19 @@ class Classifier:
             answers += (not known.isdisjoint(tokens) for tokens in chunk)
         return answers
 
+    def explain(self, text: str, label: str | None = None) -> Explanation:
+        """Score each word of one text for or against `label`, by default the likeliest."""
+        probabilities = self.predict_proba([text])[0]
+        label = self._saved.labels[probabilities.argmax()] if label is None else label
+        tokens, scores = word_scores(self, text, label)
+        probability = float(probabilities[self._saved.labels.index(label)])
+        alignments, clusters = self._family.alignments(tokens), self._family.clusters(tokens)
+        return Explanation(label, probability, tokens, scores, alignments, clusters)
+
+    def word_clusters(self) -> dict[int, list[str]]:
+        """The known words that share each cluster's vector, the most frequent first."""
+        return self._family.members(self._saved.vocabulary.words)
+
     def __repr__(self) -> str:
         return f"<clue_tf model {self._saved.model}, {len(self._saved.labels)} labels>"
 
@@ -108,6 +103,19 @@ def raw_scores(model: Classifier, texts: Iterable[str]) -> Floats:
     """The scores before calibration. Not a method, since those are public."""
     nothing = np.empty((0, len(model.labels)), np.float32)
     return np.concatenate([nothing, *map(model._family, model._tokenized(texts))])
+
+
+def vectors_of_texts(model: Classifier, texts: Iterable[str]) -> Floats:
+    return np.concatenate(list(map(model._family.vectors, model._tokenized(texts))))
+
+
+def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Floats]:
+    if label not in (labels := model.labels):
+        raise ClueError(
+            f"The model has no label {label!r}. The nearest are {nearest(str(label), labels)}."
+        )
+    tokens, factor = model._tokenize(0, text), model._saved.confidence.factor
+    return tokens, deletion_scores(lambda t: factor * model._family(t), tokens, labels.index(label))
 
 
 def open_model(path: str | Path) -> tuple[SavedModel, Classifier]:

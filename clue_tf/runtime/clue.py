@@ -24,8 +24,10 @@ class ClueNetwork:
         self._forward = Lstm.named("forward", weights)
         self._backward = Lstm.named("backward", weights)
 
-    def __call__(self, tokens: Integers, embed: Callable[[Integers], Floats]) -> Floats:
-        """Padded word ids, longest text first -> scores (texts, classes)."""
+    def __call__(
+        self, tokens: Integers, embed: Callable[[Integers], Floats]
+    ) -> tuple[Floats, list[Floats]]:
+        """Padded word ids, longest text first -> text vectors, and each layer's alignment."""
         weights, texts = self._weights, Packed(tokens)
         words, word_of_token = np.unique(texts.ids, return_inverse=True)
         vectors = embed(words)
@@ -33,14 +35,15 @@ class ClueNetwork:
         backward = self._backward(vectors, word_of_token[texts.mirror], texts.steps)
         states = context = np.hstack([forward, backward[texts.mirror]])  # (N, D)
 
+        alignments = []
         for layer in self._layers:
-            alignment = softmax(self._scores(layer, states))  # (N, K)
+            alignments.append(alignment := softmax(self._scores(layer, states)))  # (N, K)
             states = self._add_and_norm(layer, self._aggregate(layer, alignment, states), states)
 
         states = self._add_and_norm("output", states.copy(), context)
         # The bias and the ReLU keep the order of values, so they can wait for the maximum.
         pooled = texts.max_pool(states @ weights["output.kernel"]) + weights["output.bias"]
-        return np.maximum(pooled, 0) @ weights["classes.kernel"] + weights["classes.bias"]
+        return np.maximum(pooled, 0), alignments
 
     def _scores(self, layer: str, states: Floats) -> Floats:
         centroids = self._weights["centroids"]

@@ -17,13 +17,13 @@ class CompactNetwork:
     tokens_at_once = 1 << 16
 
     def __init__(self, architecture: dict[str, Any], weights: Weights) -> None:
-        self._weights = weights
         self._encoder = RECURRENT[architecture["encoder"]].named("encoder", weights)
 
-    def __call__(self, tokens: Integers, embed: Callable[[Integers], Floats]) -> Floats:
-        """Padded word ids, longest text first -> scores (texts, classes)."""
+    def __call__(
+        self, tokens: Integers, embed: Callable[[Integers], Floats]
+    ) -> tuple[Floats, list[Floats]]:
+        """Padded word ids, longest text first -> text vectors, and no alignments."""
         texts = Packed(tokens)
         words, word_of_token = np.unique(texts.ids, return_inverse=True)
         states = self._encoder(embed(words), word_of_token, texts.steps)
-        last_states = states[texts.mirror[texts.steps[0]]]
-        return last_states @ self._weights["classes.kernel"] + self._weights["classes.bias"]
+        return states[texts.mirror[texts.steps[0]]], []

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clue_tf.model_file.saved_model import Weights
+from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import Integers
 from clue_tf.text.vocabulary import FIRST_WORD
@@ -29,19 +29,26 @@ class Embeddings:
             return np.hstack([vectors, weights["words.extra"][ids]])
         return vectors
 
-    def members(self, words: list[str]) -> dict[int, list[str]]:
-        """The vocabulary's `words` in each cluster that has any, the most frequent first."""
-        has_own, pointers = self._pointers(FIRST_WORD + np.arange(len(words)))
-        members: dict[int, list[str]] = {}
-        for index in np.flatnonzero(~has_own):
-            members.setdefault(int(pointers[index]), []).append(words[index])
-        return dict(sorted(members.items()))
+    def clusters(self, ids: Integers) -> list[int | None] | None:
+        """Each id's cluster, or None if it has its own vector. Codes have no one cluster."""
+        if "words" in self._weights or self._weights["words.clusters"].ndim == 3:
+            return None
+        has_own, pointers = self._pointers(ids)
+        return [None if own else at for own, at in zip(has_own, pointers.tolist(), strict=True)]
 
     def _pointers(self, ids: Integers) -> tuple[np.ndarray, Integers]:
         """Return which ids have a vector of their own, and for the others their cluster."""
         has_own = (ids >= FIRST_WORD) & (ids < FIRST_WORD + self._own_words)
         rows = np.where(ids < FIRST_WORD, ids, ids - self._own_words)
         return has_own, self._weights["words.pointers"][np.where(has_own, 0, rows)]
+
+
+def frequent_words(saved: SavedModel, count: int) -> tuple[list[str], Floats]:
+    """A network's commonest words, without marks or pieces, and their centred vectors."""
+    words = saved.vocabulary.words
+    places = [place for place, word in enumerate(words) if word.isalnum()][:count] or [0]
+    vectors = Embeddings(saved.weights)(FIRST_WORD + np.array(places))
+    return [words[place] for place in places], vectors - vectors.mean(axis=0)
 
 
 def poster_megabytes(weights: Weights) -> tuple[float, float]:

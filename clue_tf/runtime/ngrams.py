@@ -3,6 +3,7 @@
 import numpy as np
 
 from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.runtime.family import Family
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.ngrams import KINDS, KeyIndex, Ngrams, bucket_of, damped, word_hashes
 from clue_tf.text.sequences import Integers
@@ -25,7 +26,7 @@ def vector_rows(pointers: Integers, clusters: int) -> Integers:
     return np.where(has_own, clusters - 1 + has_own.cumsum(), pointers)
 
 
-class _Sum:
+class _Sum(Family):
     """`scores` has a row for each of the ascending `keys`."""
 
     def __init__(self, keys: Integers, scores: Floats, bias: Floats, buckets: int = 2**32) -> None:
@@ -82,13 +83,12 @@ class NgramSum(_Sum):
         buckets = saved.architecture["buckets"]
         super().__init__(weights["keys"], scores[rows], weights["classes.bias"], buckets)
 
-    def members(self, words: list[str]) -> dict[int, list[str]]:
-        """Those of `words` that are in each cluster, in their order."""
+    def clusters(self, words: list[str]) -> list[int | None] | None:
+        if not self._clusters:
+            return None
         places = self._places(words)
-        members: dict[int, list[str]] = {cluster: [] for cluster in range(self._clusters)}
-        for index in np.flatnonzero((places >= 0) & (self._pointers[places] < self._clusters)):
-            members[int(self._pointers[places[index]])].append(words[index])
-        return members
+        pointers = np.where(places >= 0, self._pointers[places], self._clusters).tolist()
+        return [at if at < self._clusters else None for at in pointers]
 
 
 class LinearPath(_Sum):

@@ -17,11 +17,13 @@ from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 from clue_tf.training.data import Data
+from clue_tf.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
 _TEXTS_AT_ONCE = 512
 _TEXTS_CLUSTERED = 10_000
+_CODES_KEPT = 4000
 
 
 def start_clusters(network: CluE, data: Data, config: Config) -> None:
@@ -54,6 +56,20 @@ def assignments(network: CluE, texts: Sequences, tfidf: TfIdf) -> Floats:
     assign, centroids = network.autoencoder.assign, network.centroids.centroids.numpy()
     parts = (assign([part, centroids]) for part in codes(network, texts, tfidf))
     return np.vstack([ops.convert_to_numpy(part) for part in parts])
+
+
+def record_clusters(network: CluE, data: Data, folder: RunFolder) -> dict[str, Any]:
+    """Return the report on each split, and keep some codes of the last for the plots."""
+    reports, centroids = {}, network.centroids.centroids.numpy()
+    for split, rows in (("holdout", data.split.holdout), ("test", data.split.test)):
+        if rows:
+            encoded = data.encode(rows)
+            assignment = assignments(network, encoded.texts, data.tfidf)
+            reports[f"{split}_clusters"] = cluster_report(assignment, centroids, encoded.labels)
+    warn_of_collapse(reports["holdout_clusters"], len(data.split.holdout))
+    kept = np.random.default_rng(0).permutation(len(encoded.texts))[:_CODES_KEPT]
+    folder.write_codes(kept, np.vstack([*codes(network, encoded.texts[kept], data.tfidf)]))
+    return reports
 
 
 def cluster_report(assignment: Floats, centroids: Floats, labels: Integers) -> dict[str, Any]:

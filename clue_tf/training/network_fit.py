@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from typing import Any
 
 import keras
 import numpy as np
@@ -15,7 +14,7 @@ from clue_tf.training.batches import Batches
 from clue_tf.training.budget import fewest_words, words_that_fit
 from clue_tf.training.build import compile_network
 from clue_tf.training.callbacks import KeepBest, WriteHistory
-from clue_tf.training.clusters import assignments, cluster_report, warn_of_collapse
+from clue_tf.training.clusters import record_clusters
 from clue_tf.training.data import Data
 from clue_tf.training.linear_path import fit_linear_path, joined
 from clue_tf.training.progress import ShowProgress
@@ -56,7 +55,7 @@ def fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
         "stopped_by": schedule.stopped_by,
         "device": device,
         "pseudo_labelled_rows": len(rows) - len(data.split.train),
-        **_cluster_reports(network, data),
+        **(record_clusters(network, data, folder) if network.reads_tfidf else {}),
     }
     if not config.linear_path:
         return Fitted(progress)
@@ -112,16 +111,3 @@ def _run_steps(
     network.compiled, network.optimizer = False, None
     folder.write_network(network)
     return schedule
-
-
-def _cluster_reports(network: keras.Model, data: Data) -> dict[str, Any]:
-    if not network.reads_tfidf:
-        return {}
-    reports, centroids = {}, network.centroids.centroids.numpy()
-    for split, rows in (("holdout", data.split.holdout), ("test", data.split.test)):
-        if rows:
-            encoded = data.encode(rows)
-            assignment = assignments(network, encoded.texts, data.tfidf)
-            reports[f"{split}_clusters"] = cluster_report(assignment, centroids, encoded.labels)
-    warn_of_collapse(reports["holdout_clusters"], len(data.split.holdout))
-    return reports

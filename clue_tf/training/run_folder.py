@@ -15,15 +15,15 @@ import pandas as pd
 from clue_tf.datasets.corpus import Rows
 from clue_tf.errors import ClueError
 from clue_tf.files import json_line, replacing
+from clue_tf.finished_run import BEFORE_FINAL_PASS, RUN_FORMAT
 from clue_tf.model_file.saved_model import MODEL_FILE
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import Integers
 
-RUN_FORMAT = 1
-
 _FILES = (
     *(MODEL_FILE, "config.json", "history.csv", "metrics.json"),
     *("network.keras", "split.npz", "holdout.jsonl", "test.jsonl"),
+    *(BEFORE_FINAL_PASS, "codes.npz", "report.html"),
 )
 
 
@@ -57,6 +57,10 @@ class RunFolder:
     def write_split(self, train: Integers, holdout: Integers) -> None:
         with replacing(self.path / "split.npz") as temporary:
             np.savez_compressed(temporary, train=train, holdout=holdout)
+
+    def write_codes(self, rows: Integers, codes: Floats) -> None:
+        with replacing(self.path / "codes.npz") as temporary:
+            np.savez(temporary, rows=rows, codes=codes.astype(np.float16))
 
     def add_history(self, row: Mapping[str, float]) -> None:
         self._history.append(row)

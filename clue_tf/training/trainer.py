@@ -8,6 +8,7 @@ from typing import Any
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
+from clue_tf.finished_run import BEFORE_FINAL_PASS
 from clue_tf.metrics import score
 from clue_tf.recipes import BASELINE
 from clue_tf.runtime.classifier import load, open_model, raw_scores
@@ -57,6 +58,7 @@ def _fit_and_score(data: Data, config: Config, folder: RunFolder) -> dict[str, A
 
     if config.final_pass and final_pass:
         log.info("Final pass of %s over the training and holdout rows", config.model)
+        replace(saved, confidence=confidence).write(folder.path / BEFORE_FINAL_PASS)
         saved = final_pass(saved)
     replace(saved, confidence=confidence).write(folder.model)
     if test:

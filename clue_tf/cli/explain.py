@@ -1,0 +1,62 @@
+"""`clue-tf explain`"""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from clue_tf.cli import options
+from clue_tf.cli.tables import print_table
+from clue_tf.files import STANDARD_INPUT, read_lines
+from clue_tf.terminal import printable
+
+if TYPE_CHECKING:
+    from clue_tf.runtime.explanation import Explanation
+
+
+def explain(
+    model: options.Model,
+    text: Annotated[str, Argument(metavar="TEXT", help="One text. - is all of standard input.")],
+    label: Annotated[
+        str | None, Option(metavar="NAME", help="The label to explain. By default the likeliest.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the numbers as JSON.")] = False,
+) -> None:
+    """Score each word of a text for or against a label."""
+    from clue_tf.runtime.classifier import load
+
+    classifier = load(model)
+    found = classifier.explain("".join(read_lines(STANDARD_INPUT)) if text == "-" else text, label)
+    if as_json:
+        fields = {name: value for name, value in vars(found).items() if value is not None}
+        print(json.dumps(fields, default=lambda array: array.astype(float).round(6).tolist()))
+        return
+    print(printable(f"{found.label} ({found.probability:.1%})\n"))
+    _print_coloured(found)
+    _print_numbers(found)
+
+
+def _print_coloured(found: "Explanation") -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    from clue_tf.runtime.explanation import shades
+
+    if not (console := Console(highlight=False)).is_terminal:
+        return
+    words = (
+        Text(printable(token), "#000000 on rgb({},{},{})".format(*colour))
+        for token, colour in zip(found.tokens, shades(found.scores), strict=True)
+    )
+    console.print(Text(" ").join(words), "\nBlue is for the label, orange against it.\n", sep="\n")
+
+
+def _print_numbers(found: "Explanation") -> None:
+    columns = {"word": found.tokens, "score": [f"{score:+.2f}" for score in found.scores]}
+    if found.clusters is not None:
+        columns["cluster"] = ["" if at is None else str(at) for at in found.clusters]
+    for number, layer in enumerate(() if found.alignments is None else found.alignments):
+        columns[f"layer {number}: cluster (share)"] = [
+            f"{shares.argmax()} ({shares.max():.2f})" if shares.any() else "" for shares in layer.T
+        ]
+    print_table(list(columns), zip(*columns.values(), strict=True), range(1, len(columns)))

@@ -1,0 +1,21 @@
+"""Figures. Each function draws on the Matplotlib axes `ax`, or on new ones, and returns them.
+
+`run` is the path of a run folder. Its test rows are shown or, if it has none, its holdout.
+"""
+
+from clue_tf.plots.curves import losses, precision_coverage, reliability
+from clue_tf.plots.maps import centroids_among_codes, centroids_among_words, text_vectors
+from clue_tf.plots.matrices import alignment, confusion
+from clue_tf.plots.sizes import file_size
+
+__all__ = [
+    "alignment",
+    "centroids_among_codes",
+    "centroids_among_words",
+    "confusion",
+    "file_size",
+    "losses",
+    "precision_coverage",
+    "reliability",
+    "text_vectors",
+]

@@ -1,0 +1,74 @@
+"""Training's losses, and how far the probabilities can be trusted."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FormatStrFormatter, PercentFormatter
+
+from clue_tf.errors import ClueError
+from clue_tf.finished_run import FinishedRun, RunPath
+from clue_tf.plots.style import COLOURS, MARKERS, axes_or_new, tidy
+
+_LOSSES = {
+    "classification_loss": "Classification",
+    "cluster_loss": "Clustering",
+    "reconstruction_loss": "Reconstruction",
+    "kl_loss": "KL",
+    "holdout_loss": "Holdout",
+}
+_FEWEST_TEXTS = 5  # for a point of a curve
+
+
+def losses(run: RunPath, ax: Axes | None = None) -> Axes:
+    """Each loss term before its λ is applied, and the holdout's cross-entropy."""
+    if "classification_loss" not in (history := FinishedRun.of(run).history):
+        raise ClueError("Only a network has loss curves. This run's model is a linear one.")
+    ax = axes_or_new(ax, 6, 4)
+    for (column, name), colour, marker in zip(_LOSSES.items(), COLOURS, MARKERS, strict=False):
+        if column in history:
+            style, every = marker + ("--" if name == "Holdout" else "-"), max(len(history) // 8, 1)
+            ax.plot(history["step"], history[column], style, c=colour, label=name, markevery=every)
+    ax.set(yscale="log", xlabel="Step", ylabel="Loss")
+    ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    return tidy(ax)
+
+
+def reliability(run: RunPath, ax: Axes | None = None) -> Axes:
+    """Accuracy against the predicted label's probability, in ten bins, with standard errors."""
+    answers, ax = FinishedRun.of(run).answers, axes_or_new(ax, 6, 4)
+    bins = answers.groupby(np.minimum(answers["probability"] * 10, 9).astype(int))
+    sizes, sureness, right = bins.size(), bins["probability"].mean(), bins["right"].mean()
+    shown = sizes >= min(_FEWEST_TEXTS, sizes.max())
+    errors = np.sqrt((right * (1 - right) + 1 / sizes) / sizes)[shown]
+    ax.plot([0, 1], [0, 1], ":", color=COLOURS[-1], label="Calibrated")
+    ax.errorbar(sureness[shown], right[shown], errors, fmt="o-", c=COLOURS[0], label="This model")
+    ax.set(xlabel="Probability of the predicted label", ylabel="Share that is right")
+    ax.set(xlim=(0, 1.02), ylim=(0, 1.02))
+    ax.legend(loc="upper left", frameon=False)
+    return _in_percent(ax)
+
+
+def precision_coverage(run: RunPath, ax: Axes | None = None) -> Axes:
+    """How many answers are right, as a falling threshold lets the model answer more texts."""
+    answers = FinishedRun.of(run).answers.sort_values("probability", ascending=False)
+    answered = np.arange(1, len(answers) + 1)
+    coverage, precision = answered / len(answers), answers["right"].to_numpy().cumsum() / answered
+    probability = answers["probability"].to_numpy()
+    # No threshold can part texts of equal probability, and the first few answers are only noise.
+    shown = (np.diff(probability, append=-1) < 0) & (coverage >= 0.02)
+    ax = axes_or_new(ax, 6, 4)
+    ax.plot(coverage[shown], precision[shown], color=COLOURS[0])
+    for threshold, marker in zip((0.9, 0.7, 0.5), MARKERS, strict=False):
+        if (last := np.sum(probability >= threshold) - 1) >= 0:
+            name = f"Threshold {threshold}"
+            ax.plot(coverage[last], precision[last], marker, color=COLOURS[1], label=name)
+    ax.set(xlabel="Coverage: texts answered", ylabel="Precision: answers right", xlim=(0, 1.02))
+    if len(ax.lines) > 1:
+        ax.legend(loc="lower left", frameon=False)
+    return _in_percent(ax)
+
+
+def _in_percent(ax: Axes) -> Axes:
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return tidy(ax)

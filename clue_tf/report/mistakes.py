@@ -1,0 +1,43 @@
+"""A run's mistakes, as the report's script takes them."""
+
+import logging
+import math
+import time
+from typing import Any
+
+from jinja2.utils import htmlsafe_json_dumps
+
+from clue_tf.finished_run import FinishedRun
+from clue_tf.runtime.classifier import word_scores
+
+log = logging.getLogger(__name__)
+
+# Together these keep the page under 10 MB.
+_LONGEST_TEXT = 2000  # characters
+_MOST_BYTES = 6_000_000
+
+
+def mistakes(run: FinishedRun, seconds: float | None) -> list[dict[str, Any]]:
+    """The surest first. Those that there is time for have `tokens` and their `scores`."""
+    wrong = run.answers[~run.answers["right"]].sort_values(
+        "probability", ascending=False, kind="stable"
+    )
+    log.info("Scoring the words of %s mistakes", f"{len(wrong):,}")
+    model, deadline = run.opened[1], time.monotonic() + (seconds or math.inf)
+    listed, size = [], 0
+    for row in wrong[["text", "label", "predicted", "probability"]].to_dict("records"):
+        mistake: dict[str, Any] = {str(key): value for key, value in row.items()}
+        if len(row["text"]) > _LONGEST_TEXT:
+            mistake["text"] = row["text"][:_LONGEST_TEXT] + " […]"
+        if time.monotonic() < deadline:
+            tokens, scores = word_scores(model, row["text"], row["predicted"])
+            mistake |= {"tokens": tokens, "scores": scores.astype(float).round(2).tolist()}
+        if (size := size + len(as_json(mistake).encode())) > _MOST_BYTES:
+            break
+        listed.append(mistake)
+    return listed
+
+
+def as_json(value: Any) -> str:
+    """JSON that is safe inside a script element."""
+    return htmlsafe_json_dumps(value, separators=(",", ":"), ensure_ascii=False)

@@ -1,0 +1,65 @@
+"""Why a model gave a text its label."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clue_tf.runtime.functions import Floats
+
+# Okabe and Ito's blue and vermilion, which colour-blind readers can tell apart.
+FOR, AGAINST = (0, 114, 178), (213, 94, 0)
+_VARIANTS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """What `model.explain` returns. Jupyter shows it as coloured words."""
+
+    label: str
+    probability: float
+    tokens: list[str]
+    # How far the label's log-odds fall when the token's word is deleted from the whole text.
+    scores: NDArray[np.float32]
+    # CluE's: (layers, clusters, tokens), and zero for tokens that its network does not read.
+    alignments: NDArray[np.float32] | None = None
+    # With a cluster embedding, each token's cluster, or None if it is in none.
+    clusters: list[int | None] | None = None
+
+    def _repr_html_(self) -> str:
+        words = " ".join(
+            f'<span title="{score:+.2f}" style="background:rgb{colour};color:#000;'
+            f'padding:1px 3px;border-radius:3px">{escape(token)}</span>'
+            for token, score, colour in zip(
+                self.tokens, self.scores, shades(self.scores), strict=True
+            )
+        )
+        # The class keeps Jupyter from reading dollar signs as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(self.label)}</b>, '
+            f"{self.probability:.1%}. Blue words speak for it, and orange ones against it."
+            f'<p style="line-height:1.9">{words}</p></div>'
+        )
+
+
+def shades(scores: Floats) -> list[tuple[int, ...]]:
+    """Backgrounds for black text. Scores well under 1 stay pale, even if there is no larger one."""
+    strengths = 0.6 * np.abs(scores)[:, None] / np.abs(scores).max(initial=1)
+    hues = np.where(scores[:, None] > 0, FOR, AGAINST)
+    return [tuple(row) for row in np.rint(255 + strengths * (hues - 255)).astype(int).tolist()]
+
+
+def deletion_scores(
+    scores_of: Callable[[list[list[str]]], Floats], tokens: list[str], label: int
+) -> Floats:
+    """Every occurrence of a word is deleted at once, or its repeats would cover for each other."""
+    words: list[str | None] = [None, *dict.fromkeys(tokens)]  # deleting None leaves the text whole
+    parts = (words[at : at + _VARIANTS_AT_ONCE] for at in range(0, len(words), _VARIANTS_AT_ONCE))
+    scores = np.vstack(
+        [scores_of([[kept for kept in tokens if kept != word] for word in part]) for part in parts]
+    )
+    log_odds = scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1)
+    fall = dict(zip(words, log_odds[0] - log_odds, strict=True))
+    return np.array([fall[token] for token in tokens], np.float32)

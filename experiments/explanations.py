@@ -1,0 +1,48 @@
+"""Do the highest-scored words matter more than random ones, and how long does explaining take?
+
+python -m experiments.explanations RUN...
+"""
+
+import argparse
+from itertools import chain
+from timeit import repeat
+
+import numpy as np
+
+from clue_tf.finished_run import FinishedRun
+from experiments.report import hardware, markdown_table
+
+TEXTS, DELETED = 200, 3
+
+
+def row(run: FinishedRun) -> dict[str, str]:
+    model, rng = run.opened[1], np.random.default_rng(0)
+    texts = run.answers["text"].sample(min(TEXTS, len(run.answers)), random_state=0)
+    falls = []
+    for found in map(model.explain, texts):
+        # Single tokens, and not every occurrence of a word, so that both sides lose as many.
+        orders = (np.argsort(-found.scores, kind="stable"), rng.permutation(len(found.tokens)))
+        kept = (np.sort(order[DELETED:]) for order in orders)
+        shortened = [" ".join(found.tokens[at] for at in places) for places in kept]
+        probabilities = model.predict_proba(shortened)[:, model.labels.index(found.label)]
+        falls.append(found.probability - probabilities)
+    highest, random = np.mean(falls, axis=0)
+    words = dict.fromkeys(filter(str.isalpha, chain.from_iterable(texts.str.lower().str.split())))
+    fifty = " ".join(list(words)[:50])
+    return {
+        "Run": f"{run.config['source']}, {run.config['model']}",
+        "Highest-scored": f"{highest:.3f}",
+        "Random": f"{random:.3f}",
+        "50 different words": f"{np.median(repeat(lambda: model.explain(fifty), number=1)):.3f} s",
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("runs", nargs="+", metavar="RUN", type=FinishedRun)
+    table = [row(run) for run in parser.parse_args().runs]
+    print(f"{hardware()}; mean fall in probability over {TEXTS} texts\n\n{markdown_table(table)}")
+
+
+if __name__ == "__main__":
+    main()

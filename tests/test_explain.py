@@ -1,0 +1,130 @@
+"""Word scores, alignments and clusters, in Python and from the command."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+from numpy.testing import assert_allclose
+from scipy.special import logit
+
+import clue_tf
+from clue_tf.runtime.classifier import Classifier
+from clue_tf.training.recording import saved_model
+from tests.helpers import FILLERS, TINY, randomise, run_cli, write_csv
+
+
+@pytest.fixture(scope="module")
+def model(toy_run):
+    return clue_tf.load(toy_run.folder)
+
+
+def untrained(data, name, **settings):
+    network = randomise(clue_tf.build_model(name, data, **settings))
+    config = data.config.changed(weight_bits=None)
+    return network, Classifier(saved_model(data, config, *network.for_runtime()))
+
+
+@pytest.mark.parametrize("label", [None, "fruit"])
+def test_a_score_is_the_fall_in_log_odds_without_that_word(model, label):
+    found = model.explain("Rain goal, rain plum", label)
+    assert (found.label, found.tokens) == (
+        label or "weather",
+        ["rain", "goal", ",", "rain", "plum"],
+    )
+    without = [
+        "goal, plum",
+        "rain, rain plum",
+        "rain goal rain plum",
+        "goal, plum",
+        "rain goal, rain",
+    ]
+    probabilities = model.predict_proba(without)[:, model.labels.index(found.label)]
+    assert_allclose(found.scores, logit(found.probability) - logit(probabilities), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        TINY,
+        TINY | {"model": "compact-me", "hidden_units": 8, "own_words": 3, "max_steps": 150},
+        {"max_size": "2KiB", "vectors": "none", "time_limit": 1e-3},
+        {"model": "tfidf-linear"},
+    ],
+    ids=["clue", "compact", "budget", "svm"],
+)
+def test_a_planted_word_ranks_first(tmp_path, settings):
+    rng, rows = random.Random(0), []
+    for label, planted in [("yes", "zebra"), ("no", "otter")] * 160:
+        words = rng.choices(FILLERS, k=7)
+        words.insert(rng.randrange(8), planted)
+        rows.append((" ".join(words), label))
+    source = write_csv(tmp_path / "planted.csv", [("text", "label"), *rows[20:]])
+    model = clue_tf.load(clue_tf.train(source, out=tmp_path, baseline=False, **settings))
+    explained = [model.explain(text) for text, _ in rows[:20]]
+    assert [found.tokens[found.scores.argmax()] for found in explained] == ["zebra", "otter"] * 10
+
+
+def test_the_alignments_are_those_of_the_keras_layers(toy_data, monkeypatch):
+    network, model = untrained(toy_data, "clue-baseline", num_layers=2, num_clusters=4)
+    seen, align = [], type(network.aligns[0]).call
+
+    def recording(layer, inputs, mask=None):
+        seen.append(align(layer, inputs, mask))
+        return seen[-1]
+
+    monkeypatch.setattr(type(network.aligns[0]), "call", recording)
+    words = ["the", "rain", "of", "plum", "goal"]
+    network({"tokens": np.array([[toy_data.words.index(word) for word in words]], np.int32)})
+    found = model.explain(" ".join(words))
+    assert (found.alignments.shape, found.clusters) == ((2, 4, 5), None)
+    assert_allclose(found.alignments, np.transpose(seen[-2:], (0, 2, 1)), atol=1e-5)
+
+
+def test_a_compact_model_gives_each_words_cluster(toy_data):
+    _, model = untrained(toy_data, "compact-me", own_words=1, num_clusters=4)
+    commonest, *others = toy_data.vocabulary.words
+    found = model.explain(" ".join([commonest, *others]))
+    assert (found.alignments, found.clusters[0]) == (None, None)
+    cluster_of = {word: n for n, words in model.word_clusters().items() for word in words}
+    assert found.clusters[1:] == [cluster_of[word] for word in others]
+    assert model.explain("").clusters == []
+
+
+def test_empty_and_overlong_texts_are_explained(model):
+    assert model.explain("").alignments.shape == (1, 3, 0)
+    found = model.explain("the " * 299 + "rain")
+    assert found.scores.shape == (300,)
+    assert found.scores[-1] != 0  # only the linear path reads that far
+    assert_allclose(found.alignments[0].sum(axis=0), np.arange(300) < 256, atol=1e-5)
+
+
+def test_jupyter_shows_the_words_as_text(model):
+    page = BeautifulSoup(model.explain("<b>rain</b> http://a.example")._repr_html_(), "html.parser")
+    assert [span.text for span in page.p.find_all(True)] == [*"<b>", "rain", *"</b>", "<url>"]
+
+
+def test_the_command_gives_the_numbers_and_colours_a_terminal(toy_run, model, monkeypatch):
+    found = json.loads(
+        run_cli("explain", toy_run.folder, "rain plum", "--json", "--label=sport").out
+    )
+    expected = model.explain("rain plum", "sport")
+    assert list(found) == ["label", "probability", "tokens", "scores", "alignments"]
+    assert_allclose(found["scores"], expected.scores, atol=1e-6)
+    assert_allclose(found["alignments"], expected.alignments, atol=1e-6)
+
+    plain = run_cli("explain", toy_run.folder, "rain [red]").out
+    assert [line.split()[0] for line in plain.splitlines()[3:]] == ["rain", "[", "red", "]"]
+    assert "\x1b" not in plain
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    assert "mrain\x1b[0m" in run_cli("explain", toy_run.folder, "rain").out
+
+
+def test_a_wrong_label_or_a_list_is_refused(model):
+    with pytest.raises(clue_tf.ClueError, match="nearest are 'sport'"):
+        model.explain("rain", "sports")
+    with pytest.raises(TypeError, match="not a string"):
+        model.explain(["rain"])

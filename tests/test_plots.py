@@ -1,0 +1,100 @@
+"""What each plot draws. tests/test_report.py has them with awkward labels."""
+
+import json
+import shutil
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import confusion_matrix
+
+import clue_tf
+from clue_tf import plots
+from clue_tf.plots.style import Names, as_text
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def svm_run(tmp_path_factory):
+    return clue_tf.train("sample", out=tmp_path_factory.mktemp("svm"), model="tfidf-linear")
+
+
+@pytest.fixture(scope="module")
+def answers(svm_run):
+    rows = pd.read_json(svm_run / "test.jsonl", lines=True)
+    return rows.assign(right=rows.label == rows.predicted)
+
+
+@pytest.mark.parametrize("name", sorted(set(plots.__all__) - {"alignment"}))
+def test_a_plot_draws_on_the_axes_that_it_is_given(toy_run, name):
+    figure, (given, other) = plt.subplots(1, 2)
+    assert getattr(plots, name)(toy_run.folder, ax=given) is given
+    assert (given.has_data(), other.has_data(), plt.get_fignums()) == (True, False, [figure.number])
+
+
+def test_a_long_alignment_wraps_and_keeps_every_word(toy_run):
+    found = clue_tf.load(toy_run.folder).explain("the rain $ plum goal " * 40)
+    ax = plots.alignment(found)
+    assert len(ax.images) == 4
+    assert_allclose(np.hstack([image.get_array() for image in ax.images]), found.alignments[0])
+    assert [text.get_text() for text in ax.texts] == list(map(as_text, found.tokens))
+    with pytest.raises(clue_tf.ClueError, match="layers are 0 to 0"):
+        plots.alignment(found, layer=1)
+
+
+def test_the_confusion_matrix_has_true_labels_as_rows(svm_run, answers):
+    counts = plots.confusion(svm_run).images[0].get_array().filled(0)
+    assert_array_equal(counts, confusion_matrix(answers.label, answers.predicted))
+
+
+def test_the_curves_hold_the_runs_figures(svm_run, answers, toy_run):
+    curve, threshold, *_ = plots.precision_coverage(svm_run).lines
+    assert_allclose(curve.get_xydata()[-1], [1, answers.right.mean()])
+    sure = answers[answers.probability >= 0.9]
+    assert_allclose(threshold.get_xydata()[0], [len(sure) / len(answers), sure.right.mean()])
+    points = plots.reliability(svm_run).containers[0][0].get_xydata()
+    assert_allclose(points[-1], [sure.probability.mean(), sure.right.mean()])
+
+    drawn = {line.get_label(): line.get_ydata() for line in plots.losses(toy_run.folder).lines}
+    assert list(drawn) == ["Classification", "Clustering", "Reconstruction", "KL", "Holdout"]
+    assert_allclose(drawn["KL"], pd.read_csv(toy_run.folder / "history.csv")["kl_loss"])
+
+
+def test_names_do_not_overlap():
+    figure, ax = plt.subplots(figsize=(12, 9))
+    points = np.random.default_rng(0).normal(size=(77, 2))
+    ax.scatter(*points.T)
+    Names(ax).add([f"label number {n}" for n in range(77)], points, size=8, tries=33)
+    figure.canvas.draw()
+    boxes = [plt.Text.get_window_extent(text) for text in ax.texts]
+    assert len(boxes) == 77
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+@pytest.mark.parametrize("name", ["losses", "centroids_among_words", "centroids_among_codes"])
+def test_a_plot_that_the_model_has_nothing_for_says_so(svm_run, name):
+    with pytest.raises(clue_tf.ClueError, match="Only"):
+        getattr(plots, name)(svm_run)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("metrics.json", None, "not the folder of a finished run"),
+        ("test.jsonl", None, r"Cannot read .*test\.jsonl"),
+        ("test.jsonl", '{"text": "cut o', r"Cannot read .*test\.jsonl"),
+        ("config.json", json.dumps({"run_format": 99}), "newer clue_tf"),
+    ],
+)
+def test_a_folder_that_cannot_be_read_is_named(svm_run, tmp_path, file, content, message):
+    path = shutil.copytree(svm_run, tmp_path / "run") / file
+    path.write_text(content) if content else path.unlink()
+    with pytest.raises(clue_tf.ClueError, match=message):
+        plots.confusion(path.parent)
