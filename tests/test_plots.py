@@ -71,7 +71,7 @@ def test_names_do_not_overlap():
     figure, ax = plt.subplots(figsize=(12, 9))
     points = np.random.default_rng(0).normal(size=(77, 2))
     ax.scatter(*points.T)
-    Names(ax).add([f"label number {n}" for n in range(77)], points, size=8, tries=33)
+    Names(ax).add([f"label number {n}" for n in range(77)], points, size=8)
     figure.canvas.draw()
     boxes = [plt.Text.get_window_extent(text) for text in ax.texts]
     assert len(boxes) == 77

@@ -102,4 +102,4 @@ def _draw_classes(
         ax.scatter(own[:, 0], own[:, 1], 13, colour, marker=marker, alpha=0.7, linewidths=0)
         centres.append(own[np.median(pairwise_distances(own), axis=1).argmin()])
     names = Names(ax) if centroids is None else _draw_centroids(ax, centroids)
-    names.add(classes, np.array(centres), 8 if len(classes) > _FEW_CLASSES else 11, tries=33)
+    names.add(classes, np.array(centres), 8 if len(classes) > _FEW_CLASSES else 11)

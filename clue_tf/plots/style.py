@@ -17,7 +17,9 @@ MARKERS = "osv^D<P>*phd"
 
 _LONGEST_NAME = 32
 # Where a name may go, in its own widths and heights from its point, the nearest first.
-_SHIFTS = sorted(product((0, 0.5, -0.5), range(-5, 6)), key=lambda to: 4 * abs(to[0]) + abs(to[1]))
+_SHIFTS = sorted(
+    product((0, 0.5, -0.5, 1, -1), range(-9, 10)), key=lambda to: 4 * abs(to[0]) + abs(to[1])
+)
 
 
 def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
@@ -55,7 +57,7 @@ class Names:
         self._taken.append(Bbox([centre - half, centre + half]))
 
     def add(
-        self, names: Iterable[str], points: np.ndarray, size: float, tries: int, **style: Any
+        self, names: Iterable[str], points: np.ndarray, size: float, tries: int | None = None, **style: Any
     ) -> None:
         ax, pixels = self._ax, size * self._ax.figure.dpi / 72
         style |= {"size": size, "ha": "center", "va": "center"}
@@ -69,6 +71,6 @@ class Names:
                 if not box.count_overlaps(self._taken):
                     self._taken.append(box)
                     place = ax.transData.inverted().transform(centre)
-                    line = {"arrowstyle": "-", "linewidth": 0.5} if abs(shift[1]) > 1 else None
+                    line = {"arrowstyle": "-", "linewidth": 0.5} if max(map(abs, shift)) > 1 or abs(shift[0]) == 1 else None
                     ax.annotate(name, tuple(point), tuple(place), arrowprops=line, **style)
                     break
