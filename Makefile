@@ -3,6 +3,7 @@ DATASET ?= sample
 
 BIN := .venv/bin
 CLUE_TF := $(BIN)/clue-tf
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -rs
 INSTALLED := .venv/installed
 JUPYTER := .venv/jupyter-installed
 PIP_INSTALL = $(BIN)/python -m pip install --constraint constraints.txt --editable
@@ -15,10 +16,16 @@ option = $(if $(filter command line,$(origin $(2))),$(1) $(call quote,$(value $(
 
 TRAIN_OPTIONS = $(call option,--field,FIELD) $(call option,--model,MODEL) $(call option,--out,OUT)
 
-.PHONY: train install notebook test test-light test-notebooks bench lint format
+.PHONY: train tune reproduce install notebook test test-all test-light test-notebooks bench lint format
 
 train: $(INSTALLED)
 	$(CLUE_TF) train $(call quote,$(value DATASET)) $(TRAIN_OPTIONS) $(ARGS)
+
+tune: $(INSTALLED)
+	$(CLUE_TF) tune $(call quote,$(value DATASET)) $(TRAIN_OPTIONS) $(ARGS)
+
+reproduce: $(INSTALLED)
+	$(BIN)/python -m experiments.reproduce $(ARGS)
 
 install: $(INSTALLED)
 ifeq ($(GPU),1)
@@ -29,7 +36,10 @@ notebook: $(JUPYTER)
 	$(BIN)/jupyter notebook notebooks $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -rs $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-all: $(INSTALLED)
+	$(PYTEST) $(ARGS)
 
 # The install for prediction alone, as docs/python.md gives it, in an environment of its own.
 test-light: $(INSTALLED)

@@ -39,6 +39,15 @@ ModelName = Literal[
     "compact-cae",
     "compact-me",
     "compact-codes",
+    "textcnn",
+    "bilstm",
+    "rcnn",
+    "att-bilstm",
+    "transformer-6",
+    "transformer-12",
+    "tmn",
+    "text-gcn",
+    "text-level-gcn",
     "tfidf-linear",
 ]
 
@@ -68,6 +77,7 @@ class DataSettings(BaseModel):
     tfidf_scale: Literal["unit", "raw"] = "unit"
     batch_size: PositiveInt | None = 64
     use_unlabelled: bool = True
+    parser: Annotated[str, Field(min_length=1)] | None = None
     class_weight: Literal["balanced"] | None = None
 
 
@@ -123,6 +133,7 @@ class Config(DataSettings):
     reconstruction_samples: PositiveInt | None = 512
     precision: Literal["float32", "mixed_bfloat16"] = "float32"
     xla: bool | None = None
+    replicas: PositiveInt | None = None
 
     @field_validator("time_limit", mode="before")
     @classmethod
@@ -145,15 +156,17 @@ class Config(DataSettings):
             recipe |= budget_settings(asked.recipe, asked.model, encoder)
         if "embedding" in settings and recipe.get("embedding") not in (None, asked.embedding):
             raise ClueError(f"For that embedding, the model is compact-{asked.embedding}.")
+        if not asked.is_ours and asked.embedding != "se":
+            raise ClueError(f"{asked.model} has no cluster embedding.")
         if "embedding" in recipe and "word_clusters" in settings:
             raise ClueError("word_clusters is for CluE. A compact model's are num_clusters.")
         config = cls().changed(**recipe | settings)
         if config.sums_ngrams and not (config.max_size and config.model in SUMMING_MODELS):
             raise ClueError(f"encoder=sum needs --max-size and one of {listing(SUMMING_MODELS)}.")
-        if config.max_size and (config.model == BASELINE or config.linear_path):
+        if config.max_size and (config.linear_path or not config.is_ours):
             raise ClueError(
-                f"Neither {BASELINE} nor a linear path keeps to --max-size. Its default model, "
-                "compact-me, is a linear one that does."
+                "No baseline and no linear path keeps to --max-size. Its default model, "
+                "compact-me, does."
             )
         return config
 
@@ -163,13 +176,19 @@ class Config(DataSettings):
         return self.model.startswith("compact-") and self.encoder == "sum"
 
     @property
+    def is_ours(self) -> bool:
+        """Whether the model is of one of the two papers, and no baseline."""
+        return self.model.startswith(("clue-", "compact-"))
+
+    @property
     def is_network(self) -> bool:
-        return self.model != BASELINE and not self.sums_ngrams
+        """Whether `build_model` can give it."""
+        return self.model not in (BASELINE, "text-gcn") and not self.sums_ngrams
 
     @property
     def knows_unseen_words(self) -> bool:
         """Whether the saved word table gets rows that training never used."""
-        own_table = self.is_network and self.embedding == "se"
+        own_table = self.is_ours and self.is_network and self.embedding == "se"
         return self.unseen_words and own_table and not self.max_size
 
     def changed(self, /, **settings: Any) -> Self:

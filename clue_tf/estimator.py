@@ -18,7 +18,6 @@ from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.errors import ClueError
 from clue_tf.files import replacing
 from clue_tf.runtime.classifier import Classifier, checked_texts, load
-from clue_tf.startup import start_tensorflow
 from clue_tf.training import trainer
 from clue_tf.training.data import Data
 from clue_tf.training.run_folder import RunFolder
@@ -59,8 +58,6 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         config = Config.from_recipe(**settings)
         classes, rows = _rows(X, y, sample_weight)
         data = Data(Split.of(rows, config), settings)
-        if config.is_network:
-            start_tensorflow()
         with TemporaryDirectory() as scratch:
             folder = RunFolder(Path(scratch))
             self.metrics_ = trainer.train(data, data.config, folder)

@@ -23,6 +23,24 @@ _PLAIN = {
 }
 # On long texts the linear path does most of the work, and a step's time grows with width².
 _NARROW = {"width": 128, "dropout": 0.2, "word_dropout": 0.1, "learning_rate": 5e-3}
+_WARMED_UP = {"rate_decay": True, "learning_rate": 3e-4}  # without that, a deep one diverges
+_OF_THEIR_PAPERS: dict[str, dict[str, Any]] = {
+    "transformer-6": _WARMED_UP,
+    "transformer-12": _WARMED_UP,
+    "text-gcn": {
+        "drop_stop_words": True,
+        "keep_punctuation": False,
+        "min_count": 5,
+        "max_length": NGRAM_LENGTH,
+        "use_unlabelled": True,
+        "vectors": "none",
+        "width": 200,
+        "dropout": 0.5,
+        "learning_rate": 0.02,
+        "max_steps": 200,
+        "patience": 10,
+    },
+}
 
 
 def recipe_settings(recipe: str, model: str, dataset: str, long_texts: bool) -> dict[str, Any]:
@@ -31,6 +49,9 @@ def recipe_settings(recipe: str, model: str, dataset: str, long_texts: bool) -> 
     if model.startswith("compact-"):
         embedding = model.removeprefix("compact-")
         return _poster(embedding, dataset) if recipe == "paper" else _compact(embedding)
+    if not model.startswith("clue-"):
+        shared = _clue_paper(dataset) if recipe == "paper" else _PLAIN | {"learning_rate": 1e-3}
+        return shared | _OF_THEIR_PAPERS.get(model, {})
     if recipe == "paper":
         return _clue_paper(dataset)
     return {"use_unlabelled": model != "clue-baseline"} | (_NARROW if long_texts else {})

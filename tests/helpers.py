@@ -3,8 +3,13 @@
 import csv
 import io
 import random
+import socket
+import sys
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import NamedTuple
+
+PROGRAM = str(Path(sys.executable).with_name("clue-tf"))
 
 TINY = {
     "vectors": "none",
@@ -46,6 +51,24 @@ def write_csv(path, rows):
 
 def write_toy_csv(path, rows=240, seed=0):
     return write_csv(path, [("text", "label"), *toy_rows(rows, seed)])
+
+
+def every_network(*others):
+    """Parameters for each name in the builder's table. The baselines take longest to trace."""
+    import pytest
+
+    from clue_tf.models.builder import MODELS
+
+    quick = ("clue-", "compact-", "textcnn")
+    return [
+        pytest.param(name, *others, marks=() if name.startswith(quick) else pytest.mark.slow)
+        for name in MODELS
+    ]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 class Result(NamedTuple):

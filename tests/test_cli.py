@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import TINY, run_cli, toy_rows, write_csv
+from tests.helpers import PROGRAM, TINY, run_cli, toy_rows, write_csv
 
-PROGRAM = str(Path(sys.executable).with_name("clue-tf"))
 QUICK = [f"--set={key}={value}" for key, value in (TINY | {"max_steps": 2}).items()]
 
 

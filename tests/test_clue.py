@@ -15,7 +15,7 @@ from clue_tf.models.initial_weights import initial_centroids
 from clue_tf.recipes import BASELINE
 from experiments.literal import literal_inputs
 from tests import equations
-from tests.helpers import PAPER_AUTOENCODER, randomise
+from tests.helpers import PAPER_AUTOENCODER, every_network, randomise
 
 
 @pytest.fixture(params=["cpu", "portable"])
@@ -34,7 +34,7 @@ def dense_tfidf(data, inputs):
 
 
 def test_every_model_name_has_a_builder():
-    assert set(get_args(ModelName)) == {*MODELS, BASELINE}
+    assert set(get_args(ModelName)) == {*MODELS, BASELINE, "text-gcn"}
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_text_scores_the_same_alone_and_in_a_padded_batch(toy_data):
         assert_allclose(network({"tokens": ids[None, ids > 0]})[0], expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", every_network())
 def test_a_network_survives_a_keras_file_and_trains_on(toy_data, name, tmp_path):
     network, batch = build(toy_data, name), toy_data.train_batches.in_order(0)
     network.optimizer.build(network.trainable_weights)

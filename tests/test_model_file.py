@@ -14,10 +14,9 @@ import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.model_file import container, saved_model
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.models.builder import MODELS
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.training import recording
-from tests.helpers import randomise, toy_rows
+from tests.helpers import every_network, randomise, toy_rows
 
 TEXTS = ["", "!!!", "unheard of", "rain " * 400, *(text for text, _ in toy_rows(12, seed=5))]
 
@@ -35,7 +34,7 @@ def saved(toy_run):
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        *((name, {"num_layers": 3, "num_clusters": 5, "own_words": 4}) for name in MODELS),
+        *every_network({"num_layers": 3, "num_clusters": 5, "own_words": 4}),
         ("clue-cvae", {"score": "general"}),
         ("clue-cvae", {"score": "concat", "num_layers": 2}),
         ("clue-cvae", {"num_layers": 0, "width": 7}),

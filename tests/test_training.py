@@ -12,11 +12,11 @@ from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.config import Config
-from clue_tf.models.builder import MODELS
 from clue_tf.training import devices, trainer
 from clue_tf.training.callbacks import LOSS_TERMS
 from clue_tf.training.run_folder import RunFolder
 from clue_tf.training.schedule import Schedule
+from tests.helpers import every_network
 
 NETWORK_ALONE = {"linear_path": False, "rate_decay": False, "weight_bits": None}
 
@@ -27,9 +27,10 @@ def train(data, folder, **settings):
 
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [*((name, {}) for name in MODELS), ("clue-cvae", {"embedding": "me", "word_clusters": 8})],
+    [*every_network({}), ("clue-cvae", {"embedding": "me", "word_clusters": 8})],
 )
 def test_a_researcher_can_call_fit(toy_data, name, settings):
+    settings = settings | ({"learning_rate": 1e-3} if name.startswith(("transf", "tmn")) else {})
     network = clue_tf.build_model(name, toy_data, num_clusters=8, own_words=5, **settings)
     holdout = toy_data.holdout if name == "clue-cvae" else None  # tracing it takes seconds
     history = network.fit(toy_data.train, validation_data=holdout, epochs=8, verbose=0).history

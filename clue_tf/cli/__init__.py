@@ -13,6 +13,7 @@ from clue_tf.cli.info import info
 from clue_tf.cli.predict import predict
 from clue_tf.cli.report import report
 from clue_tf.cli.train import train
+from clue_tf.cli.tune import tune
 from clue_tf.errors import ClueError
 from clue_tf.terminal import printable
 
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for verb in (train, evaluate, predict, explain, report, info, datasets):
+for verb in (train, tune, evaluate, predict, explain, report, info, datasets):
     app.command()(verb)
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from clue_tf.config import Config
+from clue_tf.models.baselines import BASELINES
 from clue_tf.models.clue import CluE
 from clue_tf.models.compact import Compact
 from clue_tf.models.embeddings import EMBEDDINGS
@@ -32,8 +33,10 @@ def _network(
     return kind(kind.spec_type(**settings | spec), name=config.model)
 
 
-def _clue(autoencoder: str | None, config: Config, vectors: WordVectors, classes: int) -> Network:
-    network = _network(CluE, config, vectors, classes, autoencoder=autoencoder)
+def _from_vectors(
+    kind: type[Network], config: Config, vectors: WordVectors, classes: int, **spec: Any
+) -> Network:
+    network = _network(kind, config, vectors, classes, **spec)
     network.words.start_from(initial_words(vectors, config.width, config.seed), config.seed)
     return network
 
@@ -47,8 +50,9 @@ def _compact(config: Config, vectors: WordVectors, classes: int) -> Network:
 
 # Each takes the resolved settings, the starting vectors and the number of classes.
 MODELS: dict[str, Callable[[Config, WordVectors, int], Network]] = {
-    "clue-cvae": partial(_clue, "variational"),
-    "clue-cae": partial(_clue, "plain"),
-    "clue-baseline": partial(_clue, None),
+    "clue-cvae": partial(_from_vectors, CluE, autoencoder="variational"),
+    "clue-cae": partial(_from_vectors, CluE, autoencoder="plain"),
+    "clue-baseline": partial(_from_vectors, CluE, autoencoder=None),
     **{f"compact-{embedding}": _compact for embedding in EMBEDDINGS},
+    **{name: partial(_from_vectors, kind) for name, kind in BASELINES.items()},
 }

@@ -44,3 +44,8 @@ class ClueSpec(Spec):
 class CompactSpec(Spec):
     encoder: str
     hidden_units: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineSpec(Spec):
+    parser: str | None

@@ -57,7 +57,12 @@ class Names:
         self._taken.append(Bbox([centre - half, centre + half]))
 
     def add(
-        self, names: Iterable[str], points: np.ndarray, size: float, tries: int | None = None, **style: Any
+        self,
+        names: Iterable[str],
+        points: np.ndarray,
+        size: float,
+        tries: int | None = None,
+        **style: Any,
     ) -> None:
         ax, pixels = self._ax, size * self._ax.figure.dpi / 72
         style |= {"size": size, "ha": "center", "va": "center"}
@@ -71,6 +76,10 @@ class Names:
                 if not box.count_overlaps(self._taken):
                     self._taken.append(box)
                     place = ax.transData.inverted().transform(centre)
-                    line = {"arrowstyle": "-", "linewidth": 0.5} if max(map(abs, shift)) > 1 or abs(shift[0]) == 1 else None
+                    line = (
+                        {"arrowstyle": "-", "linewidth": 0.5}
+                        if max(map(abs, shift)) > 1 or abs(shift[0]) == 1
+                        else None
+                    )
                     ax.annotate(name, tuple(point), tuple(place), arrowprops=line, **style)
                     break

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from clue_tf.errors import ClueError, nearest
 from clue_tf.model_file.container import TooNewError
 from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
+from clue_tf.runtime.baselines import KerasBaseline, SeenTexts
 from clue_tf.runtime.batches import InBatches
 from clue_tf.runtime.clue import ClueNetwork
 from clue_tf.runtime.compact import CompactNetwork
@@ -24,6 +25,8 @@ _FAMILIES: dict[str, Callable[[SavedModel], Family]] = {
     "compact": partial(InBatches, CompactNetwork),
     "ngrams": NgramSum,
     "tfidf": TfIdfLinear,
+    "keras": KerasBaseline,
+    "seen-texts": SeenTexts,
 }
 _TEXTS_AT_ONCE = 4096
 
@@ -126,13 +129,13 @@ def open_model(path: str | Path) -> tuple[SavedModel, Classifier]:
         if (family := saved.architecture["family"]) not in _FAMILIES:
             raise TooNewError(path, f"the architecture {family!r}")
         classifier = Classifier(saved)
-        # Arrays that do not fit each other fail here.
-        classifier.predict([" ".join(saved.vocabulary.words[-1:])])
+        if family not in ("keras", "seen-texts"):  # which have checked their arrays already
+            classifier.predict([" ".join(saved.vocabulary.words[-1:])])
         if "words" in saved.weights and len(saved.weights["words"]) != len(saved.vocabulary):
             raise ValueError("its words and their vectors do not match")
     return saved, classifier
 
 
 def load(path: str | Path) -> Classifier:
-    """Load a `.clue` file, or the one in a run folder. TensorFlow is not needed."""
+    """Load a `.clue` file, or the one in a run folder. Only a neural baseline needs TensorFlow."""
     return open_model(path)[1]

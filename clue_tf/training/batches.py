@@ -25,6 +25,7 @@ class Batches:
     batch_size: int
     max_length: int
     weights: NDArray[np.float32] | None = None
+    heads: Sequences | None = None  # of a dependency parse
 
     def __len__(self) -> int:
         """The batches in one pass."""
@@ -34,10 +35,10 @@ class Batches:
         start = index * self.batch_size
         return self._batch(np.arange(start, min(start + self.batch_size, len(self.texts))))
 
-    def shuffled(self, seed: int, step: int) -> Batch:
-        """The training batch of a step, counted from 0. It depends on nothing else."""
+    def shuffled(self, seed: int, step: int, shard: int = 0, shards: int = 1) -> Batch:
+        """The training batch of a step, or one shard of it. It depends on nothing else."""
         epoch, index = divmod(step, len(self))
-        places = index * self.batch_size + np.arange(self.batch_size)
+        places = index * self.batch_size + np.arange(shard, self.batch_size, shards)
         # The last batch is topped up from the first, so that every batch has one size.
         return self._batch(_order(seed, epoch, len(self.texts)).take(places, mode="wrap"))
 
@@ -46,6 +47,8 @@ class Batches:
         width = max(_NARROWEST, 1 << int(self.texts.lengths[rows].max() - 1).bit_length())
         inputs: dict[str, NDArray[Any]] = {}
         inputs["tokens"] = tokens = self.texts.padded(rows, min(width, self.max_length))
+        if self.heads:
+            inputs["heads"] = self.heads.padded(rows, tokens.shape[1])
         if self.tfidf:
             inputs["tfidf_ids"], inputs["tfidf_weights"] = self.tfidf(tokens)
         return inputs, self.labels[rows], *(() if self.weights is None else [self.weights[rows]])

@@ -41,6 +41,11 @@ def compile_network(config: Config, data: Data) -> tuple[keras.Model, Config]:
         network = MODELS[config.model](config, vectors, len(data.labels))
     if isinstance(network, CluE):
         start_clusters(network, data, config)
+    compiled(network, config)
+    return network, config.changed(xla=network.jit_compile)  # Keras may have turned XLA off
+
+
+def compiled(network: keras.Model, config: Config) -> keras.Model:
     metrics = ["accuracy", keras.metrics.SparseCategoricalCrossentropy("classification_loss")]
     network.compile(
         optimizer=RowAdam(
@@ -53,7 +58,7 @@ def compile_network(config: Config, data: Data) -> tuple[keras.Model, Config]:
         metrics=[*metrics, MacroF1()] if config.select_by == "macro_f1" else metrics,
         jit_compile=config.xla,
     )
-    return network, config.changed(xla=network.jit_compile)  # Keras may have turned XLA off
+    return network
 
 
 @keras.saving.register_keras_serializable("clue_tf")

@@ -15,6 +15,7 @@ from clue_tf.datasets.corpus import Rows
 from clue_tf.datasets.sources import short_name
 from clue_tf.errors import ClueError
 from clue_tf.runtime.functions import Floats
+from clue_tf.text import parsing
 from clue_tf.text.sequences import UNKNOWN, Sequences
 from clue_tf.text.tfidf import TfIdf
 from clue_tf.text.tokenizer import Tokenizer
@@ -59,6 +60,7 @@ class Data:
         self.all_texts = encoded.cut(self.max_length)
         unit_length = config.tfidf_scale == "unit"
         self.tfidf = TfIdf.fit(self.all_texts, len(self.vocabulary), unit_length=unit_length)
+        self._train_heads = self._heads(rows)
         self._vectors: dict[tuple[str, int, bool], tuple[list[str], WordVectors]] = {}
 
     @property
@@ -87,7 +89,7 @@ class Data:
     @property
     def train_batches(self) -> Batches:
         rows = self.split.train
-        batches = self._batches(rows, self.all_texts[: len(rows)])
+        batches = self._batches(rows, self.all_texts[: len(rows)], self._train_heads)
         return replace(batches, weights=self.row_weights(rows))
 
     def row_weights(self, rows: Rows) -> Floats | None:
@@ -115,6 +117,11 @@ class Data:
         left = {key: None for key in ("max_steps", "eval_every") if getattr(asked, key) is None}
         return self._fitted(config.changed(**left), rows=rows)
 
+    def without_test(self) -> Self:
+        blind = copy(self)
+        blind.split = replace(self.split, test=None)
+        return blind
+
     def with_words(self, count: int) -> Self:
         """The same rows, in which only the `count` most frequent words are known."""
         cut, ids = copy(self), self.all_texts.ids
@@ -129,7 +136,7 @@ class Data:
 
     def encode(self, rows: Rows) -> Batches:
         texts = self.vocabulary.encode(map(self.tokenizer, rows.texts), self.max_length)
-        return self._batches(rows, texts)
+        return self._batches(rows, texts, self._heads(rows))
 
     def vectors(self, config: Config) -> WordVectors:
         """The vocabulary's starting vectors, read once however many models are built."""
@@ -149,9 +156,13 @@ class Data:
             self._vectors[key] = words, vectors
         return self._vectors[key]
 
-    def _batches(self, rows: Rows, texts: Sequences) -> Batches:
+    def _heads(self, rows: Rows) -> Sequences | None:
+        tokenized = (self.tokenizer(text)[: self.max_length] for text in rows.texts)
+        return parsing.heads(self.config.parser, tokenized) if self.config.parser else None
+
+    def _batches(self, rows: Rows, texts: Sequences, heads: Sequences | None) -> Batches:
         labels = rows.label_numbers(self.labels)
-        return Batches(texts, labels, self.tfidf, self._batch_size, self.max_length)
+        return Batches(texts, labels, self.tfidf, self._batch_size, self.max_length, heads=heads)
 
     def _in_order(self, rows: Rows) -> "tf.data.Dataset":
         from clue_tf.training import streams

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from clue_tf.config import Config
+from clue_tf.datasets.corpus import Rows
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.vocabulary import Vocabulary
 from clue_tf.training import devices, streams
@@ -20,6 +21,7 @@ from clue_tf.training.linear_path import fit_linear_path, joined
 from clue_tf.training.progress import ShowProgress
 from clue_tf.training.pseudo_labels import pseudo_labelled
 from clue_tf.training.recording import Fitted, record_config, saved_model, start_run
+from clue_tf.training.replicas import Replicas, strategy_for
 from clue_tf.training.run_folder import RunFolder
 from clue_tf.training.schedule import Schedule
 
@@ -28,24 +30,20 @@ log = logging.getLogger(__name__)
 
 def fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
     """Leave the best model in `folder`."""
-    if config.max_size:
-        data = data.with_words(_words_in_budget(data, config))
-        config = config.changed(max_words=len(data.vocabulary.words))
-        log.info("The budget has room for %s words", f"{config.max_words:,}")
-    network, config = compile_network(config, data)
+    network, data, config = _ready(data, config)
     device = devices.device_name()
+    if strategy := strategy_for(config):
+        device += f" × {strategy.num_replicas_in_sync}"
     devices.warn_of_unused_card()
     log.info(
         "Training %s (%s recipe) on %s in %s, XLA %s",
         *(config.model, config.recipe, device, config.precision, "on" if config.xla else "off"),
     )
+    if config.model == "text-level-gcn" and not config.parser:
+        log.warning("With no parser set, the graph joins nearby words: a departure from the paper.")
     start_run(data, config, folder)
-    rows, batches = data.split.train, data.train_batches
-    if len(data.all_texts) > len(rows) and network.reads_tfidf:
-        rows += pseudo_labelled(network, data, config)
-        batches = replace(data.encode(rows), weights=data.row_weights(rows))
-        config = data.for_more_rows(config, len(rows))
-        record_config(data, config, folder)
+    rows, batches, config = _training_rows(network, data, config)
+    record_config(data, config, folder)
 
     schedule = _run_steps(network, batches, data, config, folder)
     progress = {
@@ -68,6 +66,39 @@ def fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
     path, choice = fit_linear_path(rows, data, config)
     joined(SavedModel.read(folder.model), path, data, config).write(folder.model)
     return Fitted(progress | {"train_seconds": round(schedule.seconds, 2)}, final_pass)
+
+
+def help_the_chief(data: Data, config: Config) -> None:
+    """Take this machine's share of each step, and write nothing."""
+    network, data, config = _ready(data, config)
+    _, batches, config = _training_rows(network, data, config)
+    log.info("Training as a worker. The chief shows the progress and writes the run folder.")
+    Replicas(strategy_for(config), network, batches, config).follow()
+
+
+def _ready(data: Data, config: Config) -> tuple[keras.Model, Data, Config]:
+    if strategy_for(config):
+        config = config.changed(xla=False)  # it cannot compile a step that spans devices
+    if config.max_size:
+        data = data.with_words(_words_in_budget(data, config))
+        config = config.changed(max_words=len(data.vocabulary.words))
+        log.info("The budget has room for %s words", f"{config.max_words:,}")
+    network, config = compile_network(config, data)
+    return network, data, config
+
+
+def _training_rows(
+    network: keras.Model, data: Data, config: Config
+) -> tuple[Rows, Batches, Config]:
+    """With any pseudo-labelled ones, for which the settings may allow more steps."""
+    rows, batches = data.split.train, data.train_batches
+    if not network.reads_tfidf:
+        return rows, replace(batches, tfidf=None), config
+    if len(data.all_texts) > len(rows):
+        rows += pseudo_labelled(network, data, config)
+        batches = replace(data.encode(rows), weights=data.row_weights(rows))
+        config = data.for_more_rows(config, len(rows))
+    return rows, batches, config
 
 
 def _words_in_budget(data: Data, config: Config) -> int:
@@ -94,19 +125,22 @@ def _run_steps(
 
     schedule = Schedule(config)
     # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
-    holdout = replace(data.encode(data.split.holdout), tfidf=None)
-    batches = batches if network.reads_tfidf else replace(batches, tfidf=None)
+    holdout = streams.in_order(replace(data.encode(data.split.holdout), tfidf=None))
     with folder.scratch_file() as scratch, ShowProgress(schedule) as progress:
         keep_best = KeepBest(schedule, scratch, save)
-        network.fit(
-            streams.steps(batches, config.seed),
-            steps_per_epoch=schedule.eval_every,
-            epochs=-(-schedule.max_steps // schedule.eval_every),
-            validation_data=streams.in_order(holdout),
-            callbacks=[schedule, keep_best, WriteHistory(schedule, folder), progress],
-            shuffle=False,
-            verbose=0,
-        )
+        callbacks = [schedule, keep_best, WriteHistory(schedule, folder), progress]
+        if strategy := strategy_for(config):
+            Replicas(strategy, network, batches, config).lead(holdout, schedule, callbacks)
+        else:
+            network.fit(
+                streams.steps(batches, config.seed),
+                steps_per_epoch=schedule.eval_every,
+                epochs=-(-schedule.max_steps // schedule.eval_every),
+                validation_data=holdout,
+                callbacks=callbacks,
+                shuffle=False,
+                verbose=0,
+            )
     # Adam's moments belong to the last step, not the best, and would triple the file.
     network.compiled, network.optimizer = False, None
     folder.write_network(network)

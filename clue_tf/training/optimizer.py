@@ -31,10 +31,19 @@ class RowAdam(keras.optimizers.Adam):
         self.lazy, self.pointer_rate_factor = lazy, pointer_rate_factor
 
     def apply(self, grads: list[Tensor], trainable_variables: Any = None) -> None:
+        if keras.backend.backend() == "tensorflow":
+            # Keras would sum over replicas last, after each had clipped its own share.
+            pairs = super()._all_reduce_sum_gradients(
+                zip(grads, trainable_variables or self._trainable_variables, strict=True)
+            )
+            grads = [grad for grad, _ in pairs]
         summed = kernels.current().sum_repeated_rows
         super().apply(
             [grad if grad is None else summed(grad) for grad in grads], trainable_variables
         )
+
+    def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
+        return grads_and_vars  # `apply` has done it
 
     def _clip_gradients(self, grads: list[Tensor]) -> list[Tensor]:
         if self.global_clipnorm:

@@ -9,6 +9,7 @@ from clue_tf.datasets.sources import short_name
 from clue_tf.startup import start_tensorflow
 from clue_tf.training import trainer
 from clue_tf.training.data import prepare
+from clue_tf.training.machines import is_chief
 from clue_tf.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,8 @@ def train(
 
     `settings` are those of docs/settings.md.
     """
-    folder = RunFolder(Path(out).expanduser(), overwrite=overwrite) if out else None
+    chief = is_chief()  # the others may share its disk, but never write
+    folder = RunFolder(Path(out).expanduser(), overwrite=overwrite or not chief) if out else None
     data = prepare(source, test=test, **settings)
     split = data.split
     log.info(
@@ -36,8 +38,14 @@ def train(
     )
     data.vectors(data.config)  # so that their errors come before the wait for TensorFlow
 
-    if data.config.is_network:
-        start_tensorflow()
     folder = folder or RunFolder.numbered(Path("runs", short_name(split.source)))
-    trainer.train(data, data.config, folder)
+    if chief:
+        trainer.train(data, data.config, folder)
+    elif data.config.is_network:
+        start_tensorflow()
+        from clue_tf.training.network_fit import help_the_chief
+
+        help_the_chief(data, data.config)
+    else:
+        log.info("The chief fits this model alone.")
     return folder.path

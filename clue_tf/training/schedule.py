@@ -53,7 +53,7 @@ class Schedule(keras.callbacks.Callback):
             done = max(
                 self.step / self.max_steps, self.seconds / (self.config.time_limit or math.inf)
             )
-            warmed = (self.step + 1) / (_WARM_UP * self.max_steps)
+            warmed = (done + 1 / self.max_steps) / _WARM_UP
             share = max(min(warmed, (1 - done) / (1 - _WARM_UP), 1), 0)
             self.model.optimizer.learning_rate = share * self.config.learning_rate
 

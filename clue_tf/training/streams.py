@@ -15,6 +15,16 @@ def steps(batches: Batches, seed: int, first_step: int = 0) -> tf.data.Dataset:
     return _mapped(numbers, partial(batches.shuffled, seed), batches).prefetch(16)
 
 
+def shards(batches: Batches, seed: int, own: range, total: int) -> tf.data.Dataset:
+    """The shards `own` of each step's batch in turn, of `total` in all."""
+
+    def shard(number: int) -> Batch:
+        step, place = divmod(number, len(own))
+        return batches.shuffled(seed, step, own[place], total)
+
+    return _mapped(tf.data.Dataset.counter(), shard, batches).prefetch(16)
+
+
 def epochs(batches: Batches, seed: int) -> tf.data.Dataset:
     """The same batches an epoch at a time: each whole pass moves on to the next epoch."""
     epoch = 0
@@ -42,6 +52,8 @@ def _mapped(
     # Not `from_generator`: it tells malloc to map every block over 128 KiB afresh, for the rest of
     # the process, and the page faults double the time of a training step (TensorFlow 2.22).
     dtypes = {"tokens": tf.int32}
+    if batches.heads:
+        dtypes["heads"] = tf.int32
     if batches.tfidf:
         dtypes |= {"tfidf_ids": tf.int32, "tfidf_weights": tf.float32}
 

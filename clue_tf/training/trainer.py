@@ -13,6 +13,7 @@ from clue_tf.metrics import score
 from clue_tf.recipes import BASELINE
 from clue_tf.runtime.classifier import load, open_model, raw_scores
 from clue_tf.runtime.functions import Floats, softmax
+from clue_tf.startup import start_tensorflow
 from clue_tf.training.calibration import fit_confidence
 from clue_tf.training.data import Data
 from clue_tf.training.recording import Fitted
@@ -37,8 +38,12 @@ def train(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
 
 
 def _fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
+    if config.model != BASELINE and not config.sums_ngrams:
+        start_tensorflow()
     if config.model == BASELINE:
         from clue_tf.training.tfidf_fit import fit
+    elif config.model == "text-gcn":
+        from clue_tf.training.graph_fit import fit
     elif config.sums_ngrams:
         from clue_tf.training.ngram_fit import fit
     else:

@@ -26,12 +26,12 @@ class Texts:
     def __init__(self, tokens: Tensor) -> None:
         real = tf.not_equal(tokens, PADDING)
         lengths = tf.reduce_sum(tf.cast(real, tf.int32), axis=1)
-        self._texts = tf.shape(tokens)[0]
+        self._texts, self._width = tf.shape(tokens)[0], tf.shape(tokens)[1]
         sorted_lengths, longest_first = tf.math.top_k(lengths, self._texts)
         running = tf.range(tf.maximum(sorted_lengths[0], 1))[:, None] < sorted_lengths  # (T, B)
         step, rank = tf.unstack(tf.cast(tf.where(running), tf.int32), axis=1)
         self._step_sizes = tf.reduce_sum(tf.cast(running, tf.int32), axis=1)
-        self._text_of_token = tf.gather(longest_first, rank)
+        self._text_of_token, self._step_of_token = tf.gather(longest_first, rank), step
 
         text_starts = tf.gather(tf.cumsum(lengths, exclusive=True), self._text_of_token)
         self.ids = tf.gather(tf.boolean_mask(tokens, real), text_starts + step)
@@ -43,6 +43,10 @@ class Texts:
         forward = self._lstm(lstm.forward_layer.cell, vectors)
         backward = self._lstm(lstm.backward_layer.cell, self._reversed(vectors))
         return tf.concat([forward, self._reversed(backward)], axis=1)
+
+    def padded(self, values: Tensor) -> Tensor:
+        places = tf.stack([self._text_of_token, self._step_of_token], axis=1)
+        return tf.scatter_nd(places, values, [self._texts, self._width, values.shape[-1]])
 
     def relu_max_pool(self, values: Tensor) -> Tensor:
         return tf.nn.relu(tf.math.unsorted_segment_max(values, self._text_of_token, self._texts))

@@ -19,6 +19,10 @@ class Texts:
         """Run a `Bidirectional(LSTM)` over each text."""
         return lstm(vectors, mask=self._mask)
 
+    def padded(self, values: Tensor) -> Tensor:
+        """Per-token values as (B, T, D), with zeros for padding."""
+        return zero_masked(values, self._mask)
+
     def relu_max_pool(self, values: Tensor) -> Tensor:
         """The maximum of the ReLU over each text's real tokens: (B, D)."""
         return ops.max(zero_masked(ops.relu(values), self._mask), axis=1)

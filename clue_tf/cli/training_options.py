@@ -1,0 +1,54 @@
+"""The arguments that `train` and `tune` share."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from clue_tf.errors import ClueError
+
+Test = Annotated[str | None, Option(metavar="SOURCE", help="Rows to score the finished model on.")]
+Model = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="clue-cvae (default), clue-cae, clue-baseline, compact-se, -ce, -cae, -me or -codes, "
+        "tfidf-linear, or a baseline of docs/reproducing.md.",
+    ),
+]
+Recipe = Annotated[str | None, Option(metavar="NAME", help="default or paper.")]
+Vectors = Annotated[
+    str | None,
+    Option(metavar="V", help="auto, glove, none, a vectors file, or a Hugging Face model."),
+]
+Seed = Annotated[int | None, Option(metavar="N", help="Decides the split and the model.")]
+MaxSize = Annotated[
+    str | None,
+    Option(
+        metavar="SIZE",
+        help="The most that the model file may take, such as 50KiB. "
+        "The default model is then compact-me.",
+    ),
+]
+MaxRows = Annotated[
+    int | None, Option(metavar="N", help="Use only a random sample of the training rows.")
+]
+NoBaseline = Annotated[
+    bool, Option("--no-baseline", help="Do not fit tfidf-linear beside the model.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Any setting of docs/settings.md. Repeatable."),
+]
+
+
+def settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Those of the flags that were given, and over them those of --set."""
+    given = {key: value for key, value in flags.items() if value is not None}
+    for assignment in assignments or ():
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise ClueError(f"--set takes KEY=VALUE, such as num_layers=2, not {assignment!r}.")
+        if key in ("source", "out", "test", "overwrite"):
+            raise ClueError(f"{key!r} is not a setting. See clue-tf train --help.")
+        given[key] = value
+    return given

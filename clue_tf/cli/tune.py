@@ -1,0 +1,85 @@
+"""`clue-tf tune`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from clue_tf.cli import options, training_options
+from clue_tf.cli.summary import summarise
+from clue_tf.terminal import printable
+
+
+class Method(StrEnum):
+    grid = "grid"
+    random = "random"
+    bayesian = "bayesian"
+    hyperband = "hyperband"
+
+
+def tune(
+    source: options.Source,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="The search's folder, to start or resume. By default in runs/."),
+    ] = None,
+    axes: Annotated[
+        list[str] | None,
+        Option(
+            "--search", metavar="KEY=VALUES", help="An axis, as A,B,C or LOW..HIGH. Repeatable."
+        ),
+    ] = None,
+    method: Annotated[Method, Option(help="How the trials are chosen.")] = Method.grid,
+    max_trials: Annotated[
+        int | None, Option(min=1, metavar="N", help="By default 20 for random and bayesian.")
+    ] = None,
+    time_limit: Annotated[
+        str | None, Option(metavar="TIME", help="Start no trial after this long, such as 2h.")
+    ] = None,
+    test: training_options.Test = None,
+    model: training_options.Model = None,
+    recipe: training_options.Recipe = None,
+    field: options.Field = None,
+    text_columns: options.TextColumns = None,
+    label_column: options.LabelColumn = None,
+    encoding: options.Encoding = None,
+    vectors: training_options.Vectors = None,
+    seed: training_options.Seed = None,
+    max_size: training_options.MaxSize = None,
+    max_rows: training_options.MaxRows = None,
+    no_baseline: training_options.NoBaseline = False,
+    assignments: training_options.Assignments = None,
+) -> None:
+    """Search for the settings that do best on the holdout, and train them."""
+    from clue_tf.config import Config
+    from clue_tf.datasets.sources import short_name
+    from clue_tf.startup import start_tensorflow
+    from clue_tf.training.data import prepare
+    from clue_tf.tuning.space import search_space
+
+    settings = training_options.settings(
+        assignments,
+        model=model,
+        recipe=recipe,
+        field=field and field.value,
+        text_columns=text_columns or None,
+        label_column=label_column,
+        encoding=encoding,
+        vectors=vectors,
+        seed=seed,
+        max_size=max_size,
+        max_rows=max_rows,
+        baseline=False if no_baseline else None,
+    )
+    space = search_space(Config.from_recipe(**settings), settings, axes or [])
+    seconds = Config().changed(time_limit=time_limit).time_limit
+    data = prepare(source, test=test, **settings)
+    start_tensorflow()
+    from clue_tf.tuning.search import search
+
+    out = (out or Path("runs", f"{short_name(source)}-search")).expanduser()
+    if best := search(data, space, out, method, max_trials, seconds):
+        flags = " ".join(f"--set {key}={value}" for key, value in best["values"].items())
+        print(printable(f"The best of the trials in {out / 'trials.csv'}: {flags}"))
+        summarise(out)

@@ -1,0 +1,83 @@
+"""The baselines that read a text in both directions."""
+
+from typing import Any
+
+import keras
+from keras import ops
+from keras.layers import LSTM, Bidirectional, Dense, SimpleRNN
+
+from clue_tf.layers import kernels
+from clue_tf.layers.loss_term import LossTerm
+from clue_tf.layers.tensors import Tensor, zero_masked
+from clue_tf.models.baselines.base import Baseline, max_pool
+from clue_tf.text.sequences import PADDING
+
+_HOPS = 30
+
+
+def _both_ways(network: Baseline, kind: type[Any], units: int, **options: Any) -> Bidirectional:
+    one_way = kind(units, return_sequences=True, dtype=network.spec.precision, **options)
+    both = Bidirectional(one_way, **network.named("recurrent"))
+    for layer in (both, both.forward_layer, both.backward_layer):
+        layer.supports_masking = True  # they obey a mask anyway, but would warn that they don't
+    both.build((None, None, network.spec.width))
+    return both
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class BiLstm(Baseline):
+    """The last state of each direction."""
+
+    def add_layers(self) -> None:
+        use_cudnn = "auto" if self.spec.use_cudnn else False
+        self.lstm = _both_ways(self, LSTM, self.spec.width // 2, use_cudnn=use_cudnn)
+
+    def states(self, tokens: Tensor, training: bool) -> Tensor:
+        texts = kernels.current().Texts(tokens)
+        return texts.padded(texts.bidirectional(self.lstm, self.embed(texts.ids, training)))
+
+    def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        forward, backward = ops.split(self.states(inputs["tokens"], training), 2, axis=2)
+        mask = ops.not_equal(inputs["tokens"], PADDING)
+        is_last = ops.logical_xor(mask, ops.pad(mask[:, 1:], ((0, 0), (0, 1))))
+        return ops.concatenate([ops.sum(zero_masked(forward, is_last), axis=1), backward[:, 0]], 1)
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class AttentiveBiLstm(BiLstm):
+    """Lin et al., A Structured Self-attentive Sentence Embedding."""
+
+    def add_layers(self) -> None:
+        super().add_layers()
+        self.attend = Dense(350, "tanh", use_bias=False, **self.named("attend"))
+        self.hops = Dense(_HOPS, use_bias=False, **self.named("hops"))
+        self.hidden = Dense(self.spec.width, "relu", **self.named("hidden"))
+        self.redundancy = LossTerm("redundancy_loss", 1.0)
+
+    def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        states = self.states(inputs["tokens"], training)
+        mask = ops.expand_dims(ops.not_equal(inputs["tokens"], PADDING), -1)
+        attention = ops.softmax(ops.where(mask, self.hops(self.attend(states)), -1e4), axis=1)
+        if training:
+            overlap = ops.cast(ops.einsum("btr,bts->brs", attention, attention), "float32")
+            self.redundancy(ops.sum(ops.square(overlap - ops.eye(_HOPS)), axis=(1, 2)))
+        matrix = ops.einsum("btr,btd->brd", attention, states)
+        return self.hidden(ops.reshape(matrix, (-1, _HOPS * states.shape[-1])))
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class Rcnn(Baseline):
+    """Lai et al., Recurrent Convolutional Neural Networks for Text Classification."""
+
+    def add_layers(self) -> None:
+        self.contexts = _both_ways(self, SimpleRNN, 50)
+        self.hidden = Dense(100, "tanh", **self.named("hidden"))
+
+    def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        vectors, mask = self.vectors_and_mask(inputs["tokens"], training)
+        states = zero_masked(self.contexts(vectors, mask=mask), mask)
+        forward, backward = ops.split(states, 2, axis=2)
+        # A word's contexts hold its neighbours and not the word itself.
+        left = ops.pad(forward[:, :-1], ((0, 0), (1, 0), (0, 0)))
+        right = ops.pad(backward[:, 1:], ((0, 0), (0, 1), (0, 0)))
+        return max_pool(self.hidden(ops.concatenate([left, vectors, right], axis=2)), mask)

@@ -1,0 +1,27 @@
+"""This machine's place among those that TF_CONFIG lists."""
+
+import json
+import os
+
+from clue_tf.errors import ClueError
+
+
+def is_chief() -> bool:
+    """A machine on its own is. Otherwise it is the `chief` or, without one, the first `worker`."""
+    if not (text := os.environ.get("TF_CONFIG")):
+        return True
+    try:
+        settings = json.loads(text)
+        cluster, kind, index = (
+            settings["cluster"],
+            settings["task"]["type"],
+            settings["task"]["index"],
+        )
+        if kind not in ("chief", "worker") or not 0 <= index < len(cluster[kind]):
+            raise ValueError("the task is no chief or worker of the cluster")
+    except (ValueError, LookupError, TypeError) as error:
+        raise ClueError(
+            f"Cannot use TF_CONFIG ({error}). It looks like "
+            '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}.'
+        ) from error
+    return (kind, index) == ("chief" if "chief" in cluster else "worker", 0)

@@ -1,0 +1,133 @@
+"""Running a search.
+
+To resume, Keras Tuner starts afresh from the same seed, and finished trials answer from disk.
+"""
+
+import gc
+import logging
+import os
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from keras_tuner.engine.base_tuner import BaseTuner
+from keras_tuner.errors import FatalError
+
+from clue_tf.config import Config, DataSettings
+from clue_tf.errors import ClueError
+from clue_tf.plots.sweeps import save_sweeps
+from clue_tf.training import trainer
+from clue_tf.training.data import Data
+from clue_tf.training.run_folder import RunFolder
+from clue_tf.tuning.oracles import HYPERBAND_ROUNDS, oracle_for
+from clue_tf.tuning.search_folder import SearchFolder, Trial
+from clue_tf.tuning.space import Space
+
+log = logging.getLogger(__name__)
+
+_FIGURES = ("holdout_accuracy", "holdout_macro_f1", "model_bytes", "train_seconds", "stopped_by")
+
+
+def search(
+    data: Data,
+    space: Space,
+    out: Path,
+    method: str,
+    max_trials: int | None = None,
+    time_limit: float | None = None,
+) -> Trial | None:
+    """Return the best trial, whose whole run is then in `out`. A worker returns None."""
+    if method == "hyperband" and (not data.config.is_network or "max_steps" in space):
+        raise ClueError("Hyperband shares out max_steps, so it needs a network and no such axis.")
+    is_worker = _join_search()
+    fixed = data.config.model_dump(exclude={*space, "baseline", "text_columns"})
+    folder = SearchFolder(out, data.split, fixed)
+    oracle = oracle_for(method, space, data.config.seed, max_trials, time_limit)
+    with TemporaryDirectory() as scratch:
+        try:
+            _Tuner(oracle, scratch, data, space, folder).search(verbose=0)
+        except FatalError as error:
+            raise error.__cause__ or error from None
+    if is_worker:
+        return None
+    if (best := folder.best()) is None:
+        errors = [trial["error"] for trial in folder.trials()] or ["Do the workers share --out?"]
+        raise ClueError(f"No trial finished. {errors[0]}")
+    save_sweeps(folder.table(), list(space), data.config.select_by, out)
+    if not (out / "metrics.json").exists():
+        log.info("Training the best settings in full")
+        data = _shaped(data, best["values"])
+        trainer.train(data, _config(data, best["values"]), RunFolder(out, overwrite=True))
+    return best
+
+
+def _join_search() -> bool:
+    """Whether Keras Tuner's variables make this process a worker."""
+    if os.environ.get("TF_CONFIG"):
+        raise ClueError("A search is spread by KERASTUNER_TUNER_ID, not TF_CONFIG. Unset that.")
+    name = os.environ.get("KERASTUNER_TUNER_ID")
+    if not name and "KERASTUNER_ORACLE_IP" not in os.environ:
+        return False
+    if not name or not os.environ.get("KERASTUNER_ORACLE_PORT", "").isdecimal():
+        raise ClueError("To spread a search, set KERASTUNER_TUNER_ID and KERASTUNER_ORACLE_PORT.")
+    os.environ.setdefault("KERASTUNER_ORACLE_IP", "127.0.0.1")  # the chief checks no password
+    return "chief" not in name
+
+
+class _Tuner(BaseTuner):
+    def __init__(
+        self, oracle: Any, scratch: str, data: Data, space: Space, folder: SearchFolder
+    ) -> None:
+        super().__init__(oracle, directory=scratch)
+        self._space, self._folder = space, folder
+        self._data = data.without_test()  # so that no trial can see it
+
+    def pre_create_trial(self) -> None:
+        time.sleep(0.02)  # a worker with nothing to do asks again at once
+
+    def run_trial(self, trial: Any, **_: Any) -> float:
+        places = trial.hyperparameters.values
+        values = {key: axis[places[key]] for key, axis in self._space.items()}
+        try:
+            if rounds := places.get("tuner/epochs"):
+                steps = _config(self._encoded(values), values).max_steps or 0
+                values["max_steps"] = max(steps * rounds // HYPERBAND_ROUNDS, 1)
+            return (self._folder.finished(values) or self._train(values)).get("holdout_score", 0)
+        except Exception as error:  # Keras Tuner would hide it, and go on
+            raise FatalError from error
+
+    def _train(self, values: dict[str, Any]) -> Trial:
+        log.info("Trial: %s", ", ".join(f"{key}={value}" for key, value in values.items()))
+        trial: Trial = {"values": values, "worker": self.tuner_id}
+        with TemporaryDirectory(dir=self._folder.path, prefix=".") as scratch:
+            run = RunFolder(Path(scratch))
+            try:
+                data = self._encoded(values)
+                config = _config(data, values | {"baseline": False, "final_pass": False})
+                metrics = trainer.train(data, config, run)
+                trial["holdout_score"] = metrics[f"holdout_{config.select_by}"]
+                trial |= {name: metrics[name] for name in _FIGURES}
+            except ClueError as error:
+                log.warning("That trial failed. %s", error)
+                trial["error"] = str(error)
+            self._folder.record(trial, None if "error" in trial else run.model)
+        gc.collect()  # now, while the traced functions of only one model await it
+        return trial
+
+    def _encoded(self, values: dict[str, Any]) -> Data:
+        self._data = _shaped(self._data, values)
+        return self._data
+
+
+def _config(data: Data, values: dict[str, Any]) -> Config:
+    return data.config_for(
+        **{k: v for k, v in values.items() if k not in DataSettings.model_fields}
+    )
+
+
+def _shaped(data: Data, values: dict[str, Any]) -> Data:
+    """The same split, encoded again only if the values shape it otherwise."""
+    shaping = {key: values[key] for key in values if key in DataSettings.model_fields}
+    same = all(getattr(data.config, key) == value for key, value in shaping.items())
+    return data if same else Data(data.split, data.settings | shaping)

@@ -1,0 +1,113 @@
+"""The CluE paper's baselines. The tests over the builder's table cover them too."""
+
+import json
+import math
+import sys
+from itertools import combinations
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import clue_tf
+from clue_tf.layers import kernels
+from clue_tf.models.baselines import BASELINES
+from clue_tf.text import corpus_graph, parsing
+from clue_tf.text.sequences import Sequences
+from clue_tf.training import graph_fit
+from tests.helpers import TINY, run_cli, toy_rows, write_csv, write_toy_csv
+
+
+@pytest.fixture
+def chain_parser(monkeypatch):
+    """A stand-in for spaCy, whose pipeline "chain" hangs each word from the one before it."""
+
+    def pipe(texts):
+        for words in texts:
+            yield [
+                SimpleNamespace(head=SimpleNamespace(i=max(n - 1, 0))) for n in range(len(words))
+            ]
+
+    pipeline = SimpleNamespace(pipe_names=["parser"], vocab=None, pipe=pipe)
+    util = SimpleNamespace(get_installed_models=lambda: ["chain"])
+    monkeypatch.setitem(
+        sys.modules, "spacy", SimpleNamespace(load=lambda *_, **__: pipeline, util=util)
+    )
+    monkeypatch.setitem(sys.modules, "spacy.tokens", SimpleNamespace(Doc=lambda _, words: words))
+    yield
+    parsing._pipeline.cache_clear()
+
+
+@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.filterwarnings("ignore:You are using a softmax")
+def test_padding_changes_nothing_with_either_kernels(toy_data, name, monkeypatch):
+    network = clue_tf.build_model(name, toy_data)
+    network.words.start_from(np.random.default_rng(0).normal(size=(len(toy_data.words), 12)), 0)
+    tokens = np.array([[5, 0, 0, 0, 0, 0], [7, 3, 9, 4, 2, 0]], np.int32)
+    alone = [network.encode({"tokens": ids[None, ids > 0]})[0] for ids in tokens]
+    assert not np.allclose(*alone, atol=1e-4)
+    assert_allclose(network.encode({"tokens": tokens}), alone, rtol=1e-3, atol=1e-3)
+    monkeypatch.setattr(kernels, "current", lambda: kernels.portable)
+    assert_allclose(network.encode({"tokens": tokens}), alone, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.usefixtures("chain_parser")
+def test_the_text_level_graph_is_the_parse(toy_csv, tmp_path, caplog):
+    settings = TINY | {"model": "text-level-gcn", "parser": "chain", "baseline": False}
+    data = clue_tf.prepare(toy_csv, **settings)
+    inputs, _ = data.train_batches.in_order(0)
+    edges = clue_tf.build_model("text-level-gcn", data).edges(inputs, inputs["tokens"] > 0)
+    places = np.arange(length := np.count_nonzero(inputs["tokens"][0]))
+    assert_array_equal(edges[0, :length, :length], abs(places[:, None] - places) <= 1)
+    assert not edges[0, :length, length:].numpy().any()
+
+    model = clue_tf.load(clue_tf.train(toy_csv, out=tmp_path, **settings))
+    assert model.predict(["rain snow wind", "plum pear apple", ""])[:2] == ["weather", "fruit"]
+    assert "departure" not in caplog.text
+    with pytest.raises(clue_tf.ClueError, match="no spaCy pipeline 'os'"):
+        clue_tf.prepare(toy_csv, parser="os")
+
+
+def test_a_window_graph_is_labelled_as_a_departure(toy_csv, tmp_path):
+    options = ["--model=text-level-gcn", "--vectors=none", "--set=max_steps=1", "--no-baseline"]
+    assert "departure from the paper" in run_cli("train", toy_csv, "--out", tmp_path, *options).err
+
+
+def test_the_corpus_graph_has_pmi_and_tfidf_edges(monkeypatch):
+    monkeypatch.setattr(corpus_graph, "WINDOW", 3)
+    monkeypatch.setattr(corpus_graph, "_WINDOWS_AT_ONCE", 2)
+    texts = [[2, 3, 1, 2, 4, 5], [1], [6, 7], [5, 4, 4]]
+    windows = [{2, 3}, {3, 2, 4}, {2, 4, 5}, {6, 7}, {5, 4}]
+    expected = np.eye(4 + 8)
+    for n, text in enumerate(texts):
+        for word in set(text) - {1}:
+            idf = math.log(4 / sum(word in other for other in texts))
+            expected[n, 4 + word] = expected[4 + word, n] = text.count(word) * idf
+    for a, b in combinations(range(2, 8), 2):
+        both, first, second = (np.mean([s <= w for w in windows]) for s in ({a, b}, {a}, {b}))
+        expected[4 + a, 4 + b] = expected[4 + b, 4 + a] = math.log(max(both / first / second, 1))
+    degrees = np.sqrt(expected.sum(axis=1))
+
+    graph = corpus_graph.corpus_graph(Sequences.from_ids(texts), 8)
+    assert_allclose(graph.toarray(), expected / degrees / degrees[:, None], atol=1e-6)
+    assert graph.nnz <= corpus_graph.most_edges(Sequences.from_ids(texts), 8)
+
+
+def test_text_gcn_classifies_the_texts_of_its_graph_and_no_others(tmp_path):
+    source = write_csv(tmp_path / "a.csv", [("text", "label"), *toy_rows(), ("snow frost", "")])
+    test = write_toy_csv(tmp_path / "test.csv", rows=45, seed=1)
+    options = ["--model=text-gcn", "--set=max_steps=30", "--test", test, "--out", tmp_path]
+    assert "cannot classify new ones" in run_cli("train", source, *options).err
+    assert json.loads((tmp_path / "metrics.json").read_text())["test_accuracy"] > 0.9
+    assert clue_tf.load(tmp_path).predict(["Snow, frost"]) == ["weather"]
+    with pytest.raises(clue_tf.ClueError, match="only the texts of its graph"):
+        clue_tf.load(tmp_path).predict(["snow goal"])
+
+
+def test_a_graph_too_large_for_memory_is_refused_before_it_is_built(toy_csv, tmp_path, monkeypatch):
+    monkeypatch.setattr(graph_fit, "_memory", lambda: 100_000)
+    monkeypatch.delattr(graph_fit, "corpus_graph")
+    with pytest.raises(clue_tf.ClueError, match=r"may need .* this machine has 97\.7 KiB"):
+        clue_tf.train(toy_csv, out=tmp_path / "run", model="text-gcn")
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,42 @@
+"""The matrix behind the paper's tables, and the page that shows them."""
+
+import json
+from collections import Counter
+
+from experiments import reproduce
+
+
+def test_the_matrix_has_every_model_and_three_seeds_of_some():
+    seeds = Counter((task, model) for task, model, _ in reproduce.matrix(full=False))
+    assert Counter(task for task, _ in seeds) == {
+        "r8": 12,
+        "ag-titles": 12,
+        "dbpedia-titles": 12,
+        "imdb": 1,
+    }
+    assert (seeds["r8", "bilstm"], seeds["r8", "clue-cae"], seeds["r8", "rcnn"]) == (3, 3, 1)
+
+
+def test_finished_cells_are_skipped_and_the_table_marks_what_differs(tmp_path, monkeypatch, capsys):
+    calls = []
+
+    def metrics_of(arguments, seed, folder):
+        calls.append(seed)
+        figures = dict.fromkeys(reproduce.KEPT, 60) | {"test_accuracy": 0.9 + seed / 100}
+        return figures | {"stopped_by": "time_limit", "vectors": {"source": "a/b"}, "device": "CPU"}
+
+    monkeypatch.setattr(reproduce, "metrics_of", metrics_of)
+    monkeypatch.setattr("sys.argv", ["", "--tasks=r8", "--models=bilstm", f"--results={tmp_path}"])
+    (tmp_path / "r8").mkdir()
+    (tmp_path / "r8" / "statistics.json").write_text(json.dumps([8, 500, 100, 900, 50]))
+    reproduce.main()
+    reproduce.main()
+    assert calls == [0, 1, 2]
+    printed = capsys.readouterr().out
+    assert "| `bilstm` | 96.31 | 91.00 ± 1.00 | 3 | 60 | b | 1.0 | time limit |" in printed
+    assert "not comparable" in printed
+
+
+def test_the_manual_shows_the_committed_results():
+    page = (reproduce.ROOT / "docs" / "reproducing.md").read_text(encoding="utf-8")
+    assert reproduce.tables(reproduce.ROOT / "experiments" / "results" / "two-cores") in page
