@@ -29,7 +29,7 @@ reproduce: $(INSTALLED)
 
 install: $(INSTALLED)
 ifeq ($(GPU),1)
-	$(PIP_INSTALL) '.[dev,gpu]'
+	$(PIP_INSTALL) '.[dev,onnx,gpu]'
 endif
 
 notebook: $(JUPYTER)
@@ -70,7 +70,7 @@ format: $(INSTALLED)
 
 $(INSTALLED): setup.py constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(PIP_INSTALL) '.[dev]'
+	$(PIP_INSTALL) '.[dev,onnx]'
 	touch $@
 
 $(JUPYTER): $(INSTALLED)

@@ -27,8 +27,10 @@ setup(
         "matplotlib>=3.9,<4",
         "ml_dtypes>=0.5,<1",
         "numpy>=2.0,<3",
+        "openpyxl>=3.1,<4",
         "pandas>=2.2,<4",
         "pooch>=1.8,<2",
+        "pyarrow>=16",
         "pydantic>=2.7,<3",
         "regex>=2024.4",
         "rich>=13.7,<16",
@@ -45,6 +47,7 @@ setup(
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
         "experiments": ["fasttext>=0.9.3,<1"],
+        "onnx": ["onnxruntime>=1.20,<2", "tf2onnx>=1.17,<2"],
         "notebooks": ["ipywidgets>=8.1,<9", "notebook>=7.2,<8"],
         "dev": [
             "hypothesis",
@@ -55,6 +58,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "types-openpyxl",
             "types-regex",
         ],
     },

@@ -128,6 +128,7 @@ class Config(DataSettings):
     final_pass: bool = True
     baseline: bool = True
     time_limit: PositiveFloat | None = None
+    checkpoint_every: NonNegativeFloat = 60
 
     lazy_adam: bool = True
     reconstruction_samples: PositiveInt | None = 512
@@ -135,7 +136,7 @@ class Config(DataSettings):
     xla: bool | None = None
     replicas: PositiveInt | None = None
 
-    @field_validator("time_limit", mode="before")
+    @field_validator("time_limit", "checkpoint_every", mode="before")
     @classmethod
     def _duration_in_seconds(cls, value: Any) -> Any:
         if not isinstance(value, str):

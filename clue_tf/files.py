@@ -9,9 +9,12 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from clue_tf.errors import ClueError
+from clue_tf.limits import LONGEST_TEXT
 
 STANDARD_INPUT = Path("-")
 
@@ -33,9 +36,13 @@ def read_lines(path: Path, encoding: str = "utf-8", *, advice: str = "") -> Iter
         else:
             file = opener(path, "rt", encoding=encoding, newline="")
         with file:
-            if first := file.readline().removeprefix("\ufeff"):
-                yield first
-            yield from file
+            for number, line in enumerate(iter(partial(file.readline, LONGEST_TEXT + 1), ""), 1):
+                if len(line) > LONGEST_TEXT:
+                    raise ClueError(
+                        f"{name}, line {number}, is over the limit of {LONGEST_TEXT:,} characters."
+                    )
+                if line := line.removeprefix("\ufeff"):  # joined files repeat the mark
+                    yield line
     except UnicodeError as error:
         raise ClueError(f"{name} is not {encoding} text. Save it as UTF-8{advice}.") from error
     except LookupError as error:
@@ -58,6 +65,18 @@ def replacing(path: Path) -> Iterator[Path]:
         raise ClueError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise ClueError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
 
 
 def json_line(record: object) -> str:

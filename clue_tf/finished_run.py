@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from clue_tf.errors import ClueError
+from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.runtime.classifier import Classifier, open_model
 from clue_tf.runtime.functions import Floats
@@ -30,10 +31,8 @@ class FinishedRun:
         self.path = Path(path).expanduser()
         if not (self.path / "metrics.json").is_file():
             raise ClueError(f"{self.path} is not the folder of a finished run: no metrics.json.")
-        self.config, self.metrics = (
-            self._read(name, lambda file: dict(json.loads(file.read_bytes())))
-            for name in ("config.json", "metrics.json")
-        )
+        self.config = read_json(self.path / "config.json")
+        self.metrics = read_json(self.path / "metrics.json")
         if self.config.get("run_format") != RUN_FORMAT:
             raise ClueError(f"{self.path} is from a newer clue_tf. Upgrade to read it.")
         self.split = "test" if "test_accuracy" in self.metrics else "holdout"

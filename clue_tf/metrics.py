@@ -40,8 +40,7 @@ def score(
 
     `probabilities` are those of the predicted labels, and `labels` are the model's.
     """
-    if unseen := sorted(set(truth) - set(labels)):
-        log.warning("The model was not trained on %s: those rows count as wrong.", listing(unseen))
+    unseen = sorted(set(truth) - set(labels))
     occurring = {*truth, *predicted}
     classes = [label for label in [*labels, *unseen] if label in occurring]
     number = {label: index for index, label in enumerate(classes)}
@@ -65,6 +64,11 @@ def score(
             for i, label in enumerate(classes)
         },
     )
+
+
+def warn_of_unseen(truth: Sequence[str], labels: Sequence[str]) -> None:
+    if unseen := sorted(set(truth) - set(labels)):
+        log.warning("The model was not trained on %s: those rows count as wrong.", listing(unseen))
 
 
 def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:

@@ -1,7 +1,9 @@
 """Word scores, alignments and clusters, in Python and from the command."""
 
 import json
+import os
 import random
+import subprocess
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from scipy.special import logit
 import clue_tf
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.training.recording import saved_model
-from tests.helpers import FILLERS, TINY, randomise, run_cli, write_csv
+from tests.helpers import FILLERS, PROGRAM, TINY, randomise, run_cli, write_csv
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +123,13 @@ def test_the_command_gives_the_numbers_and_colours_a_terminal(toy_run, model, mo
     monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.delenv("NO_COLOR", raising=False)
     assert "mrain\x1b[0m" in run_cli("explain", toy_run.folder, "rain").out
+
+
+def test_case_composition_and_the_locale_do_not_change_the_tokens(toy_run):
+    command = [PROGRAM, "explain", toy_run.folder, "-", "--json"]
+    text, environment = "ПРИВЕТ E\u0301cole привет école".encode(), os.environ | {"LC_ALL": "C"}
+    found = json.loads(subprocess.check_output(command, input=text, env=environment))
+    assert found["tokens"] == ["привет", "école"] * 2
 
 
 def test_a_wrong_label_or_a_list_is_refused(model):

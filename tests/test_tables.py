@@ -32,6 +32,9 @@ def read(tmp_path, content, name="data.csv", encoding="utf-8", **columns):
         ' Label , TEXT \nNA , "café, please"\n01, null\n',
         ',text,label,\n0,"café, please",NA,\n1,null,01,\n',
         'text,label\n"café, please",NA\ntext,label\nnull,01\n',
+        "Tickets; by team; and, by day\n\n" + CLEAN,
+        "Exported,2026-01-01\n" + CLEAN,
+        "sep=;\ntext;label\ncafé, please;NA\nnull;01\n",
         'id,review,stars\n7,"café, please",NA\n8,null,01\n',
     ],
 )
@@ -88,7 +91,12 @@ def test_rows_without_a_label_are_kept_apart_and_counted_in_a_test_file(tmp_path
         ("a,b,c\nx y,z w,q r\n", {}, "'a', 'b', 'c'.*--label-column"),
         (CLEAN, {"label": "kind"}, "no column named 'kind'"),
         (CLEAN, {"field": "title"}, "no title column"),
-        (b"PK", {"name": "data.xlsx"}, "as CSV"),
+        (b"PK", {"name": "data.ods"}, "as CSV"),
+        (b"PK", {"name": "data.xlsx"}, "as an Excel workbook"),
+        (b"PAR1", {"name": "data.parquet"}, "as Parquet"),
+        ('{"text": "a"}\n{"text": \n', {"name": "data.jsonl"}, "line 2, is not one whole JSON"),
+        ('[{"text": "a"}]', {"name": "data.json"}, "line 1, is not one whole JSON"),
+        ("__label__a __label__b two\n", {"name": "data.txt"}, "line 1: a text has one label"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {"name": "data.csv.gz"}, "Cannot read"),
     ],
 )

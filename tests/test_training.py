@@ -30,7 +30,7 @@ def train(data, folder, **settings):
     [*every_network({}), ("clue-cvae", {"embedding": "me", "word_clusters": 8})],
 )
 def test_a_researcher_can_call_fit(toy_data, name, settings):
-    settings = settings | ({"learning_rate": 1e-3} if name.startswith(("transf", "tmn")) else {})
+    settings = settings | ({"learning_rate": 5e-3} if name.startswith(("transf", "tmn")) else {})
     network = clue_tf.build_model(name, toy_data, num_clusters=8, own_words=5, **settings)
     holdout = toy_data.holdout if name == "clue-cvae" else None  # tracing it takes seconds
     history = network.fit(toy_data.train, validation_data=holdout, epochs=8, verbose=0).history
@@ -84,14 +84,12 @@ def test_the_run_folder_records_the_run(toy_run):
 
 
 def test_the_best_checkpoint_is_kept_when_training_gets_worse(toy_data, tmp_path, monkeypatch):
-    def spoil_after_40_steps(schedule, epoch, logs=None):
-        begin(schedule, epoch, logs)
-        if epoch >= 2:
+    def spoil_after_40_steps(schedule, batch, logs=None):
+        if schedule.step >= 40:
             schedule.model.optimizer.learning_rate = 0.0
             schedule.model.classify.bias.assign([50, 0, 0])
 
-    begin = Schedule.on_epoch_begin
-    monkeypatch.setattr(Schedule, "on_epoch_begin", spoil_after_40_steps)
+    monkeypatch.setattr(Schedule, "on_train_batch_begin", spoil_after_40_steps)
     metrics = train(toy_data, tmp_path, max_steps=500, patience=2, **NETWORK_ALONE)
     scores = pd.read_csv(tmp_path / "history.csv")["holdout_accuracy"]
     assert scores.iloc[-1] < 0.5 < metrics["holdout_accuracy"] == pytest.approx(scores.max())
@@ -104,12 +102,6 @@ def test_a_time_limit_still_leaves_a_model(toy_data, tmp_path):
     metrics = train(toy_data, tmp_path, time_limit=1e-6)
     assert (metrics["stopped_by"], metrics["steps"]) == ("time_limit", 1)
     assert clue_tf.load(tmp_path).labels == toy_data.labels
-
-
-def test_a_loss_that_is_not_a_number_stops_training():
-    logs = {"loss": float("nan"), "val_loss": 1.0, "val_accuracy": 0.5}
-    with pytest.raises(clue_tf.ClueError, match="lower learning_rate"):
-        Schedule(Config(eval_every=5, max_steps=5)).on_epoch_end(0, logs)
 
 
 @pytest.mark.parametrize(

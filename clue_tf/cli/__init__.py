@@ -9,6 +9,7 @@ import typer
 from clue_tf.cli.datasets import datasets
 from clue_tf.cli.evaluate import evaluate
 from clue_tf.cli.explain import explain
+from clue_tf.cli.export import export
 from clue_tf.cli.info import info
 from clue_tf.cli.predict import predict
 from clue_tf.cli.report import report
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for verb in (train, tune, evaluate, predict, explain, report, info, datasets):
+for verb in (train, tune, evaluate, predict, explain, report, export, info, datasets):
     app.command()(verb)
 
 
@@ -43,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="clue-tf")
+        app(arguments, prog_name="clue-tf", obj=sys.argv[1:] if arguments is None else arguments)
     except ClueError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         raise SystemExit(2) from None

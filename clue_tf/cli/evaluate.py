@@ -26,7 +26,7 @@ def evaluate(
     """Score a model on a labelled file, or on a data set's test split."""
     from clue_tf.datasets import sources
     from clue_tf.datasets.splits import resplit_80_20
-    from clue_tf.metrics import abstention, score
+    from clue_tf.metrics import abstention, score, warn_of_unseen
     from clue_tf.runtime.classifier import open_model
 
     saved, classifier = open_model(model)
@@ -42,6 +42,7 @@ def evaluate(
         )[1]
     else:
         rows = sources.read_test_rows(source, request)
+    warn_of_unseen(rows.labels, saved.labels)
     probabilities = classifier.predict_proba(rows.texts)
     predicted = [saved.labels[best] for best in probabilities.argmax(axis=1)]
     answers = (rows.labels, predicted, probabilities.max(axis=1))

@@ -20,7 +20,7 @@ class FieldChoice(StrEnum):
 Model = Annotated[Path, Argument(metavar="MODEL", help="A .clue file or a run folder.")]
 Source = Annotated[
     str,
-    Argument(metavar="SOURCE", help="A named data set, tfds:NAME, a CSV file or a data folder."),
+    Argument(metavar="SOURCE", help="A named data set, tfds:NAME, a file or a folder."),
 ]
 Field = Annotated[FieldChoice | None, Option(help="The part of each row to classify.")]
 TextColumns = Annotated[

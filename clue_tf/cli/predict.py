@@ -33,7 +33,7 @@ def predict(
         Path,
         Argument(
             metavar="[FILE]",
-            help="A CSV or TSV file with a header, or a text a line. - is standard input.",
+            help="A table, a folder of files, or a text a line. - is standard input.",
         ),
     ] = STANDARD_INPUT,
     top_k: Annotated[int, Option(min=1, metavar="N", help="Labels to give for each text.")] = 1,
@@ -59,7 +59,7 @@ def predict(
     rows = read_unlabelled(file, request, id_column)
     top_k = min(top_k, len(saved.labels))
     writer = (
-        CsvWriter(top_k, with_ids=bool(id_column))
+        CsvWriter(top_k, with_ids=bool(id_column) or file.is_dir())
         if output_format is Format.csv
         else JsonLinesWriter()
     )

@@ -17,6 +17,13 @@ _STOPS = {
     "max_steps": "at max_steps",
     "time_limit": "at the time limit",
 }
+_COUNTS = {
+    "repeated_rows": "rows that repeat another's text",
+    "texts_with_conflicting_labels": "texts with conflicting labels",
+    "test_rows_also_in_training": "test rows whose text is also in training",
+    "training_rows_cut": "training rows cut at max_length",
+    "unlabelled_rows": "rows without a label",
+}
 
 
 def summarise(path: Path) -> None:
@@ -34,14 +41,19 @@ def summarise(path: Path) -> None:
         print(_comparison(metrics, split, run.config["select_by"]))
     if "clusters" in scores:
         print(_clusters(scores["clusters"]))
+    if found := [f"{name}: {n:,}" for key, name in _COUNTS.items() if (n := metrics["data"][key])]:
+        print(f"In the data: {'; '.join(found)}")
     print(_effort(metrics))
     if metrics["final_pass"]:
         print("The holdout was scored before the final pass, which then trained on it too")
     print(printable(f"Saved {model} ({size(metrics['model_bytes'])})"))
-    # `make train` runs the command from a virtual environment that may not be active.
-    program = "clue-tf" if shutil.which("clue-tf") else os.path.relpath(sys.argv[0])
-    report, predict = (shlex.join([program, verb, str(path)]) for verb in ("report", "predict"))
+    report, predict = (shlex.join([program(), verb, str(path)]) for verb in ("report", "predict"))
     print(printable(f"\nNext: {report}\n      echo 'a text to classify' | {predict}"))
+
+
+def program() -> str:
+    """`make train` runs the command from a virtual environment that may not be active."""
+    return "clue-tf" if shutil.which("clue-tf") else os.path.relpath(sys.argv[0])
 
 
 def _comparison(metrics: dict[str, Any], split: str, select_by: str) -> str:

@@ -1,15 +1,19 @@
 """`clue-tf train`"""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Exit, Option
 
 from clue_tf.cli import options, training_options
-from clue_tf.cli.summary import summarise
+from clue_tf.cli.summary import program, summarise
+from clue_tf.terminal import printable
 
 
 def train(
+    context: Context,
     source: options.Source,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run folder. By default a new one in runs/.")
@@ -30,10 +34,12 @@ def train(
     max_rows: training_options.MaxRows = None,
     no_baseline: training_options.NoBaseline = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
     assignments: training_options.Assignments = None,
 ) -> None:
     """Train a model and save it in a run folder."""
     from clue_tf.training import machines, run
+    from clue_tf.training.interrupts import Interrupted
 
     settings = training_options.settings(
         assignments,
@@ -50,6 +56,12 @@ def train(
         max_rows=max_rows,
         baseline=False if no_baseline else None,
     )
-    path = run.train(source, out=out, test=test, overwrite=overwrite, **settings)
+    try:
+        path = run.train(source, out=out, test=test, overwrite=overwrite, resume=resume, **settings)
+    except Interrupted as stop:
+        given = [word for word in context.obj if word not in ("--overwrite", "--resume")]
+        again = [program(), *given, *([] if out else ["--out", str(stop.folder)]), "--resume"]
+        print(printable(f"\nStopped. To go on: {shlex.join(again)}"), file=sys.stderr)
+        raise Exit(130) from None
     if machines.is_chief():
         summarise(path)

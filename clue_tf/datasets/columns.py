@@ -12,7 +12,14 @@ _BODIES = (
 )
 # The first group that matches is used, so `label` wins over a `category` beside it.
 _LABELS = (("label", "labels"), ("class", "category", "target", "sentiment", "intent", "topic"))
-_IDS = ("", "id", "index", "unnamed: 0")
+_IDS = ("", "id", "index", "unnamed: 0", "__index_level_0__")
+
+
+def likely_names(request: Request) -> set[str]:
+    """The names, in lower case, by which a header can be told from other rows."""
+    given = [columns for columns in (request.columns, request.trained_on) if columns]
+    named = (name for columns in given for name in (*columns.text, columns.label) if name)
+    return {*_TITLES, *_BODIES, *_LABELS[0], *_LABELS[1], *(name.casefold() for name in named)}
 
 
 class ColumnFinder:

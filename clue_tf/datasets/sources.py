@@ -7,9 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from clue_tf.datasets.catalog import CATALOG
+from clue_tf.datasets.class_folders import class_folder_split, read_class_folders, texts_in
 from clue_tf.datasets.corpus import Request, Rows
 from clue_tf.datasets.fetch import by_hand, fetch_split
 from clue_tf.datasets.folder import LAYOUT, is_split_file, read_split_file, split_file
+from clue_tf.datasets.formats import is_fasttext, is_table, suffix
 from clue_tf.datasets.records import ENCODING_ADVICE
 from clue_tf.datasets.table import Table
 from clue_tf.datasets.tfds import UnavailableError, read_tfds
@@ -20,7 +22,6 @@ log = logging.getLogger(__name__)
 
 _SAMPLE = Path(__file__).with_name("sample")
 _TFDS = "tfds:"
-_UNREAD_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".zip", ".tgz", ".clue")
 
 
 def short_name(source: str) -> str:
@@ -61,11 +62,12 @@ def read_own_test_split(source: str, request: Request) -> Rows | None:
 def read_unlabelled(
     path: Path, request: Request, id_column: str | None
 ) -> Iterator[tuple[str | None, str]]:
-    """Stream (id, text) from a CSV or TSV file, or from any other file with a text a line."""
-    _refuse_unread_format(path)
-    if is_split_file(path, request.encoding) and not id_column:
+    """Stream (id, text) from a table, a folder of files, or any other file with a text a line."""
+    if path.is_dir():
+        return texts_in(path, request.encoding)
+    if not id_column and _is_split_file(path, request):
         return ((None, text) for text in _read_file(path, request).texts)
-    if _suffix(path) in (".csv", ".tsv") or id_column or request.columns.text:
+    if is_table(path) or is_fasttext(path, request.encoding) or id_column or request.columns.text:
         return Table(path, request).texts(id_column)
     lines = read_lines(path, request.encoding, advice=ENCODING_ADVICE)
     return ((None, line.rstrip("\r\n")) for line in lines)
@@ -76,7 +78,11 @@ def _read_required(source: str, split: str, request: Request) -> Rows:
         return _read_file(path, request)
     if rows := _read_split(source, split, request):
         return rows
-    raise ClueError(f"{source} has no {split} split. A data folder holds {LAYOUT}.")
+    if (folder := Path(source).expanduser()) == class_folder_split(folder, "train"):
+        return read_class_folders(folder, request)  # its classes are not divided into splits
+    raise ClueError(
+        f"{source} has no {split} split. A data folder holds a folder for each class, or {LAYOUT}."
+    )
 
 
 def _file(source: str) -> Path | None:
@@ -85,18 +91,13 @@ def _file(source: str) -> Path | None:
     return path if is_file and source not in CATALOG else None
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _refuse_unread_format(path: Path) -> None:
-    if _suffix(path) in _UNREAD_FORMATS:
-        raise ClueError(f"Cannot read texts from a {_suffix(path)} file. Save {path} as CSV.")
+def _is_split_file(path: Path, request: Request) -> bool:
+    is_text = not is_table(path) or suffix(path) in (".csv", ".tsv")
+    return is_text and is_split_file(path, request.encoding)
 
 
 def _read_file(path: Path, request: Request) -> Rows:
-    _refuse_unread_format(path)
-    if is_split_file(path, request.encoding):
+    if _is_split_file(path, request):
         return _unescaped(read_split_file(path, request), path.absolute().parent.name)
     return Table(path, request).labelled_rows()
 
@@ -126,7 +127,8 @@ def _read_split(source: str, split: str, request: Request) -> Rows | None:
 def _read_folder(folder: Path, split: str, request: Request) -> Rows | None:
     name = folder.absolute().name
     if (path := split_file(folder, split)) is None:
-        return None
+        found = None if split_file(folder, "train") else class_folder_split(folder, split)
+        return read_class_folders(found, request) if found else None
     classes = CATALOG[name].classes if name in CATALOG else ()
     return _unescaped(read_split_file(path, request, classes), name)
 

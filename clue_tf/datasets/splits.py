@@ -17,9 +17,9 @@ def split_rows(rows: Rows, fraction: float, seed: int) -> tuple[Integers, Intege
     """
     order = np.random.default_rng(seed).permutation(len(rows))
     labels = _label_numbers(rows)[order]
-    digests = np.fromiter(map(_digest, rows.texts), np.uint64, len(rows))[order]
+    texts = digests(rows.texts)[order]
     _, first_row, group_of_row, sizes = np.unique(
-        digests, return_index=True, return_inverse=True, return_counts=True
+        texts, return_index=True, return_inverse=True, return_counts=True
     )
     free = np.ones(len(sizes), bool)
     free[group_of_row[np.unique(labels, return_index=True)[1]]] = False
@@ -61,6 +61,10 @@ def sample_rows(rows: Rows, most: int, seed: int) -> Integers:
     for label, total in enumerate(np.bincount(labels)):
         depth_in_class[labels == label] = np.arange(total) / total
     return np.sort(order[np.argsort(depth_in_class, kind="stable")[:most]])
+
+
+def digests(texts: list[str]) -> Integers:
+    return np.fromiter(map(_digest, texts), np.uint64, len(texts))
 
 
 def _label_numbers(rows: Rows) -> Integers:

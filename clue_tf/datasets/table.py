@@ -1,4 +1,4 @@
-"""A user's CSV or TSV file with a header."""
+"""A user's table, of any format."""
 
 import logging
 import sys
@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from clue_tf.datasets.columns import ColumnFinder
+from clue_tf.datasets.columns import ColumnFinder, likely_names
 from clue_tf.datasets.corpus import Columns, Request, Rows, join
-from clue_tf.datasets.records import Record, read_records
+from clue_tf.datasets.formats import table_records
+from clue_tf.datasets.header import Record, from_the_header
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import display_name
 
@@ -23,10 +24,13 @@ class Table:
     def __init__(self, path: Path, request: Request) -> None:
         self._name = display_name(path)
         self._request = request
-        records = read_records(path, request.encoding)
-        header = next((cells for _, cells in records if any(map(str.strip, cells))), None)
+        names = likely_names(request)
+        above, records = from_the_header(table_records(path, request.encoding, names), names)
+        number, header = next(records, (0, None))
         if header is None:
             raise ClueError(f"{self._name} is empty.")
+        if above:
+            log.warning("%s: took row %d for the header, and left out those above.", path, number)
         self._header = [name.strip() for name in header]
         self._rows = self._checked(records)
         self._sampled: list[list[str]] = []

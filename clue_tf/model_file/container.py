@@ -1,5 +1,6 @@
 """A manifest and named arrays in one checked file."""
 
+import math
 import struct
 import zlib
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 
 from clue_tf.errors import ClueError
 from clue_tf.files import replacing
+from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.encodings import ENCODINGS, pack_json, unpack_json
 
 FORMAT_VERSION = 1
@@ -56,6 +58,7 @@ def read_container(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         with path.open("rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:
                 raise ClueError(f"{path} is not a .clue model file.")
+        _check_size(path, path.stat().st_size)
         content = memoryview(path.read_bytes())
     except OSError as error:
         raise ClueError(f"Cannot read the model {path}: {error.strerror}.") from error
@@ -68,6 +71,9 @@ def read_container(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
     offset = _HEADER.size + manifest_size
     manifest = unpack_json(content[_HEADER.size : offset])
+    _check_size(
+        path, sum(4 * abs(math.prod(map(int, shape))) for _, _, shape, _ in manifest["arrays"])
+    )
     arrays = {}
     for name, encoding, shape, size in manifest["arrays"]:
         if encoding not in ENCODINGS:
@@ -75,3 +81,8 @@ def read_container(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         arrays[name] = ENCODINGS[encoding].decode(content[offset : offset + size], shape)
         offset += size
     return manifest | {"format_version": version}, arrays
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > LARGEST_MODEL:
+        raise ClueError(f"{path} would take {size:,} bytes, over the limit of {LARGEST_MODEL:,}.")

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clue_tf.limits import LARGEST_WORD_LIST
+
 _RANGE = struct.Struct("<2f")  # the lowest level, and the step between levels
 _WHOLE_BYTES = {8: "u1", 16: "<u2"}  # the same bytes, in a tenth of the time and memory
 
@@ -23,12 +25,20 @@ def pack_json(value: Any) -> bytes:
     return zlib.compress(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
 
 
+def _inflated(data: memoryview) -> bytes:
+    stream = zlib.decompressobj()
+    content = stream.decompress(data, LARGEST_WORD_LIST)
+    if not stream.eof:
+        raise ValueError(f"a list in it is cut short, or over {LARGEST_WORD_LIST:,} bytes")
+    return content
+
+
 def unpack_json(data: memoryview) -> Any:
-    return json.loads(zlib.decompress(data))
+    return json.loads(_inflated(data))
 
 
 def _decode_words(data: memoryview, shape: Sequence[int]) -> list[str]:
-    words = zlib.decompress(data).decode().split("\n")[:-1]
+    words = _inflated(data).decode().split("\n")[:-1]
     if [len(words)] != list(shape):
         raise ValueError("a word list has the wrong length")
     return words

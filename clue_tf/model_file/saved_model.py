@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from clue_tf.confidence import Confidence
 from clue_tf.datasets.corpus import Columns
 from clue_tf.errors import ClueError
+from clue_tf.limits import MOST_CLASSES
 from clue_tf.model_file.container import (
     FORMAT_VERSION,
     Arrays,
@@ -27,6 +28,10 @@ from clue_tf.text.tokenizer import TOKENIZER_VERSION, Tokenizer
 from clue_tf.text.vocabulary import Vocabulary
 
 MODEL_FILE = "model.clue"
+_OF_MALFORMED_FILES = (
+    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError),
+    *(struct.error, zlib.error),
+)
 
 Weights = dict[str, NDArray[Any]]  # float32, or integers that point to clusters
 
@@ -87,6 +92,14 @@ class SavedModel:
             tokenizer, columns = manifest["tokenizer"], manifest["columns"]
             if tokenizer["version"] != TOKENIZER_VERSION:
                 raise TooNewError(path, f"tokenizer version {tokenizer['version']}")
+            labels = manifest["labels"]
+            if not 2 <= len(labels) <= MOST_CLASSES or {type(label) for label in labels} != {str}:
+                raise ValueError(f"its labels are not 2 to {MOST_CLASSES:,} strings")
+            kinds = [
+                type(tokenizer[key]) for key in ("mask_numbers", "keep_punctuation", "max_length")
+            ]
+            if kinds != [bool, bool, int] or tokenizer["max_length"] < 1:
+                raise ValueError("its tokenizer's settings make no sense")
             stop_words = frozenset(arrays.pop("stop_words", ()))
             confidence = manifest.get("confidence") or asdict(Confidence())
             return cls(
@@ -94,7 +107,7 @@ class SavedModel:
                 architecture=manifest["architecture"],
                 vocabulary=Vocabulary(arrays.pop("vocabulary")),
                 weights=arrays,
-                labels=manifest["labels"],
+                labels=list(labels),
                 tokenizer=Tokenizer(
                     tokenizer["mask_numbers"], tokenizer["keep_punctuation"], stop_words
                 ),
@@ -132,5 +145,5 @@ def reporting_damage(path: Path) -> Iterator[None]:
         yield
     except ClueError:
         raise
-    except (ValueError, LookupError, TypeError, struct.error, zlib.error) as error:
+    except _OF_MALFORMED_FILES as error:
         raise ClueError(f"The model file {path} is damaged: {error}.") from error

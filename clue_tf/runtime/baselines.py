@@ -23,7 +23,10 @@ class KerasBaseline(Family):
             from clue_tf.models.baselines.base import TextVectors
         except ImportError as error:
             raise ClueError(f"A {saved.model} model needs TensorFlow to predict.") from error
-        self._saved = saved
+        self._saved, spec = saved, saved.architecture["spec"]
+        sizes = (spec["vocabulary_size"], spec["width"], spec["num_classes"], spec["embedding"])
+        if sizes != (*saved.weights["words"].shape, len(saved.labels), "se"):
+            raise ValueError("its sizes and its arrays do not match")
         kind = BASELINES[saved.architecture["network"]]
         self._network = TextVectors(kind.from_file(saved.architecture, saved.weights))
 

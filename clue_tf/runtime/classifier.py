@@ -1,7 +1,7 @@
 """A trained model, loaded for prediction."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, compress, count, islice
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.errors import ClueError, nearest
+from clue_tf.limits import LONGEST_TEXT
 from clue_tf.model_file.container import TooNewError
 from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
 from clue_tf.runtime.baselines import KerasBaseline, SeenTexts
@@ -16,6 +17,7 @@ from clue_tf.runtime.batches import InBatches
 from clue_tf.runtime.clue import ClueNetwork
 from clue_tf.runtime.compact import CompactNetwork
 from clue_tf.runtime.explanation import Explanation, deletion_scores
+from clue_tf.runtime.export_inputs import Inputs, export_inputs, ngram_part
 from clue_tf.runtime.family import Family, WithLinearPath
 from clue_tf.runtime.functions import Floats, softmax
 from clue_tf.runtime.ngrams import LinearPath, NgramSum, TfIdfLinear
@@ -80,6 +82,15 @@ class Classifier:
         """The known words that share each cluster's vector, the most frequent first."""
         return self._family.members(self._saved.vocabulary.words)
 
+    def encode(self, texts: Iterable[str]) -> Inputs:
+        """The arrays that this model's exports take, for one batch of texts."""
+        tokenized = list(chain.from_iterable(self._tokenized(texts)))
+        return export_inputs(self._saved, self._ngram_part, tokenized)
+
+    @cached_property
+    def _ngram_part(self) -> NgramSum | LinearPath | None:
+        return ngram_part(self._saved)
+
     def __repr__(self) -> str:
         return f"<clue_tf model {self._saved.model}, {len(self._saved.labels)} labels>"
 
@@ -91,6 +102,8 @@ class Classifier:
     def _tokenize(self, position: int, text: object) -> list[str]:
         if not isinstance(text, str):
             raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
+        if len(text) > LONGEST_TEXT:
+            raise ClueError(f"Text {position} is over the limit of {LONGEST_TEXT:,} characters.")
         return self._saved.tokenizer(text)[: self._saved.max_length]
 
 
@@ -130,7 +143,9 @@ def open_model(path: str | Path) -> tuple[SavedModel, Classifier]:
             raise TooNewError(path, f"the architecture {family!r}")
         classifier = Classifier(saved)
         if family not in ("keras", "seen-texts"):  # which have checked their arrays already
-            classifier.predict([" ".join(saved.vocabulary.words[-1:])])
+            scores = classifier.predict_proba([" ".join(saved.vocabulary.words[-1:]), "a b"])
+            if scores.shape != (2, len(saved.labels)):
+                raise ValueError("its labels and its arrays do not match")
         if "words" in saved.weights and len(saved.weights["words"]) != len(saved.vocabulary):
             raise ValueError("its words and their vectors do not match")
     return saved, classifier

@@ -17,6 +17,8 @@ class ClueNetwork:
     tokens_at_once = 2048
 
     def __init__(self, architecture: dict[str, Any], weights: Weights) -> None:
+        if architecture["num_layers"] > len(weights):
+            raise ValueError("it has more layers than arrays")
         self._layers = [f"layer{index}" for index in range(architecture["num_layers"])]
         self._score = architecture["score"]
         self._epsilon = architecture["epsilon"]

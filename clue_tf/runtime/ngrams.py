@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.runtime.family import Family
 from clue_tf.runtime.functions import Floats
@@ -31,30 +32,33 @@ class _Sum(Family):
 
     def __init__(self, keys: Integers, scores: Floats, bias: Floats, buckets: int = 2**32) -> None:
         self._find, self._buckets = KeyIndex(keys), buckets
-        self._scores, self._bias = scores, bias
-        if self._scores.shape != (len(keys), len(bias)):
+        self.scores, self.bias = scores, bias
+        if self.scores.shape != (len(keys), len(bias)):
             raise ValueError("its keys, vectors and labels do not match")
 
     def __call__(self, tokenized: list[list[str]]) -> Floats:
+        texts, keys, weights = self.weighted_keys(tokenized)
+        scores = np.tile(self.bias, (len(tokenized), 1))
+        step = _VALUES_AT_ONCE // len(self.bias)
+        for part in (slice(start, start + step) for start in range(0, len(keys), step)):
+            starts = np.flatnonzero(np.diff(texts[part], prepend=-1))
+            terms = self.scores.take(keys[part], axis=0) * weights[part, None]
+            scores[texts[part][starts]] += np.add.reduceat(terms, starts)
+        return scores
+
+    def weighted_keys(self, tokenized: list[list[str]]) -> tuple[Integers, Integers, Floats]:
+        """(text, key, weight) for each key that a text holds, in the order of the texts."""
         ngrams = Ngrams.of_tokens(tokenized)
         text_of_token = np.repeat(np.arange(len(tokenized)), ngrams.lengths)
         places = self._find(bucket_of(ngrams.hashes.ravel(), self._buckets))
         known = np.flatnonzero(places >= 0)
         tokens = known // len(KINDS)
         cells, cell_of_ngram = np.unique(
-            text_of_token[tokens] * len(self._scores) + places[known], return_inverse=True
+            text_of_token[tokens] * len(self.scores) + places[known], return_inverse=True
         )
-        texts, keys = np.divmod(cells, len(self._scores))
+        texts, keys = np.divmod(cells, len(self.scores))
         counts = np.bincount(cell_of_ngram, self._emphasis(ngrams)[tokens]).astype(np.float32)
-        weights = self._weights(counts, texts, keys, ngrams)
-
-        scores = np.tile(self._bias, (len(tokenized), 1))
-        step = _VALUES_AT_ONCE // len(self._bias)
-        for part in (slice(start, start + step) for start in range(0, len(cells), step)):
-            starts = np.flatnonzero(np.diff(texts[part], prepend=-1))
-            terms = self._scores.take(keys[part], axis=0) * weights[part, None]
-            scores[texts[part][starts]] += np.add.reduceat(terms, starts)
-        return scores
+        return texts, keys, self._weights(counts, texts, keys, ngrams)
 
     def known(self, words: list[str]) -> list[bool]:
         return (self._places(words) >= 0).tolist()
@@ -78,6 +82,8 @@ class NgramSum(_Sum):
         self._clusters = len(weights["words.clusters"])
         self._pointers = weights.get("words.pointers", np.zeros(len(weights["keys"]), int))
         vectors = np.vstack([weights["words.clusters"], weights["words.own"]])
+        if 4 * max(len(vectors), len(self._pointers)) * len(saved.labels) > LARGEST_MODEL:
+            raise ValueError(f"it would take over {LARGEST_MODEL:,} bytes")
         scores = vectors @ class_directions(len(saved.labels))
         rows = vector_rows(self._pointers, self._clusters)
         buckets = saved.architecture["buckets"]
@@ -103,7 +109,7 @@ class TfIdfLinear(_Sum):
         weights = saved.weights
         bias = weights["classes.bias"].reshape(len(saved.labels))
         super().__init__(weights["keys"], weights["classes.kernel"], bias)
-        self._idf = weights["idf"].reshape(len(self._scores))
+        self._idf = weights["idf"].reshape(len(self.scores))
 
     def _emphasis(self, ngrams: Ngrams) -> Floats:
         return np.ones(len(ngrams.hashes), np.float32)

@@ -58,6 +58,7 @@ class Data:
         self.max_length, self._batch_size = config.max_length, config.batch_size
         # The training rows, then the unlabelled ones.
         self.all_texts = encoded.cut(self.max_length)
+        self.rows_cut = int(np.sum(encoded.lengths[: len(rows)] > self.max_length))
         unit_length = config.tfidf_scale == "unit"
         self.tfidf = TfIdf.fit(self.all_texts, len(self.vocabulary), unit_length=unit_length)
         self._train_heads = self._heads(rows)

@@ -25,6 +25,7 @@ from clue_tf.training.data import Data
 
 # About seven million tokens. More would take gigabytes, and by then the network is the better one.
 _MOST_CHARACTERS = 36_000_000
+_MOST_SCORES = 100_000_000  # rows × classes
 _SHARES = np.linspace(0.05, 0.95, 19)
 
 
@@ -53,9 +54,11 @@ def fit_linear_path(
 
 
 def _teachers(rows: Rows, data: Data, config: Config) -> Teachers:
-    if (characters := sum(map(len, rows.texts))) > _MOST_CHARACTERS:
-        most = max(len(rows) * _MOST_CHARACTERS // characters, len(data.labels))
-        rows = rows.take(sample_rows(rows, most, config.seed))
+    characters, classes = max(sum(map(len, rows.texts)), 1), len(data.labels)
+    if (most := min(len(rows) * _MOST_CHARACTERS // characters, _MOST_SCORES // classes)) < len(
+        rows
+    ):
+        rows = rows.take(sample_rows(rows, max(most, classes), config.seed))
     tokenized = (data.tokenizer(text)[: _length(data)] for text in rows.texts)
     vocabulary, _, texts = fit_vocabulary(tokenized, 1, config.max_words)
     counts = Counts.of_sequences(texts, ["", "", *vocabulary.words])

@@ -15,9 +15,11 @@ from clue_tf.training.batches import Batches
 from clue_tf.training.budget import fewest_words, words_that_fit
 from clue_tf.training.build import compile_network
 from clue_tf.training.callbacks import KeepBest, WriteHistory
+from clue_tf.training.checkpoint import Checkpoint
 from clue_tf.training.clusters import record_clusters
 from clue_tf.training.data import Data
 from clue_tf.training.linear_path import fit_linear_path, joined
+from clue_tf.training.loop import OneDevice, Stepper, run_steps
 from clue_tf.training.progress import ShowProgress
 from clue_tf.training.pseudo_labels import pseudo_labelled
 from clue_tf.training.recording import Fitted, record_config, saved_model, start_run
@@ -45,7 +47,7 @@ def fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
     rows, batches, config = _training_rows(network, data, config)
     record_config(data, config, folder)
 
-    schedule = _run_steps(network, batches, data, config, folder)
+    schedule = _train(network, batches, data, config, folder)
     progress = {
         "train_seconds": round(schedule.seconds, 2),
         "steps": schedule.step,
@@ -117,7 +119,7 @@ def _saved(network: keras.Model, data: Data, config: Config) -> SavedModel:
     return replace(saved_model(data, config, architecture, weights), vocabulary=Vocabulary(words))
 
 
-def _run_steps(
+def _train(
     network: keras.Model, batches: Batches, data: Data, config: Config, folder: RunFolder
 ) -> Schedule:
     def save(best: keras.Model) -> None:
@@ -127,20 +129,19 @@ def _run_steps(
     # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
     holdout = streams.in_order(replace(data.encode(data.split.holdout), tfidf=None))
     with folder.scratch_file() as scratch, ShowProgress(schedule) as progress:
-        keep_best = KeepBest(schedule, scratch, save)
-        callbacks = [schedule, keep_best, WriteHistory(schedule, folder), progress]
-        if strategy := strategy_for(config):
-            Replicas(strategy, network, batches, config).lead(holdout, schedule, callbacks)
-        else:
-            network.fit(
-                streams.steps(batches, config.seed),
-                steps_per_epoch=schedule.eval_every,
-                epochs=-(-schedule.max_steps // schedule.eval_every),
-                validation_data=holdout,
-                callbacks=callbacks,
-                shuffle=False,
-                verbose=0,
-            )
+        checkpoint = Checkpoint(network, schedule, scratch, folder)
+        checkpoint.read()
+        if schedule.step:
+            log.info("Resuming after step %s", f"{schedule.step:,}")
+        stepper: Stepper = (
+            Replicas(strategy, network, batches, config, schedule.step)
+            if (strategy := strategy_for(config))
+            else OneDevice(network, batches, config.seed, schedule.step)
+        )
+        callbacks = [KeepBest(schedule, scratch, save), WriteHistory(schedule, folder), progress]
+        run_steps(network, stepper, holdout, schedule, checkpoint, callbacks)
+    if folder.resumes:
+        save(network)  # the file may be from later than the checkpoint
     # Adam's moments belong to the last step, not the best, and would triple the file.
     network.compiled, network.optimizer = False, None
     folder.write_network(network)

@@ -11,7 +11,6 @@ import zlib
 from functools import cache
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -21,7 +20,8 @@ from clue_tf.layers.tensors import Tensor
 from clue_tf.training import streams
 from clue_tf.training.batches import Batches
 from clue_tf.training.build import compiled
-from clue_tf.training.schedule import Logs, Schedule
+from clue_tf.training.checkpoint import whole_state
+from clue_tf.training.schedule import Logs
 
 _STOP = -1.0  # in place of a learning rate
 
@@ -58,10 +58,15 @@ def _strategy(replicas: int) -> tf.distribute.Strategy:
 
 
 class Replicas:
-    """Every machine makes one of these at the same point, from the same batches."""
+    """A `loop.Stepper`. Every machine makes one at the same point, from the same batches."""
 
     def __init__(
-        self, strategy: tf.distribute.Strategy, network: Any, batches: Batches, config: Config
+        self,
+        strategy: tf.distribute.Strategy,
+        network: Any,
+        batches: Batches,
+        config: Config,
+        first_step: int = 0,
     ) -> None:
         self._strategy, self._network = strategy, network
         count = strategy.num_replicas_in_sync
@@ -70,64 +75,46 @@ class Replicas:
                 f"batch_size, {batches.batch_size}, must divide among {count} replicas."
             )
         self._check_same(batches, config)
+        state = whole_state(network)  # outside the scope, which would mirror its moments
         with strategy.scope():
             self._twin = compiled(type(network).from_config(network.get_config()), config)
             self._twin._symbolic_build(data_batch=next(iter(streams.steps(batches, config.seed))))
-        for theirs, ours in zip(self._twin.weights, network.weights, strict=True):
+            self._pairs = list(zip(state, whole_state(self._twin), strict=True))
+        for ours, theirs in self._pairs:
             theirs.assign(self._from_chief(ours.numpy()))
+        first_step = int(self._from_chief(first_step))
 
         def shards(context: tf.distribute.InputContext) -> tf.data.Dataset:
             here = count // context.num_input_pipelines
-            first = here * context.input_pipeline_id
-            return streams.shards(batches, config.seed, range(first, first + here), count)
+            own = range(here * context.input_pipeline_id, here * (context.input_pipeline_id + 1))
+            return streams.shards(batches, config.seed, own, count, first_step)
 
         self._batches = iter(strategy.distribute_datasets_from_function(shards))
 
-    def lead(self, holdout: tf.data.Dataset, schedule: Schedule, callbacks: list[Any]) -> None:
-        """What `network.fit` would do, on the chief."""
-        network, calls = self._network, keras.callbacks.CallbackList(callbacks, model=self._network)
-        network.stop_training = False
-        calls.on_train_begin()
-        try:
-            while not network.stop_training:
-                epoch = schedule.step // schedule.eval_every
-                calls.on_epoch_begin(epoch)
-                logs = self._until_evaluation(calls, schedule.eval_every)
-                for ours, theirs in zip(network.weights, self._twin.weights, strict=True):
-                    ours.assign(theirs.numpy())
-                # `evaluate` resets only its own flag, so a stop that the steps asked for stands.
-                scores = network.evaluate(holdout, verbose=0, return_dict=True)
-                calls.on_epoch_end(epoch, logs | {f"val_{key}": scores[key] for key in scores})
-        except ClueError:  # raised between steps, where the others are listening
-            self._from_chief([_STOP, 0])
-            raise
-        self._from_chief([_STOP, 0])
-        calls.on_train_end()
+    def step(self, *, afresh: bool) -> Logs:
+        return self._obey(self._network.optimizer.learning_rate.numpy(), afresh) or {}
+
+    def gather(self) -> None:
+        for ours, theirs in self._pairs:
+            ours.assign(self._strategy.experimental_local_results(theirs.value)[0])
+
+    def close(self) -> None:
+        self._obey(_STOP, False)
 
     def follow(self) -> None:
-        while self._step([0, 0]) is not None:
+        """What every machine but the chief does."""
+        while self._obey(0, False):
             pass
 
-    def _until_evaluation(self, calls: keras.callbacks.CallbackList, steps: int) -> Logs:
-        for index in range(steps):
-            calls.on_train_batch_begin(index)
-            logs = self._step([self._network.optimizer.learning_rate.numpy(), not index])
-            assert logs is not None
-            calls.on_train_batch_end(index, logs)
-            if self._network.stop_training:
-                break
-        assert logs is not None
-        return logs
-
-    def _step(self, orders: Any) -> Logs | None:
-        """`orders` are the rate, and whether to start the means of the losses afresh."""
-        rate, afresh = self._from_chief(orders)
+    def _obey(self, rate: float, afresh: bool) -> Logs | None:
+        """Only the chief's arguments count."""
+        rate, afresh = self._from_chief([float(rate), afresh])
         if rate == _STOP:
             return None
         if afresh:
             self._twin.reset_metrics()
         self._twin.optimizer.learning_rate.assign(rate)
-        return {name: float(value) for name, value in self._train_step(self._batches).items()}
+        return self._train_step(self._batches)
 
     @tf.function(reduce_retracing=True, autograph=False)
     def _train_step(self, batches: Any) -> dict[str, Tensor]:
@@ -135,8 +122,9 @@ class Replicas:
         return {name: self._strategy.reduce("MEAN", logs[name], axis=None) for name in sorted(logs)}
 
     def _from_chief(self, values: Any) -> Any:
-        values = np.asarray(values, np.float32 if isinstance(values, list) else None)
-        return self._sum(tf.constant(values), only_chief=True).numpy()
+        values = np.asarray(values)
+        summable = tf.constant(values.astype("float32" if values.dtype.kind == "f" else "int64"))
+        return self._sum(summable, only_chief=True).numpy().astype(values.dtype)
 
     @tf.function(reduce_retracing=True, autograph=False)
     def _sum(self, values: Tensor, *, only_chief: bool) -> Tensor:

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from clue_tf.datasets.sources import short_name
+from clue_tf.errors import ClueError
 from clue_tf.startup import start_tensorflow
 from clue_tf.training import trainer
-from clue_tf.training.data import prepare
+from clue_tf.training.data import Data, prepare
+from clue_tf.training.inputs import inputs_of
+from clue_tf.training.interrupts import Interrupted, on_interrupt, stop_now
 from clue_tf.training.machines import is_chief
 from clue_tf.training.run_folder import RunFolder
 
@@ -21,31 +24,47 @@ def train(
     out: str | os.PathLike[str] | None = None,
     test: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     **settings: Any,
 ) -> Path:
     """Do what `clue-tf train` does, and return the run folder: `out`, or a new one in runs/.
 
     `settings` are those of docs/settings.md.
     """
+    if overwrite and resume:
+        raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
     chief = is_chief()  # the others may share its disk, but never write
-    folder = RunFolder(Path(out).expanduser(), overwrite=overwrite or not chief) if out else None
+    path = Path(out).expanduser() if out else None
+    folder = path and RunFolder(path, overwrite=overwrite or not chief, resume=resume)
     data = prepare(source, test=test, **settings)
-    split = data.split
+    split, config = data.split, data.config
     log.info(
         f"Data: {len(split.train):,} training, {len(split.holdout):,} holdout and "
         f"{len(split.test or ()):,} test rows; {len(data.labels):,} classes; "
         f"{len(data.vocabulary.words):,} words"
     )
-    data.vectors(data.config)  # so that their errors come before the wait for TensorFlow
+    vectors = data.vectors(config)  # so that their errors come before the wait for TensorFlow
 
-    folder = folder or RunFolder.numbered(Path("runs", short_name(split.source)))
-    if chief:
-        trainer.train(data, data.config, folder)
-    elif data.config.is_network:
-        start_tensorflow()
-        from clue_tf.training.network_fit import help_the_chief
-
-        help_the_chief(data, data.config)
-    else:
-        log.info("The chief fits this model alone.")
+    folder = folder or RunFolder.numbered(Path("runs", short_name(split.source)), resume=resume)
+    if not chief:
+        _help_the_chief(data)
+        return folder.path
+    used = config.model_dump() | {"vectors": vectors.source}
+    folder.expect(inputs_of([split.train, split.holdout, split.test], used))
+    if not (folder.resumes and folder.is_finished):
+        try:
+            with on_interrupt(stop_now):
+                trainer.train(data, config, folder)
+        except KeyboardInterrupt:
+            raise Interrupted(folder.path) from None
     return folder.path
+
+
+def _help_the_chief(data: Data) -> None:
+    if not data.config.is_network:
+        log.info("The chief fits this model alone.")
+        return
+    start_tensorflow()
+    from clue_tf.training.network_fit import help_the_chief
+
+    help_the_chief(data, data.config)

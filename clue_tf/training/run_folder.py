@@ -1,6 +1,5 @@
 """The folder that a training run fills. docs/file-format.md describes its files."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
@@ -14,32 +13,52 @@ import pandas as pd
 
 from clue_tf.datasets.corpus import Rows
 from clue_tf.errors import ClueError
-from clue_tf.files import json_line, replacing
+from clue_tf.files import json_line, read_json, replacing, write_json
 from clue_tf.finished_run import BEFORE_FINAL_PASS, RUN_FORMAT
 from clue_tf.model_file.saved_model import MODEL_FILE
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import Integers
+from clue_tf.training.inputs import check_unchanged
 
+_INPUTS, _CHECKPOINT = "inputs.json", "checkpoint.zip"
+# In the order of their removal, so that a run that is killed meanwhile is not taken for finished.
 _FILES = (
-    *(MODEL_FILE, "config.json", "history.csv", "metrics.json"),
+    *("metrics.json", _CHECKPOINT, MODEL_FILE, "config.json", "history.csv"),
     *("network.keras", "split.npz", "holdout.jsonl", "test.jsonl"),
-    *(BEFORE_FINAL_PASS, "codes.npz", "report.html"),
+    *(BEFORE_FINAL_PASS, "codes.npz", "report.html", _INPUTS),
 )
 
 
 class RunFolder:
-    def __init__(self, path: Path, *, overwrite: bool = False) -> None:
+    def __init__(self, path: Path, *, overwrite: bool = False, resume: bool = False) -> None:
         self.path = path
-        self.model = path / MODEL_FILE
+        self.model, self.checkpoint = path / MODEL_FILE, path / _CHECKPOINT
+        self.history: list[Mapping[str, float]] = []
+        # A run that was stopped before it wrote anything has only to start.
+        self.resumes = resume and (path / _INPUTS).exists()
         self._overwrite = overwrite
-        self._history: list[Mapping[str, float]] = []
+        self._inputs: dict[str, Any] | None = None
         self._check()
 
     @classmethod
-    def numbered(cls, path: Path) -> Self:
-        """The first of `path`, `path-2`, `path-3` and so on that does not exist."""
+    def numbered(cls, path: Path, *, resume: bool = False) -> Self:
+        """The first of `path`, `path-2` and so on that does not exist or, to resume, the last."""
         paths = (path.with_name(f"{path.name}-{n}") if n > 1 else path for n in count(1))
-        return cls(next(candidate for candidate in paths if not candidate.exists()))
+        for candidate in paths:
+            if not candidate.exists():
+                break
+            path = candidate
+        return cls(path if resume else candidate, resume=resume)
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.path / "metrics.json").exists()
+
+    def expect(self, inputs: dict[str, Any]) -> None:
+        """Give what the run starts from. One that resumes must have started from the same."""
+        self._inputs = inputs
+        if self.resumes:
+            check_unchanged(self.path, read_json(self.path / _INPUTS), inputs)
 
     def start(self) -> None:
         """Create the folder. An earlier run's files go, if overwriting; other files stay."""
@@ -47,12 +66,16 @@ class RunFolder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             for name in _FILES:
-                (self.path / name).unlink(missing_ok=True)
+                half_written = self.path.glob(f".????????.{name}")
+                for file in (*half_written, *([] if self.resumes else [self.path / name])):
+                    file.unlink(missing_ok=True)
         except OSError as error:
             raise ClueError(f"Cannot write to {self.path}: {error.strerror}.") from error
+        if self._inputs:
+            write_json(self.path / _INPUTS, self._inputs)
 
     def write_config(self, config: dict[str, Any]) -> None:
-        self._write_json("config.json", {"run_format": RUN_FORMAT} | config)
+        write_json(self.path / "config.json", {"run_format": RUN_FORMAT} | config)
 
     def write_split(self, train: Integers, holdout: Integers) -> None:
         with replacing(self.path / "split.npz") as temporary:
@@ -63,9 +86,9 @@ class RunFolder:
             np.savez(temporary, rows=rows, codes=codes.astype(np.float16))
 
     def add_history(self, row: Mapping[str, float]) -> None:
-        self._history.append(row)
+        self.history.append(row)
         with replacing(self.path / "history.csv") as temporary:
-            pd.DataFrame(self._history).to_csv(temporary, index=False, float_format="%.7g")
+            pd.DataFrame(self.history).to_csv(temporary, index=False, float_format="%.7g")
 
     def write_network(self, network: Any) -> None:
         # Zipped here, because Keras would build the whole archive in memory.
@@ -81,9 +104,18 @@ class RunFolder:
     @contextmanager
     def scratch_file(self) -> Iterator[IO[bytes]]:
         """A file on the folder's disk that vanishes, however the run ends."""
+        with self._reporting_failure(), TemporaryFile(dir=self.path) as file:
+            yield file
+
+    @contextmanager
+    def scratch_folder(self) -> Iterator[Path]:
+        with self._reporting_failure(), TemporaryDirectory(dir=self.path, prefix=".") as name:
+            yield Path(name)
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
         try:
-            with TemporaryFile(dir=self.path) as file:
-                yield file
+            yield
         except BrokenPipeError:
             raise  # of the progress output, not of the disk
         except OSError as error:
@@ -103,17 +135,15 @@ class RunFolder:
                 file.write(json_line(record | {"probability": round(probability, 6)}))
 
     def write_metrics(self, metrics: dict[str, Any]) -> None:
-        self._write_json("metrics.json", metrics)
-
-    def _write_json(self, name: str, content: dict[str, Any]) -> None:
-        with replacing(self.path / name) as temporary:
-            temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        write_json(self.path / "metrics.json", metrics)
+        self.checkpoint.unlink(missing_ok=True)
 
     def _check(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise ClueError(f"{self.path} is a file. --out names a folder.")
         taken = [name for name in _FILES if (self.path / name).exists()]
-        if taken and not self._overwrite:
+        if taken and not (self._overwrite or self.resumes):
             raise ClueError(
-                f"{self.path} already holds {taken[0]}. Choose another --out, or add --overwrite."
+                f"{self.path} already holds {taken[0]}. Choose another --out, or add "
+                "--overwrite or --resume."
             )

@@ -1,7 +1,8 @@
-"""When training stops."""
+"""The learning rate, and when training stops."""
 
 import math
 import time
+from typing import Any
 
 import keras
 
@@ -11,13 +12,11 @@ from clue_tf.errors import ClueError
 Logs = dict[str, float]
 
 _WARM_UP = 0.05  # of the steps
+_STATE = ("step", "best_step", "best_score", "stopped_by", "_best_loss", "_last_gain")
 
 
 class Schedule(keras.callbacks.Callback):
-    """Counts steps and time, knows the best evaluation, and stops `fit`.
-
-    One of Keras's epochs is the stretch between two holdout evaluations.
-    """
+    """Counts steps and time, knows the best evaluation, and sets `stopped_by` when it is time."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -28,7 +27,7 @@ class Schedule(keras.callbacks.Callback):
         self.step = 0
         self.best_step = 0
         self.best_score = -1.0
-        self.stopped_by = "max_steps"
+        self.stopped_by: str | None = None
         self._best_loss = math.inf
         self._last_gain = 0
         self._started = time.monotonic()
@@ -42,44 +41,44 @@ class Schedule(keras.callbacks.Callback):
         """Where training will end unless the holdout score rises again or time runs out."""
         return min(self.max_steps, self._last_gain + self.config.patience * self.eval_every)
 
-    def on_train_begin(self, logs: Logs | None = None) -> None:
-        self._started = time.monotonic()
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*_STATE, "seconds")}
 
-    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
-        self._epoch_start = epoch * self.eval_every
+    def restore(self, state: dict[str, Any]) -> None:
+        for name in _STATE:
+            setattr(self, name, state[name])
+        self._started = time.monotonic() - state["seconds"]
+
+    def divergence(self) -> ClueError:
+        kept = f" The model of step {self.best_step:,} is kept." if self.best_step else ""
+        return ClueError(
+            f"The loss was no longer a number after step {self.step:,}.{kept} "
+            "Try a lower learning_rate."
+        )
 
     def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
         if self.config.rate_decay:
-            done = max(
-                self.step / self.max_steps, self.seconds / (self.config.time_limit or math.inf)
-            )
+            of_time = self.seconds / (self.config.time_limit or math.inf)
+            done = max(self.step / self.max_steps, of_time)
             warmed = (done + 1 / self.max_steps) / _WARM_UP
             share = max(min(warmed, (1 - done) / (1 - _WARM_UP), 1), 0)
             self.model.optimizer.learning_rate = share * self.config.learning_rate
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
-        self.step = self._epoch_start + batch + 1
+        self.step += 1
         if self.step >= self.max_steps:
-            self._stop("max_steps")
+            self.stopped_by = "max_steps"
         elif self.seconds >= (self.config.time_limit or math.inf):
-            self._stop("time_limit")
+            self.stopped_by = "time_limit"
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         score, loss = logs[f"val_{self.config.select_by}"], logs["val_loss"]
-        if not math.isfinite(logs["loss"] + loss):
-            kept = f" The model of step {self.best_step:,} is kept." if self.best_step else ""
-            raise ClueError(
-                f"The loss was no longer a number by step {self.step:,}.{kept} "
-                "Try a lower learning_rate."
-            )
+        if not math.isfinite(loss):
+            raise self.divergence()
         if score > self.best_score:
             self._last_gain = self.step
         # A lower loss breaks a tie but buys no patience: on easy data it falls for ever.
         if (score, -loss) > (self.best_score, -self._best_loss):
             self.best_step, self.best_score, self._best_loss = self.step, score, loss
-        if self.step >= self.last_step and not self.model.stop_training:
-            self._stop("patience")
-
-    def _stop(self, reason: str) -> None:
-        self.stopped_by = reason
-        self.model.stop_training = True
+        if self.step >= self.last_step:
+            self.stopped_by = self.stopped_by or "patience"

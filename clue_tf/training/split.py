@@ -1,6 +1,7 @@
 """A source's rows, divided into those that train, those that choose, and those that test."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,9 @@ from clue_tf.datasets import sources
 from clue_tf.datasets.corpus import Columns, Request, Rows
 from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_rows
 from clue_tf.errors import ClueError, listing
+from clue_tf.limits import LONGEST_TEXT, MOST_CLASSES
 from clue_tf.text.sequences import Integers
+from clue_tf.training.data_checks import warn_of_labels
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,16 @@ def _numbers(rows: Rows, config: Config) -> tuple[Integers, Integers]:
     labels = rows.distinct_labels()
     if len(labels) < 2:
         raise ClueError(f"Every row has the label {labels[0]!r}; training needs at least two.")
-    if len(labels) > max(len(rows) / 2, 20):
+    if len(labels) > max(len(rows) / 2, 20) or len(labels) == len(rows) > 5:
         raise ClueError(
             f"{len(rows):,} rows have {len(labels):,} different labels ({listing(labels, 3)}), "
             "which look like ids or texts. Name the right column with --label-column."
         )
+    if len(labels) > MOST_CLASSES:
+        raise ClueError(f"There are {len(labels):,} labels, over the limit of {MOST_CLASSES:,}.")
+    if max(map(len, chain(rows.texts, rows.unlabelled))) > LONGEST_TEXT:
+        raise ClueError(f"A text is over the limit of {LONGEST_TEXT:,} characters.")
+    warn_of_labels(rows)
     used: Integers = np.arange(len(rows))
     if config.max_rows and config.max_rows < len(rows):
         if config.max_rows <= len(labels):

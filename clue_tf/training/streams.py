@@ -15,14 +15,14 @@ def steps(batches: Batches, seed: int, first_step: int = 0) -> tf.data.Dataset:
     return _mapped(numbers, partial(batches.shuffled, seed), batches).prefetch(16)
 
 
-def shards(batches: Batches, seed: int, own: range, total: int) -> tf.data.Dataset:
+def shards(batches: Batches, seed: int, own: range, total: int, first_step: int) -> tf.data.Dataset:
     """The shards `own` of each step's batch in turn, of `total` in all."""
 
     def shard(number: int) -> Batch:
         step, place = divmod(number, len(own))
         return batches.shuffled(seed, step, own[place], total)
 
-    return _mapped(tf.data.Dataset.counter(), shard, batches).prefetch(16)
+    return _mapped(tf.data.Dataset.counter(first_step * len(own)), shard, batches).prefetch(16)
 
 
 def epochs(batches: Batches, seed: int) -> tf.data.Dataset:

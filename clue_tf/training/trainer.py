@@ -2,20 +2,19 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
 from clue_tf.finished_run import BEFORE_FINAL_PASS
-from clue_tf.metrics import score
+from clue_tf.metrics import score, warn_of_unseen
 from clue_tf.recipes import BASELINE
 from clue_tf.runtime.classifier import load, open_model, raw_scores
 from clue_tf.runtime.functions import Floats, softmax
 from clue_tf.startup import start_tensorflow
 from clue_tf.training.calibration import fit_confidence
 from clue_tf.training.data import Data
+from clue_tf.training.data_checks import data_counts
 from clue_tf.training.recording import Fitted
 from clue_tf.training.run_folder import RunFolder
 
@@ -25,7 +24,9 @@ log = logging.getLogger(__name__)
 def train(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
     """Train the model that `config` describes, fill `folder`, and return its metrics."""
     vectors = data.vectors(config)
+    warn_of_unseen(data.split.test.labels if data.split.test else [], data.labels)
     metrics = _fit_and_score(data, config, folder)
+    metrics["data"] = data_counts(data)
     metrics["vectors"] = {
         "source": vectors.source,
         "whole_word_coverage": float(vectors.whole.mean()),
@@ -93,7 +94,7 @@ def _baseline(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(data.split.test)}
     same_rows = Data(data.split, settings)
-    with TemporaryDirectory(dir=folder.path, prefix=".") as scratch:
-        metrics = _fit_and_score(same_rows, same_rows.config, RunFolder(Path(scratch)))
+    with folder.scratch_folder() as scratch:
+        metrics = _fit_and_score(same_rows, same_rows.config, RunFolder(scratch))
     kept = ("accuracy", "macro_f1", "calibration_error", "model_bytes")
     return {key: value for key, value in metrics.items() if key.endswith(kept)}

@@ -41,7 +41,7 @@ def search(
     if method == "hyperband" and (not data.config.is_network or "max_steps" in space):
         raise ClueError("Hyperband shares out max_steps, so it needs a network and no such axis.")
     is_worker = _join_search()
-    fixed = data.config.model_dump(exclude={*space, "baseline", "text_columns"})
+    fixed = data.config.model_dump(exclude={*space, "text_columns"})
     folder = SearchFolder(out, data.split, fixed)
     oracle = oracle_for(method, space, data.config.seed, max_trials, time_limit)
     with TemporaryDirectory() as scratch:

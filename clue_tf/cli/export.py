@@ -1,0 +1,33 @@
+"""`clue-tf export`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from clue_tf.cli import options
+from clue_tf.terminal import printable
+
+
+class Format(StrEnum):
+    keras = "keras"
+    savedmodel = "savedmodel"
+    onnx = "onnx"
+
+
+def export(
+    model: options.Model,
+    output_format: Annotated[Format, Option("--format", help="The runtime to write for.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+) -> None:
+    """Write a model for another runtime, and check that it gives the same answers there."""
+    from clue_tf.startup import start_tensorflow
+
+    start_tensorflow()
+    from clue_tf.export import exporter
+
+    difference = exporter.export(model, output_format, out.expanduser())
+    print(
+        printable(f"Wrote {out}. Its probabilities are within {difference:.1g} of the original's.")
+    )

@@ -1,0 +1,44 @@
+"""What a user should know about the data."""
+
+import logging
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from clue_tf.datasets.corpus import Rows
+from clue_tf.datasets.splits import digests
+from clue_tf.errors import listing
+from clue_tf.text.tokenizer import normalise
+
+if TYPE_CHECKING:
+    from clue_tf.training.data import Data
+
+log = logging.getLogger(__name__)
+
+
+def warn_of_labels(rows: Rows) -> None:
+    counts, spellings = Counter(rows.labels), defaultdict(list)
+    for label in counts:
+        spellings[" ".join(normalise(label).split())].append(label)
+    if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
+        log.warning(
+            "These labels differ only in case or spacing, and are separate classes: %s.",
+            listing(alike),
+        )
+    if single := [label for label, count in counts.items() if count == 1]:
+        log.warning("Only one row has each of these labels: %s.", listing(single))
+
+
+def data_counts(data: "Data") -> dict[str, int]:
+    """Texts that differ only in case or spacing count as the same."""
+    rows, test = data.split.with_holdout().train, data.split.test
+    texts, numbers = np.unique(digests(rows.texts), return_inverse=True)
+    pairs = np.unique(numbers * len(data.labels) + rows.label_numbers(data.labels))
+    return {
+        "repeated_rows": len(rows) - len(texts),
+        "texts_with_conflicting_labels": int(np.sum(np.bincount(pairs // len(data.labels)) > 1)),
+        "test_rows_also_in_training": int(np.isin(digests(test.texts), texts).sum()) if test else 0,
+        "training_rows_cut": data.rows_cut,
+        "unlabelled_rows": len(rows.unlabelled),
+    }

@@ -1,0 +1,106 @@
+"""`clue-tf export`, which itself compares each export with the original in its real runtime."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import clue_tf
+from clue_tf.export import exporter, formats
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.text.vocabulary import Vocabulary
+from clue_tf.training.recording import saved_model
+from tests.helpers import randomise, run_cli
+
+TEXTS = ["a rainy goal", "", "plum " * 400]
+slow = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def default_model(toy_run, tmp_path_factory):
+    """With a linear path, and a piece that spells "rainy"."""
+    saved, path = SavedModel.read(toy_run.folder / "model.clue"), tmp_path_factory.mktemp("e") / "m"
+    table = np.vstack([saved.weights["words"], saved.weights["words"][5]])
+    words = Vocabulary([*saved.vocabulary.words, "##y"])
+    replace(saved, vocabulary=words, weights=saved.weights | {"words": table}).write(path)
+    return path
+
+
+def export(model, kind, out):
+    result = run_cli("export", model, "--format", kind, "--out", out)
+    assert result.code == 0, result.err
+    return formats.FORMATS[kind].load(out / formats.FORMATS[kind].name)
+
+
+@pytest.mark.parametrize(
+    "kind", ["keras", *(pytest.param(k, marks=slow) for k in ("savedmodel", "onnx"))]
+)
+def test_the_default_model_agrees_in_each_runtime(default_model, tmp_path, kind):
+    run, model = export(default_model, kind, tmp_path), clue_tf.load(default_model)
+    inputs = clue_tf.load(tmp_path).encode(TEXTS)
+    assert_allclose(run(inputs), model.predict_proba(TEXTS), atol=1e-4)
+    assert json.loads((tmp_path / "labels.json").read_text()) == model.labels
+    assert set(json.loads((tmp_path / "inputs.json").read_text())["inputs"]) == set(inputs)
+    words = (tmp_path / "vocabulary.txt").read_text().splitlines()
+    assert [words[id_] for id_ in inputs["tokens"][0, 1]] == ["rain", "##y"]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "settings", "kind"),
+    [
+        ("clue-cvae", {"num_layers": 3}, "onnx"),
+        ("clue-cae", {"score": "concat", "embedding": "me", "word_clusters": 4}, "savedmodel"),
+        ("clue-baseline", {"score": "general", "num_clusters": 1}, "keras"),
+        ("compact-me", {"own_words": 4, "num_clusters": 3}, "onnx"),
+        ("compact-cae", {"encoder": "gru", "num_clusters": 3}, "onnx"),
+        ("compact-ce", {"encoder": "rnn", "num_clusters": 3}, "savedmodel"),
+    ],
+)
+def test_each_kind_of_network_agrees(toy_data, tmp_path, name, settings, kind):
+    network = randomise(clue_tf.build_model(name, toy_data, hidden_units=5, **settings))
+    saved_model(toy_data, toy_data.config, *network.for_runtime()).write(tmp_path / "model.clue")
+    run, model = export(tmp_path, kind, tmp_path / "out"), clue_tf.load(tmp_path)
+    assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", formats.FORMATS)
+def test_a_budgeted_model_agrees(toy_csv, tmp_path, kind):
+    clue_tf.train(toy_csv, out=tmp_path, max_size="2KiB", vectors="none", time_limit=1e-3)
+    run, model = export(tmp_path, kind, tmp_path / "out"), clue_tf.load(tmp_path)
+    assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
+
+
+@slow
+def test_the_keras_file_loads_without_clue_tf(default_model, tmp_path):
+    export(default_model, "keras", tmp_path)
+    program = "import sys, keras; keras.saving.load_model(sys.argv[1])"
+    assert subprocess.run([sys.executable, "-c", program, tmp_path / "model.keras"]).returncode == 0
+
+
+def test_an_export_that_disagrees_fails_and_writes_nothing(default_model, tmp_path, monkeypatch):
+    def wrong(saved):
+        return build(
+            replace(saved, weights=saved.weights | {"classes.bias": np.float32([0, 1, 0])})
+        )
+
+    build = exporter.portable_model
+    monkeypatch.setattr(exporter, "portable_model", wrong)
+    result = run_cli("export", default_model, "--format=keras", "--out", tmp_path / "out")
+    assert (result.code, "differs from the original" in result.err) == (2, True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_cannot_be_exported_is_named(toy_csv, default_model, tmp_path, monkeypatch):
+    def refusal(model, kind, out):
+        return run_cli("export", model, "--format", kind, "--out", out).err
+
+    clue_tf.train(toy_csv, out=tmp_path, model="tfidf-linear")
+    assert "not tfidf-linear" in refusal(tmp_path, "keras", tmp_path / "out")
+    assert "already exists" in refusal(default_model, "keras", tmp_path)
+    monkeypatch.setitem(sys.modules, "tf2onnx", None)
+    assert "pip install tf2onnx onnxruntime" in refusal(default_model, "onnx", tmp_path / "out")
