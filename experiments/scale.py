@@ -1,8 +1,8 @@
 """Measure the wait for the first step, and peak memory, on generated corpora of growing size.
 
-    python -m experiments.scale [OPTIONS OF clue-tf train]
+    python -m experiments.scale [--largest] [OPTIONS OF clue-tf train]
 
-Each run takes 50 steps, scores its holdout and writes its run folder.
+Each run takes 50 steps, and then does all the rest: the linear path, the baseline and the files.
 """
 
 import sys
@@ -32,15 +32,17 @@ def run(name: str, shape: Shape, rows: int, options: list[str]) -> dict[str, str
         "Shape": name,
         "Rows": f"{rows:,}",
         "First step": f"{measured.first_seconds:.0f} s",
+        "To the end": f"{measured.seconds:.0f} s",
         "Peak memory": f"{measured.peak_gib:.2f} GiB",
     }
 
 
 def main() -> None:
+    options = [option for option in sys.argv[1:] if option != "--largest"]
     table = [
-        run(name, shape, rows, sys.argv[1:])
+        run(name, shape, rows, options)
         for name, (shape, sizes) in CORPORA.items()
-        for rows in sizes
+        for rows in (sizes[-1:] if "--largest" in sys.argv else sizes)
     ]
     print(f"{hardware()}\n\n{markdown_table(table)}")
 

@@ -62,7 +62,7 @@ def confusion(run: RunPath, ax: Axes | None = None) -> Axes:
     image = ax.imshow(np.ma.masked_equal(counts, 0), "Blues", scale, interpolation="none")
     font = min(10, 68 * min(size_inches(ax)) / len(names))
     ax.set_yticks(range(len(names)), names, size=font)
-    ax.set_xticks(range(len(names)), names, size=font, rotation=90)
+    ax.set_xticks(range(len(names)), names, size=font, rotation=90 * (margin > side / len(names)))
     ax.set(xlabel="Predicted label", ylabel="True label")
     if len(names) > _MOST_CLASSES_WITH_COUNTS:
         ax.grid(alpha=0.15)

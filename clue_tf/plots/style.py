@@ -16,9 +16,10 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5
 MARKERS = "osv^D<P>*phd"
 
 _LONGEST_NAME = 32
-# Where a name may go, in its own widths and heights from its point, the nearest first.
+# Where a name may go, in its own widths and heights from its point: at best, just above it.
 _SHIFTS = sorted(
-    product((0, 0.5, -0.5, 1, -1), range(-9, 10)), key=lambda to: 4 * abs(to[0]) + abs(to[1])
+    product((0, 0.5, -0.5, 1, -1), range(-9, 10)),
+    key=lambda to: 4 * abs(to[0]) + abs(to[1] - 0.6),
 )
 
 

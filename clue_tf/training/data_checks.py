@@ -20,10 +20,10 @@ log = logging.getLogger(__name__)
 def warn_of_labels(rows: Rows) -> None:
     counts, spellings = Counter(rows.labels), defaultdict(list)
     for label in counts:
-        spellings[" ".join(normalise(label).split())].append(label)
+        spellings[" ".join(normalise(label).split()).rstrip(".")].append(label)
     if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
         log.warning(
-            "These labels differ only in case or spacing, and are separate classes: %s.",
+            "These labels differ only in case, spacing or a full stop, and are separate classes: %s.",
             listing(alike),
         )
     if single := [label for label, count in counts.items() if count == 1]:

@@ -24,13 +24,16 @@ function scoredWords({ tokens, scores }) {
   });
 }
 
+// Labels such as card_not_working have no space to wrap at.
+const breakable = (label) => label.split(/(?<=_)/).flatMap((part) => [part, element("wbr", {})]);
+
 function row(mistake) {
   const text = element("td", {}, ...(mistake.tokens?.length ? scoredWords(mistake) : [mistake.text]));
   if (mistake.tokens?.length) {
     text.append(element("details", { className: "note" }, element("summary", {}, "as written"), mistake.text));
   }
   const others = [mistake.label, mistake.predicted, `${(100 * mistake.probability).toFixed(1)}%`];
-  return element("tr", {}, text, ...others.map((value) => element("td", {}, value)));
+  return element("tr", {}, text, ...others.map((value) => element("td", {}, ...breakable(value))));
 }
 
 function show() {
