@@ -48,7 +48,7 @@ def test_a_threshold_keeps_its_precision_on_new_rows(precision):
 
 def test_a_small_holdout_promises_no_high_precision():
     confidence = fit_confidence(10 * np.eye(12), np.arange(12), rescale=True)
-    assert confidence.threshold_for(0.8) < 1
+    assert confidence.threshold_for(0.8) == 0
     with pytest.raises(clue_tf.ClueError, match=r"The most that it shows is 0\.85"):
         confidence.threshold_for(0.95)
 

@@ -135,6 +135,7 @@ def test_an_interrupted_grid_resumes(tmp_path):
         while started < 3:
             started += first.stderr.readline().startswith("Trial") + (first.poll() is not None)
         first.send_signal(signal.SIGINT)
+        assert "The same command goes on" in first.stderr.read()
     assert 2 <= (done := len(list((tmp_path / "trials").glob("[!.]*")))) < 6
     assert (tmp_path / "model.clue").exists()
     with start(source, tmp_path) as second:

@@ -1,10 +1,11 @@
 """`clue-tf tune`"""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from clue_tf.cli import options, training_options
 from clue_tf.cli.summary import summarise
@@ -56,6 +57,7 @@ def tune(
     from clue_tf.datasets.sources import short_name
     from clue_tf.startup import start_tensorflow
     from clue_tf.training.data import prepare
+    from clue_tf.training.interrupts import on_interrupt, stop_now
     from clue_tf.tuning.space import search_space
 
     settings = training_options.settings(
@@ -79,7 +81,13 @@ def tune(
     from clue_tf.tuning.search import search
 
     out = (out or Path("runs", f"{short_name(source)}-search")).expanduser()
-    if best := search(data, space, out, method, max_trials, seconds):
+    try:
+        with on_interrupt(stop_now):
+            best = search(data, space, out, method, max_trials, seconds)
+    except KeyboardInterrupt:
+        print("\nStopped. The same command goes on from the finished trials.", file=sys.stderr)
+        raise Exit(130) from None
+    if best:
         flags = " ".join(f"--set {key}={value}" for key, value in best["values"].items())
         print(printable(f"The best of the trials in {out / 'trials.csv'}: {flags}"))
         summarise(out)

@@ -32,5 +32,7 @@ def _thresholds(probabilities: Floats, correct: np.ndarray) -> tuple[float, ...]
     for wanted in PRECISIONS:
         if not len(passing := np.flatnonzero(ends_a_tie & (precisions >= wanted))):
             break
-        thresholds.append(math.floor(float(probabilities[passing[-1]]) * 1e4) / 1e4)
+        # If the whole holdout passes, nothing speaks against answering a less sure text too.
+        lowest = float(probabilities[passing[-1]]) * (passing[-1] < len(correct) - 1)
+        thresholds.append(math.floor(lowest * 1e4) / 1e4)
     return tuple(thresholds)
