@@ -30,7 +30,8 @@ def train(data, folder, **settings):
     [*every_network({}), ("clue-cvae", {"embedding": "me", "word_clusters": 8})],
 )
 def test_a_researcher_can_call_fit(toy_data, name, settings):
-    settings = settings | ({"learning_rate": 5e-3} if name.startswith(("transf", "tmn")) else {})
+    is_deep = name.startswith(("transformer", "tmn", "text-level"))
+    settings = settings | ({"learning_rate": 5e-3} if is_deep else {})
     network = clue_tf.build_model(name, toy_data, num_clusters=8, own_words=5, **settings)
     holdout = toy_data.holdout if name == "clue-cvae" else None  # tracing it takes seconds
     history = network.fit(toy_data.train, validation_data=holdout, epochs=8, verbose=0).history
@@ -48,7 +49,7 @@ def test_a_data_setting_cannot_change_after_prepare(toy_data):
         clue_tf.build_model("clue-cvae", toy_data, min_count=3)
 
 
-@pytest.mark.parametrize("model", ["clue-cvae", "compact-me"])
+@pytest.mark.parametrize("model", [pytest.param("clue-cvae", marks=pytest.mark.slow), "compact-me"])
 def test_the_same_seed_gives_the_same_file(toy_data, tmp_path, model):
     for name in ("first", "again"):
         train(toy_data, tmp_path / name, model=model, seed=7, max_steps=20)

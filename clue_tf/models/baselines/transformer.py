@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 from keras import ops
+from keras.initializers import TruncatedNormal
 from keras.layers import Dense, Dropout, MultiHeadAttention
 
 from clue_tf.layers.residual_norm import ResidualNorm
@@ -17,8 +18,13 @@ class _Block(keras.layers.Layer):
     def __init__(self, width: int, dropout: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         heads, dtype = max(n for n in range(1, 9) if width % n == 0), self.dtype_policy
-        self.attention = MultiHeadAttention(heads, width // heads, dtype=dtype)
-        self.widen, self.narrow = Dense(4 * width, "relu", dtype=dtype), Dense(width, dtype=dtype)
+
+        def options() -> dict[str, Any]:
+            # From Keras's larger weights, a deep stack starts by erasing the words.
+            return {"kernel_initializer": TruncatedNormal(stddev=0.02), "dtype": dtype}
+
+        self.attention = MultiHeadAttention(heads, width // heads, **options())
+        self.widen, self.narrow = Dense(4 * width, "relu", **options()), Dense(width, **options())
         self.norms = [ResidualNorm(dtype=dtype) for _ in range(2)]
         self.dropout = Dropout(dropout, dtype=dtype)
         self.built = True
