@@ -27,6 +27,7 @@ def test_training_reports_progress_and_ends_with_a_summary(toy_run):
     assert f"predict {toy_run.folder}" in out.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_a_fresh_process_prints_nothing_of_tensorflows(toy_csv, tmp_path):
     command = [
         PROGRAM,

@@ -17,7 +17,7 @@ from clue_tf.layers.kernels import cpu, portable
 from clue_tf.model_file.encodings import ENCODINGS, encoding_for
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.models.codes import learn_codes
-from clue_tf.runtime.embeddings import Embeddings, poster_megabytes
+from clue_tf.runtime.embeddings import poster_megabytes
 from tests.helpers import TOPICS, randomise, run_cli, write_csv
 
 ODDS = np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
@@ -158,7 +158,7 @@ def test_a_compact_model_trains_from_the_command_and_info_lists_its_clusters(toy
     assert json.loads((tmp_path / "metrics.json").read_text())["holdout_accuracy"] > 0.9
 
     saved = SavedModel.read(tmp_path / "model.clue")
-    members = Embeddings(saved.weights).members(saved.vocabulary.words)
+    members = clue_tf.load(tmp_path).word_clusters()
     pointers = keras.saving.load_model(tmp_path / "network.keras").words.shared.pointers().numpy()
     assert {word: cluster for cluster, words in members.items() for word in words} == dict(
         zip(saved.vocabulary.words[3:], pointers[5:], strict=True)

@@ -80,6 +80,7 @@ def test_without_approximations_losses_and_gradients_are_the_literal_ones(toy_da
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("approximate", [False, True])
 @pytest.mark.usefixtures("fixed_noise")
+@pytest.mark.slow
 def test_steps_under_xla_equal_steps_without(toy_data, approximate, monkeypatch):
     # XLA draws other random numbers from the same seed.
     monkeypatch.setattr(keras.random, "randint", lambda *_, seed: tf.constant([3, 9, 9, 20, 29]))
@@ -101,7 +102,7 @@ def test_steps_under_xla_equal_steps_without(toy_data, approximate, monkeypatch)
         assert_allclose(found, expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize("xla", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_mixed_precision_learns(toy_data, xla):
     network = clue_tf.build_model("clue-cvae", toy_data, precision="mixed_bfloat16", xla=xla)
     history = network.fit(toy_data.train, epochs=4, verbose=0).history

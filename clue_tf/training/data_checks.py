@@ -23,7 +23,7 @@ def warn_of_labels(rows: Rows) -> None:
         spellings[" ".join(normalise(label).split()).rstrip(".")].append(label)
     if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
         log.warning(
-            "These labels differ only in case, spacing or a full stop, and are separate classes: %s.",
+            "These labels differ only in case, spacing or a full stop, and stay apart: %s.",
             listing(alike),
         )
     if single := [label for label, count in counts.items() if count == 1]:
