@@ -32,10 +32,6 @@ ABLATIONS = {"plain rounding": "--model compact-se --set refinements=0"}
 
 # Each study's seeds, and the arguments of `clue-tf train` for each of its rows.
 STUDIES = {
-    "paper": (
-        [0],
-        {"R8": f"r8 {PAPER}", "AG News titles": f"ag_news --field title {PAPER}"},
-    ),
     "budget": (
         [0, 1, 2],
         {name: f"{shlex.quote(source)} --max-size 50KiB" for name, source in BUDGETED.items()},

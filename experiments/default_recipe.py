@@ -58,7 +58,6 @@ ABLATIONS = {
     "No final pass": "final_pass=false",
     "No pretrained vectors": "vectors=none",
 }
-PRECISION = 0.95
 
 Table = list[dict[str, str]]
 
@@ -92,13 +91,13 @@ def paired_lead(ours: list[Path], theirs: list[Path]) -> str:
     return f"{gaps.mean():+.2f} ± {1.96 * gaps.std(ddof=1) / np.sqrt(len(gaps)):.2f}"
 
 
-def at_precision(folders: list[Path], out_of_scope: list[str]) -> str:
+def at_precision(precision: float, folders: list[Path], out_of_scope: list[str]) -> str:
     """Precision, coverage and, if there are such texts, the share of them that is rejected."""
     figures = []
     for folder in folders:
         model, rows = clue_tf.load(folder), answers(folder)
         try:
-            threshold = model.threshold_for(PRECISION)
+            threshold = model.threshold_for(precision)
         except clue_tf.ClueError:
             return "not reached"
         answered = rows["right"][rows["probability"] >= threshold]
@@ -136,8 +135,11 @@ def scores(tasks: list[str], out: Path) -> list[Table]:
             {
                 "Task": task,
                 "Calibration error": f"{mean(r['test_calibration_error'] for r in runs):.3f}",
-                "Default at 95%": at_precision(ours, texts),
-                "SVM at 95%": at_precision(svm, texts),
+                **{
+                    f"{name} at {precision:.0%}": at_precision(precision, folders, texts)
+                    for precision in (0.95, 0.99)
+                    for name, folders in (("Default", ours), ("SVM", svm))
+                },
                 "NMI": ", ".join(f"{each['label_nmi']:.3f}" for each in clusters),
                 "Smallest cluster": f"{min(min(each['usage']) for each in clusters):.1%}",
             }
