@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import time
 
 import pandas as pd
 import pytest
@@ -152,8 +151,8 @@ def test_two_workers_finish_a_grid_with_no_trial_missing_or_repeated(tmp_path):
 
     processes = [join("one"), join("two")]
     try:
-        while not (tmp_path / "search.json").exists() and processes[0].poll() is None:
-            time.sleep(0.1)  # so that both are waiting by the time the chief is up
+        for worker in processes:
+            assert any(line.startswith("Waiting for the chief") for line in worker.stderr)
         processes.append(join("chief"))
         logs = [each.communicate(timeout=300)[1] for each in processes]
     finally:
@@ -165,3 +164,13 @@ def test_two_workers_finish_a_grid_with_no_trial_missing_or_repeated(tmp_path):
     assert tried(tmp_path) == sorted(GRID)
     assert set(pd.read_csv(tmp_path / "trials.csv")["worker"]) == {"one", "two"}
     assert (tmp_path / "metrics.json").exists()
+
+
+def test_a_worker_gives_up_on_a_missing_chief(toy_csv, tmp_path, monkeypatch):
+    monkeypatch.setattr("clue_tf.tuning.workers._LONGEST_WAIT", 0.2)
+    variables = {"TUNER_ID": "one", "ORACLE_IP": "127.0.0.1", "ORACLE_PORT": str(free_port())}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"KERASTUNER_{name}", value)
+    result = run_cli("tune", toy_csv, *SVM, "--out", tmp_path)
+    assert result.code == 2
+    assert "No chief answered" in result.err

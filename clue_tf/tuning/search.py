@@ -5,7 +5,6 @@ To resume, Keras Tuner starts afresh from the same seed, and finished trials ans
 
 import gc
 import logging
-import os
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +22,7 @@ from clue_tf.training.run_folder import RunFolder
 from clue_tf.tuning.oracles import HYPERBAND_ROUNDS, oracle_for
 from clue_tf.tuning.search_folder import SearchFolder, Trial
 from clue_tf.tuning.space import Space
+from clue_tf.tuning.workers import join_search, wait_for_chief
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +40,12 @@ def search(
     """Return the best trial, whose whole run is then in `out`. A worker returns None."""
     if method == "hyperband" and (not data.config.is_network or "max_steps" in space):
         raise ClueError("Hyperband shares out max_steps, so it needs a network and no such axis.")
-    is_worker = _join_search()
+    is_worker = join_search()
     fixed = data.config.model_dump(exclude={*space, "text_columns"})
     folder = SearchFolder(out, data.split, fixed)
     oracle = oracle_for(method, space, data.config.seed, max_trials, time_limit)
+    if is_worker:
+        wait_for_chief()
     with TemporaryDirectory() as scratch:
         try:
             _Tuner(oracle, scratch, data, space, folder).search(verbose=0)
@@ -60,19 +62,6 @@ def search(
         data = _shaped(data, best["values"])
         trainer.train(data, _config(data, best["values"]), RunFolder(out, overwrite=True))
     return best
-
-
-def _join_search() -> bool:
-    """Whether Keras Tuner's variables make this process a worker."""
-    if os.environ.get("TF_CONFIG"):
-        raise ClueError("A search is spread by KERASTUNER_TUNER_ID, not TF_CONFIG. Unset that.")
-    name = os.environ.get("KERASTUNER_TUNER_ID")
-    if not name and "KERASTUNER_ORACLE_IP" not in os.environ:
-        return False
-    if not name or not os.environ.get("KERASTUNER_ORACLE_PORT", "").isdecimal():
-        raise ClueError("To spread a search, set KERASTUNER_TUNER_ID and KERASTUNER_ORACLE_PORT.")
-    os.environ.setdefault("KERASTUNER_ORACLE_IP", "127.0.0.1")  # the chief checks no password
-    return "chief" not in name
 
 
 class _Tuner(BaseTuner):
