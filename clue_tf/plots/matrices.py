@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, Normalize
 
 from clue_tf.errors import ClueError
 from clue_tf.finished_run import FinishedRun, RunPath
@@ -34,10 +34,11 @@ def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None)
     ax = axes_or_new(ax, max(0.24 * a_line + 1.6, 4.5), lines * (strip + 0.9) + 0.4)
     gap, font = clusters * 0.9 / strip, min(10, 60 * size_inches(ax)[0] / a_line)
     tops = np.arange(lines) * (clusters + gap)
+    scale = Normalize(0, shares.max())  # up to 1, the shares of many clusters would all be dark
     for top, start in zip(tops, range(0, count, a_line), strict=True):
         part = shares[:, start : start + a_line]
         extent = (-0.5, part.shape[1] - 0.5, top + clusters - 0.5, top - 0.5)
-        image = ax.imshow(part, vmin=0, vmax=1, extent=extent, aspect="auto", interpolation="none")
+        image = ax.imshow(part, norm=scale, extent=extent, aspect="auto", interpolation="none")
         for column, token in enumerate(explanation.tokens[start : start + part.shape[1]]):
             where = (column + 0.2, top + clusters - 0.5 + 0.06 * gap)
             slant = {"rotation": 55, "ha": "right", "va": "center", "rotation_mode": "anchor"}
