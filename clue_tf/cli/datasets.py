@@ -4,7 +4,7 @@ from clue_tf.cli.tables import print_table
 
 
 def datasets() -> None:
-    """List the named data sets, with their official sizes and where they would come from."""
+    """List the named data sets, with their sizes and sources."""
     from clue_tf.datasets.catalog import CATALOG
     from clue_tf.datasets.sources import local_copy
 

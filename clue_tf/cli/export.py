@@ -21,7 +21,7 @@ def export(
     output_format: Annotated[Format, Option("--format", help="The runtime to write for.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
 ) -> None:
-    """Write a model for another runtime, and check that it gives the same answers there."""
+    """Write a model for another runtime, and check it there."""
     from clue_tf.startup import start_tensorflow
 
     start_tensorflow()

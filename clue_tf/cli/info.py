@@ -10,7 +10,7 @@ _WORDS_SHOWN = 10
 
 
 def info(model: options.Model) -> None:
-    """Describe a model: its architecture, its labels, where its bytes go, and its word clusters."""
+    """Show a model's architecture, labels, bytes and clusters."""
     from clue_tf.model_file.saved_model import bytes_by_part, model_path
     from clue_tf.runtime.classifier import open_model
     from clue_tf.runtime.embeddings import poster_megabytes

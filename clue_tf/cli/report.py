@@ -15,7 +15,7 @@ def report(
         Option(metavar="TIME", help="The most time for scoring the mistakes' words, surest first."),
     ] = "60s",
 ) -> None:
-    """Write report.html, with the run's figures, plots and mistakes, into its folder."""
+    """Write a run's figures, plots and mistakes to report.html."""
     import matplotlib
 
     from clue_tf.config import Config

@@ -52,7 +52,7 @@ def tune(
     no_baseline: training_options.NoBaseline = False,
     assignments: training_options.Assignments = None,
 ) -> None:
-    """Search for the settings that do best on the holdout, and train them."""
+    """Search for the best settings, and train them."""
     from clue_tf.config import Config
     from clue_tf.datasets.sources import short_name
     from clue_tf.startup import start_tensorflow
