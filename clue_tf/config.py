@@ -229,7 +229,8 @@ class Config(DataSettings):
             "own_words": 100 if self.own_words is None else self.own_words,
         }
         epoch = -(-rows // batch_size)
-        if self.rate_decay:
+        # A transformer's rate decays too, but it stops early as the other baselines do.
+        if self.rate_decay and not self.model.startswith("transformer"):
             # Many epochs suit thousands of rows, and two suit hundreds of thousands.
             many_epochs = (10 if short else 6) * epoch
             max_steps = self.max_steps or max(min(many_epochs, 1500), 2 * epoch, 150)

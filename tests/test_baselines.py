@@ -3,20 +3,22 @@
 import json
 import math
 import sys
-from itertools import combinations
+from itertools import chain, combinations
 from types import SimpleNamespace
 
+import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import clue_tf
+from clue_tf.config import Config
 from clue_tf.layers import kernels
 from clue_tf.models.baselines import BASELINES
 from clue_tf.text import corpus_graph, parsing
 from clue_tf.text.sequences import Sequences
 from clue_tf.training import graph_fit
-from tests.helpers import TINY, run_cli, toy_rows, write_csv, write_toy_csv
+from tests.helpers import TINY, randomise, run_cli, toy_rows, write_csv, write_toy_csv
 
 
 @pytest.fixture
@@ -67,6 +69,26 @@ def test_the_text_level_graph_is_the_parse(toy_csv, tmp_path, caplog):
     assert "departure" not in caplog.text
     with pytest.raises(clue_tf.ClueError, match="no spaCy pipeline 'os'"):
         clue_tf.prepare(toy_csv, parser="os")
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_every_baseline_is_evaluated_as_often_as_clue(name):
+    data = {"classes": 4, "rows": 5000, "median_length": 7}
+    clue, baseline = (Config.from_recipe(recipe="paper", model=each) for each in ("clue-cae", name))
+    assert baseline.fitted_to("a", **data).eval_every == clue.fitted_to("a", **data).eval_every
+
+
+def test_the_transformers_attention_is_that_of_keras(toy_data):
+    block = randomise(clue_tf.build_model("transformer-6", toy_data)).blocks[0]
+    states = np.random.default_rng(0).normal(size=(2, 5, 12)).astype("float32")
+    real = np.arange(5) < np.array([[2], [5]])
+    stock = keras.layers.MultiHeadAttention(6, 2)
+    stock.build(states.shape, states.shape)
+    parts = zip(*(np.split(each, 3, axis=-1) for each in block.project.get_weights()), strict=True)
+    ours = zip([*chain(*parts), *block.merge.get_weights()], stock.weights, strict=True)
+    stock.set_weights([array.reshape(weight.shape) for array, weight in ours])
+    expected = stock(states, states, attention_mask=real[:, None])
+    assert_allclose(block.merge(block._attend(block.project(states), real)), expected, atol=1e-4)
 
 
 def test_a_window_graph_is_labelled_as_a_departure(toy_csv, tmp_path):

@@ -31,7 +31,8 @@ class Texts:
         running = tf.range(tf.maximum(sorted_lengths[0], 1))[:, None] < sorted_lengths  # (T, B)
         step, rank = tf.unstack(tf.cast(tf.where(running), tf.int32), axis=1)
         self._step_sizes = tf.reduce_sum(tf.cast(running, tf.int32), axis=1)
-        self._text_of_token, self._step_of_token = tf.gather(longest_first, rank), step
+        self._text_of_token = tf.gather(longest_first, rank)
+        self._places = tf.stack([self._text_of_token, step], axis=1)
 
         text_starts = tf.gather(tf.cumsum(lengths, exclusive=True), self._text_of_token)
         self.ids = tf.gather(tf.boolean_mask(tokens, real), text_starts + step)
@@ -45,8 +46,10 @@ class Texts:
         return tf.concat([forward, self._reversed(backward)], axis=1)
 
     def padded(self, values: Tensor) -> Tensor:
-        places = tf.stack([self._text_of_token, self._step_of_token], axis=1)
-        return tf.scatter_nd(places, values, [self._texts, self._width, values.shape[-1]])
+        return tf.scatter_nd(self._places, values, [self._texts, self._width, values.shape[-1]])
+
+    def per_token(self, padded: Tensor) -> Tensor:
+        return tf.gather_nd(padded, self._places)
 
     def relu_max_pool(self, values: Tensor) -> Tensor:
         return tf.nn.relu(tf.math.unsorted_segment_max(values, self._text_of_token, self._texts))

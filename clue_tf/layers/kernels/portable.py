@@ -23,6 +23,10 @@ class Texts:
         """Per-token values as (B, T, D), with zeros for padding."""
         return zero_masked(values, self._mask)
 
+    def per_token(self, padded: Tensor) -> Tensor:
+        """The reverse of `padded`."""
+        return padded
+
     def relu_max_pool(self, values: Tensor) -> Tensor:
         """The maximum of the ReLU over each text's real tokens: (B, D)."""
         return ops.max(zero_masked(ops.relu(values), self._mask), axis=1)

@@ -6,34 +6,51 @@ import keras
 import numpy as np
 from keras import ops
 from keras.initializers import TruncatedNormal
-from keras.layers import Dense, Dropout, MultiHeadAttention
+from keras.layers import Dense, Dropout
 
+from clue_tf.layers import kernels
 from clue_tf.layers.residual_norm import ResidualNorm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.models.baselines.base import Baseline, max_pool
+from clue_tf.text.sequences import PADDING
 from clue_tf.text.vectors.word_vectors import STANDARD_DEVIATION
 
 
 class _Block(keras.layers.Layer):
+    """Keras's own attention would spend most of its time projecting the padding."""
+
     def __init__(self, width: int, dropout: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         heads, dtype = max(n for n in range(1, 9) if width % n == 0), self.dtype_policy
+        self._head_shape = (heads, width // heads)
 
-        def options() -> dict[str, Any]:
+        def dense(units: int, activation: str | None = None) -> Dense:
             # From Keras's larger weights, a deep stack starts by erasing the words.
-            return {"kernel_initializer": TruncatedNormal(stddev=0.02), "dtype": dtype}
+            start = TruncatedNormal(stddev=0.02)
+            return Dense(units, activation, kernel_initializer=start, dtype=dtype)
 
-        self.attention = MultiHeadAttention(heads, width // heads, **options())
-        self.widen, self.narrow = Dense(4 * width, "relu", **options()), Dense(width, **options())
+        self.project, self.merge = dense(3 * width), dense(width)
+        self.widen, self.narrow = dense(4 * width, "relu"), dense(width)
         self.norms = [ResidualNorm(dtype=dtype) for _ in range(2)]
         self.dropout = Dropout(dropout, dtype=dtype)
         self.built = True
 
-    def call(self, states: Tensor, real: Tensor, training: bool = False) -> Tensor:
-        attended = self.attention(states, states, attention_mask=ops.expand_dims(real, 1))
-        states = self.norms[0](self.dropout(attended, training=training), states)
+    def refine(self, states: Tensor, texts: Any, real: Tensor, training: bool) -> Tensor:
+        attended = texts.per_token(self._attend(texts.padded(self.project(states)), real))
+        states = self.norms[0](self.dropout(self.merge(attended), training=training), states)
         fed = self.narrow(self.widen(states))
         return self.norms[1](self.dropout(fed, training=training), states)
+
+    def _attend(self, projected: Tensor, real: Tensor) -> Tensor:
+        """(B, T, 3D) -> (B, T, D)"""
+        (batch, length), (heads, size) = ops.shape(real), self._head_shape
+        by_head = ops.reshape(projected, (batch, length, 3 * heads, size))
+        queries, keys, values = ops.split(ops.swapaxes(by_head, 1, 2), 3, axis=1)
+        scores = ops.einsum("bhtd,bhsd->bhts", queries * size**-0.5, keys)
+        shares = ops.softmax(
+            scores + ops.cast(ops.where(real, 0, -1e4), scores.dtype)[:, None, None]
+        )
+        return ops.reshape(ops.swapaxes(shares @ values, 1, 2), (batch, length, heads * size))
 
 
 @keras.saving.register_keras_serializable("clue_tf")
@@ -45,18 +62,19 @@ class Transformer6(Baseline):
         self.blocks = [_Block(*shape, **self.named(f"block{n}")) for n in range(self.depth)]
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        vectors, mask = self.vectors_and_mask(inputs["tokens"], training)
+        texts = kernels.current().Texts(inputs["tokens"])
+        real = ops.not_equal(inputs["tokens"], PADDING)
+        vectors = self.embed(texts.ids, training)
+        places = texts.per_token(ops.cumsum(ops.ones_like(real, "float32"), axis=1)[..., None] - 1)
         # To a deviation of 1, which the paper's factor √width gives its own vectors.
-        states = vectors / STANDARD_DEVIATION + ops.cast(self._positions(mask), vectors.dtype)
+        states = vectors / STANDARD_DEVIATION + ops.cast(self._positions(places), vectors.dtype)
         for block in self.blocks:
-            states = block(states, mask, training=training)
-        return max_pool(states, mask)
+            states = block.refine(states, texts, real, training)
+        return max_pool(texts.padded(states), real)
 
-    def _positions(self, mask: Tensor) -> Tensor:
+    def _positions(self, places: Tensor) -> Tensor:
         pair, is_cosine = np.divmod(np.arange(self.spec.width, dtype=np.float32), 2)
-        places = ops.cumsum(ops.ones_like(mask[0], "float32")) - 1
-        rates = 10_000 ** (-2 * pair / self.spec.width)
-        return ops.sin(ops.expand_dims(places, 1) * rates + is_cosine * np.pi / 2)
+        return ops.sin(places * 10_000 ** (-2 * pair / self.spec.width) + is_cosine * np.pi / 2)
 
 
 @keras.saving.register_keras_serializable("clue_tf")
