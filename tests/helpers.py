@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 PROGRAM = str(Path(sys.executable).with_name("clue-tf"))
+RELEASED = Path(__file__).with_name("released")
 
 TINY = {
     "vectors": "none",

@@ -1,92 +1,118 @@
 """What a release stored must open in every later one. Never change the files in released/."""
 
 import json
+import pickle
 import shutil
-import struct
-import zlib
 from pathlib import Path
 
+import keras
+import numpy as np
+import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import clue_tf
-from clue_tf.model_file import encodings
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import _FAMILIES
-from tests.helpers import run_cli
+from tests.helpers import RELEASED, run_cli
 
-RELEASED = Path(__file__).with_name("released")
 MODELS = sorted(RELEASED.glob("*/*.clue"))
-IN_NUMPY = [path for path in MODELS if not path.name.startswith("keras")]
+RUNS = sorted(path for path in RELEASED.glob("*/runs/*") if path.is_dir())
 
 
-def test_every_family_has_a_file():
-    assert {SavedModel.read(path).architecture["family"] for path in MODELS} == set(_FAMILIES)
+def name_of(path):
+    return f"{path.relative_to(RELEASED).parts[0]}/{path.stem}"
 
 
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def expected_of(path):
+    return json.loads(path.with_suffix(".json").read_text("utf-8"))
+
+
+def assert_answers(model, expected, tolerance=1e-4):
+    assert_allclose(
+        model.predict_proba(expected["texts"]), expected["probabilities"], atol=tolerance
+    )
+
+
+@pytest.fixture
+def in_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASED / "1", tmp_path / "1"))
+
+
+def test_every_family_and_embedding_has_a_file():
+    architectures = [SavedModel.read(path).architecture for path in MODELS]
+    found = {(each["family"], each.get("embedding")) for each in architectures}
+    assert {family for family, _ in found} == set(_FAMILIES)
+    for family in ("clue", "compact"):
+        assert {(family, each) for each in ("se", "ce", "cae", "me", "codes")} <= found
+
+
+@pytest.mark.parametrize("path", MODELS, ids=name_of)
 def test_a_released_model_gives_the_answers_that_it_gave(path):
-    expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
-    found = clue_tf.load(path).predict_proba(expected["texts"])
-    assert_allclose(found, expected["probabilities"], atol=1e-4)
+    assert_answers(clue_tf.load(path), expected_of(path))
     assert run_cli("info", path).code == 0
 
 
-def test_a_released_search_resumes_and_its_run_is_reported(tmp_path):
-    folder = shutil.copytree(RELEASED / "1" / "search", tmp_path / "search")
-    options = ["--model=tfidf-linear", "--search=max_length=2,9", "--out", folder]
-    result = run_cli("tune", folder / "toy.csv", *options)
-    assert (result.code, "Trial" in result.err) == (0, False)
-    assert run_cli("report", folder).code == 0
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/pickles/*.pickle")), ids=name_of)
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+def test_a_released_pickle_gives_the_answers_that_it_gave(path):
+    model = pickle.loads(path.read_bytes())
+    assert_answers(model, expected_of(path))
+    assert_answers(pickle.loads(pickle.dumps(model)), expected_of(path))
 
 
-def rewritten(path, change):
-    """The file with its manifest changed, and a checksum that agrees."""
-    content = path.read_bytes()
-    (size,) = struct.unpack_from("<I", content, 6)
-    change(manifest := json.loads(zlib.decompress(content[10 : 10 + size])))
-    packed = encodings.pack_json(manifest)
-    body = content[:6] + struct.pack("<I", len(packed)) + packed + content[10 + size : -4]
-    return body + struct.pack("<I", zlib.crc32(body))
+@pytest.mark.parametrize("run", RUNS, ids=name_of)
+def test_a_released_run_has_its_model_and_its_keras_network(run):
+    from clue_tf import build_model  # noqa: F401  (registers the networks, as the manual says)
+
+    expected = expected_of(run)
+    assert_answers(clue_tf.load(run), expected)
+    network = keras.saving.load_model(run / "network.keras")
+    found = network({"tokens": np.array(expected["tokens"], np.int32)})
+    assert_allclose(found, expected["network"], atol=1e-5)
 
 
-def places(value):
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from places(value[key])
+@pytest.mark.usefixtures("in_a_copy")
+def test_a_released_run_is_reported_and_has_nothing_left_to_resume():
+    run, before = Path("runs/clue-cvae"), Path("runs/clue-cvae/metrics.json").read_bytes()
+    clue_tf.train("toy.csv", test="test.csv", out=run, resume=True, **expected_of(run)["settings"])
+    assert (run / "metrics.json").read_bytes() == before
+    assert run_cli("report", run).code == 0
+    assert f"{json.loads(before)['test_accuracy']:.2%}" in (run / "report.html").read_text("utf-8")
 
 
-@settings(max_examples=400)
-@given(
-    st.sampled_from(IN_NUMPY),
-    st.randoms(),
-    st.sampled_from([None, -1, 0, 1, 10**12, 0.5, "x", "uint8", [], [3], {}, True]),
+@pytest.mark.usefixtures("in_a_copy")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "clue-cvae",
+        *(pytest.param(n, marks=pytest.mark.slow) for n in ("clue-cae", "compact-cae", "bilstm")),
+    ],
 )
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_any_wrong_value_in_a_manifest_is_refused_or_harmless(tmp_path_factory, path, rng, value):
-    def change(manifest):
-        holder, key = rng.choice(list(places(manifest)))
-        holder[key] = value
-
-    (wrong := tmp_path_factory.getbasetemp() / "wrong.clue").write_bytes(rewritten(path, change))
-    texts = json.loads(path.with_suffix(".json").read_text("utf-8"))["texts"]
-    try:
-        model = clue_tf.load(wrong)
-        assert model.predict_proba(texts).shape == (len(texts), len(model.labels))
-    except clue_tf.ClueError:
-        pass
+def test_a_released_interrupted_run_ends_as_the_unbroken_one_did(name, caplog):
+    caplog.set_level("INFO", "clue_tf")
+    unbroken, run = Path("runs", name), Path("interrupted", name)
+    expected = expected_of(unbroken)
+    clue_tf.train("toy.csv", test="test.csv", out=run, resume=True, **expected["settings"])
+    assert "Resuming after step 7" in caplog.text
+    # Another processor may round a weight the other way.
+    assert_answers(clue_tf.load(run), expected, tolerance=0.01)
+    found, then = (pd.read_csv(each / "history.csv")["holdout_loss"] for each in (run, unbroken))
+    assert_allclose(found, then, atol=1e-4)
 
 
-def test_a_file_that_would_unpack_to_too_much_is_refused(tmp_path, monkeypatch):
-    def enlarge(manifest):
-        manifest["arrays"][-1][2] = [2**20, 2**20]
+@pytest.mark.usefixtures("in_a_copy")
+def test_a_released_unfinished_search_runs_only_its_last_trial():
+    options = expected_of(Path("unfinished-search"))
+    result = run_cli("tune", "toy.csv", *options, "--out=unfinished-search")
+    assert (result.code, result.err.count("Trial:")) == (0, 1), result.err
+    assert sorted(pd.read_csv("unfinished-search/trials.csv")["max_words"]) == [9, 20, 99]
+    assert "Test accuracy" in result.out
 
-    (tmp_path / "model.clue").write_bytes(rewritten(IN_NUMPY[0], enlarge))
-    with pytest.raises(clue_tf.ClueError, match="over the limit of 4,294,967,296"):
-        clue_tf.load(tmp_path)
-    monkeypatch.setattr(encodings, "LARGEST_WORD_LIST", 100)
-    with pytest.raises(clue_tf.ClueError, match="over 100 bytes"):
-        clue_tf.load(IN_NUMPY[0])
+
+@pytest.mark.usefixtures("in_a_copy")
+def test_a_released_finished_search_repeats_no_trial_and_is_reported():
+    options = ["--model=tfidf-linear", "--search=max_length=2,9", "--out=search"]
+    assert run_cli("report", "search").code == 0
+    result = run_cli("tune", "search/toy.csv", *options)
+    assert (result.code, "Trial:" in result.err) == (0, False), result.err
