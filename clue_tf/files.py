@@ -8,7 +8,7 @@ import sys
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,30 +53,49 @@ def read_lines(path: Path, encoding: str = "utf-8", *, advice: str = "") -> Iter
 
 
 @contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Report a full disk or a read-only folder as one message."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # the reader of our output has gone, which says nothing about `path`
+    except OSError as error:
+        raise ClueError(f"Cannot write to {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` if the block succeeds."""
     temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
-        yield temporary
-        with temporary.open("r+b") as file:
-            os.fsync(file)
-        temporary.replace(path)
-    except OSError as error:
-        raise ClueError(f"Cannot write {path}: {error.strerror or error}.") from error
+        with writing_to(path):
+            yield temporary
+            with temporary.open("r+b") as file:
+                os.fsync(file)
+            temporary.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
 
 
 def write_json(path: Path, content: object) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    write_bytes(path, f"{json.dumps(content, indent=2)}\n".encode())
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, **required: type) -> dict[str, Any]:
+    """Read a JSON object that has the `required` keys, with values of those types."""
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
+        content = dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError, RecursionError) as error:
         raise ClueError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
+    if wrong := [key for key, kind in required.items() if not isinstance(content.get(key), kind)]:
+        raise ClueError(f"{path} is damaged: it has no valid {wrong[0]!r}.")
+    return content
 
 
 def json_line(record: object) -> str:

@@ -1,9 +1,11 @@
 """A model file whose manifest is wrong is refused, quickly and by name."""
 
 import json
+import math
 import struct
 import zlib
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -36,7 +38,9 @@ def places(value):
 @given(
     st.sampled_from(IN_NUMPY),
     st.randoms(),
-    st.sampled_from([None, -1, 0, 1, 10**12, 0.5, "x", "uint8", [], [3], {}, True]),
+    st.sampled_from(
+        [None, -1, 0, 1, 10**12, 10**400, 0.5, math.nan, "x", "uint8", [], [3], {}, True]
+    ),
 )
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_any_wrong_value_in_a_manifest_is_refused_or_harmless(tmp_path_factory, path, rng, value):
@@ -48,7 +52,9 @@ def test_any_wrong_value_in_a_manifest_is_refused_or_harmless(tmp_path_factory, 
     texts = json.loads(path.with_suffix(".json").read_text("utf-8"))["texts"]
     try:
         model = clue_tf.load(wrong)
-        assert model.predict_proba(texts).shape == (len(texts), len(model.labels))
+        probabilities = model.predict_proba(texts)
+        assert probabilities.shape == (len(texts), len(model.labels))
+        assert np.isfinite(probabilities).all()
     except clue_tf.ClueError:
         pass
 
@@ -63,3 +69,31 @@ def test_a_file_that_would_unpack_to_too_much_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(encodings, "LARGEST_WORD_LIST", 100)
     with pytest.raises(clue_tf.ClueError, match="over 100 bytes"):
         clue_tf.load(IN_NUMPY[0])
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        ("requires", ["colours"], "uses 'colours'.*Upgrade"),
+        ("task", "ranking", "uses the task 'ranking'.*Upgrade"),
+        ("confidence/factor", math.nan, "factor cannot be nan"),
+        ("confidence/factor", -2, "factor cannot be -2"),
+        ("confidence/thresholds", [7], "thresholds cannot be"),
+        ("architecture/epsilon", math.nan, "epsilon cannot be nan"),
+        ("architecture/epsilon", -1e-9, "epsilon cannot be"),
+        ("architecture/linear_factor", math.inf, "linear_factor cannot be inf"),
+        ("architecture/network_length", -3, "network_length cannot be -3"),
+        ("columns/text", [5], "not a string"),
+        ("arrays", [["words", "float32", [10**4000] * 3, 0]], "impossible shape"),
+        ("arrays", [["words", "uint3", [0, 2**32, 2**32], 0]], "over the limit"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_value_out_of_range_is_refused(tmp_path, place, value, message):
+    def change(manifest):
+        part, _, key = place.rpartition("/")
+        manifest.get(part, manifest)[key] = value
+
+    (tmp_path / "model.clue").write_bytes(rewritten(RELEASED / "1" / "clue-me.clue", change))
+    with pytest.raises(clue_tf.ClueError, match=message):
+        clue_tf.load(tmp_path)

@@ -115,9 +115,15 @@ def test_arrays_that_do_not_fit_are_noticed_on_loading(saved, tmp_path):
 def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path, monkeypatch, module, version):
     with monkeypatch.context() as later:
         later.setattr(module, version, 99)
-        saved.write(tmp_path / "model.clue")
+        replace(saved, requires=tuple(container.UNDERSTOOD)).write(tmp_path / "model.clue")
     with pytest.raises(clue_tf.ClueError, match=r"version 99.*Upgrade"):
         clue_tf.load(tmp_path)
+
+
+def test_only_a_file_that_requires_something_is_version_2(saved):
+    requiring = replace(saved, requires=tuple(container.UNDERSTOOD))
+    assert (saved.as_stored().format_version, requiring.as_stored().format_version) == (1, 2)
+    assert requiring.as_stored().requires == requiring.requires
 
 
 def test_a_failed_write_leaves_the_old_file_whole(saved, tmp_path, monkeypatch):

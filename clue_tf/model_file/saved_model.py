@@ -3,7 +3,7 @@
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,27 +11,29 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from clue_tf.confidence import Confidence
+from clue_tf.confidence import PRECISIONS, Confidence
 from clue_tf.datasets.corpus import Columns
 from clue_tf.errors import ClueError
+from clue_tf.files import write_bytes
 from clue_tf.limits import MOST_CLASSES
-from clue_tf.model_file.container import (
-    FORMAT_VERSION,
-    Arrays,
-    TooNewError,
-    container_size,
-    read_container,
-    write_container,
-)
+from clue_tf.model_file.container import Arrays, TooNewError, pack, read_bytes, unpack
 from clue_tf.model_file.encodings import encoding_for
 from clue_tf.text.tokenizer import TOKENIZER_VERSION, Tokenizer
 from clue_tf.text.vocabulary import Vocabulary
 
 MODEL_FILE = "model.clue"
-_OF_MALFORMED_FILES = (
+_MALFORMED_FILE_ERRORS = (
     *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError),
     *(struct.error, zlib.error),
 )
+# The numbers that would give wrong answers, and no error, if they were out of range.
+_VALID: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(("max_length", "network_length"), lambda n: type(n) is int and n > 0),
+    "buckets": lambda n: type(n) is int and 0 < n <= 2**32,
+    **dict.fromkeys(("factor", "epsilon"), lambda x: 0 < x < 1e6),
+    **dict.fromkeys(("network_factor", "linear_factor", "num_layers"), lambda x: 0 <= x < 1e6),
+    "thresholds": lambda each: len(each) <= len(PRECISIONS) and all(0 <= x <= 1 for x in each),
+}
 
 Weights = dict[str, NDArray[Any]]  # float32, or integers that point to clusters
 
@@ -49,20 +51,24 @@ class SavedModel:
     # The source that was split 80-20, whose official test rows the model has therefore seen.
     resplit: str | None = None
     confidence: Confidence = field(default_factory=Confidence)
-    # Of the weights that are not stored in `encoding_for`'s.
+    # For the weights that are rounded or coded. The others are stored without loss.
     encodings: dict[str, str] = field(default_factory=dict)
+    requires: tuple[str, ...] = ()  # what a reader must understand, or else refuse the file
     # Known once the file has been read.
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     array_bytes: dict[str, int] = field(default_factory=dict)
 
     def write(self, path: Path) -> None:
-        write_container(path, *self._contents())
+        write_bytes(path, self.to_bytes())
 
     def size(self) -> int:
-        """The bytes that `write` would write."""
-        return container_size(*self._contents())
+        return len(self.to_bytes())
 
-    def _contents(self) -> tuple[dict[str, Any], Arrays]:
+    def as_stored(self) -> Self:
+        """The model as it is read back from its file, with its weights rounded."""
+        return self.from_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
         manifest: dict[str, Any] = {
             "model": self.model,
             "architecture": self.architecture,
@@ -78,49 +84,64 @@ class SavedModel:
         }
         if self.confidence != Confidence():
             manifest["confidence"] = asdict(self.confidence)
+        if self.requires:
+            manifest["requires"] = self.requires
         arrays: Arrays = {"vocabulary": ("words", self.vocabulary.words)}
         if self.tokenizer.stop_words:
             arrays["stop_words"] = ("words", sorted(self.tokenizer.stop_words))
         for name, array in self.weights.items():
             arrays[name] = (self.encodings.get(name) or encoding_for(array), array)
-        return manifest, arrays
+        return pack(manifest, arrays)
 
     @classmethod
     def read(cls, path: Path) -> Self:
         with reporting_damage(path):
-            manifest, arrays = read_container(path)
-            tokenizer, columns = manifest["tokenizer"], manifest["columns"]
-            if tokenizer["version"] != TOKENIZER_VERSION:
-                raise TooNewError(path, f"tokenizer version {tokenizer['version']}")
-            labels = manifest["labels"]
-            if not 2 <= len(labels) <= MOST_CLASSES or {type(label) for label in labels} != {str}:
-                raise ValueError(f"its labels are not 2 to {MOST_CLASSES:,} strings")
-            kinds = [
-                type(tokenizer[key]) for key in ("mask_numbers", "keep_punctuation", "max_length")
-            ]
-            if kinds != [bool, bool, int] or tokenizer["max_length"] < 1:
-                raise ValueError("its tokenizer's settings make no sense")
-            stop_words = frozenset(arrays.pop("stop_words", ()))
-            confidence = manifest.get("confidence") or asdict(Confidence())
-            return cls(
-                model=manifest["model"],
-                architecture=manifest["architecture"],
-                vocabulary=Vocabulary(arrays.pop("vocabulary")),
-                weights=arrays,
-                labels=list(labels),
-                tokenizer=Tokenizer(
-                    tokenizer["mask_numbers"], tokenizer["keep_punctuation"], stop_words
-                ),
-                max_length=tokenizer["max_length"],
-                columns=Columns(columns["field"], tuple(columns["text"]), columns["label"]),
-                resplit=manifest["resplit"],
-                confidence=Confidence(
-                    float(confidence["factor"]), tuple(map(float, confidence["thresholds"]))
-                ),
-                encodings={name: encoding for name, encoding, _, _ in manifest["arrays"]},
-                format_version=manifest["format_version"],
-                array_bytes={name: size for name, _, _, size in manifest["arrays"]},
-            )
+            return cls.from_bytes(read_bytes(path))
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        manifest, arrays = unpack(content)
+        _validate(manifest)
+        tokenizer, columns = manifest["tokenizer"], manifest["columns"]
+        stop_words = frozenset(arrays.pop("stop_words", ()))
+        confidence = manifest.get("confidence", asdict(Confidence()))
+        return cls(
+            model=manifest["model"],
+            architecture=manifest["architecture"],
+            vocabulary=Vocabulary(arrays.pop("vocabulary")),
+            weights=arrays,
+            labels=list(manifest["labels"]),
+            tokenizer=Tokenizer(
+                tokenizer["mask_numbers"], tokenizer["keep_punctuation"], stop_words
+            ),
+            max_length=tokenizer["max_length"],
+            columns=Columns(columns["field"], tuple(columns["text"]), columns["label"]),
+            resplit=manifest["resplit"],
+            confidence=Confidence(confidence["factor"], tuple(confidence["thresholds"])),
+            encodings={name: encoding for name, encoding, _, _ in manifest["arrays"]},
+            requires=tuple(manifest.get("requires", ())),
+            format_version=manifest["format_version"],
+            array_bytes={name: size for name, _, _, size in manifest["arrays"]},
+        )
+
+
+def _validate(manifest: dict[str, Any]) -> None:
+    tokenizer, labels, columns = manifest["tokenizer"], manifest["labels"], manifest["columns"]
+    if tokenizer["version"] != TOKENIZER_VERSION:
+        raise TooNewError(f"tokenizer version {tokenizer['version']}")
+    if manifest.get("task", "single-label") != "single-label":
+        raise TooNewError(f"the task {manifest['task']!r}")
+    if not 2 <= len(labels) <= MOST_CLASSES:
+        raise ValueError(f"it does not have 2 to {MOST_CLASSES:,} labels")
+    names = [manifest["model"], *labels, columns["field"], *columns["text"], columns["label"] or ""]
+    if {type(name) for name in names} != {str}:
+        raise ValueError("a name in it is not a string")
+    if {type(tokenizer[key]) for key in ("mask_numbers", "keep_punctuation")} != {bool}:
+        raise ValueError("its tokenizer's settings make no sense")
+    values = manifest["architecture"] | tokenizer | manifest.get("confidence", {})
+    for key, is_valid in _VALID.items():
+        if key in values and not is_valid(values[key]):
+            raise ValueError(f"its {key} cannot be {values[key]!r:.40}")
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:
@@ -139,11 +160,15 @@ def bytes_by_part(path: Path) -> dict[str, int]:
 
 
 @contextmanager
-def reporting_damage(path: Path) -> Iterator[None]:
+def reporting_damage(path: Path | str) -> Iterator[None]:
     """Turn the errors that a malformed file causes into one that names it."""
     try:
         yield
     except ClueError:
         raise
-    except _OF_MALFORMED_FILES as error:
+    except TooNewError as error:
+        raise ClueError(
+            f"{path} uses {error}, which this clue_tf does not know. Upgrade clue_tf."
+        ) from error
+    except _MALFORMED_FILE_ERRORS as error:
         raise ClueError(f"The model file {path} is damaged: {error}.") from error

@@ -140,7 +140,7 @@ def open_model(path: str | Path) -> tuple[SavedModel, Classifier]:
     saved = SavedModel.read(path)
     with reporting_damage(path):
         if (family := saved.architecture["family"]) not in _FAMILIES:
-            raise TooNewError(path, f"the architecture {family!r}")
+            raise TooNewError(f"the architecture {family!r}")
         classifier = Classifier(saved)
         if family not in ("keras", "seen-texts"):  # which have checked their arrays already
             scores = classifier.predict_proba([" ".join(saved.vocabulary.words[-1:]), "a b"])
