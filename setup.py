@@ -19,6 +19,7 @@ setup(
     # constraints.txt holds the exact versions that the tests run on.
     install_requires=[
         "beautifulsoup4>=4.12,<5",  # TFDS needs it for AG News's Google Drive link
+        "filelock>=3.18,<5",
         "huggingface_hub>=2.0,<3",
         "importlib_resources>=6",  # TFDS imports it without declaring it
         "jinja2>=3.1,<4",
@@ -37,6 +38,7 @@ setup(
         "safetensors>=0.5,<1",
         "scikit-learn>=1.6,<2",
         "scipy>=1.13,<2",
+        "tensorboard>=2.22,<2.23",  # Keras Tuner imports it without declaring it
         "tensorflow>=2.22,<2.23",
         "tensorflow-datasets>=4.9.10,<5",
         "threadpoolctl>=3.1,<4",
