@@ -17,10 +17,10 @@ from clue_tf.config import Config
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.errors import ClueError
 from clue_tf.files import replacing
+from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, checked_texts, load
 from clue_tf.training import trainer
 from clue_tf.training.data import Data
-from clue_tf.training.run_folder import RunFolder
 from clue_tf.training.split import Split
 
 
@@ -59,7 +59,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         classes, rows = _rows(X, y, sample_weight)
         data = Data(Split.of(rows, config), settings)
         with TemporaryDirectory() as scratch:
-            folder = RunFolder(Path(scratch))
+            folder = Recorder(Path(scratch))
             self.metrics_ = trainer.train(data, data.config, folder)
             # The file's bytes are what a pickle keeps, since later releases promise to read them.
             self._model_file = folder.model.read_bytes()

@@ -22,8 +22,8 @@ import clue_tf
 from clue_tf.datasets.corpus import Columns, Request, Rows
 from clue_tf.datasets.sources import read_test_rows, read_training_rows
 from clue_tf.datasets.splits import sample_rows
-from clue_tf.finished_run import FinishedRun
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import Classifier
 from experiments.parts import without
 from experiments.process import metrics_of

@@ -9,7 +9,7 @@ from timeit import repeat
 
 import numpy as np
 
-from clue_tf.finished_run import FinishedRun
+from clue_tf.runs.finished import FinishedRun
 from experiments.report import hardware, markdown_table
 
 TEXTS, DELETED = 200, 3

@@ -10,9 +10,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 import clue_tf
-from clue_tf.finished_run import FinishedRun
 from clue_tf.report import mistakes
 from clue_tf.report.cluster_names import characteristic_words
+from clue_tf.runs.finished import FinishedRun
 from tests.helpers import TINY, TOPICS, run_cli, toy_rows, write_csv
 
 PRICE, MARKUP = '$5 "off" o\'clock $_{', "<i>01</i>"

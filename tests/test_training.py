@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.config import Config
+from clue_tf.runs.recorder import Recorder
 from clue_tf.training import devices, trainer
-from clue_tf.training.run_folder import RunFolder
 from clue_tf.training.schedule import Schedule
 from tests.helpers import every_network
 
@@ -21,7 +21,7 @@ NETWORK_ALONE = {"linear_path": False, "rate_decay": False, "weight_bits": None}
 
 
 def train(data, folder, **settings):
-    return trainer.train(data, data.config_for(**settings), RunFolder(folder))
+    return trainer.train(data, data.config_for(**settings), Recorder(folder))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from clue_tf.config import Config
-from clue_tf.finished_run import FinishedRun
+from clue_tf.runs.finished import FinishedRun
 from clue_tf.training import data, trainer
 from clue_tf.training.split import Split
 from clue_tf.tuning.space import search_space

@@ -27,8 +27,8 @@ _COUNTS = {
 
 
 def summarise(path: Path) -> None:
-    from clue_tf.finished_run import FinishedRun
     from clue_tf.model_file.saved_model import model_path
+    from clue_tf.runs.finished import FinishedRun
 
     run, model = FinishedRun(path), model_path(path)
     metrics, split = run.metrics, run.split

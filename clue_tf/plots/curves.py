@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FormatStrFormatter, PercentFormatter
 
 from clue_tf.errors import ClueError
-from clue_tf.finished_run import FinishedRun, RunPath
 from clue_tf.plots.style import COLOURS, MARKERS, axes_or_new, tidy
+from clue_tf.runs.finished import FinishedRun, RunPath
 
 _LOSSES = {
     "classification_loss": "Classification",

@@ -8,8 +8,8 @@ from sklearn.manifold import TSNE
 from sklearn.metrics import pairwise_distances
 
 from clue_tf.errors import ClueError
-from clue_tf.finished_run import FinishedRun, RunPath
 from clue_tf.plots.style import COLOURS, MARKERS, Names, axes_or_new
+from clue_tf.runs.finished import FinishedRun, RunPath
 from clue_tf.runtime.classifier import vectors_of_texts
 from clue_tf.runtime.embeddings import frequent_words
 from clue_tf.runtime.functions import Floats

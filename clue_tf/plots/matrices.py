@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from clue_tf.errors import ClueError
-from clue_tf.finished_run import FinishedRun, RunPath
 from clue_tf.plots.style import as_text, axes_or_new, size_inches
+from clue_tf.runs.finished import FinishedRun, RunPath
 from clue_tf.runtime.explanation import Explanation
 
 _WORDS_A_LINE = 50

@@ -3,9 +3,9 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import StrMethodFormatter
 
-from clue_tf.finished_run import RunPath
 from clue_tf.model_file.saved_model import bytes_by_part, model_path
 from clue_tf.plots.style import COLOURS, as_text, axes_or_new
+from clue_tf.runs.finished import RunPath
 
 
 def file_size(model: RunPath, ax: Axes | None = None) -> Axes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 
-from clue_tf.finished_run import FinishedRun
+from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.embeddings import frequent_words
 
 _WORDS = 10

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 
-from clue_tf.finished_run import FinishedRun
+from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import word_scores
 
 log = logging.getLogger(__name__)

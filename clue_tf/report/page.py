@@ -18,9 +18,10 @@ from matplotlib.axes import Axes
 from clue_tf import plots
 from clue_tf.datasets.sources import short_name
 from clue_tf.files import replacing
-from clue_tf.finished_run import FinishedRun
 from clue_tf.report.cluster_names import named_clusters
 from clue_tf.report.mistakes import as_json, mistakes
+from clue_tf.runs.finished import FinishedRun
+from clue_tf.runs.folder import replaceable
 from clue_tf.terminal import size
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class Figure(NamedTuple):
 
 def write_report(path: Path, seconds_for_words: float | None) -> Path:
     run = FinishedRun(path)
+    replaceable(run.path, ["report.html"])
     listed, (naming, clusters) = mistakes(run, seconds_for_words), named_clusters(run)
     log.info("Drawing the plots")
     loader = PackageLoader("clue_tf.report", "assets")

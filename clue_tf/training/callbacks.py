@@ -6,7 +6,7 @@ from typing import IO
 import keras
 import numpy as np
 
-from clue_tf.training.run_folder import RunFolder
+from clue_tf.runs.recorder import Recorder
 from clue_tf.training.schedule import Logs, Schedule
 
 LOSS_TERMS = (
@@ -42,7 +42,7 @@ class KeepBest(keras.callbacks.Callback):
 
 
 class WriteHistory(keras.callbacks.Callback):
-    def __init__(self, schedule: Schedule, folder: RunFolder) -> None:
+    def __init__(self, schedule: Schedule, folder: Recorder) -> None:
         super().__init__()
         self._schedule, self._folder = schedule, folder
 

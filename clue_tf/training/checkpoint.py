@@ -11,16 +11,14 @@ import numpy as np
 
 from clue_tf.errors import ClueError
 from clue_tf.files import replacing
-from clue_tf.training.run_folder import RunFolder
+from clue_tf.runs.recorder import Recorder
 from clue_tf.training.schedule import Schedule
 
 
 class Checkpoint:
     """The batch of a step follows from its number, so that is all there is of the data's place."""
 
-    def __init__(
-        self, network: Any, schedule: Schedule, best: IO[bytes], folder: RunFolder
-    ) -> None:
+    def __init__(self, network: Any, schedule: Schedule, best: IO[bytes], folder: Recorder) -> None:
         """`best` is the file in which the best weights wait."""
         self._schedule, self._best, self._folder = schedule, best, folder
         self._variables = whole_state(network)

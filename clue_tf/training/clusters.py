@@ -13,11 +13,11 @@ from clue_tf.config import Config
 from clue_tf.models.clue import CluE
 from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, initial_words
 from clue_tf.models.topic_autoencoder import TopicAutoencoder
+from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 from clue_tf.training.data import Data
-from clue_tf.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def assignments(network: CluE, texts: Sequences, tfidf: TfIdf) -> Floats:
     return np.vstack([ops.convert_to_numpy(part) for part in parts])
 
 
-def record_clusters(network: CluE, data: Data, folder: RunFolder) -> dict[str, Any]:
+def record_clusters(network: CluE, data: Data, folder: Recorder) -> dict[str, Any]:
     """Return the report on each split, and keep some codes of the last for the plots."""
     reports, centroids = {}, network.centroids.centroids.numpy()
     for split, rows in (("holdout", data.split.holdout), ("test", data.split.test)):

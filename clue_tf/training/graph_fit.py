@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.layers.tensors import Tensor
+from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.baselines import digest
 from clue_tf.runtime.functions import Floats
 from clue_tf.terminal import size
@@ -23,7 +24,6 @@ from clue_tf.text.sequences import Sequences
 from clue_tf.text.vocabulary import FIRST_WORD, Vocabulary, fit_vocabulary
 from clue_tf.training.data import Data
 from clue_tf.training.recording import Fitted, saved_model, start_run
-from clue_tf.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ _BYTES_AN_EDGE = 48  # at the peak of building the graph
 _ARRAYS_OF_HIDDEN_VALUES = 10
 
 
-def fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
+def fit(data: Data, config: Config, folder: Recorder) -> Fitted:
     """Leave in `folder` the scores of the step with the lowest holdout loss."""
     log.warning("text-gcn sees the test texts in training, and cannot classify new ones.")
     graph, node_of = _graph(data, config)
@@ -128,7 +128,7 @@ def _memory() -> int:
 
 
 def _save(
-    scores: Floats, node_of: dict[str, int], data: Data, config: Config, folder: RunFolder
+    scores: Floats, node_of: dict[str, int], data: Data, config: Config, folder: Recorder
 ) -> None:
     rows = np.pad(scores[list(node_of.values())], ((FIRST_WORD, 0), (0, 0)))
     saved = saved_model(data, config, {"family": "seen-texts"}, {"scores": rows})

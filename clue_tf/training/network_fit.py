@@ -9,6 +9,7 @@ import numpy as np
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runs.recorder import Recorder
 from clue_tf.text.vocabulary import Vocabulary
 from clue_tf.training import devices, streams
 from clue_tf.training.batches import Batches
@@ -24,13 +25,12 @@ from clue_tf.training.progress import ShowProgress
 from clue_tf.training.pseudo_labels import pseudo_labelled
 from clue_tf.training.recording import Fitted, record_config, saved_model, start_run
 from clue_tf.training.replicas import Replicas, strategy_for
-from clue_tf.training.run_folder import RunFolder
 from clue_tf.training.schedule import Schedule
 
 log = logging.getLogger(__name__)
 
 
-def fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
+def fit(data: Data, config: Config, folder: Recorder) -> Fitted:
     """Leave the best model in `folder`."""
     network, data, config = _ready(data, config)
     device = devices.device_name()
@@ -120,7 +120,7 @@ def _saved(network: keras.Model, data: Data, config: Config) -> SavedModel:
 
 
 def _train(
-    network: keras.Model, batches: Batches, data: Data, config: Config, folder: RunFolder
+    network: keras.Model, batches: Batches, data: Data, config: Config, folder: Recorder
 ) -> Schedule:
     def save(best: keras.Model) -> None:
         _saved(best, data, config).write(folder.model)

@@ -20,12 +20,12 @@ from clue_tf.linear.student import Student, fit_student
 from clue_tf.linear.teacher import Teachers
 from clue_tf.metrics import macro_f1
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runs.recorder import Recorder
 from clue_tf.text.ngrams import Ngrams
 from clue_tf.text.vectors import with_unseen_words
 from clue_tf.training.data import Data
 from clue_tf.training.ngram_file import ngram_model, room_in_budget
 from clue_tf.training.recording import Fitted, record_config, start_run
-from clue_tf.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _Loss = tuple[float, float]  # minus the macro-F1 if that selects, then the cros
 _WORST = (math.inf, math.inf)
 
 
-def fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
+def fit(data: Data, config: Config, folder: Recorder) -> Fitted:
     """Leave the best model in `folder`."""
     room = room_in_budget(data, config)
     vectors = data.vectors(config)
@@ -85,7 +85,7 @@ class _School:
 class _Judge:
     """Scores each model on the holdout, records it, and saves it if it is the best so far."""
 
-    def __init__(self, data: Data, config: Config, folder: RunFolder) -> None:
+    def __init__(self, data: Data, config: Config, folder: Recorder) -> None:
         self._data, self._config, self._folder = data, config, folder
         self._started, holdout = time.monotonic(), data.split.holdout
         tokenized = [data.tokenizer(text)[: data.max_length] for text in holdout.texts]

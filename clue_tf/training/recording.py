@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from clue_tf.config import Config
 from clue_tf.datasets.sources import short_name
 from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.runs.recorder import Recorder
 from clue_tf.training.data import Data
-from clue_tf.training.run_folder import RunFolder
 
 
 class Fitted(NamedTuple):
@@ -19,13 +19,13 @@ class Fitted(NamedTuple):
     final_pass: Callable[[SavedModel], SavedModel] | None = None
 
 
-def start_run(data: Data, config: Config, folder: RunFolder) -> None:
+def start_run(data: Data, config: Config, folder: Recorder) -> None:
     folder.start()
     record_config(data, config, folder)
     folder.write_split(data.split.train_numbers, data.split.holdout_numbers)
 
 
-def record_config(data: Data, config: Config, folder: RunFolder) -> None:
+def record_config(data: Data, config: Config, folder: Recorder) -> None:
     folder.write_config(
         {"source": data.split.source, "test_source": data.split.test_source}
         | config.model_dump()

@@ -7,13 +7,14 @@ from typing import Any
 
 from clue_tf.datasets.sources import short_name
 from clue_tf.errors import ClueError
+from clue_tf.runs.folder import RUN_FILES, last_numbered, locked, newest_run, replaceable, staging
+from clue_tf.runs.inputs import check_unchanged, inputs_of
+from clue_tf.runs.recorder import Recorder
 from clue_tf.startup import start_tensorflow
 from clue_tf.training import trainer
 from clue_tf.training.data import Data, prepare
-from clue_tf.training.inputs import inputs_of
 from clue_tf.training.interrupts import Interrupted, on_interrupt, stop_now
 from clue_tf.training.machines import is_chief
-from clue_tf.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,21 @@ def train(
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
     chief = is_chief()  # the others may share its disk, but never write
     path = Path(out).expanduser() if out else None
-    folder = path and RunFolder(path, overwrite=overwrite or not chief, resume=resume)
+    sources = [os.fspath(each) for each in (source, test, settings.get("vectors")) if each]
+
+    def check(path: Path) -> bool:
+        """Refuse what must not be replaced, and tell whether there is a run to resume."""
+        taken = replaceable(path, RUN_FILES, sources)
+        resumes = resume and (newest_run(path) / "inputs.json").exists()
+        if taken and not (overwrite or resumes):
+            raise ClueError(
+                f"{path} already holds a run. Choose another --out, or add --overwrite or --resume."
+            )
+        return resumes
+
+    if chief and path and path.exists():  # before reading the data, which can take minutes
+        with locked(path):
+            check(path)
     data = prepare(source, test=test, **settings)
     split, config = data.split, data.config
     log.info(
@@ -45,19 +60,25 @@ def train(
     )
     vectors = data.vectors(config)  # so that their errors come before the wait for TensorFlow
 
-    folder = folder or RunFolder.numbered(Path("runs", short_name(split.source)), resume=resume)
+    if not path:
+        path = Path("runs", short_name(split.source))
+        path = last_numbered(path) if resume else path
     if not chief:
         _help_the_chief(data)
-        return folder.path
+        return path
     used = config.model_dump() | {"vectors": vectors.source}
-    folder.expect(inputs_of([split.train, split.holdout, split.test], used))
-    if not (folder.resumes and folder.is_finished):
+    inputs = inputs_of([split.train, split.holdout, split.test], used)
+    with locked(path, numbered=not (out or resume)) as path:
+        if resumes := check(path):
+            check_unchanged(newest_run(path) / "inputs.json", inputs)
+            if (newest_run(path) / "metrics.json").exists():
+                return path
         try:
-            with on_interrupt(stop_now):
-                trainer.train(data, config, folder)
+            with on_interrupt(stop_now), staging(path, resume=resumes) as working:
+                trainer.train(data, config, Recorder(working, inputs))
         except KeyboardInterrupt:
-            raise Interrupted(folder.path) from None
-    return folder.path
+            raise Interrupted(path) from None
+    return path
 
 
 def _help_the_chief(data: Data) -> None:

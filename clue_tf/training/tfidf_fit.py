@@ -8,15 +8,15 @@ from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
 from clue_tf.linear.tfidf_svm import Tally, fit_svm, tallies
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runs.recorder import Recorder
 from clue_tf.text.vocabulary import Vocabulary
 from clue_tf.training.data import Data
 from clue_tf.training.recording import Fitted, saved_model, start_run
-from clue_tf.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
 
-def fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
+def fit(data: Data, config: Config, folder: Recorder) -> Fitted:
     """Leave the model in `folder`."""
 
     def tallied(rows: Rows) -> list[Tally]:

@@ -6,9 +6,10 @@ from typing import Any
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
-from clue_tf.finished_run import BEFORE_FINAL_PASS
 from clue_tf.metrics import score, warn_of_unseen
 from clue_tf.recipes import BASELINE
+from clue_tf.runs.finished import BEFORE_FINAL_PASS
+from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import load, open_model, raw_scores
 from clue_tf.runtime.functions import Floats, softmax
 from clue_tf.startup import start_tensorflow
@@ -16,12 +17,11 @@ from clue_tf.training.calibration import fit_confidence
 from clue_tf.training.data import Data
 from clue_tf.training.data_checks import data_counts
 from clue_tf.training.recording import Fitted
-from clue_tf.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
 
-def train(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
+def train(data: Data, config: Config, folder: Recorder) -> dict[str, Any]:
     """Train the model that `config` describes, fill `folder`, and return its metrics."""
     vectors = data.vectors(config)
     warn_of_unseen(data.split.test.labels if data.split.test else [], data.labels)
@@ -38,7 +38,7 @@ def train(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
     return metrics
 
 
-def _fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
+def _fit(data: Data, config: Config, folder: Recorder) -> Fitted:
     if config.model != BASELINE and not config.sums_ngrams:
         start_tensorflow()
     if config.model == BASELINE:
@@ -52,7 +52,7 @@ def _fit(data: Data, config: Config, folder: RunFolder) -> Fitted:
     return fit(data, config, folder)
 
 
-def _fit_and_score(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
+def _fit_and_score(data: Data, config: Config, folder: Recorder) -> dict[str, Any]:
     progress, final_pass = _fit(data, config, folder)
     holdout, test = data.split.holdout, data.split.test
     saved, model = open_model(folder.model)
@@ -80,7 +80,7 @@ def _fit_and_score(data: Data, config: Config, folder: RunFolder) -> dict[str, A
 
 
 def _scored(
-    split: str, rows: Rows, probabilities: Floats, labels: list[str], folder: RunFolder
+    split: str, rows: Rows, probabilities: Floats, labels: list[str], folder: Recorder
 ) -> dict[str, Any]:
     predicted = [labels[best] for best in probabilities.argmax(axis=1)]
     folder.write_predictions(split, rows, predicted, probabilities.max(axis=1))
@@ -88,13 +88,13 @@ def _scored(
     return {f"{split}_{name}": value for name, value in scores.items()}
 
 
-def _baseline(data: Data, config: Config, folder: RunFolder) -> dict[str, Any]:
+def _baseline(data: Data, config: Config, folder: Recorder) -> dict[str, Any]:
     """The scores of tf-idf with an SVM, as `--model tfidf-linear` gives them on these rows."""
     settings = config.model_dump(include={"seed", "class_weight"})
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(data.split.test)}
     same_rows = Data(data.split, settings)
     with folder.scratch_folder() as scratch:
-        metrics = _fit_and_score(same_rows, same_rows.config, RunFolder(scratch))
+        metrics = _fit_and_score(same_rows, same_rows.config, Recorder(scratch))
     kept = ("accuracy", "macro_f1", "calibration_error", "model_bytes")
     return {key: value for key, value in metrics.items() if key.endswith(kept)}

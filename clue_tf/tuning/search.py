@@ -6,6 +6,7 @@ To resume, Keras Tuner starts afresh from the same seed, and finished trials ans
 import gc
 import logging
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,9 +17,11 @@ from keras_tuner.errors import FatalError
 from clue_tf.config import Config, DataSettings
 from clue_tf.errors import ClueError
 from clue_tf.plots.sweeps import save_sweeps
+from clue_tf.runs.folder import RUN_FILES, locked, newest_run, replaceable, staging
+from clue_tf.runs.inputs import differences, inputs_of
+from clue_tf.runs.recorder import Recorder
 from clue_tf.training import trainer
 from clue_tf.training.data import Data
-from clue_tf.training.run_folder import RunFolder
 from clue_tf.tuning.oracles import HYPERBAND_ROUNDS, oracle_for
 from clue_tf.tuning.search_folder import SearchFolder, Trial
 from clue_tf.tuning.space import Space
@@ -41,26 +44,40 @@ def search(
     if method == "hyperband" and (not data.config.is_network or "max_steps" in space):
         raise ClueError("Hyperband shares out max_steps, so it needs a network and no such axis.")
     is_worker = join_search()
-    fixed = data.config.model_dump(exclude={*space, "text_columns"})
-    folder = SearchFolder(out, data.split, fixed)
-    oracle = oracle_for(method, space, data.config.seed, max_trials, time_limit)
-    if is_worker:
-        wait_for_chief()
-    with TemporaryDirectory() as scratch:
-        try:
-            _Tuner(oracle, scratch, data, space, folder).search(verbose=0)
-        except FatalError as error:
-            raise error.__cause__ or error from None
-    if is_worker:
-        return None
+    with nullcontext() if is_worker else locked(out):
+        names = [*RUN_FILES, "search.json", "trials.csv", *(f"{key}.png" for key in space)]
+        found = replaceable(out, names, (data.split.source, data.split.test_source))
+        if found and "search.json" not in found:
+            raise ClueError(f"{out} already holds a run. Choose another --out.")
+        fixed = data.config.model_dump(exclude={*space, "text_columns"})
+        folder = SearchFolder(out, data.split, fixed)
+        oracle = oracle_for(method, space, data.config.seed, max_trials, time_limit)
+        if is_worker:
+            wait_for_chief()
+        with TemporaryDirectory() as scratch:
+            try:
+                _Tuner(oracle, scratch, data, space, folder).search(verbose=0)
+            except FatalError as error:
+                raise error.__cause__ or error from None
+        return None if is_worker else _finish(data, space, folder)
+
+
+def _finish(data: Data, space: Space, folder: SearchFolder) -> Trial:
+    """Plot the trials and train the best in full, unless the folder already holds that run."""
     if (best := folder.best()) is None:
         errors = [trial["error"] for trial in folder.trials()] or ["Do the workers share --out?"]
         raise ClueError(f"No trial finished. {errors[0]}")
-    save_sweeps(folder.table(), list(space), data.config.select_by, len(data.split.holdout), out)
-    if not (out / "metrics.json").exists():
+    out, split = folder.path, data.split
+    save_sweeps(folder.table(), list(space), data.config.select_by, len(split.holdout), out)
+    data = _shaped(data, best["values"])
+    config = _config(data, best["values"])
+    inputs = inputs_of([split.train, split.holdout, split.test], config.model_dump())
+    earlier = newest_run(out) / "inputs.json"
+    resume = earlier.exists() and not differences(earlier, inputs)
+    if not (resume and earlier.with_name("metrics.json").exists()):
         log.info("Training the best settings in full")
-        data = _shaped(data, best["values"])
-        trainer.train(data, _config(data, best["values"]), RunFolder(out, overwrite=True))
+        with staging(out, resume=resume) as working:
+            trainer.train(data, config, Recorder(working, inputs))
     return best
 
 
@@ -90,7 +107,7 @@ class _Tuner(BaseTuner):
         log.info("Trial: %s", ", ".join(f"{key}={value}" for key, value in values.items()))
         trial: Trial = {"values": values, "worker": self.tuner_id}
         with TemporaryDirectory(dir=self._folder.path, prefix=".") as scratch:
-            run = RunFolder(Path(scratch))
+            run = Recorder(Path(scratch))
             try:
                 data = self._encoded(values)
                 config = _config(data, values | {"baseline": False, "final_pass": False})

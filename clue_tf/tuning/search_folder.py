@@ -9,10 +9,9 @@ from typing import Any
 import pandas as pd
 
 from clue_tf.errors import ClueError
-from clue_tf.files import read_json, replacing, write_json
+from clue_tf.files import read_json, replacing, write_json, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE
-from clue_tf.training.inputs import check_unchanged, inputs_of
-from clue_tf.training.run_folder import RunFolder
+from clue_tf.runs.inputs import check_unchanged, inputs_of
 from clue_tf.training.split import Split
 
 SEARCH_FORMAT = 1
@@ -30,16 +29,12 @@ class SearchFolder:
             [split.train, split.holdout], settings
         )
         if not file.exists():
-            RunFolder(path)  # refuses to replace a run
-            try:
+            with writing_to(path):
                 self._trials.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise ClueError(f"Cannot write to {path}: {error.strerror}.") from error
             write_json(file, wanted)
-        found = read_json(file)
-        if found.get("search_format") != SEARCH_FORMAT:
+        if read_json(file, search_format=int)["search_format"] != SEARCH_FORMAT:
             raise ClueError(f"{path} is from a newer clue_tf. Upgrade to resume it.")
-        check_unchanged(path, found, wanted)
+        check_unchanged(file, wanted)
 
     def finished(self, values: dict[str, Any]) -> Trial | None:
         """A trial that failed is not finished: the cause, such as a full disk, may have gone."""
@@ -47,10 +42,9 @@ class SearchFolder:
         return trial if "holdout_score" in trial else None
 
     def record(self, trial: Trial, model: Path | None) -> None:
-        """Keep the trial, and its model if it is the best so far."""
-        best = self.best()
-        if model and (best is None or _rank(trial) < _rank(best)):
-            (self.path / "metrics.json").unlink(missing_ok=True)  # it was an earlier best's
+        """Keep the trial, and its model if it is the best so far and would not break up a run."""
+        best, has_run = self.best(), (self.path / "config.json").exists()
+        if model and not has_run and (best is None or _rank(trial) < _rank(best)):
             with replacing(self.path / MODEL_FILE) as temporary:
                 shutil.copyfile(model, temporary)
         write_json(self._file(trial["values"]), trial)
@@ -59,7 +53,9 @@ class SearchFolder:
 
     def trials(self) -> list[Trial]:
         """The best first."""
-        return sorted(map(read_json, sorted(self._trials.glob("[!.]*.json"))), key=_rank)
+        return sorted(
+            map(read_json, sorted(self._trials.glob("[0-9a-f]" * 16 + ".json"))), key=_rank
+        )
 
     def best(self) -> Trial | None:
         return next((trial for trial in self.trials() if "holdout_score" in trial), None)

@@ -8,6 +8,7 @@ from typing import Any
 
 from clue_tf.datasets.corpus import Rows
 from clue_tf.errors import ClueError
+from clue_tf.files import read_json
 
 
 def inputs_of(splits: Iterable[Rows | None], settings: dict[str, Any]) -> dict[str, Any]:
@@ -21,12 +22,15 @@ def inputs_of(splits: Iterable[Rows | None], settings: dict[str, Any]) -> dict[s
     return {"data": digest.hexdigest(), "settings": json.loads(json.dumps(kept))}
 
 
-def check_unchanged(folder: Path, then: dict[str, Any], now: dict[str, Any]) -> None:
+def differences(file: Path, now: dict[str, Any]) -> str:
+    """How the inputs that `file` recorded differ from those of `now`. Empty if they do not."""
+    then = read_json(file, data=str, settings=dict)
     # A setting that an earlier release lacked is not a change.
     changed = [key for key, value in then["settings"].items() if value != now["settings"].get(key)]
-    if changed or then["data"] != now["data"]:
-        differences = ["other data"] * (then["data"] != now["data"])
-        differences += [f"other settings ({', '.join(changed)})"] * bool(changed)
-        raise ClueError(
-            f"Cannot resume: {folder} had {' and '.join(differences)}. Choose another --out."
-        )
+    found = ["other data"] * (then["data"] != now["data"])
+    return " and ".join(found + [f"other settings ({', '.join(changed)})"] * bool(changed))
+
+
+def check_unchanged(file: Path, now: dict[str, Any]) -> None:
+    if found := differences(file, now):
+        raise ClueError(f"Cannot resume: {file.parent} had {found}. Choose another --out.")
