@@ -1,196 +1,86 @@
-"""Every setting of a run, with its type and its limits.
+"""All settings of a run, from its recipe, the user and the data."""
 
-docs/settings.md describes each one. `None` stands for "no limit" or "chosen from the data".
-"""
-
+import logging
 import os
-import re
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable
+from typing import Any, Self
 
-from pydantic import (
-    BaseModel,
-    ByteSize,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-    field_validator,
-)
+from pydantic import ValidationError, field_validator
 
+from clue_tf import settings as groups
 from clue_tf.errors import ClueError, listing, nearest
-from clue_tf.recipes import (
-    BASELINE,
-    PAPER_LENGTHS,
-    SUMMING_MODELS,
-    budget_settings,
-    recipe_settings,
-)
+from clue_tf.model_kinds import EMBEDDING_SETTINGS, KINDS, ModelKind
+from clue_tf.recipes import PAPER_LENGTHS
 
-Rate = Annotated[float, Field(ge=0, lt=1)]
-ModelName = Literal[
-    "clue-cvae",
-    "clue-cae",
-    "clue-baseline",
-    "compact-se",
-    "compact-ce",
-    "compact-cae",
-    "compact-me",
-    "compact-codes",
-    "textcnn",
-    "bilstm",
-    "rcnn",
-    "att-bilstm",
-    "transformer-6",
-    "transformer-12",
-    "tmn",
-    "text-gcn",
-    "text-level-gcn",
-    "tfidf-linear",
-]
-
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+log = logging.getLogger(__name__)
 
 
-class DataSettings(BaseModel):
-    """The settings that `prepare` acts on, which a model built afterwards cannot change."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    recipe: Literal["default", "paper"] = "default"
-    field: Literal["title", "body", "both"] = "both"
-    text_columns: tuple[str, ...] = ()
-    label_column: str | None = None
-    encoding: str = "utf-8"
-    split: Literal["official", "80-20"] = "official"
-    max_rows: PositiveInt | None = None
-    holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.1
-    max_holdout_rows: PositiveInt | None = 10_000
-    mask_numbers: bool = False
-    keep_punctuation: bool = True
-    drop_stop_words: bool = False
-    min_count: PositiveInt = 1
-    max_words: PositiveInt | None = 100_000
-    max_length: PositiveInt | None = 256
-    tfidf_scale: Literal["unit", "raw"] = "unit"
-    batch_size: PositiveInt | None = 64
-    use_unlabelled: bool = True
-    parser: Annotated[str, Field(min_length=1)] | None = None
-    class_weight: Literal["balanced"] | None = None
-
-
-class Config(DataSettings):
-    """All settings. The defaults are CluE's `default` recipe."""
-
-    model: ModelName = "clue-cvae"
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    vectors: Annotated[str, Field(min_length=1)] = "auto"
-    width: Annotated[int, Field(ge=2)] = 300
-    num_clusters: PositiveInt | None = None
-    num_layers: NonNegativeInt = 1
-    score: Literal["dot", "general", "concat"] = "dot"
-    alpha: PositiveFloat = 1000.0
-    centroid_init: Literal["texts", "kmeans", "gmm"] = "texts"
-    reconstruction: Literal["multinomial", "squared"] = "multinomial"
-    dropout: Rate = 0.4
-    word_dropout: Rate = 0.15
-    lambda_cluster: NonNegativeFloat = 1.0
-    lambda_reconstruction: NonNegativeFloat = 1.0
-    lambda_kl: NonNegativeFloat = 0.01
-    linear_path: bool = True
-    unseen_words: bool = True
-
-    embedding: Literal["se", "ce", "cae", "me", "codes"] = "se"
-    word_clusters: PositiveInt = 256
-    own_words: NonNegativeInt | None = 100
-    num_codebooks: PositiveInt = 8
-    temperature: PositiveFloat = 0.9
-    anneal_rate: NonNegativeFloat = 0.0
-    min_temperature: PositiveFloat = 0.1
-    encoder: Literal["lstm", "gru", "rnn", "sum"] = "lstm"
-    hidden_units: PositiveInt = 50
-
-    max_size: Annotated[ByteSize, Field(gt=0)] | None = None
-    weight_bits: Annotated[int, Field(ge=1, le=16)] | None = 8
-    refinements: NonNegativeInt = 12
-
-    learning_rate: PositiveFloat = 3e-3
-    rate_decay: bool = True
-    pointer_rate_factor: PositiveFloat = 10.0
-    clip_norm: PositiveFloat = 5.0
-    max_steps: PositiveInt | None = None
-    eval_every: PositiveInt | None = None
-    patience: PositiveInt = 10
-    select_by: Literal["accuracy", "macro_f1"] = "accuracy"
-    calibrate: bool = True
-    final_pass: bool = True
-    baseline: bool = True
-    time_limit: PositiveFloat | None = None
-    checkpoint_every: NonNegativeFloat = 60
-
-    lazy_adam: bool = True
-    reconstruction_samples: PositiveInt | None = 512
-    precision: Literal["float32", "mixed_bfloat16"] = "float32"
-    xla: bool | None = None
-    replicas: PositiveInt | None = None
-
-    @field_validator("time_limit", "checkpoint_every", mode="before")
+# Pydantic lists the fields of the last base first.
+class Config(
+    groups.BudgetSettings,
+    groups.EmbeddingSettings,
+    groups.AutoencoderSettings,
+    groups.AlignmentSettings,
+    groups.EncoderSettings,
+    groups.TrainingSettings,
+    groups.WordSettings,
+    groups.RunSettings,
+    groups.TokenSettings,
+    groups.SourceSettings,
+):
+    @field_validator("model")
     @classmethod
-    def _duration_in_seconds(cls, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        if match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smh]?)", value.strip().lower()):
-            return float(match[1]) * _SECONDS[match[2]]
-        raise ValueError("write a duration such as 90s, 10m or 1.5h")
+    def _is_known(cls, name: str) -> str:
+        if name not in KINDS:
+            raise ValueError(f"the models are {listing(KINDS, len(KINDS))}")
+        return name
 
     @classmethod
     def from_recipe(cls, dataset: str = "", long_texts: bool = False, /, **settings: Any) -> Self:
         """Start from the recipe that `settings` names, and apply the others over it."""
         asked = cls().changed(**settings)
         if asked.max_size and "model" not in settings:
-            return cls.from_recipe(dataset, long_texts, **settings, model="compact-me")
-        encoder = asked.encoder if "encoder" in settings else None
-        recipe = recipe_settings(asked.recipe, asked.model, dataset, long_texts)
+            asked = asked.changed(model="compact-me")
+        kind = KINDS[asked.model]
+        if "embedding" in settings and asked.embedding not in kind.embeddings:
+            raise ClueError(f"That embedding is for CluE, or the model compact-{asked.embedding}.")
+        for key in kind.refused.keys() & settings:
+            raise ClueError(kind.refused[key])
+        recipe = kind.recipes[asked.recipe].for_data(dataset, long_texts) | {"model": asked.model}
         if asked.max_size:
-            recipe |= budget_settings(asked.recipe, asked.model, encoder)
-        if "embedding" in settings and recipe.get("embedding") not in (None, asked.embedding):
-            raise ClueError(f"For that embedding, the model is compact-{asked.embedding}.")
-        if not asked.is_ours and asked.embedding != "se":
-            raise ClueError(f"{asked.model} has no cluster embedding.")
-        if "embedding" in recipe and "word_clusters" in settings:
-            raise ClueError("word_clusters is for CluE. A compact model's are num_clusters.")
+            sums = asked.encoder == "sum" if "encoder" in settings else asked.recipe == "default"
+            recipe |= ((sums and kind.summing) or kind).under_budget
         config = cls().changed(**recipe | settings)
-        if config.sums_ngrams and not (config.max_size and config.model in SUMMING_MODELS):
-            raise ClueError(f"encoder=sum needs --max-size and one of {listing(SUMMING_MODELS)}.")
-        if config.max_size and (config.linear_path or not config.is_ours):
-            raise ClueError(
-                "No baseline and no linear path keeps to --max-size. Its default model, "
-                "compact-me, does."
-            )
+        sums = config.encoder == "sum" and config.takes("encoder")
+        if sums and not (config.max_size and kind.summing):
+            able = (name for name, each in KINDS.items() if each.summing)
+            raise ClueError(f"encoder=sum needs --max-size and one of {listing(able)}.")
+        if config.max_size and (config.linear_path or not kind.under_budget):
+            what = "No linear path" if kind.under_budget else f"No {config.model} model"
+            raise ClueError(f"{what} keeps to --max-size. Its default model, compact-me, does.")
         return config
 
     @property
-    def sums_ngrams(self) -> bool:
-        """Whether the model is a sum of n-grams' vectors, which is fitted without Keras."""
-        return self.model.startswith("compact-") and self.encoder == "sum"
-
-    @property
-    def is_ours(self) -> bool:
-        """Whether the model is of one of the two papers, and no baseline."""
-        return self.model.startswith(("clue-", "compact-"))
-
-    @property
-    def is_network(self) -> bool:
-        """Whether `build_model` can give it."""
-        return self.model not in (BASELINE, "text-gcn") and not self.sums_ngrams
+    def kind(self) -> ModelKind:
+        named = KINDS[self.model]
+        return (self.encoder == "sum" and named.summing) or named
 
     @property
     def knows_unseen_words(self) -> bool:
         """Whether the saved word table gets rows that training never used."""
-        own_table = self.is_ours and self.is_network and self.embedding == "se"
-        return self.unseen_words and own_table and not self.max_size
+        return self.unseen_words and self.takes("unseen_words") and not self.max_size
+
+    def takes(self, key: str) -> bool:
+        """Whether this setting has any effect on the model."""
+        named = self.kind.settings
+        if self.kind.network and "embedding" in named:
+            named += EMBEDDING_SETTINGS[self.embedding]
+        whole = (groups.GROUPS[name].model_fields for name in named if name in groups.GROUPS)
+        return key in groups.COMMON.union(named, *whole, ["max_size"])
+
+    def warn_of_unused(self, keys: Iterable[str]) -> None:
+        if unused := [key for key in keys if not self.takes(key)]:
+            log.warning("These settings do not apply to this %s: %s.", self.model, listing(unused))
 
     def changed(self, /, **settings: Any) -> Self:
         """Return a checked copy. Values may be strings, as typed on a command line."""
@@ -229,8 +119,7 @@ class Config(DataSettings):
             "own_words": 100 if self.own_words is None else self.own_words,
         }
         epoch = -(-rows // batch_size)
-        # A transformer's rate decays too, but it stops early as the other baselines do.
-        if self.rate_decay and not self.model.startswith("transformer"):
+        if self.rate_decay and not self.kind.stops_early:
             # Many epochs suit thousands of rows, and two suit hundreds of thousands.
             many_epochs = (10 if short else 6) * epoch
             max_steps = self.max_steps or max(min(many_epochs, 1500), 2 * epoch, 150)
@@ -240,7 +129,7 @@ class Config(DataSettings):
             # Four times an epoch keeps evaluation to about a tenth of the time.
             eval_every = min(max(rows // batch_size // 4, 10), 1000)
         return self.changed(
-            **shape if self.is_network else {},  # a sum's search finds its own
+            **shape if self.kind.network else {},  # the n-gram sum searches for its own
             max_length=self.max_length or max_length,
             batch_size=batch_size,
             max_steps=max_steps,

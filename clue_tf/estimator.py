@@ -56,6 +56,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         """A label that is None, NaN or "" marks its text as unlabelled."""
         settings = self._settings()
         config = Config.from_recipe(**settings)
+        config.warn_of_unused(settings)
         classes, rows = _rows(X, y, sample_weight)
         data = Data(Split.of(rows, config), settings)
         with TemporaryDirectory() as scratch:

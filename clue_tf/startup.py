@@ -1,11 +1,21 @@
-"""Starting TensorFlow for the command line."""
+"""Starting TensorFlow."""
 
 import os
 import sys
 
+from clue_tf.errors import ClueError
+
+_started_in: set[int] = set()  # process ids, which a forked child inherits
+
 
 def start_tensorflow() -> None:
     """Import TensorFlow quietly, unless the user has set TF_CPP_MIN_LOG_LEVEL to see more."""
+    _started_in.add(os.getpid())
+    if len(_started_in) > 1:
+        raise ClueError(
+            "TensorFlow hangs in a process that was forked after it started. Use multiprocessing's "
+            '"spawn" method, or fork before you load or train this model.'
+        )
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     # A pool for tensors: malloc would hand each step's large ones back to the system.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")

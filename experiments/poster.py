@@ -95,7 +95,7 @@ def soft_accuracy(folder: Path) -> float:
     import keras
     import tensorflow as tf
 
-    import clue_tf.models.builder  # noqa: F401  (registers the networks)
+    import clue_tf.models  # noqa: F401  (registers the networks)
 
     keras.utils.set_random_seed(0)
     network = keras.saving.load_model(folder / "network.keras")

@@ -22,6 +22,8 @@ os.environ |= {
     "KERAS_BACKEND": "tensorflow",
     "TFDS_DATA_DIR": f"{_home.name}/tfds",
     "MPLBACKEND": "agg",
+    # Each core runs tests of its own, and threads that spin while they wait would slow them all.
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
     "no_proxy": "127.0.0.1",
 }
 

@@ -55,15 +55,16 @@ def write_toy_csv(path, rows=240, seed=0):
 
 
 def every_network(*others):
-    """Parameters for each name in the builder's table. The baselines take longest to trace."""
+    """Parameters for each network in the table. The reference ones take longest to trace."""
     import pytest
 
-    from clue_tf.models.builder import MODELS
+    from clue_tf.model_kinds import KINDS
 
     quick = ("clue-", "compact-", "textcnn")
     return [
         pytest.param(name, *others, marks=() if name.startswith(quick) else pytest.mark.slow)
-        for name in MODELS
+        for name, kind in KINDS.items()
+        if kind.network
     ]
 
 

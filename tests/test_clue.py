@@ -1,18 +1,13 @@
 """The whole network against the equations, and against itself in other forms."""
 
-from typing import get_args
-
 import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import clue_tf
-from clue_tf.config import ModelName
 from clue_tf.layers import kernels
-from clue_tf.models.builder import MODELS
 from clue_tf.models.initial_weights import initial_centroids
-from clue_tf.recipes import BASELINE
 from experiments.literal import literal_inputs
 from tests import equations
 from tests.helpers import PAPER_AUTOENCODER, every_network, randomise
@@ -31,10 +26,6 @@ def build(data, name="clue-cvae", **settings):
 
 def dense_tfidf(data, inputs):
     return literal_inputs(inputs, len(data.words), data.max_length)["tfidf"]
-
-
-def test_every_model_name_has_a_builder():
-    assert set(get_args(ModelName)) == {*MODELS, BASELINE, "text-gcn"}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import pytest
 
 from clue_tf import ClueError
 from clue_tf.config import Config
+from clue_tf.model_kinds import KINDS
+from clue_tf.settings import GROUPS
 
 
 def fitted(dataset, median_length, **settings):
@@ -57,6 +59,27 @@ def test_the_paper_recipe_of_a_compact_model_is_the_posters():
 def test_clues_embedding_settings_are_refused_for_a_compact_model(setting, message):
     with pytest.raises(ClueError, match=message):
         Config.from_recipe(model="compact-ce", **setting)
+
+
+@pytest.mark.parametrize(
+    ("settings", "unused"),
+    [
+        ({"hidden_units": 9, "num_layers": 2}, "'hidden_units'"),
+        ({"own_words": 9, "embedding": "ce", "temperature": 2}, "'own_words'"),
+        ({"model": "clue-baseline", "lambda_kl": 0, "dropout": 0}, "'lambda_kl'"),
+        ({"max_size": 9999, "dropout": 0, "own_words": 9, "score": "dot"}, "'dropout', 'score'"),
+        ({"model": "tfidf-linear", "time_limit": 9, "max_length": 9}, "'time_limit'"),
+    ],
+)
+def test_a_setting_that_does_not_apply_is_named(settings, unused, caplog):
+    Config.from_recipe(**settings).warn_of_unused(settings)
+    assert caplog.messages[0].endswith(f": {unused}.")
+
+
+def test_every_setting_applies_to_some_model_and_every_kind_names_real_ones():
+    configs = [Config.from_recipe(model=name) for name in KINDS] + [Config.from_recipe(max_size=9)]
+    assert [key for key in Config.model_fields if not any(c.takes(key) for c in configs)] == []
+    assert {name for c in configs for name in c.kind.settings} <= {*Config.model_fields, *GROUPS}
 
 
 def test_values_can_be_typed_as_text():

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime.classifier import _FAMILIES
+from clue_tf.model_kinds import families
 from tests.helpers import RELEASED, run_cli
 
 MODELS = sorted(RELEASED.glob("*/*.clue"))
@@ -42,7 +42,7 @@ def in_a_copy(tmp_path, monkeypatch):
 def test_every_family_and_embedding_has_a_file():
     architectures = [SavedModel.read(path).architecture for path in MODELS]
     found = {(each["family"], each.get("embedding")) for each in architectures}
-    assert {family for family, _ in found} == set(_FAMILIES)
+    assert {family for family, _ in found} == set(families())
     for family in ("clue", "compact"):
         assert {(family, each) for each in ("se", "ce", "cae", "me", "codes")} <= found
 

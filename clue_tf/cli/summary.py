@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from clue_tf.cli.tables import print_scores
-from clue_tf.recipes import BASELINE
+from clue_tf.model_kinds import BASELINE
 from clue_tf.terminal import printable, size
 
 _STOPS = {

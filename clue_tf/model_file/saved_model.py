@@ -58,6 +58,11 @@ class SavedModel:
     format_version: int = 1
     array_bytes: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def network_length(self) -> int:
+        """The tokens of a text that the network reads. A linear path beside it may read more."""
+        return self.architecture.get("network_length", self.max_length)
+
     def write(self, path: Path) -> None:
         write_bytes(path, self.to_bytes())
 

@@ -1,8 +1,10 @@
 """CluE's left half: the tf-idf autoencoder whose codes pull on the centroids (equations 1 to 6)."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 from keras.layers import Dense
 
@@ -11,6 +13,9 @@ from clue_tf.layers.loss_term import LossTerm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.layers.word_table import WordTable
 from clue_tf.models.specs import ClueSpec
+from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import Sequences
+from clue_tf.text.tfidf import TfIdf
 
 
 class Autoencoder(keras.layers.Layer):
@@ -38,6 +43,11 @@ class Autoencoder(keras.layers.Layer):
     def encode(self, ids: Tensor, weights: Tensor) -> tuple[Tensor, Tensor | None]:
         """Each text's mean code and, if it is variational, the logarithm of its variance."""
         raise NotImplementedError
+
+    def codes(self, texts: Sequences, tfidf: TfIdf) -> Iterator[Floats]:
+        """Each text's code, without noise, 512 texts at a time."""
+        for rows in np.array_split(np.arange(len(texts)), -(-len(texts) // 512)):
+            yield ops.convert_to_numpy(self.encode(*tfidf(texts.padded(rows)))[0])
 
     def reconstruction_error(
         self, latent: Tensor, ids: Tensor, weights: Tensor, training: bool

@@ -3,16 +3,24 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras.layers import LSTM, Bidirectional, Dense
 
+from clue_tf.config import Config
 from clue_tf.layers import Centroids, ClusterAlign, KroneckerAggregate, kernels
 from clue_tf.layers.residual_norm import EPSILON, ResidualNorm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.autoencoder import PaperAutoencoder
+from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, initial_words
 from clue_tf.models.network import Network
 from clue_tf.models.specs import ClueSpec
 from clue_tf.models.topic_autoencoder import TopicAutoencoder
+from clue_tf.text.sequences import Sequences
+from clue_tf.text.tfidf import TfIdf
+from clue_tf.text.vectors import WordVectors
+
+_TEXTS_CLUSTERED = 10_000
 
 
 @keras.saving.register_keras_serializable("clue_tf")
@@ -20,6 +28,7 @@ class CluE(Network):
     """Given "tfidf_ids" and "tfidf_weights" beside the tokens, it adds its autoencoder's losses."""
 
     spec_type = ClueSpec
+    width_multiple = 2  # half for each direction of the LSTM
 
     def __init__(self, spec: ClueSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs)
@@ -52,7 +61,7 @@ class CluE(Network):
             align.build([tokens, (clusters, width)])
             aggregate.build([(None, None, clusters), tokens])
 
-    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+    def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         # Per-token tensors are (B, T, D) or, where padding can be left out, (N, D).
         texts = kernels.current().Texts(inputs["tokens"])
         vectors = self.embed(texts.ids, training)
@@ -68,7 +77,23 @@ class CluE(Network):
             self.autoencoder(
                 inputs["tfidf_ids"], inputs["tfidf_weights"], centroids, training=training
             )
-        return self.classify(self.dropout(pooled, training=training))  # equation 12
+        return pooled  # `call` adds the softmax of equation 12
+
+    def start_from(
+        self, config: Config, vectors: WordVectors, texts: Sequences, tfidf: TfIdf
+    ) -> None:
+        super().start_from(config, vectors, texts, tfidf)
+        clusters, seed = self.spec.num_clusters, config.seed
+        table = initial_words(vectors, config.width, seed)
+        sample = texts[np.random.default_rng(seed).permutation(len(texts))[:_TEXTS_CLUSTERED]]
+        if isinstance(self.autoencoder, TopicAutoencoder):
+            self.autoencoder.start_from(table, tfidf.mean(sample))
+        if config.centroid_init == "texts" and self.autoencoder and len(sample) >= clusters:
+            codes = np.vstack([*self.autoencoder.codes(sample, tfidf)])
+            self.centroids.centroids.assign(centres_of_codes(codes, clusters, seed))
+        else:
+            centres = initial_centroids(table, clusters, config.centroid_init, seed)
+            self.centroids.centroids.assign(centres)
 
     def for_runtime(self) -> tuple[dict[str, Any], Weights]:
         arrays = {"centroids": self.centroids.centroids.numpy()}

@@ -1,17 +1,24 @@
 """What the networks share."""
 
-from dataclasses import asdict
+import logging
+from dataclasses import asdict, fields
 from typing import Any, ClassVar, Self
 
 import keras
 from keras import ops
 from keras.layers import Dense, Dropout
 
+from clue_tf.config import Config
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.embeddings import EMBEDDINGS
+from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import Spec
-from clue_tf.text.sequences import PADDING, UNKNOWN
+from clue_tf.text.sequences import PADDING, UNKNOWN, Sequences
+from clue_tf.text.tfidf import TfIdf
+from clue_tf.text.vectors import WordVectors
+
+log = logging.getLogger(__name__)
 
 
 class Network(keras.Model):
@@ -19,12 +26,34 @@ class Network(keras.Model):
 
     spec_type: ClassVar[type[Spec]]
     reads_tfidf = False
+    width_multiple = 1
 
     def __init__(self, spec: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.spec = spec
         self.seed_generator = keras.random.SeedGenerator()
         self.words = EMBEDDINGS[spec.embedding](spec, dtype=spec.precision, name="words")
+
+    @classmethod
+    def from_settings(cls, config: Config, **sizes: Any) -> Self:
+        settings = config.model_dump(include={field.name for field in fields(cls.spec_type)})
+        settings |= config.kind.spec | {"use_cudnn": not config.xla}  # cuDNN would turn XLA off
+        return cls(cls.spec_type(**settings | sizes), name=config.model)
+
+    def start_from(
+        self, config: Config, vectors: WordVectors, texts: Sequences, tfidf: TfIdf
+    ) -> None:
+        """Set the weights that start from the pretrained vectors or the training texts."""
+        if config.embedding == "codes" and not vectors.found.any():
+            log.warning("Codes are meant to be learned from pretrained vectors. These are random.")
+        self.words.start_from(initial_words(vectors, config.width, config.seed), config.seed)
+
+    def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        """The vector of each text, which the last layer classifies."""
+        raise NotImplementedError
+
+    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        return self.classify(self.dropout(self.encode(inputs, training), training=training))
 
     def add_classifier(self) -> None:
         """Call this after making the encoder, so that `summary` lists the layers in order."""

@@ -47,5 +47,5 @@ class CompactSpec(Spec):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaselineSpec(Spec):
+class ReferenceSpec(Spec):
     parser: str | None

@@ -29,7 +29,7 @@ def mistakes(run: FinishedRun, seconds: float | None) -> list[dict[str, Any]]:
         mistake: dict[str, Any] = {str(key): value for key, value in row.items()}
         if len(row["text"]) > _LONGEST_TEXT:
             mistake["text"] = row["text"][:_LONGEST_TEXT] + " […]"
-        if time.monotonic() < deadline and run.config["model"] != "text-gcn":
+        if time.monotonic() < deadline and model._family.reads_new_texts:
             tokens, scores = word_scores(model, row["text"], row["predicted"])
             mistake |= {"tokens": tokens, "scores": scores.astype(float).round(2).tolist()}
         if (size := size + len(as_json(mistake).encode())) > _MOST_BYTES:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -13,32 +12,36 @@ from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import UNKNOWN, Integers, Sequences
 from clue_tf.text.vocabulary import CONTINUATION
 
+Embed = Callable[[Integers], Floats]
+
 
 class InBatches(Family):
-    """Gives the network texts of like length, `tokens_at_once` tokens at a time."""
+    """Gives `_network` texts of like length, `tokens_at_once` tokens at a time."""
 
-    def __init__(self, network_type: type[Any], saved: SavedModel) -> None:
+    tokens_at_once: int
+
+    def __init__(self, saved: SavedModel) -> None:
         self._vocabulary, self._weights = saved.vocabulary, saved.weights
-        self._length = saved.architecture.get("network_length", saved.max_length)
+        self._length = saved.network_length
         self._embed = Embeddings(saved.weights)
-        self._network = network_type(saved.architecture, saved.weights)
         self._has_pieces = any(word.startswith(CONTINUATION) for word in saved.vocabulary.words)
 
     def __call__(self, tokenized: list[list[str]]) -> Floats:
         kernel, bias = self._weights["classes.kernel"], self._weights["classes.bias"]
         return self.vectors(tokenized) @ kernel + bias
 
+    def _network(self, tokens: Integers, embed: Embed) -> tuple[Floats, list[Floats]]:
+        """Padded word ids, longest text first -> text vectors, and any layers' alignments."""
+        raise NotImplementedError
+
     def known(self, words: list[str]) -> list[bool]:
         return [word in self._vocabulary for word in words]
 
     def vectors(self, tokenized: list[list[str]]) -> Floats:
         texts, embed = self._encoded(tokenized)
-        longest_first = np.argsort(-texts.lengths, kind="stable")
-        batch_of = texts.lengths[longest_first].cumsum() // self._network.tokens_at_once
-        vectors = np.empty((len(texts), len(self._weights["classes.kernel"])), np.float32)
-        for rows in np.split(longest_first, np.flatnonzero(np.diff(batch_of)) + 1):
-            vectors[rows], _ = self._network(texts.padded(rows), embed)
-        return vectors
+        return texts.in_batches(
+            lambda rows: self._network(texts.padded(rows), embed)[0], self.tokens_at_once
+        )
 
     def alignments(self, tokens: list[str]) -> Floats | None:
         if "centroids" not in self._weights:
@@ -53,9 +56,7 @@ class InBatches(Family):
     def clusters(self, words: list[str]) -> list[int | None] | None:
         return self._embed.clusters(self._vocabulary.encode([words], len(words)).ids[: len(words)])
 
-    def _encoded(
-        self, tokenized: list[list[str]]
-    ) -> tuple[Sequences, Callable[[Integers], Floats]]:
+    def _encoded(self, tokenized: list[list[str]]) -> tuple[Sequences, Embed]:
         """The texts' ids, and the function that gives those ids' vectors."""
         spelled = self._spelled(tokenized) if self._has_pieces else {}
         pieces, first_spelled = list(spelled.values()), len(self._vocabulary)

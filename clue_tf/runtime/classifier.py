@@ -1,35 +1,27 @@
 """A trained model, loaded for prediction."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import chain, compress, count, islice
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.errors import ClueError, nearest
 from clue_tf.limits import LONGEST_TEXT
-from clue_tf.model_file.container import TooNewError
+from clue_tf.model_file.container import TooNewError, read_bytes
 from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
-from clue_tf.runtime.baselines import KerasBaseline, SeenTexts
-from clue_tf.runtime.batches import InBatches
-from clue_tf.runtime.clue import ClueNetwork
-from clue_tf.runtime.compact import CompactNetwork
+from clue_tf.model_kinds import families
 from clue_tf.runtime.explanation import Explanation, deletion_scores
 from clue_tf.runtime.export_inputs import Inputs, export_inputs, ngram_part
 from clue_tf.runtime.family import Family, WithLinearPath
 from clue_tf.runtime.functions import Floats, softmax
-from clue_tf.runtime.ngrams import LinearPath, NgramSum, TfIdfLinear
+from clue_tf.runtime.ngrams import LinearPath, NgramSum
+from clue_tf.startup import start_tensorflow
 
-_FAMILIES: dict[str, Callable[[SavedModel], Family]] = {
-    "clue": partial(InBatches, ClueNetwork),
-    "compact": partial(InBatches, CompactNetwork),
-    "ngrams": NgramSum,
-    "tfidf": TfIdfLinear,
-    "keras": KerasBaseline,
-    "seen-texts": SeenTexts,
-}
 _TEXTS_AT_ONCE = 4096
 
 
@@ -38,10 +30,28 @@ class Classifier:
 
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
-        self._family = _FAMILIES[saved.architecture["family"]](saved)
-        if "linear.keys" in saved.weights:
-            factors = saved.architecture["network_factor"], saved.architecture["linear_factor"]
-            self._family = WithLinearPath(self._family, LinearPath(saved.weights), factors)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_saved": self._saved}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._saved = state["_saved"]  # the first release pickled more, which is made again
+
+    @cached_property
+    def _family(self) -> Family:
+        saved = self._saved
+        if (name := saved.architecture["family"]) not in families():
+            raise TooNewError(f"the architecture {name!r}")
+        try:
+            if families()[name].uses_tensorflow:
+                start_tensorflow()
+            family: Family = resolve_name(families()[name].runtime)(saved)
+        except ImportError as error:
+            raise ClueError(f"A {saved.model} model needs {error.name} to predict.") from error
+        if "linear.keys" not in saved.weights:
+            return family
+        factors = saved.architecture["network_factor"], saved.architecture["linear_factor"]
+        return WithLinearPath(family, LinearPath(saved.weights), factors)
 
     @property
     def labels(self) -> list[str]:
@@ -134,23 +144,21 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
     return tokens, deletion_scores(lambda t: factor * model._family(t), tokens, labels.index(label))
 
 
-def open_model(path: str | Path) -> tuple[SavedModel, Classifier]:
+def open_model(source: str | Path | bytes) -> tuple[SavedModel, Classifier]:
     """Return a model file's contents and the classifier that runs them."""
-    path = model_path(path)
-    saved = SavedModel.read(path)
-    with reporting_damage(path):
-        if (family := saved.architecture["family"]) not in _FAMILIES:
-            raise TooNewError(f"the architecture {family!r}")
+    found = source if isinstance(source, bytes) else model_path(source)
+    with reporting_damage("in memory" if isinstance(found, bytes) else found):
+        saved = SavedModel.from_bytes(found if isinstance(found, bytes) else read_bytes(found))
+        if "words" in saved.weights and len(saved.weights["words"]) != len(saved.vocabulary):
+            raise ValueError("its words and their vectors do not match")
         classifier = Classifier(saved)
-        if family not in ("keras", "seen-texts"):  # which have checked their arrays already
+        if classifier._family.reads_new_texts:
             scores = classifier.predict_proba([" ".join(saved.vocabulary.words[-1:]), "a b"])
             if scores.shape != (2, len(saved.labels)):
                 raise ValueError("its labels and its arrays do not match")
-        if "words" in saved.weights and len(saved.weights["words"]) != len(saved.vocabulary):
-            raise ValueError("its words and their vectors do not match")
     return saved, classifier
 
 
-def load(path: str | Path) -> Classifier:
-    """Load a `.clue` file, or the one in a run folder. Only a neural baseline needs TensorFlow."""
+def load(path: str | Path | bytes) -> Classifier:
+    """Load a `.clue` file, its bytes, or the one in a run folder."""
     return open_model(path)[1]

@@ -1,35 +1,31 @@
 """CluE's classifier, equations 7 to 12. The autoencoder plays no part in prediction."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from clue_tf.model_file.saved_model import Weights
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runtime.batches import Embed, InBatches
 from clue_tf.runtime.functions import Floats, layer_norm, softmax
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.recurrent import Lstm
 from clue_tf.text.sequences import Integers
 
 
-class ClueNetwork:
+class ClueNetwork(InBatches):
     # Enough for fast matrix products, and few enough to stay in the processor's cache.
     tokens_at_once = 2048
 
-    def __init__(self, architecture: dict[str, Any], weights: Weights) -> None:
+    def __init__(self, saved: SavedModel) -> None:
+        super().__init__(saved)
+        architecture, weights = saved.architecture, saved.weights
         if architecture["num_layers"] > len(weights):
             raise ValueError("it has more layers than arrays")
         self._layers = [f"layer{index}" for index in range(architecture["num_layers"])]
         self._score = architecture["score"]
         self._epsilon = architecture["epsilon"]
-        self._weights = weights
         self._forward = Lstm.named("forward", weights)
         self._backward = Lstm.named("backward", weights)
 
-    def __call__(
-        self, tokens: Integers, embed: Callable[[Integers], Floats]
-    ) -> tuple[Floats, list[Floats]]:
-        """Padded word ids, longest text first -> text vectors, and each layer's alignment."""
+    def _network(self, tokens: Integers, embed: Embed) -> tuple[Floats, list[Floats]]:
         weights, texts = self._weights, Packed(tokens)
         words, word_of_token = np.unique(texts.ids, return_inverse=True)
         vectors = embed(words)

@@ -6,6 +6,8 @@ from clue_tf.runtime.functions import Floats
 class Family:
     """Subclasses take a `SavedModel`. Texts come as tokens, already cut to its length."""
 
+    reads_new_texts = True
+
     def __call__(self, tokenized: list[list[str]]) -> Floats:
         """Each text's scores, before the softmax."""
         raise NotImplementedError

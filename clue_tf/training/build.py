@@ -3,16 +3,15 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
 from typing import Any
 
 import keras
 
+import clue_tf.models  # noqa: F401  (registers the networks, so that Keras can load them)
 from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.layers.tensors import Tensor
-from clue_tf.models.builder import MODELS
-from clue_tf.models.clue import CluE
-from clue_tf.training.clusters import start_clusters
 from clue_tf.training.data import Data
 from clue_tf.training.devices import fitted_to_device
 from clue_tf.training.optimizer import RowAdam
@@ -26,21 +25,22 @@ def build_model(name: str, data: Data, **settings: Any) -> keras.Model:
     config = data.config_for(model=name, **settings)
     if config.max_size:
         raise ClueError("max_size is for `clue-tf train`, which writes the file.")
-    if not config.is_network:
+    if not config.kind.network:
         raise ClueError(f"{name} is no Keras model. Use `clue-tf train` or ClueClassifier.")
+    config.warn_of_unused(settings)
     return compile_network(config, data)[0]
 
 
 def compile_network(config: Config, data: Data) -> tuple[keras.Model, Config]:
     """Return the network, and the settings with each open one replaced by the value used."""
     vectors = data.vectors(config)
-    # CluE gives half of the width to each direction of its LSTM.
-    width = vectors.width // 2 * 2 if config.model.startswith("clue-") else vectors.width
+    network_type = resolve_name(config.kind.network or "")
+    width = vectors.width - vectors.width % network_type.width_multiple
     config = fitted_to_device(config.changed(vectors=vectors.source, width=width))
+    sizes = {"vocabulary_size": len(data.vocabulary), "num_classes": len(data.labels)}
     with _seeded(config.seed):
-        network = MODELS[config.model](config, vectors, len(data.labels))
-    if isinstance(network, CluE):
-        start_clusters(network, data, config)
+        network = network_type.from_settings(config, **sizes)
+        network.start_from(config, vectors, data.all_texts, data.tfidf)
     compiled(network, config)
     return network, config.changed(xla=network.jit_compile)  # Keras may have turned XLA off
 

@@ -1,7 +1,6 @@
-"""Where CluE's clusters start, which texts they hold, and whether they are alive."""
+"""Which texts CluE's clusters hold, and whether they are alive."""
 
 import logging
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,7 @@ from keras import ops
 from scipy.spatial.distance import pdist
 from sklearn.metrics import normalized_mutual_info_score
 
-from clue_tf.config import Config
 from clue_tf.models.clue import CluE
-from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, initial_words
-from clue_tf.models.topic_autoencoder import TopicAutoencoder
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import Integers, Sequences
@@ -21,45 +17,20 @@ from clue_tf.training.data import Data
 
 log = logging.getLogger(__name__)
 
-_TEXTS_AT_ONCE = 512
-_TEXTS_CLUSTERED = 10_000
 _CODES_KEPT = 4000
-
-
-def start_clusters(network: CluE, data: Data, config: Config) -> None:
-    """Set the centroids, and start the autoencoder from the word vectors if it is one that does."""
-    table, tfidf = initial_words(data.vectors(config), config.width, config.seed), data.tfidf
-    order = np.random.default_rng(config.seed).permutation(len(data.all_texts))
-    sample = data.all_texts[order[:_TEXTS_CLUSTERED]]
-    if isinstance(network.autoencoder, TopicAutoencoder):
-        network.autoencoder.start_from(table, tfidf.mean(sample))
-    clusters = network.spec.num_clusters
-    if config.centroid_init == "texts" and network.autoencoder and len(sample) >= clusters:
-        centres = centres_of_codes(
-            np.vstack([*codes(network, sample, tfidf)]), clusters, config.seed
-        )
-    else:
-        centres = initial_centroids(table, clusters, config.centroid_init, config.seed)
-    network.centroids.centroids.assign(centres)
-
-
-def codes(network: CluE, texts: Sequences, tfidf: TfIdf) -> Iterator[Floats]:
-    """Each text's latent code, without noise, some hundreds at a time."""
-    assert network.autoencoder is not None
-    for rows in np.array_split(np.arange(len(texts)), -(-len(texts) // _TEXTS_AT_ONCE)):
-        yield ops.convert_to_numpy(network.autoencoder.encode(*tfidf(texts.padded(rows)))[0])
 
 
 def assignments(network: CluE, texts: Sequences, tfidf: TfIdf) -> Floats:
     """Equation 2 for each text: (texts, clusters)."""
     assert network.autoencoder is not None
     assign, centroids = network.autoencoder.assign, network.centroids.centroids.numpy()
-    parts = (assign([part, centroids]) for part in codes(network, texts, tfidf))
+    parts = (assign([part, centroids]) for part in network.autoencoder.codes(texts, tfidf))
     return np.vstack([ops.convert_to_numpy(part) for part in parts])
 
 
 def record_clusters(network: CluE, data: Data, folder: Recorder) -> dict[str, Any]:
     """Return the report on each split, and keep some codes of the last for the plots."""
+    assert network.autoencoder is not None
     reports, centroids = {}, network.centroids.centroids.numpy()
     for split, rows in (("holdout", data.split.holdout), ("test", data.split.test)):
         if rows:
@@ -68,7 +39,9 @@ def record_clusters(network: CluE, data: Data, folder: Recorder) -> dict[str, An
             reports[f"{split}_clusters"] = cluster_report(assignment, centroids, encoded.labels)
     warn_of_collapse(reports["holdout_clusters"], len(data.split.holdout))
     kept = np.random.default_rng(0).permutation(len(encoded.texts))[:_CODES_KEPT]
-    folder.write_codes(kept, np.vstack([*codes(network, encoded.texts[kept], data.tfidf)]))
+    folder.write_codes(
+        kept, np.vstack([*network.autoencoder.codes(encoded.texts[kept], data.tfidf)])
+    )
     return reports
 
 

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from clue_tf.config import Config, DataSettings
+from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
 from clue_tf.datasets.sources import short_name
 from clue_tf.errors import ClueError
 from clue_tf.runtime.functions import Floats
+from clue_tf.settings import DATA_SETTINGS
 from clue_tf.text import parsing
 from clue_tf.text.sequences import UNKNOWN, Sequences
 from clue_tf.text.tfidf import TfIdf
@@ -105,7 +106,7 @@ class Data:
 
     def config_for(self, **settings: Any) -> Config:
         """The settings of a model on this data: its own recipe's, then those the user gave."""
-        shaping = self.config.model_dump(include=set(DataSettings.model_fields))
+        shaping = self.config.model_dump(include=DATA_SETTINGS)
         config = self._recipe(**self.settings | shaping | settings)
         for key, value in shaping.items():
             if getattr(config, key) != value:

@@ -16,8 +16,8 @@ from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.layers.tensors import Tensor
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.baselines import digest
 from clue_tf.runtime.functions import Floats
+from clue_tf.runtime.seen_texts import digest
 from clue_tf.terminal import size
 from clue_tf.text.corpus_graph import corpus_graph, most_edges
 from clue_tf.text.sequences import Sequences

@@ -97,6 +97,7 @@ def joined(network: SavedModel, path: Weights, data: Data, config: Config) -> Sa
         | dict(zip(("network_factor", "linear_factor"), factors, strict=True)),
         weights=network.weights | path,
         max_length=_length(data),
+        requires=("keras.network_length",) * (network.architecture["family"] == "keras"),
         encodings=network.encodings | {"linear.keys": "ascending"} | bits,
     )
 

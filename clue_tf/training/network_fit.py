@@ -41,8 +41,6 @@ def fit(data: Data, config: Config, folder: Recorder) -> Fitted:
         "Training %s (%s recipe) on %s in %s, XLA %s",
         *(config.model, config.recipe, device, config.precision, "on" if config.xla else "off"),
     )
-    if config.model == "text-level-gcn" and not config.parser:
-        log.warning("With no parser set, the graph joins nearby words: a departure from the paper.")
     start_run(data, config, folder)
     rows, batches, config = _training_rows(network, data, config)
     record_config(data, config, folder)

@@ -53,6 +53,7 @@ def train(
             check(path)
     data = prepare(source, test=test, **settings)
     split, config = data.split, data.config
+    config.warn_of_unused(settings)
     log.info(
         f"Data: {len(split.train):,} training, {len(split.holdout):,} holdout and "
         f"{len(split.test or ()):,} test rows; {len(data.labels):,} classes; "
@@ -82,7 +83,7 @@ def train(
 
 
 def _help_the_chief(data: Data) -> None:
-    if not data.config.is_network:
+    if not data.config.kind.network:
         log.info("The chief fits this model alone.")
         return
     start_tensorflow()

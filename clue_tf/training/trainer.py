@@ -2,12 +2,13 @@
 
 import logging
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
 from clue_tf.metrics import score, warn_of_unseen
-from clue_tf.recipes import BASELINE
+from clue_tf.model_kinds import BASELINE
 from clue_tf.runs.finished import BEFORE_FINAL_PASS
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import load, open_model, raw_scores
@@ -39,17 +40,9 @@ def train(data: Data, config: Config, folder: Recorder) -> dict[str, Any]:
 
 
 def _fit(data: Data, config: Config, folder: Recorder) -> Fitted:
-    if config.model != BASELINE and not config.sums_ngrams:
+    if config.kind.uses_tensorflow:
         start_tensorflow()
-    if config.model == BASELINE:
-        from clue_tf.training.tfidf_fit import fit
-    elif config.model == "text-gcn":
-        from clue_tf.training.graph_fit import fit
-    elif config.sums_ngrams:
-        from clue_tf.training.ngram_fit import fit
-    else:
-        from clue_tf.training.network_fit import fit
-    return fit(data, config, folder)
+    return resolve_name(config.kind.method)(data, config, folder)
 
 
 def _fit_and_score(data: Data, config: Config, folder: Recorder) -> dict[str, Any]:

@@ -14,12 +14,13 @@ from typing import Any
 from keras_tuner.engine.base_tuner import BaseTuner
 from keras_tuner.errors import FatalError
 
-from clue_tf.config import Config, DataSettings
+from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.plots.sweeps import save_sweeps
 from clue_tf.runs.folder import RUN_FILES, locked, newest_run, replaceable, staging
 from clue_tf.runs.inputs import differences, inputs_of
 from clue_tf.runs.recorder import Recorder
+from clue_tf.settings import DATA_SETTINGS
 from clue_tf.training import trainer
 from clue_tf.training.data import Data
 from clue_tf.tuning.oracles import HYPERBAND_ROUNDS, oracle_for
@@ -41,7 +42,7 @@ def search(
     time_limit: float | None = None,
 ) -> Trial | None:
     """Return the best trial, whose whole run is then in `out`. A worker returns None."""
-    if method == "hyperband" and (not data.config.is_network or "max_steps" in space):
+    if method == "hyperband" and (not data.config.kind.network or "max_steps" in space):
         raise ClueError("Hyperband shares out max_steps, so it needs a network and no such axis.")
     is_worker = join_search()
     with nullcontext() if is_worker else locked(out):
@@ -127,13 +128,11 @@ class _Tuner(BaseTuner):
 
 
 def _config(data: Data, values: dict[str, Any]) -> Config:
-    return data.config_for(
-        **{k: v for k, v in values.items() if k not in DataSettings.model_fields}
-    )
+    return data.config_for(**{k: v for k, v in values.items() if k not in DATA_SETTINGS})
 
 
 def _shaped(data: Data, values: dict[str, Any]) -> Data:
     """The same split, encoded again only if the values shape it otherwise."""
-    shaping = {key: values[key] for key in values if key in DataSettings.model_fields}
+    shaping = {key: values[key] for key in values if key in DATA_SETTINGS}
     same = all(getattr(data.config, key) == value for key, value in shaping.items())
     return data if same else Data(data.split, data.settings | shaping)

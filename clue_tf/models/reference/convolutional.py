@@ -7,11 +7,13 @@ from keras import ops
 from keras.layers import Conv1D
 
 from clue_tf.layers.tensors import Tensor, zero_masked
-from clue_tf.models.baselines.base import Baseline, max_pool
+from clue_tf.models.reference.base import ReferenceNetwork, max_pool
 
 
 @keras.saving.register_keras_serializable("clue_tf")
-class TextCnn(Baseline):
+class TextCnn(ReferenceNetwork):
+    fewest_weights = (0, 1200, 0)
+
     def add_layers(self) -> None:
         self.convolutions = convolutions(self, windows=(3, 4, 5), maps=100)
 
@@ -23,7 +25,7 @@ class TextCnn(Baseline):
         return pooled_maps(self.convolutions, *self.vectors_and_mask(inputs["tokens"], training))
 
 
-def convolutions(network: Baseline, windows: Iterable[int], maps: int) -> list[Conv1D]:
+def convolutions(network: ReferenceNetwork, windows: Iterable[int], maps: int) -> list[Conv1D]:
     options = {"padding": "same", "activation": "relu"}
     return [Conv1D(maps, size, **options, **network.named(f"window{size}")) for size in windows]
 

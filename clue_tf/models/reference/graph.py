@@ -1,13 +1,19 @@
 """A graph network over each text's own graph, after Zhang, Li and Song."""
 
+import logging
+from typing import Any
+
 import keras
 from keras import ops
 from keras.layers import Dense
 
+from clue_tf.config import Config
 from clue_tf.layers.tensors import Tensor
-from clue_tf.models.baselines.base import max_pool
-from clue_tf.models.baselines.recurrent import BiLstm
+from clue_tf.models.reference.base import max_pool
+from clue_tf.models.reference.recurrent import BiLstm
 from clue_tf.text.sequences import PADDING
+
+log = logging.getLogger(__name__)
 
 _WINDOW = 2  # words to each side, where there is no parse
 
@@ -15,6 +21,11 @@ _WINDOW = 2  # words to each side, where there is no parse
 @keras.saving.register_keras_serializable("clue_tf")
 class TextLevelGcn(BiLstm):
     """With a parser it also takes "heads": each token's head, counted from 1."""
+
+    def start_from(self, config: Config, *others: Any) -> None:
+        if not config.parser:
+            log.warning("With no parser, the graph joins nearby words: a departure from the paper.")
+        super().start_from(config, *others)
 
     def add_layers(self) -> None:
         super().add_layers()

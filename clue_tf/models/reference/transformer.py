@@ -11,7 +11,7 @@ from keras.layers import Dense, Dropout
 from clue_tf.layers import kernels
 from clue_tf.layers.residual_norm import ResidualNorm
 from clue_tf.layers.tensors import Tensor
-from clue_tf.models.baselines.base import Baseline, max_pool
+from clue_tf.models.reference.base import ReferenceNetwork, max_pool
 from clue_tf.text.sequences import PADDING
 from clue_tf.text.vectors.word_vectors import STANDARD_DEVIATION
 
@@ -54,8 +54,8 @@ class _Block(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("clue_tf")
-class Transformer6(Baseline):
-    depth = 6
+class Transformer6(ReferenceNetwork):
+    depth, fewest_weights = 6, (0, 0, 6 * 12)
 
     def add_layers(self) -> None:
         shape = (self.spec.width, self.spec.dropout)

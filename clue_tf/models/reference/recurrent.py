@@ -1,4 +1,4 @@
-"""The baselines that read a text in both directions."""
+"""The reference networks that read a text in both directions."""
 
 from typing import Any
 
@@ -9,13 +9,15 @@ from keras.layers import LSTM, Bidirectional, Dense, SimpleRNN
 from clue_tf.layers import kernels
 from clue_tf.layers.loss_term import LossTerm
 from clue_tf.layers.tensors import Tensor, zero_masked
-from clue_tf.models.baselines.base import Baseline, max_pool
+from clue_tf.models.reference.base import ReferenceNetwork, max_pool
 from clue_tf.text.sequences import PADDING
 
 _HOPS = 30
 
 
-def _both_ways(network: Baseline, kind: type[Any], units: int, **options: Any) -> Bidirectional:
+def _both_ways(
+    network: ReferenceNetwork, kind: type[Any], units: int, **options: Any
+) -> Bidirectional:
     one_way = kind(units, return_sequences=True, dtype=network.spec.precision, **options)
     both = Bidirectional(one_way, **network.named("recurrent"))
     for layer in (both, both.forward_layer, both.backward_layer):
@@ -25,8 +27,10 @@ def _both_ways(network: Baseline, kind: type[Any], units: int, **options: Any) -
 
 
 @keras.saving.register_keras_serializable("clue_tf")
-class BiLstm(Baseline):
+class BiLstm(ReferenceNetwork):
     """The last state of each direction."""
+
+    fewest_weights = (0, 0, 3)
 
     def add_layers(self) -> None:
         use_cudnn = "auto" if self.spec.use_cudnn else False
@@ -46,6 +50,8 @@ class BiLstm(Baseline):
 @keras.saving.register_keras_serializable("clue_tf")
 class AttentiveBiLstm(BiLstm):
     """Lin et al., A Structured Self-attentive Sentence Embedding."""
+
+    fewest_weights = (0, 0, 20)
 
     def add_layers(self) -> None:
         super().add_layers()
@@ -67,8 +73,10 @@ class AttentiveBiLstm(BiLstm):
 
 
 @keras.saving.register_keras_serializable("clue_tf")
-class Rcnn(Baseline):
+class Rcnn(ReferenceNetwork):
     """Lai et al., Recurrent Convolutional Neural Networks for Text Classification."""
+
+    fewest_weights = (0, 200, 0)
 
     def add_layers(self) -> None:
         self.contexts = _both_ways(self, SimpleRNN, 50)

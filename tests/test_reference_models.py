@@ -1,8 +1,11 @@
-"""The CluE paper's baselines. The tests over the builder's table cover them too."""
+"""The models that the CluE paper compares with. The tests over every network cover them too."""
 
 import json
 import math
+import multiprocessing
+import pickle
 import sys
+from dataclasses import replace
 from itertools import chain, combinations
 from types import SimpleNamespace
 
@@ -15,11 +18,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 import clue_tf
 from clue_tf.config import Config
 from clue_tf.layers import kernels
-from clue_tf.models.baselines import BASELINES
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.model_kinds import KINDS
+from clue_tf.models.network import Network
+from clue_tf.runtime.classifier import Classifier
 from clue_tf.text import corpus_graph, parsing
 from clue_tf.text.sequences import Sequences
 from clue_tf.training import graph_fit
-from tests.helpers import TINY, randomise, run_cli, toy_rows, write_csv, write_toy_csv
+from experiments.parts import without
+from tests.helpers import RELEASED, TINY, randomise, run_cli, toy_rows, write_csv, write_toy_csv
+
+NETWORKS = [name for name, kind in KINDS.items() if kind.family.name == "keras"]
 
 
 @pytest.fixture
@@ -42,7 +51,7 @@ def chain_parser(monkeypatch):
     parsing._pipeline.cache_clear()
 
 
-@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize("name", NETWORKS)
 @pytest.mark.filterwarnings("ignore:You are using a softmax")
 def test_padding_changes_nothing_with_either_kernels(toy_data, name, monkeypatch):
     network = clue_tf.build_model(name, toy_data)
@@ -72,11 +81,11 @@ def test_the_text_level_graph_is_the_parse(toy_csv, tmp_path, caplog):
         clue_tf.prepare(toy_csv, parser="os")
 
 
-@pytest.mark.parametrize("name", BASELINES)
-def test_every_baseline_is_evaluated_as_often_as_clue(name):
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_one_is_evaluated_as_often_as_clue(name):
     data = {"classes": 4, "rows": 5000, "median_length": 7}
-    clue, baseline = (Config.from_recipe(recipe="paper", model=each) for each in ("clue-cae", name))
-    assert baseline.fitted_to("a", **data).eval_every == clue.fitted_to("a", **data).eval_every
+    clue, other = (Config.from_recipe(recipe="paper", model=each) for each in ("clue-cae", name))
+    assert other.fitted_to("a", **data).eval_every == clue.fitted_to("a", **data).eval_every
 
 
 def test_the_transformers_attention_is_that_of_keras(toy_data):
@@ -99,7 +108,7 @@ def test_the_redundancy_penalty_is_a_mean_over_the_pairs_of_hops(toy_data):
     assert_allclose(network.losses, [np.mean((1 / 4 - np.eye(30)) ** 2)], rtol=1e-5)
 
 
-def test_the_history_has_a_baselines_own_loss(toy_csv, tmp_path):
+def test_the_history_has_a_networks_own_loss(toy_csv, tmp_path):
     clue_tf.train(toy_csv, out=tmp_path, **TINY | {"model": "att-bilstm", "baseline": False})
     history = pd.read_csv(tmp_path / "history.csv")
     terms = history["classification_loss"] + history["redundancy_loss"]
@@ -148,3 +157,50 @@ def test_a_graph_too_large_for_memory_is_refused_before_it_is_built(toy_csv, tmp
     with pytest.raises(clue_tf.ClueError, match=r"may need .* this machine has 97\.7 KiB"):
         clue_tf.train(toy_csv, out=tmp_path / "run", model="text-gcn")
     assert not (tmp_path / "run").exists()
+
+
+def test_beside_a_linear_path_the_network_reads_only_its_own_length():
+    path = RELEASED / "2" / "keras-linear-path.clue"
+    saved = SavedModel.read(path)
+    assert (saved.format_version, saved.network_length) == (2, 4)
+    first, second = Classifier(without(saved, "linear")).predict_proba(
+        ["the a the a rain snow", "the a the a goal race"]
+    )
+    assert_allclose(first, second)
+
+
+def test_a_linear_path_beside_one_is_required_of_a_reader(toy_csv, tmp_path):
+    settings = {"model": "textcnn", "linear_path": True, "max_steps": 1, "baseline": False}
+    clue_tf.train(toy_csv, out=tmp_path, **TINY | settings)
+    assert SavedModel.read(tmp_path / "model.clue").requires == ("keras.network_length",)
+
+
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_one_survives_a_pickle_and_does_not_hang_after_a_fork():
+    model = clue_tf.load(RELEASED / "1" / "keras-textcnn.clue")
+    many = ["rain and snow"] * 400  # enough to be traced
+    again = pickle.loads(pickle.dumps(model))
+    assert_allclose(again.predict_proba(many)[:1], model.predict_proba(many[:1]), atol=1e-6)
+    with (
+        multiprocessing.get_context("fork").Pool(1) as pool,
+        pytest.raises(clue_tf.ClueError, match="forked"),
+    ):
+        pool.apply_async(model.predict, [many]).get(timeout=60)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("1/keras-*.clue")), ids=lambda path: path.stem
+)
+def test_sizes_that_the_arrays_do_not_bear_out_are_refused_before_building(path, monkeypatch):
+    saved = SavedModel.read(path)
+    monkeypatch.delattr(Network, "__init__")
+    wide = {"words": np.zeros((len(saved.vocabulary), 20_000), np.float32)}
+    for change, arrays in [
+        ({"width": 20_000}, wide),
+        ({"num_classes": 10**9}, {}),
+        ({"dropout": {"module": "keras.layers", "class_name": "Dense"}}, {}),
+    ]:
+        architecture = saved.architecture | {"spec": saved.architecture["spec"] | change}
+        altered = replace(saved, architecture=architecture, weights=saved.weights | arrays)
+        with pytest.raises(clue_tf.ClueError, match=r"damaged: (its sizes|1 validation)"):
+            clue_tf.load(replace(altered, encodings={}).to_bytes())

@@ -1,25 +1,27 @@
-"""What the baselines share."""
+"""What the reference networks share."""
 
 from dataclasses import asdict
 from typing import Any, Self
 
-import keras
 import numpy as np
 from keras import ops
+from pydantic import TypeAdapter
 
 from clue_tf.layers.tensors import Tensor
-from clue_tf.model_file.saved_model import Weights
+from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.models.network import Network
-from clue_tf.models.specs import BaselineSpec
+from clue_tf.models.specs import ReferenceSpec
 from clue_tf.text.sequences import PADDING
 
 
-class Baseline(Network):
+class ReferenceNetwork(Network):
     """A subclass makes its layers and turns texts into vectors, which a softmax classifies."""
 
-    spec_type = BaselineSpec
+    spec_type = ReferenceSpec
+    # A lower bound, as multiples of the vocabulary's size, the width, and the width squared.
+    fewest_weights = (0, 0, 0)
 
-    def __init__(self, spec: BaselineSpec, **kwargs: Any) -> None:
+    def __init__(self, spec: ReferenceSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs)
         self.add_layers()
         self.add_classifier()
@@ -29,12 +31,6 @@ class Baseline(Network):
 
     def add_layers(self) -> None:
         raise NotImplementedError
-
-    def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        raise NotImplementedError
-
-    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        return self.classify(self.dropout(self.encode(inputs, training), training=training))
 
     def named(self, name: str) -> dict[str, Any]:
         """A layer's options. Model files know its weights by this name."""
@@ -50,10 +46,19 @@ class Baseline(Network):
         return architecture, self.runtime_arrays({}) | arrays
 
     @classmethod
-    def from_file(cls, architecture: dict[str, Any], weights: Weights) -> Self:
-        """Without the last layer's weights, which `runtime` applies itself."""
-        network = cls(BaselineSpec(**architecture["spec"]))
+    def from_file(cls, saved: SavedModel) -> Self:
+        """The sizes are checked against the arrays first, since building allocates by them."""
+        weights, stored = saved.weights, saved.architecture["spec"]
+        spec = TypeAdapter(ReferenceSpec).validate_python(stored | {"precision": "float32"})
+        (words, width), numbers = weights["words"].shape, sum(a.size for a in weights.values())
+        sizes = (spec.vocabulary_size, spec.width, spec.num_classes, spec.embedding)
+        needed = np.dot(cls.fewest_weights, [float(words), width, width**2])
+        if sizes != (words, width, len(saved.labels), "se") or needed > numbers:
+            raise ValueError("its sizes and its arrays do not match")
+        network = cls(spec)
+        network.jit_compile = False  # every batch has another length
         network.words.start_from(weights["words"], seed=0)
+        network.classify.set_weights([weights["classes.kernel"], weights["classes.bias"]])
         for name, weight in network._own_weights().items():
             weight.assign(weights[name])
         return network
@@ -65,19 +70,6 @@ class Baseline(Network):
             for layer in own
             for number, weight in enumerate(layer.trainable_weights)
         }
-
-
-class TextVectors(keras.Model):
-    """A baseline up to its last layer."""
-
-    def __init__(self, network: Baseline) -> None:
-        super().__init__()
-        self.network = network
-        self.built = True
-        self.jit_compile = False  # every batch has another length
-
-    def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        return self.network.encode(inputs)
 
 
 def max_pool(values: Tensor, mask: Tensor) -> Tensor:

@@ -9,14 +9,16 @@ from clue_tf.layers.loss_term import LossTerm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.layers.word_table import WordTable
 from clue_tf.models.autoencoder import gaussian_divergence
-from clue_tf.models.baselines.base import Baseline
-from clue_tf.models.baselines.convolutional import convolutions, pooled_maps
+from clue_tf.models.reference.base import ReferenceNetwork
+from clue_tf.models.reference.convolutional import convolutions, pooled_maps
 
 _TOPICS, _HIDDEN, _MEMORY = 50, 500, 150
 
 
 @keras.saving.register_keras_serializable("clue_tf")
-class TopicMemoryNetwork(Baseline):
+class TopicMemoryNetwork(ReferenceNetwork):
+    fewest_weights = (_HIDDEN, _MEMORY, 0)
+
     def add_layers(self) -> None:
         words = self.spec.vocabulary_size
         # The neural topic model, in float32.

@@ -1,0 +1,157 @@
+"""The table of what `--model` can name. A new model is one module, and one row of `KINDS`.
+
+Rows name code as "module:attribute", so that reading the table imports neither it nor TensorFlow.
+"""
+
+from typing import Any, NamedTuple
+
+from clue_tf import recipes
+from clue_tf.recipes import Recipe, Settings
+
+BASELINE = "tfidf-linear"  # which every other model is compared with
+
+_GUMBEL = ("word_clusters", "temperature", "anneal_rate", "min_temperature", "pointer_rate_factor")
+EMBEDDING_SETTINGS = {
+    "se": ("unseen_words",),
+    "ce": _GUMBEL,
+    "cae": _GUMBEL,
+    "me": (*_GUMBEL, "own_words"),
+    "codes": ("word_clusters", "num_codebooks"),
+}
+
+
+class FileFamily(NamedTuple):
+    """The model files that have the same arrays, and so are run by the same code."""
+
+    name: str
+    runtime: str  # a `runtime.family.Family`
+    export: str | None = None  # builds the scores in stock Keras layers
+    uses_tensorflow: bool = False
+
+
+class ModelKind(NamedTuple):
+    family: FileFamily
+    recipes: dict[str, Recipe]
+    settings: tuple[str, ...]  # the keys and `settings.GROUPS` that apply, beside the common ones
+    method: str = "clue_tf.training.network_fit:fit"
+    uses_tensorflow: bool = True
+    network: str | None = None  # a `models.network.Network`, if `build_model` can give it
+    spec: Settings = {}  # that network's values that are no settings
+    stops_early: bool = False  # even though its learning rate decays
+    embeddings: tuple[str, ...] = ("se",)
+    refused: dict[str, str] = {}  # settings that would be a mistake, and what to say
+    under_budget: Settings = {}  # empty if it cannot keep to `max_size`
+    summing: "ModelKind | None" = None  # what it is with `encoder=sum`
+    axes: dict[str, list[Any]] = {}  # what `tune` searches unless told otherwise
+
+
+def _family(name: str, runtime: str, export: str | None = None) -> FileFamily:
+    return FileFamily(
+        name, f"clue_tf.runtime.{runtime}", export and f"clue_tf.export.portable:{export}"
+    )
+
+
+def _both(default: Recipe, paper: Recipe, **settings: Any) -> dict[str, Recipe]:
+    return {"default": default.changed(**settings), "paper": paper.changed(**settings)}
+
+
+def _clue(autoencoder: str | None) -> ModelKind:
+    return ModelKind(
+        _family("clue", "clue:ClueNetwork", "clue_scores"),
+        _both(recipes.CLUE.changed(use_unlabelled=bool(autoencoder)), recipes.CLUE_PAPER),
+        ("words", "training", "alignment", "embedding", *["autoencoder"] * bool(autoencoder)),
+        network="clue_tf.models.clue:CluE",
+        spec={"autoencoder": autoencoder},
+        embeddings=tuple(EMBEDDING_SETTINGS),
+        under_budget=recipes.NETWORK_BUDGET,
+        axes={"num_clusters": [*range(1, 9)], "num_layers": [*range(1, 9)]},
+    )
+
+
+def _compact(embedding: str) -> ModelKind:
+    default, paper = recipes.COMPACT, recipes.POSTER
+    if embedding == "codes":  # they are learned from pretrained vectors
+        default = default.changed(vectors="auto", width=50)
+        paper = paper.changed(vectors="glove", width=50)
+    shared = ("words", "encoder", "embedding", *["num_clusters"] * (embedding != "se"))
+
+    def axes(words: list[int], clusters: list[int], widths: list[int]) -> dict[str, list[Any]]:
+        of_clusters = {} if embedding in ("se", "codes") else {"num_clusters": clusters}
+        return {"max_words": words, **of_clusters, "width": widths}
+
+    summing = ModelKind(
+        _family("ngrams", "ngrams:NgramSum", "ngram_scores"),
+        {},
+        (*shared, "refinements", "time_limit", "final_pass", *["own_words"] * (embedding == "me")),
+        method="clue_tf.training.ngram_fit:fit",
+        uses_tensorflow=False,
+        under_budget=recipes.SUM_BUDGET,
+        axes=axes([3000, 10_000, 100_000], [15, 63, 255], [50, 300]),
+    )
+    return ModelKind(
+        _family("compact", "compact:CompactNetwork", "compact_scores"),
+        _both(default, paper, embedding=embedding),
+        (*shared, "training", "hidden_units"),
+        network="clue_tf.models.compact:Compact",
+        embeddings=(embedding,),
+        refused={"word_clusters": "word_clusters is for CluE. A compact model's are num_clusters."},
+        under_budget=recipes.NETWORK_BUDGET,
+        summing=summing if embedding in ("se", "ce", "me") else None,
+        axes=axes([1000, 3000, 10_000], [8, 32, 128], [4, 8, 16]),
+    )
+
+
+def reference(network: str, *settings: str, **recipe: Any) -> ModelKind:
+    """A `ReferenceNetwork`, which trains in the usual way and predicts through Keras."""
+    return ModelKind(
+        FileFamily("keras", "clue_tf.models.keras_family:KerasFamily", uses_tensorflow=True),
+        _both(recipes.PLAIN.changed(learning_rate=1e-3), recipes.CLUE_PAPER, **recipe),
+        ("words", "training", *settings),
+        network=network,
+        stops_early=recipe.get("rate_decay", False),
+    )
+
+
+_REFERENCE = "clue_tf.models.reference."
+_WARMED_UP: Settings = {"rate_decay": True, "learning_rate": 3e-4}  # or a deep stack diverges
+
+KINDS = {
+    "clue-cvae": _clue("variational"),
+    "clue-cae": _clue("plain"),
+    "clue-baseline": _clue(None),
+    **{f"compact-{embedding}": _compact(embedding) for embedding in EMBEDDING_SETTINGS},
+    "textcnn": reference(_REFERENCE + "convolutional:TextCnn"),
+    "bilstm": reference(_REFERENCE + "recurrent:BiLstm"),
+    "rcnn": reference(_REFERENCE + "recurrent:Rcnn"),
+    "att-bilstm": reference(_REFERENCE + "recurrent:AttentiveBiLstm"),
+    "transformer-6": reference(_REFERENCE + "transformer:Transformer6", **_WARMED_UP),
+    "transformer-12": reference(_REFERENCE + "transformer:Transformer12", **_WARMED_UP),
+    "tmn": reference(_REFERENCE + "topic_memory:TopicMemoryNetwork"),
+    "text-level-gcn": reference(_REFERENCE + "graph:TextLevelGcn", "parser"),
+    "text-gcn": ModelKind(
+        _family("seen-texts", "seen_texts:SeenTexts"),
+        _both(recipes.PLAIN, recipes.CLUE_PAPER, **recipes.TEXT_GCN),
+        (
+            "words",
+            "use_unlabelled",
+            "dropout",
+            "learning_rate",
+            "max_steps",
+            "patience",
+            "time_limit",
+        ),
+        method="clue_tf.training.graph_fit:fit",
+    ),
+    BASELINE: ModelKind(
+        _family("tfidf", "ngrams:TfIdfLinear"),
+        _both(recipes.PLAIN.changed(final_pass=True), recipes.PAPER_SPLITS, **recipes.TFIDF),
+        ("final_pass",),
+        method="clue_tf.training.tfidf_fit:fit",
+        uses_tensorflow=False,
+    ),
+}
+
+
+def families() -> dict[str, FileFamily]:
+    kinds = (each for kind in KINDS.values() for each in (kind, kind.summing) if each)
+    return {kind.family.name: kind.family for kind in kinds}

@@ -1,0 +1,5 @@
+"""The networks that the CluE paper compares itself with. docs/reproducing.md describes them."""
+
+from clue_tf.models.reference import convolutional, graph, recurrent, topic_memory, transformer
+
+__all__ = ["convolutional", "graph", "recurrent", "topic_memory", "transformer"]

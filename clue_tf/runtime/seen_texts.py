@@ -1,0 +1,35 @@
+"""Text GCN's answers, which are looked up and not computed."""
+
+from hashlib import blake2b
+
+from clue_tf.errors import ClueError
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runtime.family import Family
+from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import UNKNOWN
+
+
+class SeenTexts(Family):
+    """Text GCN's scores for the texts of its graph, whose digests are the file's vocabulary."""
+
+    reads_new_texts = False
+
+    def __init__(self, saved: SavedModel) -> None:
+        self._digests = saved.vocabulary
+        self._scores = saved.weights["scores"].reshape(len(saved.vocabulary), len(saved.labels))
+
+    def __call__(self, tokenized: list[list[str]]) -> Floats:
+        rows = self._digests.encode(([digest(tokens)] for tokens in tokenized), 1).ids
+        if UNKNOWN in rows:
+            raise ClueError(
+                "text-gcn can classify only the texts of its graph, and not new or changed ones. "
+                "To include texts, add them to the training file with an empty label."
+            )
+        return self._scores[rows]
+
+    def known(self, words: list[str]) -> list[bool]:
+        return [True] * len(words)
+
+
+def digest(tokens: list[str]) -> str:
+    return blake2b(" ".join(tokens).encode(), digest_size=8).hexdigest()
