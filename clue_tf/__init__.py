@@ -10,17 +10,26 @@ if TYPE_CHECKING:
     from clue_tf.errors import ClueError
     from clue_tf.estimator import ClueClassifier
     from clue_tf.runtime.classifier import load
-    from clue_tf.training.build import build_model
     from clue_tf.training.data import prepare
+    from clue_tf.training.networks import build_model, from_keras, save
     from clue_tf.training.run import train
 
-__all__ = ["ClueClassifier", "ClueError", "build_model", "load", "prepare", "train"]
+__all__ = [
+    "ClueClassifier",
+    "ClueError",
+    "build_model",
+    "from_keras",
+    "load",
+    "prepare",
+    "save",
+    "train",
+]
 
 # Imported on first use, so that a program that only predicts never loads TensorFlow.
 _HOMES = {
     "ClueClassifier": "estimator",
     "ClueError": "errors",
-    "build_model": "training.build",
+    **dict.fromkeys(("build_model", "from_keras", "save"), "training.networks"),
     "load": "runtime.classifier",
     "prepare": "training.data",
     "train": "training.run",

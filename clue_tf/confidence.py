@@ -1,5 +1,6 @@
 """What a model has learned, on its holdout, about how far to trust its scores."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,3 +30,24 @@ class Confidence:
                 f"{most}You can still set a threshold yourself."
             )
         return float(np.interp(precision, reached, self.thresholds))
+
+
+def thresholds(probabilities: np.ndarray, correct: np.ndarray) -> tuple[float, ...]:
+    """For each precision in reach, the threshold that answers the most rows.
+
+    The most lenient threshold that passes on a sample is likely to have been lucky. So the rows
+    answered must pass by half a standard error, and with one more wrong row among them.
+    """
+    surest_first = np.argsort(-probabilities, kind="stable")
+    probabilities, answered = probabilities[surest_first], np.arange(1, len(correct) + 1)
+    precisions = correct[surest_first].cumsum() / (answered + 1)
+    precisions -= np.sqrt(precisions * (1 - precisions) / answered) / 2
+    ends_a_tie = np.diff(probabilities, append=-1) < 0
+    found = []
+    for wanted in PRECISIONS:
+        if not len(passing := np.flatnonzero(ends_a_tie & (precisions >= wanted))):
+            break
+        # If the whole holdout passes, nothing speaks against answering a less sure text too.
+        lowest = float(probabilities[passing[-1]]) * (passing[-1] < len(correct) - 1)
+        found.append(math.floor(lowest * 1e4) / 1e4)
+    return tuple(found)

@@ -8,6 +8,13 @@ class ClueError(ValueError):
     """A problem with the input or the settings, described so that the user can mend it."""
 
 
+def not_in_numpy(reason: str) -> ClueError:
+    return ClueError(
+        f"A .clue file predicts in NumPy, and cannot hold this network: {reason}. "
+        "Keep it with network.save, and predict, explain and plot with clue_tf.from_keras."
+    )
+
+
 def listing(names: Iterable[str], most: int = 12) -> str:
     """Quote the first `most` names and count the others."""
     quoted = [repr(name if len(name) <= 60 else name[:60] + "…") for name in names]

@@ -3,7 +3,6 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +15,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.errors import ClueError
-from clue_tf.files import replacing
+from clue_tf.files import write_bytes
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.split import Split
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, checked_texts, load
 from clue_tf.training import trainer
-from clue_tf.training.data import Data
-from clue_tf.training.split import Split
 
 
 class ClueClassifier(ClassifierMixin, BaseEstimator):
@@ -58,19 +57,16 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         config = Config.from_recipe(**settings)
         config.warn_of_unused(settings)
         classes, rows = _rows(X, y, sample_weight)
-        data = Data(Split.of(rows, config), settings)
-        with TemporaryDirectory() as scratch:
-            folder = Recorder(Path(scratch))
-            self.metrics_ = trainer.train(data, data.config, folder)
-            # The file's bytes are what a pickle keeps, since later releases promise to read them.
-            self._model_file = folder.model.read_bytes()
-            self._classifier = load(folder.model)
+        corpus = Corpus(Split.of(rows, config), settings)
+        # The file's bytes are what a pickle keeps, since later releases promise to read them.
+        self._model_file, self.metrics_ = trainer.train(corpus, corpus.config, Recorder())
+        self._classifier = load(self._model_file)
         self.classes_ = classes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        probabilities = self.predict_proba(X)
+        return self.classes_[self._classifier._saved.task.decide(probabilities)]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_` for each text."""
@@ -81,8 +77,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the `.clue` file, whose labels are `classes_` as strings."""
         check_is_fitted(self)
-        with replacing(Path(path).expanduser()) as temporary:
-            temporary.write_bytes(self._model_file)
+        write_bytes(Path(path).expanduser(), self._model_file)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "_classifier"}
@@ -94,9 +89,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
 
     @cached_property
     def _classifier(self) -> Classifier:
-        with TemporaryDirectory() as scratch:
-            self.save(path := Path(scratch, "model.clue"))
-            return load(path)
+        return load(self._model_file)
 
     def _settings(self) -> dict[str, Any]:
         named = self.get_params()

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
-from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 from clue_tf.errors import listing
 
@@ -40,6 +39,8 @@ def score(
 
     `probabilities` are those of the predicted labels, and `labels` are the model's.
     """
+    from sklearn.metrics import precision_recall_fscore_support  # prediction has no scikit-learn
+
     unseen = sorted(set(truth) - set(labels))
     occurring = {*truth, *predicted}
     classes = [label for label in [*labels, *unseen] if label in occurring]
@@ -69,10 +70,6 @@ def score(
 def warn_of_unseen(truth: Sequence[str], labels: Sequence[str]) -> None:
     if unseen := sorted(set(truth) - set(labels)):
         log.warning("The model was not trained on %s: those rows count as wrong.", listing(unseen))
-
-
-def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
-    return float(f1_score(truth, predicted, average="macro", zero_division=0))
 
 
 def abstention(

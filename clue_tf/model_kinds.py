@@ -33,7 +33,7 @@ class ModelKind(NamedTuple):
     family: FileFamily
     recipes: dict[str, Recipe]
     settings: tuple[str, ...]  # the keys and `settings.GROUPS` that apply, beside the common ones
-    method: str = "clue_tf.training.network_fit:fit"
+    method: str = "clue_tf.methods.network:fit"
     uses_tensorflow: bool = True
     network: str | None = None  # a `models.network.Network`, if `build_model` can give it
     spec: Settings = {}  # that network's values that are no settings
@@ -83,7 +83,7 @@ def _compact(embedding: str) -> ModelKind:
         _family("ngrams", "ngrams:NgramSum", "ngram_scores"),
         {},
         (*shared, "refinements", "time_limit", "final_pass", *["own_words"] * (embedding == "me")),
-        method="clue_tf.training.ngram_fit:fit",
+        method="clue_tf.methods.ngram_sum:fit",
         uses_tensorflow=False,
         under_budget=recipes.SUM_BUDGET,
         axes=axes([3000, 10_000, 100_000], [15, 63, 255], [50, 300]),
@@ -140,13 +140,13 @@ KINDS = {
             "patience",
             "time_limit",
         ),
-        method="clue_tf.training.graph_fit:fit",
+        method="clue_tf.methods.text_gcn:fit",
     ),
     BASELINE: ModelKind(
         _family("tfidf", "ngrams:TfIdfLinear"),
         _both(recipes.PLAIN.changed(final_pass=True), recipes.PAPER_SPLITS, **recipes.TFIDF),
         ("final_pass",),
-        method="clue_tf.training.tfidf_fit:fit",
+        method="clue_tf.methods.tfidf:fit",
         uses_tensorflow=False,
     ),
 }

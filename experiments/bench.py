@@ -25,9 +25,10 @@ start_tensorflow()
 import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
-from clue_tf.training import streams  # noqa: E402
+from clue_tf.engine.devices import device_name  # noqa: E402
+from clue_tf.streams import datasets  # noqa: E402
+from clue_tf.streams.batches import Batches  # noqa: E402
 from clue_tf.training.data import Data  # noqa: E402
-from clue_tf.training.devices import device_name  # noqa: E402
 from experiments.literal import LiteralClue, literal_inputs  # noqa: E402
 from experiments.matrix_products import matrix_products  # noqa: E402
 
@@ -69,7 +70,7 @@ def fit_timer(network: keras.Model, stream: tf.data.Dataset) -> Timer:
 
 def product_timer(data: Data, **settings: object) -> Timer:
     network = clue_tf.build_model("clue-cvae", data, **settings)
-    timer = fit_timer(network, streams.steps(data.train_batches, seed=0))
+    timer = fit_timer(network, datasets.steps(Batches.of(data.corpus, data.corpus.train), seed=0))
     timer(40 if network.jit_compile else 8)  # until each shape has been traced or compiled
     return timer
 
@@ -78,14 +79,16 @@ def literal_timer(data: Data, *, xla: bool) -> Timer:
     spec = clue_tf.build_model("clue-cvae", data).spec
     network = LiteralClue(spec, use_cudnn=not xla)
     network.compile(
-        keras.optimizers.Adam(data.config.learning_rate, global_clipnorm=data.config.clip_norm),
+        keras.optimizers.Adam(
+            data.corpus.config.learning_rate, global_clipnorm=data.corpus.config.clip_norm
+        ),
         "sparse_categorical_crossentropy",
         metrics=["accuracy"],
         jit_compile=xla,
     )
     # Its time does not depend on the batch, so it is given one that is ready made.
-    inputs, labels = data.train_batches.shuffled(0, 0)
-    batch = literal_inputs(inputs, spec.vocabulary_size, data.max_length), labels
+    inputs, labels = Batches.of(data.corpus, data.corpus.train).shuffled(0, 0)
+    batch = literal_inputs(inputs, spec.vocabulary_size, data.corpus.max_length), labels
     timer = fit_timer(network, tf.data.Dataset.from_tensors(batch).repeat())
     timer(1)
     return timer

@@ -1,6 +1,6 @@
 """CluE-CVAE as its equations read: stock Keras layers, full padding and dense tf-idf.
 
-It is the benchmark's baseline, and the tests compare the product's losses and gradients with its.
+The benchmark times the product against it, and the tests compare their losses and gradients.
 """
 
 import warnings

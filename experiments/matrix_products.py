@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from clue_tf.streams.batches import Batches
 from clue_tf.training.data import Data
 
 
 def matrix_products(data: Data) -> Callable[[], list[tf.Tensor]]:
     """Each product at its mean size and its most efficient: the LSTM's steps count as one."""
-    config, batches = data.config, data.train_batches
+    config, batches = data.corpus.config, Batches.of(data.corpus, data.corpus.train)
     width, clusters, texts = config.width, config.num_clusters, batches.batch_size
     tokens = round(texts * batches.texts.lengths.mean())
     sample = [batches.shuffled(0, step)[0]["tfidf_ids"] for step in range(20)]

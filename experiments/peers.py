@@ -95,7 +95,7 @@ def quantized_fasttext(train: Rows, budgets: list[int]) -> Iterator[tuple[int, C
     with TemporaryDirectory() as folder:
         data, whole, small = (str(Path(folder, name)) for name in ("data", "whole", "small"))
         rows = train.take(np.random.default_rng(0).permutation(len(train)))
-        numbered = zip(rows.label_numbers(labels), lines(rows.texts), strict=True)
+        numbered = zip(rows.targets(labels), lines(rows.texts), strict=True)
         Path(data).write_text("".join(f"__label__{n} {text}\n" for n, text in numbered), "utf-8")
 
         def build(cutoff: int, *, retrain: bool = False) -> Candidate:

@@ -21,6 +21,7 @@ from clue_tf.datasets.sources import local_copy, read_training_rows, short_name
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.embeddings import poster_megabytes
 from clue_tf.startup import start_tensorflow
+from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import FIRST_WORD
 from experiments.process import metrics_of
 from experiments.report import hardware, markdown_table
@@ -103,7 +104,8 @@ def soft_accuracy(folder: Path) -> float:
     saved = SavedModel.read(folder / "model.clue")
     with (folder / "test.jsonl").open(encoding="utf-8") as file:
         rows = [json.loads(line) for line in file]
-    texts = saved.vocabulary.encode((saved.tokenizer(r["text"]) for r in rows), saved.max_length)
+    tokens = Tokens.of(saved.tokenizer(row["text"]) for row in rows)
+    texts = saved.vocabulary.encode(tokens.cut(saved.max_length))
     predicted = [
         saved.labels[best]
         for batch in np.array_split(np.arange(len(rows)), -(-len(rows) // 200))

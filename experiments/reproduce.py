@@ -22,7 +22,6 @@ from typing import NamedTuple
 import numpy as np
 
 import clue_tf
-from clue_tf.text.vocabulary import fit_vocabulary
 from experiments.process import metrics_of
 from experiments.report import hardware, markdown_table
 
@@ -104,10 +103,9 @@ def statistics(name: str) -> list[int]:
     """Table 1's columns, for the copy of the data that is at hand."""
     task = TASKS[name]
     data = clue_tf.prepare(task.source, field=task.field, recipe="paper")
-    rows = data.split.with_holdout().train
-    words, _, texts = fit_vocabulary(map(data.tokenizer, rows.texts), data.config.min_count, None)
-    counts = (len(data.labels), len(rows), len(data.split.test), len(words.words))
-    return [*counts, round(float(np.mean(texts.lengths)))]
+    whole = data.corpus.with_holdout()
+    counts = (len(data.labels), len(whole.train), len(whole.split.test))
+    return [*counts, len(whole.vocabulary.words), round(float(np.mean(whole.train.tokens.lengths)))]
 
 
 def tables(results: Path) -> str:

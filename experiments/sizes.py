@@ -45,13 +45,13 @@ def peer(name: str, source: str, out: Path) -> Points:
     path = out / f"{name.lower().replace(' ', '-')}.json"
     if not path.exists():
         data = clue_tf.prepare(source, max_size="50KiB", seed=0)
-        train = read_training_rows(source, Request()).take(data.split.train_numbers)
+        train = read_training_rows(source, Request()).take(data.corpus.split.train_numbers)
         points: Points = {}
         for budget, candidate in PEERS[name](train, [1024 * kib for kib in KIB]):
             kib = str(budget // 1024)
-            holdout = accuracy(candidate, data.split.holdout) if candidate else 0
+            holdout = accuracy(candidate, data.corpus.split.holdout) if candidate else 0
             if holdout > points.get(kib, {}).get("holdout_accuracy", 0):
-                test = accuracy(candidate, data.split.test)
+                test = accuracy(candidate, data.corpus.split.test)
                 points[kib] = {"holdout_accuracy": holdout, "test_accuracy": test}
                 points[kib] |= {"model_bytes": candidate.size}
         path.write_text(json.dumps(points))

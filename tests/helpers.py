@@ -100,3 +100,26 @@ def randomise(network, seed=0):
     for weight in network.trainable_weights:
         weight.assign(rng.normal(0, 0.4, weight.shape).astype("float32"))
     return network
+
+
+def train_batches(data):
+    from clue_tf.streams.batches import Batches
+
+    return Batches.of(data.corpus, data.corpus.train)
+
+
+def tokens_of(texts):
+    from clue_tf.text.tokenizer import Tokenizer
+    from clue_tf.text.tokens import Tokens
+
+    return Tokens.of(map(Tokenizer(), texts))
+
+
+def inputs_of(data, texts):
+    """A network's inputs for any texts, as one batch."""
+    from clue_tf.datasets.corpus import Columns, Rows
+    from clue_tf.preparation.corpus import Examples
+    from clue_tf.streams.batches import Batches
+
+    rows = Rows(texts, data.labels[:1] * len(texts), Columns())
+    return Batches.of(data.corpus, Examples(rows, tokens_of(texts), data.labels)).in_order(0)[0]

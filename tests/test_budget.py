@@ -15,12 +15,12 @@ import clue_tf
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import hinge
-from clue_tf.linear.search import climb
-from clue_tf.linear.shapes import Room
+from clue_tf.linear.search import coordinate_search
+from clue_tf.linear.shapes import ByteBudget
 from clue_tf.linear.student import Student, Vectors, fit_student
 from clue_tf.linear.teacher import Teachers
+from clue_tf.methods.ngram_file import byte_budget, ngram_model
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.training.ngram_file import ngram_model, room_in_budget
 from tests.helpers import TOPICS, run_cli, write_csv
 
 QUICK = ["--vectors=none", "--set=refinements=1", "--set=max_steps=2", "--set=width=4"]
@@ -28,7 +28,7 @@ QUICK = ["--vectors=none", "--set=refinements=1", "--set=max_steps=2", "--set=wi
 
 @pytest.fixture(scope="module")
 def sample():
-    return clue_tf.prepare("sample", max_size="4KiB", vectors="none")
+    return clue_tf.prepare("sample", max_size="4KiB", vectors="none").corpus
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def test_a_keras_network_knows_as_many_words_as_fit(tmp_path, model):
 )
 def test_every_shape_fits_its_budget(sample, budget, embedding, pick, available):
     config = sample.config_for(model=f"compact-{embedding}", max_size=budget)
-    room, rng = room_in_budget(sample, config), np.random.default_rng(0)
+    room, rng = byte_budget(sample, config), np.random.default_rng(0)
     choices = room.choices()
     shape = room.shape(choices[pick % len(choices)], available)
     keys = np.linspace(0, shape.buckets - 1, shape.ngrams).astype(int)
@@ -117,15 +117,15 @@ def test_every_shape_fits_its_budget(sample, budget, embedding, pick, available)
 
 
 def test_refinement_lowers_the_stored_models_loss(sample):
-    counts = Counts.of_sequences(sample.train_batches.texts, sample.words)
-    labels, vectors = sample.train_batches.labels, sample.vectors(sample.config)
-    teacher = Teachers(counts, labels, 6, sample.vocabulary.words, vectors).fit(0.25, 0, 0.65)
+    counts = Counts.of_known_words(sample.train.tokens, sample.vocabulary)
+    words, vectors = sample.vocabulary.words, sample.vectors(sample.config)
+    teacher = Teachers(sample.train, counts, words, vectors).fit(0.25, 0, 0.65)
     choice = {"pointer_bits": 2, "own_share": 0.1, "weight_bits": 2, "key_bits": 8}
-    shape = Room(sample.config, 6, 3000).shape(choice, len(teacher.hashes))
+    shape = ByteBudget(sample.config, 6, 3000).shape(choice, len(teacher.hashes))
 
     def loss(refinements):
-        scores = fit_student(teacher, counts, labels, shape, refinements, 0).scores(counts)
-        return hinge(scores, labels)[0]
+        scores = fit_student(teacher, counts, shape, refinements, 0).scores(counts)
+        return hinge(scores, sample.train)[0]
 
     assert loss(12) < loss(0)
 
@@ -160,7 +160,7 @@ def test_the_search_walks_downhill_on_each_axis():
         tried.append((choice["x"], choice["y"]))
         return abs(choice["x"] - 3) + abs(choice["y"])
 
-    climb({"x": 2, "y": 2}, {"x": range(6), "y": range(6)}, loss)
+    coordinate_search({"x": 2, "y": 2}, {"x": range(6), "y": range(6)}, loss)
     assert tried == [(2, 2), (3, 2), (4, 2), (3, 3), (3, 1), (3, 0)]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import PROGRAM, TINY, run_cli, toy_rows, write_csv
+from tests.helpers import PROGRAM, RELEASED, TINY, run_cli, toy_rows, write_csv
 
 QUICK = [f"--set={key}={value}" for key, value in (TINY | {"max_steps": 2}).items()]
 
@@ -195,3 +195,33 @@ def test_make_passes_its_variables_as_single_words():
         text=True,
     )
     assert printed.splitlines() == ["train", "my 'data' $x.csv", "--field", "title", "--seed", "3"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("verb", ["predict", "evaluate"])
+def test_output_to_a_full_device_is_one_message(verb):
+    command = [PROGRAM, verb, RELEASED / "1" / "tfidf.clue", RELEASED / "1" / "test.csv"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n"), "No space" in done.stderr) == (2, 1, True)
+
+
+@pytest.mark.parametrize("name", ["metrics.json", "config.json", "inputs.json"])
+def test_an_emptied_file_of_a_run_is_one_message(toy_csv, tmp_path, name):
+    command = ("train", toy_csv, "--model=tfidf-linear", "--out", tmp_path, "--resume")
+    run_cli(*command)
+    (tmp_path / name).write_text("{}")
+    for each in [command] if name == "inputs.json" else [command, ("report", tmp_path)]:
+        result = run_cli(*each)
+        assert (result.code, result.err.count("\n"), name in result.err) == (2, 1, True)
+
+
+def test_a_report_in_a_read_only_folder_is_one_message(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    run = shutil.copytree(RELEASED / "1" / "search", tmp_path / "run")
+    monkeypatch.setattr(Path, "write_text", refuse)  # since no mode keeps root from writing
+    monkeypatch.setattr("clue_tf.report.page._figures", lambda _: {"confidence": [], "inside": []})
+    code, _, err = run_cli("report", run)
+    assert (code, err.endswith("report.html: Permission denied.\n")) == (2, True)

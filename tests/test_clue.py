@@ -10,7 +10,7 @@ from clue_tf.layers import kernels
 from clue_tf.models.initial_weights import initial_centroids
 from experiments.literal import literal_inputs
 from tests import equations
-from tests.helpers import PAPER_AUTOENCODER, every_network, randomise
+from tests.helpers import PAPER_AUTOENCODER, every_network, randomise, train_batches
 
 
 @pytest.fixture(params=["cpu", "portable"])
@@ -25,7 +25,7 @@ def build(data, name="clue-cvae", **settings):
 
 
 def dense_tfidf(data, inputs):
-    return literal_inputs(inputs, len(data.words), data.max_length)["tfidf"]
+    return literal_inputs(inputs, len(data.words), data.corpus.max_length)["tfidf"]
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def dense_tfidf(data, inputs):
 @pytest.mark.usefixtures("either_kernels")
 def test_the_classifier_follows_equations_7_to_12(toy_data, score, layers):
     network = build(toy_data, score=score, num_layers=layers)
-    inputs, _ = toy_data.train_batches.in_order(0)
+    inputs, _ = train_batches(toy_data).in_order(0)
     expected = [equations.classify(network, ids[ids > 0]) for ids in inputs["tokens"]]
     assert_allclose(network(inputs), expected, atol=1e-5)
 
@@ -45,7 +45,7 @@ def test_the_losses_follow_equations_2_to_6_13_and_14(toy_data, name):
     weights = {"cluster_loss": 2.0, "reconstruction_loss": 0.3, "kl_loss": 0.7}
     lambdas = {f"lambda_{term.removesuffix('_loss')}": value for term, value in weights.items()}
     network = build(toy_data, name, alpha=2, **lambdas)
-    inputs, labels = toy_data.train_batches.in_order(0)
+    inputs, labels = train_batches(toy_data).in_order(0)
     terms = {}
     if name != "clue-baseline":
         terms = equations.autoencoder_losses(network, dense_tfidf(toy_data, inputs))
@@ -64,7 +64,7 @@ def test_the_losses_follow_equations_2_to_6_13_and_14(toy_data, name):
 
 def test_training_samples_the_code_as_in_equation_1(toy_data, monkeypatch):
     network = build(toy_data, reconstruction_samples=None)
-    inputs, _ = toy_data.train_batches.in_order(0)
+    inputs, _ = train_batches(toy_data).in_order(0)
     noise = np.random.default_rng(0).standard_normal((16, 12), np.float32)
     monkeypatch.setattr(keras.random, "normal", lambda shape, seed: noise)
     network(inputs, training=True)
@@ -75,7 +75,7 @@ def test_training_samples_the_code_as_in_equation_1(toy_data, monkeypatch):
 @pytest.mark.usefixtures("either_kernels")
 def test_the_sampled_reconstruction_is_unbiased(toy_data):
     network = build(toy_data, "clue-cae", reconstruction_samples=6)
-    inputs = {name: array[:2] for name, array in toy_data.train_batches.in_order(0)[0].items()}
+    inputs = {name: array[:2] for name, array in train_batches(toy_data).in_order(0)[0].items()}
     exact = equations.autoencoder_losses(network, dense_tfidf(toy_data, inputs))
     coder, estimates = network.autoencoder, []
     for _ in range(150):
@@ -97,7 +97,7 @@ def test_a_text_scores_the_same_alone_and_in_a_padded_batch(toy_data):
 
 @pytest.mark.parametrize("name", every_network())
 def test_a_network_survives_a_keras_file_and_trains_on(toy_data, name, tmp_path):
-    network, batch = build(toy_data, name), toy_data.train_batches.in_order(0)
+    network, batch = build(toy_data, name), train_batches(toy_data).in_order(0)
     network.optimizer.build(network.trainable_weights)
     network.save(tmp_path / "network.keras")
     loaded = keras.saving.load_model(tmp_path / "network.keras")

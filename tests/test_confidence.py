@@ -13,7 +13,7 @@ import clue_tf
 from clue_tf.confidence import CONFIDENCE_BYTES, PRECISIONS, Confidence
 from clue_tf.metrics import score
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.training.calibration import fit_confidence
+from clue_tf.tasks import SINGLE_LABEL
 from tests.helpers import run_cli
 
 
@@ -33,13 +33,15 @@ def run(tmp_path_factory):
 
 def test_overconfident_scores_are_scaled_back():
     scores, labels = draw(5000, 0)
-    assert fit_confidence(4 * scores, labels, rescale=True).factor == pytest.approx(0.25, rel=0.05)
-    assert fit_confidence(4 * scores, labels, rescale=False).factor == 1
+    assert SINGLE_LABEL.confidence(4 * scores, labels, rescale=True).factor == pytest.approx(
+        0.25, rel=0.05
+    )
+    assert SINGLE_LABEL.confidence(4 * scores, labels, rescale=False).factor == 1
 
 
 @pytest.mark.parametrize("precision", [0.85, 0.95, 0.96])
 def test_a_threshold_keeps_its_precision_on_new_rows(precision):
-    confidence = fit_confidence(*draw(4000, 1), rescale=True)
+    confidence = SINGLE_LABEL.confidence(*draw(4000, 1), rescale=True)
     scores, labels = draw(50_000, 2)
     sureness = softmax(confidence.factor * scores, axis=1).max(axis=1)
     right = (scores.argmax(axis=1) == labels)[sureness >= confidence.threshold_for(precision)]
@@ -47,7 +49,7 @@ def test_a_threshold_keeps_its_precision_on_new_rows(precision):
 
 
 def test_a_small_holdout_promises_no_high_precision():
-    confidence = fit_confidence(10 * np.eye(12), np.arange(12), rescale=True)
+    confidence = SINGLE_LABEL.confidence(10 * np.eye(12), np.arange(12), rescale=True)
     assert confidence.threshold_for(0.8) == 0
     with pytest.raises(clue_tf.ClueError, match=r"The most that it shows is 0\.85"):
         confidence.threshold_for(0.95)

@@ -13,31 +13,44 @@ from scipy.special import log_softmax, softmax
 
 import clue_tf
 from clue_tf.config import Config
+from clue_tf.engine.schedule import Schedule
+from clue_tf.methods import linear_path
+from clue_tf.methods.clusters import cluster_report, warn_of_collapse
+from clue_tf.methods.pseudo_labels import cluster_votes, surest_of_each_class
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import Classifier, raw_scores
+from clue_tf.tasks import SINGLE_LABEL
 from clue_tf.text.vocabulary import Vocabulary
-from clue_tf.training import linear_path
-from clue_tf.training.clusters import cluster_report, warn_of_collapse
-from clue_tf.training.pseudo_labels import cluster_votes, surest_of_each_class
-from clue_tf.training.schedule import Schedule
 from experiments.literal import literal_inputs
 from experiments.parts import without
-from tests.helpers import TINY, TOPICS, randomise, run_cli, toy_rows, write_csv
+from tests.helpers import (
+    TINY,
+    TOPICS,
+    randomise,
+    run_cli,
+    tokens_of,
+    toy_rows,
+    train_batches,
+    write_csv,
+)
 
 SETTINGS = [f"--set={key}={value}" for key, value in TINY.items()]
 
 
 def test_the_scores_are_the_networks_and_the_linear_paths(toy_run, toy_data):
-    saved, texts = SavedModel.read(toy_run.folder / "model.clue"), toy_data.split.holdout.texts
+    saved, texts = (
+        SavedModel.read(toy_run.folder / "model.clue"),
+        toy_data.corpus.split.holdout.texts,
+    )
     network = keras.saving.load_model(toy_run.folder / "network.keras")
     assert not network.compiled
     of_network = np.log(network.predict(toy_data.holdout, verbose=0))
-    of_path = linear_path.linear_scores(saved.weights, texts, toy_data)
+    of_path = linear_path.linear_scores(saved.weights, tokens_of(texts), toy_data.corpus)
     factors = saved.architecture["network_factor"], saved.architecture["linear_factor"]
     expected = saved.confidence.factor * (factors[0] * of_network + factors[1] * of_path)
     found = clue_tf.load(toy_run.folder).predict_proba(texts)
     assert_allclose(np.log(found), log_softmax(expected, axis=1), atol=0.1)  # 8-bit weights
-    alone = raw_scores(Classifier(without(saved, "linear")), texts)
+    alone = raw_scores(Classifier(without(saved, "linear")), tokens_of(texts))
     assert_allclose(softmax(alone, axis=1), np.exp(of_network), atol=0.01)
 
 
@@ -54,15 +67,15 @@ def test_the_holdout_gives_the_better_part_the_greater_say():
     rng, labels = np.random.default_rng(0), np.arange(3000) % 3
     good, noise = 2 * np.eye(3)[labels] + rng.normal(size=(3000, 3)), rng.normal(size=(3000, 3))
     for select_by in ("accuracy", "macro_f1"):
-        first, second = linear_path.mixing_factors(good, noise, labels, select_by)
+        first, second = linear_path.mixing_factors(good, noise, SINGLE_LABEL, labels, select_by)
         assert first > 10 * second
 
 
 def test_a_large_corpus_gives_the_linear_path_a_sample(toy_data, monkeypatch):
-    rows, config = toy_data.split.train, toy_data.config
-    whole, choice = linear_path.fit_linear_path(rows, toy_data, config)
+    rows, config = toy_data.corpus.train, toy_data.corpus.config
+    whole, choice = linear_path.fit_linear_path(rows, toy_data.corpus, config)
     monkeypatch.setattr(linear_path, "_MOST_CHARACTERS", 600)
-    sampled, _ = linear_path.fit_linear_path(rows, toy_data, config, choice)
+    sampled, _ = linear_path.fit_linear_path(rows, toy_data.corpus, config, choice)
     assert len(sampled["linear.keys"]) < len(whole["linear.keys"]) / 2
 
 
@@ -99,15 +112,15 @@ def test_a_spelled_word_has_the_mean_of_its_pieces_vectors(toy_run):
     def scores(word, vector):
         weights = saved.weights | {"words": np.vstack([table, vector])}
         model = Classifier(replace(saved, vocabulary=Vocabulary([*words, word]), weights=weights))
-        return raw_scores(model, ["a rainy goal", "rainy", "rainz"])
+        return raw_scores(model, tokens_of(["a rainy goal", "rainy", "rainz"]))
 
     assert_allclose(scores("##y", piece), scores("rainy", (rain + piece) / 2), atol=1e-5)
 
 
 def test_the_reconstruction_is_the_cross_entropy_of_the_texts_words(toy_data):
     network = randomise(clue_tf.build_model("clue-cvae", toy_data))
-    coder, (inputs, _) = network.autoencoder, toy_data.train_batches.in_order(0)
-    tfidf = literal_inputs(inputs, len(toy_data.words), toy_data.max_length)["tfidf"]
+    coder, (inputs, _) = network.autoencoder, train_batches(toy_data).in_order(0)
+    tfidf = literal_inputs(inputs, len(toy_data.words), toy_data.corpus.max_length)["tfidf"]
     encoder, decoder, bias = (
         table.embeddings.numpy()
         for table in (coder.encoder_kernel, coder.decoder_kernel, coder.decoder_bias)

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 from scipy.special import logit
 
 import clue_tf
+from clue_tf.methods.saving import saved_model
 from clue_tf.runtime.classifier import Classifier
-from clue_tf.training.recording import saved_model
 from tests.helpers import FILLERS, PROGRAM, TINY, randomise, run_cli, write_csv
 
 
@@ -24,8 +24,8 @@ def model(toy_run):
 
 def untrained(data, name, **settings):
     network = randomise(clue_tf.build_model(name, data, **settings))
-    config = data.config.changed(weight_bits=None)
-    return network, Classifier(saved_model(data, config, *network.for_runtime()))
+    config = data.corpus.config.changed(weight_bits=None)
+    return network, Classifier(saved_model(data.corpus, config, *network.for_runtime()))
 
 
 @pytest.mark.parametrize("label", [None, "fruit"])
@@ -86,7 +86,7 @@ def test_the_alignments_are_those_of_the_keras_layers(toy_data, monkeypatch):
 
 def test_a_compact_model_gives_each_words_cluster(toy_data):
     _, model = untrained(toy_data, "compact-me", own_words=1, num_clusters=4)
-    commonest, *others = toy_data.vocabulary.words
+    commonest, *others = toy_data.corpus.vocabulary.words
     found = model.explain(" ".join([commonest, *others]))
     assert (found.alignments, found.clusters[0]) == (None, None)
     cluster_of = {word: n for n, words in model.word_clusters().items() for word in words}

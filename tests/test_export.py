@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.export import exporter, formats
+from clue_tf.methods.saving import saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.vocabulary import Vocabulary
-from clue_tf.training.recording import saved_model
 from tests.helpers import randomise, run_cli
 
 TEXTS = ["a rainy goal", "", "plum " * 400]
@@ -63,7 +63,9 @@ def test_the_default_model_agrees_in_each_runtime(default_model, tmp_path, kind)
 )
 def test_each_kind_of_network_agrees(toy_data, tmp_path, name, settings, kind):
     network = randomise(clue_tf.build_model(name, toy_data, hidden_units=5, **settings))
-    saved_model(toy_data, toy_data.config, *network.for_runtime()).write(tmp_path / "model.clue")
+    saved_model(toy_data.corpus, toy_data.corpus.config, *network.for_runtime()).write(
+        tmp_path / "model.clue"
+    )
     run, model = export(tmp_path, kind, tmp_path / "out"), clue_tf.load(tmp_path)
     assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
 
@@ -83,9 +85,9 @@ def test_the_keras_file_loads_without_clue_tf(default_model, tmp_path):
 
 
 def test_an_export_that_disagrees_fails_and_writes_nothing(default_model, tmp_path, monkeypatch):
-    def wrong(saved):
+    def wrong(saved, example):
         return build(
-            replace(saved, weights=saved.weights | {"classes.bias": np.float32([0, 1, 0])})
+            replace(saved, weights=saved.weights | {"classes.bias": np.float32([0, 1, 0])}), example
         )
 
     build = exporter.portable_model

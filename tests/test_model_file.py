@@ -11,12 +11,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import clue_tf
-from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.model_file import container, saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.tokenizer import Tokenizer
-from clue_tf.training import recording
-from tests.helpers import every_network, randomise, toy_rows
+from tests.helpers import every_network, inputs_of, randomise, toy_rows
 
 TEXTS = ["", "!!!", "unheard of", "rain " * 400, *(text for text, _ in toy_rows(12, seed=5))]
 
@@ -47,11 +45,8 @@ def saved(toy_run):
 )
 def test_keras_and_numpy_agree(toy_data, tmp_path, name, settings):
     network = randomise(clue_tf.build_model(name, toy_data, **{"hidden_units": 6} | settings))
-    contents = recording.saved_model(
-        toy_data, toy_data.config.changed(weight_bits=None), *network.for_runtime()
-    )
-    contents.write(tmp_path / "model.clue")
-    inputs, _ = toy_data.encode(Rows(TEXTS, ["fruit"] * len(TEXTS), Columns())).in_order(0)
+    clue_tf.save(network, toy_data, tmp_path / "model.clue")
+    inputs = inputs_of(toy_data, TEXTS)
     assert_allclose(clue_tf.load(tmp_path).predict_proba(TEXTS), network(inputs), atol=1e-4)
 
 

@@ -19,6 +19,7 @@ from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime import ngrams as runtime
 from clue_tf.text.ngrams import KeyIndex, Ngrams
 from clue_tf.text.tokenizer import Tokenizer
+from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import Vocabulary
 from tests.helpers import toy_rows
 
@@ -76,12 +77,12 @@ def test_prediction_is_what_the_manual_specifies(tmp_path, monkeypatch, values_a
 
 def test_training_sees_no_ngram_of_an_unknown_or_cut_off_word():
     vocabulary = Vocabulary(["red", "fox", "ran"])
-    texts = vocabulary.encode([["red", "fox", "zzz"], ["ran", "zzz", "fox", "red"], []], 9).cut(3)
-    counts = Counts.of_sequences(texts, ["<pad>", "<unk>", *vocabulary.words])
+    texts = Tokens.of([["red", "fox", "zzz"], ["ran", "zzz", "fox", "red"], []]).cut(3)
+    counts = Counts.of_known_words(texts, vocabulary)
     held = [set(counts.hashes[np.flatnonzero(row)]) for row in counts.matrix.toarray()]
 
     def hashes(*tokens):
-        return Ngrams.of_tokens([list(tokens)]).hashes
+        return Ngrams.of(Tokens.of([list(tokens)])).hashes
 
     assert held == [
         set(hashes("red", "fox").ravel()),

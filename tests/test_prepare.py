@@ -12,9 +12,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.datasets.splits import sample_rows, split_rows
-from clue_tf.training import streams
+from clue_tf.streams import datasets
+from clue_tf.text.tokenizer import Tokenizer
+from clue_tf.text.tokens import Tokens
 from experiments.literal import literal_inputs
-from tests.helpers import toy_rows, write_csv
+from tests.helpers import TINY, inputs_of, toy_rows, train_batches, write_csv
 
 
 def rows_of(labels, texts=None):
@@ -54,7 +56,7 @@ def test_a_sample_of_sorted_rows_keeps_the_shares_of_the_classes():
 def test_vocabulary_and_idf_come_from_the_training_rows_alone(tmp_path):
     rows = [(f"{text} only{n}", label) for n, (text, label) in enumerate(toy_rows(60))]
     data = prepare(tmp_path, rows, batch_size=100)
-    texts = [rows[n][0] for n in data.split.train_numbers]
+    texts = [rows[n][0] for n in data.corpus.split.train_numbers]
     assert set(data.words[2:]) == {word for text in texts for word in text.split()}
 
     reference = TfidfVectorizer(analyzer=str.split, vocabulary=data.words).fit(texts)
@@ -62,14 +64,14 @@ def test_vocabulary_and_idf_come_from_the_training_rows_alone(tmp_path):
     assert inputs["tfidf_ids"].shape == inputs["tokens"].shape == (6, 16)
     assert_allclose(
         literal_inputs(inputs, len(data.words), 16)["tfidf"],
-        reference.transform(data.split.holdout.texts).toarray(),
+        reference.transform(data.corpus.split.holdout.texts).toarray(),
         atol=1e-6,
     )
 
 
 def test_rare_unknown_empty_and_long_texts_are_encoded(tmp_path):
     data = prepare(tmp_path, [*toy_rows(), ("rare apple", "fruit")], min_count=2, max_length=3)
-    inputs, _ = data.encode(rows_of(["fruit"] * 3, ["rare apple", "", "pear " * 9])).in_order(0)
+    inputs = inputs_of(data, ["rare apple", "", "pear " * 9])
     assert [[data.words[id_] for id_ in text] for text in inputs["tokens"]] == [
         ["<unk>", "apple", "<pad>"],
         ["<unk>", "<pad>", "<pad>"],
@@ -83,18 +85,16 @@ def tokens_of(stream):
 
 
 def test_a_stream_can_start_at_any_step(toy_data):
-    whole = tokens_of(streams.steps(toy_data.train_batches, seed=3).take(40))
-    resumed = tokens_of(streams.steps(toy_data.train_batches, seed=3, first_step=25).take(15))
+    whole = tokens_of(datasets.steps(train_batches(toy_data), seed=3).take(40))
+    resumed = tokens_of(datasets.steps(train_batches(toy_data), seed=3, first_step=25).take(15))
     assert_array_equal(resumed, whole[25:])
     assert not np.array_equal(
-        tokens_of(streams.steps(toy_data.train_batches, 4).take(1)), whole[:1]
+        tokens_of(datasets.steps(train_batches(toy_data), 4).take(1)), whole[:1]
     )
 
 
 def test_no_stream_starts_the_tuning_thread_that_delays_its_closing(toy_data):
-    batches = toy_data.train_batches
-    internal = [streams.steps(batches, 0), streams.shards(batches, 0, range(1), 2, 0)]
-    for stream in (*internal, toy_data.train, toy_data.holdout):
+    for stream in (datasets.steps(train_batches(toy_data), 0), toy_data.train, toy_data.holdout):
         assert stream.options().autotune.enabled is False
 
 
@@ -102,7 +102,7 @@ def test_each_epoch_has_every_row_in_a_new_order(toy_data):
     stream = toy_data.train
     first, second, stored = (
         list(map(tuple, np.vstack(tokens_of(source))))
-        for source in (stream, stream, streams.in_order(toy_data.train_batches))
+        for source in (stream, stream, datasets.in_order(train_batches(toy_data)))
     )
     assert set(first) == set(second) == set(stored)
     assert first != second
@@ -117,8 +117,8 @@ def test_batches_come_in_few_shapes(tmp_path):
 
 def test_the_80_20_test_rows_do_not_depend_on_the_seed(toy_csv):
     first, second = (clue_tf.prepare(toy_csv, split="80-20", seed=seed) for seed in (0, 1))
-    assert first.split.test == second.split.test
-    assert len(first.split.test) == 48
+    assert first.corpus.split.test == second.corpus.split.test
+    assert len(first.corpus.split.test) == 48
 
 
 @pytest.mark.parametrize(
@@ -133,3 +133,25 @@ def test_the_80_20_test_rows_do_not_depend_on_the_seed(toy_csv):
 def test_data_that_cannot_train_a_model_is_refused(tmp_path, rows, message):
     with pytest.raises(clue_tf.ClueError, match=message):
         prepare(tmp_path, rows)
+
+
+@given(*[st.lists(st.lists(st.sampled_from("abcdef"), max_size=5))] * 2, st.integers(1, 4))
+def test_tokens_behave_as_the_lists_that_they_hold(first, second, length):
+    both = first + second
+    rows = np.arange(len(both))[::-2]
+    found = (Tokens.of(first) + Tokens.of(second)).take(rows).cut(length)
+    expected = [both[row][:length] for row in rows]
+    assert (list(found), found.words) == (expected, Tokens.of(expected).words)
+
+
+@pytest.mark.parametrize(
+    "settings", [TINY, {"max_size": "2KiB", "time_limit": 1e-3}], ids=["clue", "sum"]
+)
+def test_each_row_is_tokenized_once(tmp_path, monkeypatch, settings):
+    calls, tokenize = Counter(), Tokenizer.__call__
+    monkeypatch.setattr(Tokenizer, "__call__", lambda *a: calls.update(a[1:]) or tokenize(*a))
+    rows = [(f"{text} {n}", label * (n < 90)) for n, (text, label) in enumerate(toy_rows(120))]
+    source = write_csv(tmp_path / "data.csv", [("text", "label"), *rows[20:]])
+    test = write_csv(tmp_path / "test.csv", [("text", "label"), *rows[:20]])
+    clue_tf.train(source, test=test, out=tmp_path / "run", **settings | {"vectors": "none"})
+    assert (set(calls.values()), len(calls) >= 90) == ({1}, True)

@@ -18,15 +18,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 import clue_tf
 from clue_tf.config import Config
 from clue_tf.layers import kernels
+from clue_tf.methods import text_gcn
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.model_kinds import KINDS
 from clue_tf.models.network import Network
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.text import corpus_graph, parsing
 from clue_tf.text.sequences import Sequences
-from clue_tf.training import graph_fit
 from experiments.parts import without
-from tests.helpers import RELEASED, TINY, randomise, run_cli, toy_rows, write_csv, write_toy_csv
+from tests.helpers import (
+    RELEASED,
+    TINY,
+    randomise,
+    run_cli,
+    toy_rows,
+    train_batches,
+    write_csv,
+    write_toy_csv,
+)
 
 NETWORKS = [name for name, kind in KINDS.items() if kind.family.name == "keras"]
 
@@ -48,7 +57,7 @@ def chain_parser(monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "spacy.tokens", SimpleNamespace(Doc=lambda _, words: words))
     yield
-    parsing._pipeline.cache_clear()
+    parsing.spacy_pipeline.cache_clear()
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -68,7 +77,7 @@ def test_padding_changes_nothing_with_either_kernels(toy_data, name, monkeypatch
 def test_the_text_level_graph_is_the_parse(toy_csv, tmp_path, caplog):
     settings = TINY | {"model": "text-level-gcn", "parser": "chain", "baseline": False}
     data = clue_tf.prepare(toy_csv, **settings)
-    inputs, _ = data.train_batches.in_order(0)
+    inputs, _ = train_batches(data).in_order(0)
     edges = clue_tf.build_model("text-level-gcn", data).edges(inputs, inputs["tokens"] > 0)
     places = np.arange(length := np.count_nonzero(inputs["tokens"][0]))
     assert_array_equal(edges[0, :length, :length], abs(places[:, None] - places) <= 1)
@@ -135,9 +144,10 @@ def test_the_corpus_graph_has_pmi_and_tfidf_edges(monkeypatch):
         expected[4 + a, 4 + b] = expected[4 + b, 4 + a] = math.log(max(both / first / second, 1))
     degrees = np.sqrt(expected.sum(axis=1))
 
-    graph = corpus_graph.corpus_graph(Sequences.from_ids(texts), 8)
+    ids = Sequences.of(np.concatenate(texts), np.array([*map(len, texts)]))
+    graph = corpus_graph.corpus_graph(ids, 8)
     assert_allclose(graph.toarray(), expected / degrees / degrees[:, None], atol=1e-6)
-    assert graph.nnz <= corpus_graph.most_edges(Sequences.from_ids(texts), 8)
+    assert graph.nnz <= corpus_graph.most_edges(ids, 8)
 
 
 def test_text_gcn_classifies_the_texts_of_its_graph_and_no_others(tmp_path):
@@ -152,8 +162,8 @@ def test_text_gcn_classifies_the_texts_of_its_graph_and_no_others(tmp_path):
 
 
 def test_a_graph_too_large_for_memory_is_refused_before_it_is_built(toy_csv, tmp_path, monkeypatch):
-    monkeypatch.setattr(graph_fit, "_memory", lambda: 100_000)
-    monkeypatch.delattr(graph_fit, "corpus_graph")
+    monkeypatch.setattr(text_gcn, "_memory", lambda: 100_000)
+    monkeypatch.delattr(text_gcn, "corpus_graph")
     with pytest.raises(clue_tf.ClueError, match=r"may need .* this machine has 97\.7 KiB"):
         clue_tf.train(toy_csv, out=tmp_path / "run", model="text-gcn")
     assert not (tmp_path / "run").exists()

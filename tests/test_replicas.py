@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import clue_tf
+from clue_tf.engine.machines import is_chief
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.training.machines import is_chief
 from tests.helpers import PROGRAM, TINY, free_port
 
 # No noise and no per-batch term. Every step is clipped, and Adam is lazy.

@@ -100,7 +100,7 @@ def test_characteristic_words_are_neither_the_commonest_nor_the_rarest():
 
 
 def test_without_a_test_split_the_model_that_never_saw_the_holdout_explains_it(tmp_path):
-    rows = clue_tf.prepare("sample").split.train
+    rows = clue_tf.prepare("sample").corpus.split.train
     source = write_csv(
         tmp_path / "data.csv", [("text", "label"), *zip(rows.texts, rows.labels, strict=True)]
     )

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import clue_tf
-from clue_tf.training.schedule import Schedule
+from clue_tf.engine.schedule import Schedule
 from tests.helpers import PROGRAM, TINY, run_cli
 
 # Patience ends it, after the best step and well after where the tests stop it.
@@ -26,7 +26,7 @@ def unbroken(toy_csv, tmp_path_factory):
 
 
 def after_step(step, action, monkeypatch):
-    def on_train_batch_end(schedule, batch, logs=None):
+    def on_train_batch_end(schedule, batch, logs):
         count(schedule, batch, logs)
         if schedule.step == step:
             action(schedule)

@@ -30,7 +30,7 @@ def fail_at_the_end(monkeypatch, error):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(recorder.Recorder, "write_metrics", fail)
+    monkeypatch.setattr(recorder.Recorder, "finish", fail)
 
 
 def test_every_file_of_a_released_run_is_known_for_ours():

@@ -12,8 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import clue_tf
+from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.linear import tfidf_svm
+from clue_tf.preparation.corpus import Examples
 from clue_tf.runtime.classifier import raw_scores
+from clue_tf.text.tokens import Tokens
 from tests.helpers import run_cli
 
 SMALL = ["--max-size=700B", "--vectors=none", "--time-limit=0.001s"]
@@ -31,23 +34,30 @@ def test_it_is_scikit_learns_tfidf_and_svm(tmp_path, final_pass):
     data = clue_tf.prepare("sample")
 
     def ngrams(text):
-        return [*data.tokenizer(text), *map(" ".join, pairwise(["", *data.tokenizer(text)]))]
+        return [
+            *data.corpus.tokenizer(text),
+            *map(" ".join, pairwise(["", *data.corpus.tokenizer(text)])),
+        ]
 
-    rows, test = (data.split.with_holdout() if final_pass else data.split).train, data.split.test
+    rows, test = (
+        (data.corpus.with_holdout() if final_pass else data.corpus).train.rows,
+        data.corpus.test,
+    )
     reference = make_pipeline(TfidfVectorizer(analyzer=ngrams, sublinear_tf=True), LinearSVC())
-    expected = reference.fit(rows.texts, rows.labels).decision_function(test.texts)
-    assert_allclose(raw_scores(clue_tf.load(tmp_path), test.texts), expected, atol=2e-3)
+    expected = reference.fit(rows.texts, rows.labels).decision_function(test.rows.texts)
+    assert_allclose(raw_scores(clue_tf.load(tmp_path), test.tokens), expected, atol=2e-3)
     assert "n-grams" in run_cli("info", tmp_path).out
 
 
 def test_the_weights_do_not_depend_on_how_the_texts_are_grouped(monkeypatch):
     texts = [["rain"] * 300, ["sun", "rain"], [], [], ["sun"] * 3, ["snow"], ["rain", "snow"]]
 
+    rows = Rows([""] * 7, list("abcabca"), Columns())
+
     def weights():
-        return tfidf_svm.fit_svm(list(tfidf_svm.tallies(texts)), np.arange(7) % 3, 3, None, seed=0)
+        return tfidf_svm.fit_svm(Examples(rows, Tokens.of(texts), list("abc")), 2000, seed=0)
 
     together = weights()
-    assert next(tfidf_svm.tallies(texts)).counts.max() == 300
     monkeypatch.setattr(tfidf_svm, "_TEXTS_AT_ONCE", 2)
     np.testing.assert_equal(weights(), together)
 
@@ -68,7 +78,7 @@ def test_a_flag_skips_it(tmp_path):
 
 
 def test_the_holdout_is_scored_before_the_final_pass_trains_on_it(tmp_path):
-    holdout = clue_tf.prepare("sample").split.holdout
+    holdout = clue_tf.prepare("sample").corpus.split.holdout
     for model in (["--model=tfidf-linear"], ["--max-size=40KiB", *SMALL[1:]]):
         metrics, _ = train(tmp_path, *model, "--overwrite")
         afterwards = np.equal(clue_tf.load(tmp_path).predict(holdout.texts), holdout.labels).mean()

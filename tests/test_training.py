@@ -12,16 +12,17 @@ from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.config import Config
+from clue_tf.engine import devices
+from clue_tf.engine.schedule import Schedule
 from clue_tf.runs.recorder import Recorder
-from clue_tf.training import devices, trainer
-from clue_tf.training.schedule import Schedule
+from clue_tf.training import trainer
 from tests.helpers import every_network
 
 NETWORK_ALONE = {"linear_path": False, "rate_decay": False, "weight_bits": None}
 
 
 def train(data, folder, **settings):
-    return trainer.train(data, data.config_for(**settings), Recorder(folder))
+    return trainer.train(data.corpus, data.corpus.config_for(**settings), Recorder(folder))[1]
 
 
 @pytest.mark.parametrize(
@@ -38,9 +39,9 @@ def test_a_researcher_can_call_fit(toy_data, name, settings):
 
 
 def test_a_model_takes_its_own_recipe_under_the_users_settings(toy_data):
-    config = toy_data.config_for(model="compact-ce", hidden_units=9)
+    config = toy_data.corpus.config_for(model="compact-ce", hidden_units=9)
     assert (config.clip_norm, config.width, config.hidden_units) == (10, 12, 9)
-    assert config.max_words == toy_data.config.max_words
+    assert config.max_words == toy_data.corpus.config.max_words
 
 
 def test_a_data_setting_cannot_change_after_prepare(toy_data):

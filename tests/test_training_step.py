@@ -7,11 +7,11 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import clue_tf
+from clue_tf.engine.optimizer import RowAdam
 from clue_tf.layers import kernels
 from clue_tf.layers.word_table import WordTable
-from clue_tf.training.optimizer import RowAdam
 from experiments.literal import LiteralClue, literal_inputs
-from tests.helpers import PAPER_AUTOENCODER, randomise
+from tests.helpers import PAPER_AUTOENCODER, randomise, train_batches
 
 NO_DROPOUT = {"dropout": 0, "word_dropout": 0, "num_layers": 2}
 
@@ -67,7 +67,7 @@ def test_without_approximations_losses_and_gradients_are_the_literal_ones(toy_da
     for weight, value in zip(theirs, in_literal_layout([w.numpy() for w in ours]), strict=True):
         weight.assign(value)
 
-    inputs, labels = toy_data.train_batches.in_order(0)
+    inputs, labels = train_batches(toy_data).in_order(0)
     losses, gradients = losses_and_gradients(product, ours, inputs, labels)
     padded = literal_inputs(inputs, len(toy_data.words), 20)
     literal_losses, literal_gradients = losses_and_gradients(literal, theirs, padded, labels)
@@ -92,7 +92,7 @@ def test_steps_under_xla_equal_steps_without(toy_data, approximate, monkeypatch)
         network = randomise(clue_tf.build_model("clue-cvae", toy_data, xla=xla, **settings))
         assert network.jit_compile is xla
         for step in range(3):
-            inputs, labels = toy_data.train_batches.in_order(step)
+            inputs, labels = train_batches(toy_data).in_order(step)
             inputs["tokens"][inputs["tokens"] == 5 + step] = 1  # so that laziness has rows to skip
             logs = network.train_on_batch(inputs, labels, return_dict=True)
         results.append((logs, [weight.numpy() for weight in network.trainable_weights]))

@@ -3,14 +3,16 @@
 import os
 import signal
 import subprocess
+import sys
 
 import pandas as pd
 import pytest
 
 from clue_tf.config import Config
+from clue_tf.preparation import corpus
+from clue_tf.preparation.split import Split
 from clue_tf.runs.finished import FinishedRun
-from clue_tf.training import data, trainer
-from clue_tf.training.split import Split
+from clue_tf.training import trainer
 from clue_tf.tuning.space import search_space
 from tests.helpers import PROGRAM, TINY, free_port, run_cli, write_toy_csv
 
@@ -95,10 +97,11 @@ def test_the_axes_follow_the_model_and_the_user():
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ("--search=seed=1,2", "cannot be searched"),
+        ("--search=holdout=0.1,0.2", "cannot be searched"),
         ("--search=num_layer=1,2", "'num_layers'"),
         ("--search=dropout=0.5,2", "dropout cannot be '2'"),
         ("--search=num_layers=8..1", "LOW..HIGH"),
+        ("--search=dropout=0.5..0.1", "LOW..HIGH"),
         ("--model=bilstm", "nothing to search"),
     ],
 )
@@ -108,17 +111,63 @@ def test_a_bad_axis_is_named(option, message):
 
 @pytest.mark.slow
 def test_hyperband_gives_its_first_trials_few_steps_and_reads_once(toy_csv, tmp_path, monkeypatch):
-    reads, read, fit = [], Split.read, data.fit_vocabulary
+    reads, read, fit = [], Split.read, corpus.Tokens.of
     monkeypatch.setattr(Split, "read", lambda *given: reads.append("read") or read(*given))
     monkeypatch.setattr(
-        data, "fit_vocabulary", lambda *given: reads.append("encode") or fit(*given)
+        corpus.Tokens, "of", lambda texts: reads.append(len(texts := list(texts))) or fit(texts)
     )
     options = ["--method=hyperband", "--max-trials=2", "--no-baseline", "--set=num_layers=1"]
     result = run_cli("tune", toy_csv, *NETWORK, *options, "--out", tmp_path)
     assert result.code == 0, result.err
     assert list(pd.read_csv(tmp_path / "trials.csv")["max_steps"]) == [1, 1]
-    assert reads == ["read", "encode"]
+    assert (reads.count("read"), reads.count(216)) == (1, 1)  # the training rows
     assert (tmp_path / "num_clusters.png").exists()
+
+
+def test_a_new_test_file_is_scored_and_an_unchanged_one_is_not(toy_csv, tmp_path, trained):
+    for rows, runs in ((30, 3), (45, 4), (45, 4)):
+        test = write_toy_csv(tmp_path / "test.csv", rows=rows, seed=1)
+        options = ["--model=tfidf-linear", "--search=seed=1,2", "--test", test]
+        result = run_cli("tune", toy_csv, *options, "--out", tmp_path)
+        assert (f"on {rows} rows" in result.out, len(trained)) == (True, runs)
+
+
+def test_it_says_how_many_trials_before_the_first(toy_csv, tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "train", lambda *_: sys.exit(9))
+    err = run_cli("tune", toy_csv, "--search=lambda_kl=0,0.1", "--out", tmp_path).err
+    assert "has 128 trials, over 8 of num_clusters × 8 of num_layers × 2 of lambda_kl\nTrial" in err
+
+
+def test_a_range_of_fractions_has_five_values():
+    named = ["dropout=0.1..0.5", "learning_rate=1e-4..0.01"]
+    assert search_space(Config(model="bilstm"), {}, named) == {
+        "dropout": [0.1, 0.2, 0.3, 0.4, 0.5],
+        "learning_rate": [0.0001, 0.000316, 0.001, 0.00316, 0.01],
+    }
+
+
+@pytest.mark.parametrize("values", [1, 2, 8, 11, 30])
+def test_hyperband_takes_the_best_on_to_full_length(toy_csv, tmp_path, monkeypatch, values):
+    def train(corpus, config, recorder):
+        runs.append((config.width, config.max_steps))
+        return b"CLUE", {"holdout_accuracy": config.width / 100 / config.max_steps}
+
+    runs, options = [], ["--model=bilstm", "--vectors=none", "--set=max_steps=90"]
+    monkeypatch.setattr(trainer, "train", train)
+    axis = f"--search=width=2..{values + 1}"
+    err = run_cli("tune", toy_csv, *options, axis, "--method=hyperband", "--out", tmp_path).err
+    *trials, final = runs
+    assert f"has {len(trials)} trials" in err
+    assert final == (max(width for width, _ in trials), 90)
+    assert final in trials
+
+
+@pytest.mark.slow
+def test_trials_list_the_networks_own_score(toy_csv, tmp_path):
+    options = ["--set=num_layers=1", "--search=num_clusters=2", "--set=learning_rate=1e-9"]
+    run_cli("tune", toy_csv, *NETWORK, *options, "--no-baseline", "--out", tmp_path)
+    trial = pd.read_csv(tmp_path / "trials.csv").iloc[0]
+    assert trial["network_score"] < 0.8 < trial["holdout_score"]
 
 
 def start(source, out, **variables):

@@ -44,9 +44,15 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="clue-tf", obj=sys.argv[1:] if arguments is None else arguments)
-    except ClueError as error:
+        try:
+            given = sys.argv[1:] if arguments is None else arguments
+            app(arguments, prog_name="clue-tf", obj=given)
+        finally:
+            sys.stdout.flush()
+    except (ClueError, OSError) as error:  # such as output to a full disk
         print(f"Error: {printable(str(error))}", file=sys.stderr)
+        if isinstance(error, OSError):  # or Python would fail to write it again as it exits
+            sys.stdout = io.StringIO()
         raise SystemExit(2) from None
     finally:
         log.removeHandler(handler)

@@ -26,7 +26,7 @@ def evaluate(
     """Score a model on a labelled file, or on a data set's test split."""
     from clue_tf.datasets import sources
     from clue_tf.datasets.splits import resplit_80_20
-    from clue_tf.metrics import abstention, score, warn_of_unseen
+    from clue_tf.metrics import abstention, warn_of_unseen
     from clue_tf.runtime.classifier import open_model
 
     saved, classifier = open_model(model)
@@ -44,9 +44,8 @@ def evaluate(
         rows = sources.read_test_rows(source, request)
     warn_of_unseen(rows.labels, saved.labels)
     probabilities = classifier.predict_proba(rows.texts)
-    predicted = [saved.labels[best] for best in probabilities.argmax(axis=1)]
-    answers = (rows.labels, predicted, probabilities.max(axis=1))
-    scores = score(*answers, saved.labels)
+    scores = saved.task.evaluate(rows.labels, probabilities, saved.labels)
+    answers = (rows.labels, saved.task.answers(probabilities, saved.labels), probabilities.max(1))
     kept = None if threshold is None else abstention(*answers, threshold)
     if as_json:
         print(json.dumps({**scores, **(kept or {})}, indent=2))

@@ -15,6 +15,7 @@ _STOPS = {
     "patience": "when the holdout score stopped rising",
     "search": "when no nearby shape did better",
     "max_steps": "at max_steps",
+    "callback": "by a callback",
     "time_limit": "at the time limit",
 }
 _COUNTS = {

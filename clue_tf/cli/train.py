@@ -38,8 +38,9 @@ def train(
     assignments: training_options.Assignments = None,
 ) -> None:
     """Train a model and save it in a run folder."""
-    from clue_tf.training import machines, run
-    from clue_tf.training.interrupts import Interrupted
+    from clue_tf.engine import machines
+    from clue_tf.engine.interrupts import Interrupted
+    from clue_tf.training import run
 
     settings = training_options.settings(
         assignments,

@@ -12,7 +12,7 @@ Model = Annotated[
     Option(
         metavar="NAME",
         help="clue-cvae (default), clue-cae, clue-baseline, compact-se, -ce, -cae, -me or -codes, "
-        "tfidf-linear, or a baseline of docs/reproducing.md.",
+        "tfidf-linear, or a reference model of docs/reproducing.md.",
     ),
 ]
 Recipe = Annotated[str | None, Option(metavar="NAME", help="default or paper.")]
@@ -48,7 +48,7 @@ def settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise ClueError(f"--set takes KEY=VALUE, such as num_layers=2, not {assignment!r}.")
-        if key in ("source", "out", "test", "overwrite", "resume"):
+        if key in ("source", "out", "test", "overwrite", "resume", "callbacks"):
             raise ClueError(f"{key!r} is not a setting. See clue-tf train --help.")
         given[key] = value
     return given

@@ -55,9 +55,9 @@ def tune(
     """Search for the best settings, and train them."""
     from clue_tf.config import Config
     from clue_tf.datasets.sources import short_name
+    from clue_tf.engine.interrupts import on_interrupt, stop_now
+    from clue_tf.preparation.corpus import Corpus
     from clue_tf.startup import start_tensorflow
-    from clue_tf.training.data import prepare
-    from clue_tf.training.interrupts import on_interrupt, stop_now
     from clue_tf.tuning.space import search_space
 
     settings = training_options.settings(
@@ -76,14 +76,14 @@ def tune(
     )
     space = search_space(Config.from_recipe(**settings), settings, axes or [])
     seconds = Config().changed(time_limit=time_limit).time_limit
-    data = prepare(source, test=test, **settings)
+    corpus = Corpus.read(source, test, settings)
     start_tensorflow()
     from clue_tf.tuning.search import search
 
     out = (out or Path("runs", f"{short_name(source)}-search")).expanduser()
     try:
         with on_interrupt(stop_now):
-            best = search(data, space, out, method, max_trials, seconds)
+            best = search(corpus, space, out, method, max_trials, seconds)
     except KeyboardInterrupt:
         print("\nStopped. The same command goes on from the finished trials.", file=sys.stderr)
         raise Exit(130) from None

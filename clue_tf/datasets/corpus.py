@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Self
 
-import numpy as np
-
 from clue_tf.errors import ClueError
+from clue_tf.tasks import SINGLE_LABEL, Task
 from clue_tf.text.sequences import Integers
 
 
@@ -49,6 +48,7 @@ class Rows:
     classes: Sequence[str] = ()  # the source's own order of labels, if it has one
     weights: list[float] | None = None  # how much each row counts, if they differ
     unlabelled: Sequence[str] = ()  # the source's other texts
+    task: Task = SINGLE_LABEL
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -69,15 +69,14 @@ class Rows:
         )
 
     def distinct_labels(self) -> list[str]:
-        present = set(self.labels)
-        return [
-            label for label in dict.fromkeys(self.classes or sorted(present)) if label in present
-        ]
+        present = self.task.classes(self.labels)
+        return [each for each in dict.fromkeys(self.classes or sorted(present)) if each in present]
 
-    def label_numbers(self, labels: Sequence[str]) -> Integers:
-        """Each row's label as its place in `labels`, or -1."""
-        number = {label: index for index, label in enumerate(labels)}
-        return np.fromiter((number.get(label, -1) for label in self.labels), np.int32, len(self))
+    def targets(self, classes: Sequence[str]) -> Integers:
+        return self.task.targets(self.labels, classes)
+
+    def strata(self) -> Integers:
+        return self.task.strata(self.targets(self.distinct_labels()))
 
 
 def join(parts: Sequence[str]) -> str:

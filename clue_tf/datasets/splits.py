@@ -16,7 +16,7 @@ def split_rows(rows: Rows, fraction: float, seed: int) -> tuple[Integers, Intege
     Every class keeps a row. Texts that differ only in case or spacing are repeats.
     """
     order = np.random.default_rng(seed).permutation(len(rows))
-    labels = _label_numbers(rows)[order]
+    labels = rows.strata()[order]
     texts = digests(rows.texts)[order]
     _, first_row, group_of_row, sizes = np.unique(
         texts, return_index=True, return_inverse=True, return_counts=True
@@ -56,7 +56,7 @@ def resplit_80_20(train: Rows, test: Rows | None) -> tuple[Rows, Rows]:
 def sample_rows(rows: Rows, most: int, seed: int) -> Integers:
     """Draw at most `most` row numbers, keeping the classes' shares and, if it fits, each class."""
     order = np.random.default_rng(seed).permutation(len(rows))
-    labels = _label_numbers(rows)[order]
+    labels = rows.strata()[order]
     depth_in_class = np.empty(len(rows))
     for label, total in enumerate(np.bincount(labels)):
         depth_in_class[labels == label] = np.arange(total) / total
@@ -65,10 +65,6 @@ def sample_rows(rows: Rows, most: int, seed: int) -> Integers:
 
 def digests(texts: list[str]) -> Integers:
     return np.fromiter(map(_digest, texts), np.uint64, len(texts))
-
-
-def _label_numbers(rows: Rows) -> Integers:
-    return rows.label_numbers(rows.distinct_labels())
 
 
 def _digest(text: str) -> int:

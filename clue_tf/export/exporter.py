@@ -12,8 +12,7 @@ from clue_tf.export.formats import FORMATS, Runner
 from clue_tf.export.portable import portable_model
 from clue_tf.files import write_json
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime.classifier import Classifier, open_model
-from clue_tf.runtime.export_inputs import DESCRIPTIONS, ngram_part
+from clue_tf.runtime.classifier import Classifier, export_featurizers, open_model
 
 TOLERANCE = 1e-3  # of a probability
 
@@ -26,12 +25,12 @@ def export(model: Path, format_name: str, out: Path) -> float:
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise ClueError(f"{out} already exists. --out names a new or empty folder.")
-        network = portable_model(saved)
+        network = portable_model(saved, classifier.encode([""]))
         out.absolute().parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=out.absolute().parent, prefix=".") as scratch:
             (folder := Path(scratch, "export")).mkdir()
             kind.write(network, folder / kind.name)
-            _describe(saved, list(network.input), folder)
+            _describe(saved, classifier, folder)
             difference = _difference(saved, classifier, kind.load(folder / kind.name))
             if not difference <= TOLERANCE:
                 raise ClueError(
@@ -56,27 +55,20 @@ def _difference(saved: SavedModel, classifier: Classifier, run: Runner) -> float
     return float(np.abs(np.vstack(list(gaps))).max())
 
 
-def _describe(saved: SavedModel, inputs: list[str], folder: Path) -> None:
-    architecture, tokenizer = saved.architecture, asdict(saved.tokenizer)
+def _describe(saved: SavedModel, classifier: Classifier, folder: Path) -> None:
+    featurizers, tokenizer = export_featurizers(classifier), asdict(saved.tokenizer)
     description = {
-        "inputs": {name: DESCRIPTIONS[name] for name in inputs},
+        "inputs": {name: text for each in featurizers for name, text in each.descriptions.items()},
         "outputs": {"probabilities": "float32 (texts, labels), in the order of labels.json"},
         "encoder": "clue_tf.load('model.clue').encode(texts) gives these inputs, with NumPy alone",
         "tokenizer": tokenizer | {"stop_words": sorted(tokenizer["stop_words"])},
         "max_length": saved.max_length,
         "thresholds": dict(zip(PRECISIONS, saved.confidence.thresholds, strict=False)),
     }
-    if "tokens" in inputs:
-        description["network_length"] = architecture.get("network_length", saved.max_length)
-        _write_lines(folder / "vocabulary.txt", ["<pad>", "<unk>", *saved.vocabulary.words])
-    if ngram_part(saved):
-        description["buckets"] = architecture.get("buckets", 2**32)
-        keys = saved.weights["keys" if "keys" in saved.weights else "linear.keys"]
-        _write_lines(folder / "ngram_keys.txt", list(map(str, keys.tolist())))
+    for sizes, files in (each.export_facts() for each in featurizers):
+        description |= sizes
+        for name, lines in files.items():
+            (folder / name).write_bytes("".join(f"{line}\n" for line in lines).encode())
     write_json(folder / "inputs.json", description)
     write_json(folder / "labels.json", saved.labels)
     saved.write(folder / "model.clue")
-
-
-def _write_lines(path: Path, lines: list[str]) -> None:
-    path.write_bytes("".join(f"{line}\n" for line in lines).encode())

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from clue_tf.errors import ClueError
-from clue_tf.runtime.export_inputs import Inputs
+from clue_tf.text.featurizers import Inputs
 
 Runner = Callable[[Inputs], np.ndarray]
 

@@ -1,5 +1,6 @@
 """Equations 7 and 8."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -17,13 +18,16 @@ class ClusterAlign(keras.layers.Layer):
     [tokens (..., D), centroids (K, D)] -> alignment (..., K)
 
     `score` is "dot", c·h; "general", c W h; or "concat", v·tanh([c; h] W). `.kernel` is W and
-    `.vector` is v. Masked tokens get zeros, and the tokens' mask is passed on.
+    `.vector` is v. It may also be your own function or layer, (tokens, centroids) -> (..., K).
+    Masked tokens get zeros, and the tokens' mask is passed on.
     """
 
-    def __init__(self, score: str = "dot", **kwargs: Any) -> None:
+    def __init__(
+        self, score: str | Callable[[Tensor, Tensor], Tensor] = "dot", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        if score not in _SCORES:
-            raise ValueError(f"score must be one of {_SCORES}, not {score!r}.")
+        if not callable(score) and score not in _SCORES:
+            raise ValueError(f"score must be one of {_SCORES} or a function, not {score!r}.")
         self.score = score
         self.supports_masking = True
 
@@ -35,17 +39,15 @@ class ClusterAlign(keras.layers.Layer):
         elif self.score == "concat":
             self.kernel = self.add_weight((2 * width, width), "glorot_uniform", name="kernel")
             self.vector = self.add_weight((width, 1), "glorot_uniform", name="vector")
+        elif isinstance(self.score, keras.Layer):  # so that its weights exist before training
+            self.score(ops.ones((1, width)), ops.ones(input_shape[1]))
 
     def call(self, inputs: list[Tensor], mask: list[Tensor] | None = None) -> Tensor:
         tokens, centroids = inputs
-        if self.score == "concat":
-            for_centroids, for_tokens = ops.split(self.kernel, 2)
-            from_tokens = ops.expand_dims(ops.matmul(tokens, for_tokens), -2)  # (..., 1, D)
-            hidden = ops.tanh(from_tokens + ops.matmul(centroids, for_centroids))  # (..., K, D)
-            scores = ops.squeeze(ops.matmul(hidden, self.vector), -1)
+        if callable(self.score):
+            scores = self.score(tokens, centroids)
         else:
-            keys = centroids if self.score == "dot" else ops.matmul(centroids, self.kernel)
-            scores = ops.matmul(tokens, ops.transpose(keys))
+            scores = alignment_scores(tokens, centroids, *self.weights)
         return zero_masked(softmax(scores), self.compute_mask(inputs, mask))
 
     def compute_mask(self, inputs: list[Tensor], previous_mask: list[Tensor] | None) -> Tensor:
@@ -55,4 +57,21 @@ class ClusterAlign(keras.layers.Layer):
         return (*input_shape[0][:-1], input_shape[1][0])
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"score": self.score}
+        return super().get_config() | {"score": keras.saving.serialize_keras_object(self.score)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "ClusterAlign":
+        return cls(**config | {"score": keras.saving.deserialize_keras_object(config["score"])})
+
+
+def alignment_scores(
+    tokens: Tensor, centroids: Tensor, *weights: Tensor, matmul: Any = ops.matmul
+) -> Tensor:
+    """Equation 8: "dot" has no weights, "general" has W, and "concat" has W and v."""
+    if len(weights) < 2:
+        keys = matmul(centroids, weights[0]) if weights else centroids
+        return matmul(tokens, ops.transpose(keys))
+    for_centroids, for_tokens = ops.split(weights[0], 2)
+    from_tokens = ops.expand_dims(matmul(tokens, for_tokens), -2)  # (..., 1, D)
+    hidden = ops.tanh(from_tokens + matmul(centroids, for_centroids))  # (..., K, D)
+    return ops.squeeze(matmul(hidden, weights[1]), -1)

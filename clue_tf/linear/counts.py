@@ -7,7 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from clue_tf.text.ngrams import KINDS, PAIR, Hashes, KeyIndex, Ngrams, bucket_of, damped
-from clue_tf.text.sequences import UNKNOWN, Integers, Sequences
+from clue_tf.text.sequences import UNKNOWN, Integers
+from clue_tf.text.tokens import Tokens
+from clue_tf.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,10 @@ class Counts:
         return cls(matrix, hashes, kinds, ngrams.lengths)
 
     @classmethod
-    def of_sequences(cls, texts: Sequences, words: list[str]) -> Self:
-        ids = texts.end_to_end()
-        return cls.of(Ngrams.of_ids(words, ids, texts.lengths), np.flatnonzero(ids == UNKNOWN))
+    def of_known_words(cls, tokens: Tokens, vocabulary: Vocabulary) -> Self:
+        texts = vocabulary.encode(tokens)
+        known = Tokens(vocabulary.by_id(), texts.ids, texts.lengths)
+        return cls.of(Ngrams.of(known), np.flatnonzero(texts.ids == UNKNOWN))
 
     def features(self, keys: Integers, buckets: int = 2**32) -> csr_array:
         """What a model multiplies its weights by: (texts, keys). The keys are ascending buckets.

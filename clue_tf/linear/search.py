@@ -18,7 +18,7 @@ def from_the_middle(axes: Axes) -> list[Choice]:
     return sorted(choices, key=steps)
 
 
-def climb(start: Choice, axes: Axes, loss_of: Callable[[Choice], Any]) -> None:
+def coordinate_search(start: Choice, axes: Axes, loss_of: Callable[[Choice], Any]) -> None:
     """Walk along each axis in turn, for as long as the loss falls."""
     best, lowest = start, loss_of(start)
     for name, axis in axes.items():

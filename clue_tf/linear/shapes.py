@@ -27,7 +27,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Room:
+class ByteBudget:
     """The shapes open to a model with these settings and this many classes."""
 
     config: Config

@@ -1,4 +1,4 @@
-"""The teacher cut down to a shape, with its pointers and rounded vectors fitted to the task.
+"""The teacher cut down to a shape, with its pointers and rounded vectors fitted to the labels.
 
 Refinement is the learning-compression algorithm of Carreira-Perpiñán and Idelbayev. Free weights
 are fitted while tied to the stored ones, the stored ones are chosen again from the free ones, and
@@ -53,37 +53,41 @@ class Student:
 
 
 def fit_student(
-    teacher: Teacher, counts: Counts, labels: Integers, shape: Shape, refinements: int, seed: int
+    teacher: Teacher, counts: Counts, shape: Shape, refinements: int, seed: int
 ) -> Student:
     most_useful = np.argsort(-teacher.usefulness, kind="stable")[: shape.ngrams]
     buckets = bucket_of(teacher.hashes[most_useful], shape.buckets)
     keys, ranks = np.unique(buckets, return_index=True)
-    task = _Task(teacher, most_useful[ranks], counts.features(keys, shape.buckets), labels)
-    storing = _Storing(shape, ranks < shape.own_ngrams, task.curvatures[:, 0], seed)
+    objective = _Objective(teacher, most_useful[ranks], counts.features(keys, shape.buckets))
+    quantizer = _Quantizer(shape, ranks < shape.own_ngrams, objective.curvatures[:, 0], seed)
 
-    free = task.fit(np.vstack([task.taught, teacher.bias]), iterations=30)
-    stored = storing.nearest(task.vectors_of(free))
+    free = objective.fit(np.vstack([objective.taught, teacher.bias]), iterations=30)
+    stored = quantizer.nearest(objective.vectors_of(free))
     multipliers = np.zeros_like(stored.table())
     for tie in np.geomspace(_LOOSEST_TIE, _TIGHTEST_TIE, refinements).tolist():
-        free = task.fit(free, iterations=3, tie=tie, tied_to=stored.table() - multipliers / tie)
-        stored = storing.nearest(task.vectors_of(free) + multipliers / tie)
-        multipliers += tie * (task.vectors_of(free) - stored.table())
+        free = objective.fit(
+            free, iterations=3, tie=tie, tied_to=stored.table() - multipliers / tie
+        )
+        stored = quantizer.nearest(objective.vectors_of(free) + multipliers / tie)
+        multipliers += tie * (objective.vectors_of(free) - stored.table())
     return Student(shape, keys, stored, free[-1])
 
 
-class _Task:
+class _Objective:
     """Fits weights (keys + 1, classes), whose last row is the bias."""
 
-    def __init__(self, teacher: Teacher, rows: Integers, matrix: csr_array, labels: Integers):
+    def __init__(self, teacher: Teacher, rows: Integers, matrix: csr_array) -> None:
         self.taught = teacher.weights[rows]
-        self._matrix, self._labels, self._scores = matrix, labels, teacher.training_scores
-        self._penalties, self._row_weights = teacher.penalties[rows], teacher.row_weights
+        self._matrix, self._scores = matrix, teacher.training_scores
+        self._penalties, self._examples = teacher.penalties[rows], teacher.examples
         self._prior = _IMITATION * self.taught + (1 - _IMITATION) * teacher.pretrained[rows]
         self._directions = class_directions(len(teacher.bias))
-        in_margin = float(np.mean(hinge(teacher.training_scores, labels)[1] != 0))
-        self._firmness = _IMITATION + (1 - _IMITATION) * in_margin
+        in_margin = float(np.mean(hinge(teacher.training_scores, teacher.examples)[1] != 0))
+        self._curvature_of_loss = _IMITATION + (1 - _IMITATION) * in_margin
         # The loss's second derivatives: how much an error in each row matters.
-        self.curvatures = self._penalties + self._firmness * squared_columns(matrix)[:, None]
+        self.curvatures = (
+            self._penalties + self._curvature_of_loss * squared_columns(matrix)[:, None]
+        )
 
     def vectors_of(self, weights: Floats) -> Floats:
         return weights[:-1] @ self._directions.T
@@ -91,13 +95,14 @@ class _Task:
     def fit(
         self, start: Floats, iterations: int, tie: float = 0, tied_to: Floats | float = 0
     ) -> Floats:
-        stiffness = np.vstack([self.curvatures * (1 + tie), self._firmness * len(self._labels)])
-        units = (stiffness**-0.5).astype(np.float32)
+        of_bias = self._curvature_of_loss * len(self._scores)
+        curvatures = np.vstack([self.curvatures * (1 + tie), of_bias])
+        units = (curvatures**-0.5).astype(np.float32)
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
             weights = parameters * units
             scores = self._matrix @ weights[:-1] + weights[-1]
-            loss, errors = hinge(scores, self._labels, self._row_weights)
+            loss, errors = hinge(scores, self._examples)
             scores -= self._scores
             loss = (1 - _IMITATION) * loss + _IMITATION * inner(scores, scores) / 2
             errors = (1 - _IMITATION) * errors + _IMITATION * scores
@@ -110,7 +115,7 @@ class _Task:
         return minimised(objective, start / units, iterations) * units
 
 
-class _Storing:
+class _Quantizer:
     """Finds the storable vectors that are nearest to free ones, where rows matter unequally."""
 
     def __init__(self, shape: Shape, has_own: np.ndarray, importance: Floats, seed: int) -> None:

@@ -9,6 +9,7 @@ from scipy.special import rel_entr
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import hinge, inner, minimised, squared_columns
 from clue_tf.linear.search import Axes
+from clue_tf.preparation.corpus import Examples
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.ngrams import WORD, Hashes, KeyIndex, word_hashes
 from clue_tf.text.sequences import Integers
@@ -28,7 +29,7 @@ class Teacher:
     usefulness: Floats
     bias: Floats
     training_scores: Floats
-    row_weights: Floats | None
+    examples: Examples
 
 
 class Teachers:
@@ -38,23 +39,17 @@ class Teachers:
     """
 
     def __init__(
-        self,
-        counts: Counts,
-        labels: Integers,
-        classes: int,
-        words: list[str],
-        vectors: WordVectors,
-        row_weights: Floats | None = None,
+        self, examples: Examples, counts: Counts, words: list[str], vectors: WordVectors
     ) -> None:
+        self._examples, classes = examples, len(examples.classes)
         columns = _candidates(counts, _MOST_WEIGHTS // classes)
         self._hashes, self._kinds = counts.hashes[columns], counts.kinds[columns]
-        self._labels, self._classes, self._row_weights = labels, classes, row_weights
         self._matrix = counts.features(self._hashes)
         self._squares = squared_columns(self._matrix)
-        by_class = self._matrix.sign().T @ np.eye(classes, dtype=np.float32)[labels]
+        by_class = self._matrix.sign().T @ examples.rows.task.indicators(examples.targets, classes)
         holding = by_class.sum(axis=1)
-        idf = 1 + np.log((1 + len(labels)) / np.r_[1 + holding, 1], dtype=np.float32)
-        self._scales = np.sqrt(idf[:-1]) * _telling(by_class)
+        idf = 1 + np.log((1 + len(examples)) / np.r_[1 + holding, 1], dtype=np.float32)
+        self._scales = np.sqrt(idf[:-1]) * _class_divergence(by_class)
 
         hashes = word_hashes(words)[vectors.found]
         places = KeyIndex(self._hashes)(hashes)  # -1 picks the idf of an unseen word
@@ -79,7 +74,7 @@ class Teachers:
         """`vectors` and `pairs` scale those features against the words."""
         matrix, word_rows, table = self._matrix, self._word_rows, vectors * self._table
         scales = self._scales * np.array([1, _SCALE_OF_STEMS, pairs], np.float32)[self._kinds]
-        scales = scales[:, None] / np.sqrt(self._squares @ scales**2 / len(self._labels))
+        scales = scales[:, None] / np.sqrt(self._squares @ scales**2 / len(self._examples))
 
         def parts(parameters: Floats) -> tuple[Floats, Floats, Floats]:
             own, of_vectors, bias = np.split(parameters, [len(scales), -1])
@@ -89,13 +84,14 @@ class Teachers:
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
             weights, _, bias = parts(parameters)
-            loss, errors = hinge(matrix @ weights + bias, self._labels, self._row_weights)
+            loss, errors = hinge(matrix @ weights + bias, self._examples)
             of_weights, of_bias = matrix.T @ errors, _SCALE_OF_BIAS * errors.sum(axis=0)
             gradient = np.vstack([of_weights * scales, table.T @ of_weights[word_rows], of_bias])
             loss += penalty / 2 * inner(parameters, parameters)
             return loss, gradient + penalty * parameters
 
-        start = np.zeros((len(scales) + table.shape[1] + 1, self._classes), np.float32)
+        classes = len(self._examples.classes)
+        start = np.zeros((len(scales) + table.shape[1] + 1, classes), np.float32)
         weights, of_vectors, bias = parts(minimised(objective, start, iterations=100))
         pretrained = np.zeros_like(weights)
         pretrained[word_rows] = table @ of_vectors
@@ -116,7 +112,7 @@ class Teachers:
             usefulness=all_weights.var(axis=1) * with_unseen(sizes),
             bias=bias,
             training_scores=matrix @ weights + bias,
-            row_weights=self._row_weights,
+            examples=self._examples,
         )
 
 
@@ -127,7 +123,7 @@ def _candidates(counts: Counts, most: int) -> Integers:
     return np.sort(eligible[np.argsort(-texts[eligible], kind="stable")[:most]])
 
 
-def _telling(by_class: Floats) -> Floats:
+def _class_divergence(by_class: Floats) -> Floats:
     """How far each n-gram's spread over the classes is from that of all n-grams."""
     overall = (1 + by_class.sum(axis=0)) / (1 + by_class.sum(axis=0)).sum()
     spread = (by_class + 2 * overall) / (by_class.sum(axis=1, keepdims=True) + 2)

@@ -1,58 +1,40 @@
 """The classifier to beat: sublinear tf-idf of words and word pairs, and a linear SVM."""
 
 import warnings
+from array import array
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.ngrams import PAIR, WORD, Hashes, KeyIndex, Ngrams
-from clue_tf.text.sequences import Integers
+from clue_tf.preparation.corpus import Examples
+from clue_tf.text.featurizers import TfIdfFeaturizer
+from clue_tf.text.ngrams import PAIR, WORD, Hashes, Ngrams
+from clue_tf.text.tokens import Tokens
 
 _MOST_WEIGHTS = 20_000_000
 _TEXTS_AT_ONCE = 4096
 
 
-class Tally(NamedTuple):
-    """Some texts' distinct n-grams, end to end, and how often each text holds them."""
-
-    hashes: Hashes
-    counts: Integers
-    sizes: Integers
-
-
-def tallies(texts: Iterable[list[str]]) -> Iterator[Tally]:
-    texts = iter(texts)
-    while chunk := list(islice(texts, _TEXTS_AT_ONCE)):
-        ngrams = Ngrams.of_tokens(chunk)
-        text_of_token = np.repeat(np.arange(len(chunk)), ngrams.lengths)[:, None]
-        cells = text_of_token << 32 | ngrams.hashes[:, [WORD, PAIR]]
-        cells, counts = np.unique(cells, return_counts=True)
-        sizes = np.bincount(cells >> 32, minlength=len(chunk))
-        narrowest = np.min_scalar_type(counts.max(initial=0))
-        yield Tally(cells.astype(np.uint32), counts.astype(narrowest), sizes)
-
-
-def fit_svm(
-    texts: list[Tally], labels: Integers, classes: int, row_weights: Floats | None, seed: int
-) -> Weights:
+def fit_svm(examples: Examples, max_length: int, seed: int) -> Weights:
     """The arrays of the family `tfidf`."""
-    keys, holding = np.unique(np.concatenate([part.hashes for part in texts]), return_counts=True)
+
+    def parts() -> Iterator[Tokens]:
+        return (part.cut(max_length) for part in examples.tokens.parts(_TEXTS_AT_ONCE))
+
+    keys, holding = np.unique(np.concatenate([*map(_distinct, parts())]), return_counts=True)
+    classes = len(examples.classes)
     commonest = np.sort(np.argsort(-holding, kind="stable")[: _MOST_WEIGHTS // classes])
     keys, holding = keys[commonest], holding[commonest]
-    idf = 1 + np.log((1 + len(labels)) / (1 + holding), dtype=np.float32)
-    find = KeyIndex(keys)
-    parts = (_features(part, find(part.hashes), idf) for part in texts)
-    matrix = _stacked(parts, holding.sum(), len(keys))
+    idf = 1 + np.log((1 + len(examples)) / (1 + holding), dtype=np.float32)
+    matrix = _matrix(TfIdfFeaturizer(keys, idf), parts())
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        svm = LinearSVC(random_state=seed).fit(matrix, labels, sample_weight=row_weights)
+        svm = LinearSVC(random_state=seed).fit(
+            matrix, examples.targets, sample_weight=examples.weights
+        )
     kernel, bias = svm.coef_.T.astype(np.float32), svm.intercept_.astype(np.float32)
     if classes == 2:  # scikit-learn scores only the second
         kernel, bias = np.hstack([-kernel, kernel]), np.r_[-bias, bias]
@@ -64,18 +46,20 @@ def fit_svm(
     }
 
 
-def _features(texts: Tally, columns: Integers, idf: Floats) -> csr_array:
-    kept = columns >= 0
-    rows = np.repeat(np.arange(len(texts.sizes), dtype=np.int32), texts.sizes)[kept]
-    values = (1 + np.log(texts.counts[kept], dtype=np.float32)) * idf[columns[kept]]
-    return normalize(csr_array((values, (rows, columns[kept])), (len(texts.sizes), len(idf))))
+def _distinct(tokens: Tokens) -> Hashes:
+    """Each text's distinct words and pairs, end to end."""
+    text_of_token = np.repeat(np.arange(len(tokens)), tokens.lengths)[:, None]
+    cells = text_of_token << 32 | Ngrams.of(tokens).hashes[:, [WORD, PAIR]]
+    return np.unique(cells).astype(np.uint32)
 
 
-def _stacked(parts: Iterable[csr_array], cells: int, columns: int) -> csr_array:
+def _matrix(featurizer: TfIdfFeaturizer, parts: Iterable[Tokens]) -> csr_array:
     """`vstack` would hold every part as well, and `LinearSVC` would copy anything but float64."""
-    values, places, starts = np.empty(cells, np.float64), np.empty(cells, np.int32), [0]
+    values, places, sizes = array("d"), array("i"), [0]
     for part in parts:
-        span = slice(starts[-1], starts[-1] + part.nnz)
-        values[span], places[span] = part.data, part.indices
-        starts += (span.start + part.indptr[1:]).tolist()
-    return csr_array((values, places, np.array(starts, np.int32)), (len(starts) - 1, columns))
+        texts, keys, weights = featurizer(part)
+        values.frombytes(weights.astype(np.float64).tobytes())
+        places.frombytes(keys.astype(np.int32).tobytes())
+        sizes += np.bincount(texts, minlength=len(part)).tolist()
+    arrays = np.asarray(values), np.asarray(places), np.cumsum(sizes, dtype=np.int32)
+    return csr_array(arrays, (len(sizes) - 1, len(featurizer.keys)))

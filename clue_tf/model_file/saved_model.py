@@ -18,6 +18,7 @@ from clue_tf.files import write_bytes
 from clue_tf.limits import MOST_CLASSES
 from clue_tf.model_file.container import Arrays, TooNewError, pack, read_bytes, unpack
 from clue_tf.model_file.encodings import encoding_for
+from clue_tf.tasks import SINGLE_LABEL, TASKS, Task
 from clue_tf.text.tokenizer import TOKENIZER_VERSION, Tokenizer
 from clue_tf.text.vocabulary import Vocabulary
 
@@ -54,9 +55,14 @@ class SavedModel:
     # For the weights that are rounded or coded. The others are stored without loss.
     encodings: dict[str, str] = field(default_factory=dict)
     requires: tuple[str, ...] = ()  # what a reader must understand, or else refuse the file
+    task_name: str = SINGLE_LABEL.name
     # Known once the file has been read.
     format_version: int = 1
     array_bytes: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.task_name]
 
     @property
     def network_length(self) -> int:
@@ -89,6 +95,8 @@ class SavedModel:
         }
         if self.confidence != Confidence():
             manifest["confidence"] = asdict(self.confidence)
+        if self.task is not SINGLE_LABEL:
+            manifest["task"] = self.task_name
         if self.requires:
             manifest["requires"] = self.requires
         arrays: Arrays = {"vocabulary": ("words", self.vocabulary.words)}
@@ -125,6 +133,7 @@ class SavedModel:
             confidence=Confidence(confidence["factor"], tuple(confidence["thresholds"])),
             encodings={name: encoding for name, encoding, _, _ in manifest["arrays"]},
             requires=tuple(manifest.get("requires", ())),
+            task_name=manifest.get("task", SINGLE_LABEL.name),
             format_version=manifest["format_version"],
             array_bytes={name: size for name, _, _, size in manifest["arrays"]},
         )
@@ -134,7 +143,7 @@ def _validate(manifest: dict[str, Any]) -> None:
     tokenizer, labels, columns = manifest["tokenizer"], manifest["labels"], manifest["columns"]
     if tokenizer["version"] != TOKENIZER_VERSION:
         raise TooNewError(f"tokenizer version {tokenizer['version']}")
-    if manifest.get("task", "single-label") != "single-label":
+    if manifest.get("task", SINGLE_LABEL.name) not in TASKS:
         raise TooNewError(f"the task {manifest['task']!r}")
     if not 2 <= len(labels) <= MOST_CLASSES:
         raise ValueError(f"it does not have 2 to {MOST_CLASSES:,} labels")

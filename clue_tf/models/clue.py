@@ -4,14 +4,16 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras.layers import LSTM, Bidirectional, Dense
+from keras.layers import Dense
 
 from clue_tf.config import Config
+from clue_tf.errors import not_in_numpy
 from clue_tf.layers import Centroids, ClusterAlign, KroneckerAggregate, kernels
 from clue_tf.layers.residual_norm import EPSILON, ResidualNorm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.autoencoder import PaperAutoencoder
+from clue_tf.models.encoders import BiLstmEncoder
 from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, initial_words
 from clue_tf.models.network import Network
 from clue_tf.models.specs import ClueSpec
@@ -29,17 +31,15 @@ class CluE(Network):
 
     spec_type = ClueSpec
     width_multiple = 2  # half for each direction of the LSTM
+    customisable = ("encoder", "score")
 
-    def __init__(self, spec: ClueSpec, **kwargs: Any) -> None:
-        super().__init__(spec, **kwargs)
+    def __init__(self, spec: ClueSpec, *custom: Any, **kwargs: Any) -> None:
+        super().__init__(spec, *custom, **kwargs)
         width, dtype, layers = spec.width, spec.precision, range(spec.num_layers)
         self.centroids = Centroids(spec.num_clusters, name="centroids")
-        use_cudnn = "auto" if spec.use_cudnn else False
-        lstm = LSTM(width // 2, return_sequences=True, use_cudnn=use_cudnn, dtype=dtype)
-        self.lstm = Bidirectional(lstm, dtype=dtype, name="lstm")
-        for layer in (self.lstm, self.lstm.forward_layer, self.lstm.backward_layer):
-            layer.supports_masking = True  # they obey a mask anyway, but would warn that they don't
-        self.aligns = [ClusterAlign(spec.score, dtype=dtype, name=f"align{n}") for n in layers]
+        self.add_encoder(lambda: BiLstmEncoder(spec), width)
+        score = self.custom.get("score", spec.score)
+        self.aligns = [ClusterAlign(score, dtype=dtype, name=f"align{n}") for n in layers]
         self.aggregates = [KroneckerAggregate(dtype=dtype, name=f"aggregate{n}") for n in layers]
         self.norm = ResidualNorm(dtype=dtype, name="norm")
         self.project = Dense(width, dtype=dtype, name="project")
@@ -47,36 +47,35 @@ class CluE(Network):
         self.reads_tfidf = spec.autoencoder is not None
         kind = TopicAutoencoder if spec.reconstruction == "multinomial" else PaperAutoencoder
         self.autoencoder = kind(spec, name="autoencoder") if spec.autoencoder else None
-        self.build(None)
 
-    def build(self, input_shape: Any) -> None:
-        if self.built:
-            return
-        width, clusters = self.spec.width, self.spec.num_clusters
-        tokens = (None, None, width)
-        for layer in (self.centroids, self.lstm, self.norm, self.project):
+        tokens, clusters = (None, None, width), spec.num_clusters
+        for layer in (self.centroids, self.norm, self.project):
             layer.build(tokens)
         self.classify.build((None, width))
         for align, aggregate in zip(self.aligns, self.aggregates, strict=True):
             align.build([tokens, (clusters, width)])
             aggregate.build([(None, None, clusters), tokens])
+        self.built = True
+
+    def align(self, tokens: Tensor, training: bool = False) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The texts' vectors (B, D), the centroids (K, D), and each layer's alignment."""
+        # Per-token tensors are (B, T, D) or, where padding can be left out, (N, D).
+        texts = kernels.current().Texts(tokens)
+        vectors = self.embed(texts.ids, training)
+        centroids, alignments = self.centroids(vectors), []
+
+        states = context = self._encoder.states(texts, vectors)
+        for align, aggregate in zip(self.aligns, self.aggregates, strict=True):
+            alignments.append(align([states, centroids]))  # equations 7 and 8
+            states = aggregate([alignments[-1], states])  # equations 9 and 10
+        pooled = texts.relu_max_pool(self.project(self.norm(states, context)))  # equation 11
+        return pooled, centroids, alignments
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        # Per-token tensors are (B, T, D) or, where padding can be left out, (N, D).
-        texts = kernels.current().Texts(inputs["tokens"])
-        vectors = self.embed(texts.ids, training)
-        centroids = self.centroids(vectors)  # (K, D)
-
-        states = context = texts.bidirectional(self.lstm, vectors)
-        for align, aggregate in zip(self.aligns, self.aggregates, strict=True):
-            alignment = align([states, centroids])  # equations 7 and 8
-            states = aggregate([alignment, states])  # equations 9 and 10
-        pooled = texts.relu_max_pool(self.project(self.norm(states, context)))  # equation 11
-
-        if self.autoencoder is not None and "tfidf_ids" in inputs:
-            self.autoencoder(
-                inputs["tfidf_ids"], inputs["tfidf_weights"], centroids, training=training
-            )
+        pooled, centroids, _ = self.align(inputs["tokens"], training)
+        if self.autoencoder is not None and "tfidf_ids" in inputs:  # equations 1 to 6
+            tfidf = inputs["tfidf_ids"], inputs["tfidf_weights"]
+            self.autoencoder(*tfidf, centroids, training=training)
         return pooled  # `call` adds the softmax of equation 12
 
     def start_from(
@@ -97,11 +96,9 @@ class CluE(Network):
 
     def for_runtime(self) -> tuple[dict[str, Any], Weights]:
         arrays = {"centroids": self.centroids.centroids.numpy()}
-        parts = {
-            "forward": self.lstm.forward_layer.cell.weights,
-            "backward": self.lstm.backward_layer.cell.weights,
-            "output": self.norm.weights + self.project.weights,
-        }
+        parts = self._encoder.parts() | {"output": self.norm.weights + self.project.weights}
+        if "score" in self.custom:
+            raise not_in_numpy("it has a score of your own")
         for index, align in enumerate(self.aligns):
             arrays |= {f"layer{index}.score_{w.name}": w.numpy() for w in align.weights}
             parts[f"layer{index}"] = self.aggregates[index].weights

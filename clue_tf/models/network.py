@@ -1,7 +1,8 @@
 """What the networks share."""
 
 import logging
-from dataclasses import asdict, fields
+from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 import keras
@@ -12,8 +13,10 @@ from clue_tf.config import Config
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.embeddings import EMBEDDINGS
+from clue_tf.models.encoders import CustomEncoder, Encoder
 from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import Spec
+from clue_tf.tasks import TASKS
 from clue_tf.text.sequences import PADDING, UNKNOWN, Sequences
 from clue_tf.text.tfidf import TfIdf
 from clue_tf.text.vectors import WordVectors
@@ -27,18 +30,20 @@ class Network(keras.Model):
     spec_type: ClassVar[type[Spec]]
     reads_tfidf = False
     width_multiple = 1
+    customisable: tuple[str, ...] = ()
 
-    def __init__(self, spec: Any, **kwargs: Any) -> None:
+    def __init__(self, spec: Any, custom: dict[str, Any] | None = None, **kwargs: Any) -> None:
+        """`custom` holds a user's own "encoder" or "score"."""
         super().__init__(**kwargs)
-        self.spec = spec
+        self.spec, self.custom = spec, custom or {}
         self.seed_generator = keras.random.SeedGenerator()
         self.words = EMBEDDINGS[spec.embedding](spec, dtype=spec.precision, name="words")
 
     @classmethod
-    def from_settings(cls, config: Config, **sizes: Any) -> Self:
+    def from_settings(cls, config: Config, custom: dict[str, Any], **sizes: Any) -> Self:
         settings = config.model_dump(include={field.name for field in fields(cls.spec_type)})
         settings |= config.kind.spec | {"use_cudnn": not config.xla}  # cuDNN would turn XLA off
-        return cls(cls.spec_type(**settings | sizes), name=config.model)
+        return cls(cls.spec_type(**settings | sizes), custom, name=config.model)
 
     def start_from(
         self, config: Config, vectors: WordVectors, texts: Sequences, tfidf: TfIdf
@@ -55,10 +60,18 @@ class Network(keras.Model):
     def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         return self.classify(self.dropout(self.encode(inputs, training), training=training))
 
+    def add_encoder(self, usual: Callable[[], Encoder], units: int) -> None:
+        own = self.custom.get("encoder")
+        self._encoder = usual() if own is None else CustomEncoder(own, units, self.spec)
+        for name, layer in self._encoder.layers.items():
+            setattr(self, name, layer)
+
     def add_classifier(self) -> None:
         """Call this after making the encoder, so that `summary` lists the layers in order."""
         self.dropout = Dropout(self.spec.dropout, dtype=self.spec.precision, name="dropout")
-        self.classify = Dense(self.spec.num_classes, activation="softmax", name="classify")
+        self.classify = Dense(
+            self.spec.num_classes, activation=TASKS[self.spec.task].activation, name="classify"
+        )
 
     def embed(self, ids: Tensor, training: bool) -> Tensor:
         if training and self.spec.word_dropout:
@@ -81,8 +94,10 @@ class Network(keras.Model):
         }
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "spec": asdict(self.spec)}
+        custom = keras.saving.serialize_keras_object(dict(self.custom))
+        return {"name": self.name, "spec": self.spec.stored(), "custom": custom}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(cls.spec_type(**config["spec"]), name=config["name"])
+        custom = keras.saving.deserialize_keras_object(config.get("custom"))
+        return cls(cls.spec_type(**config["spec"]), custom, name=config["name"])

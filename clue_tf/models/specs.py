@@ -3,7 +3,8 @@
 `network.keras` stores them, so a new field needs a default that keeps the meaning of old files.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,12 @@ class Spec:
     word_dropout: float
     precision: str
     use_cudnn: bool
+    task: str = "single-label"
+
+    def stored(self) -> dict[str, Any]:
+        """Without the fields that are at their defaults, which earlier releases do not know."""
+        defaults = {field.name: field.default for field in fields(self)}
+        return {name: value for name, value in asdict(self).items() if value != defaults[name]}
 
 
 @dataclass(frozen=True, kw_only=True)

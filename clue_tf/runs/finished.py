@@ -31,17 +31,19 @@ class FinishedRun:
         self.path = Path(path).expanduser()
         if not (self.path / "metrics.json").is_file():
             raise ClueError(f"{self.path} is not the folder of a finished run: no metrics.json.")
-        self.config = read_json(self.path / "config.json")
-        self.metrics = read_json(self.path / "metrics.json")
-        if self.config.get("run_format") != RUN_FORMAT:
+        self.config = read_json(self.path / "config.json", run_format=int)
+        if self.config["run_format"] != RUN_FORMAT:
             raise ClueError(f"{self.path} is from a newer clue_tf. Upgrade to read it.")
+        self.metrics = read_json(self.path / "metrics.json", holdout_classes=dict, final_pass=bool)
         self.split = "test" if "test_accuracy" in self.metrics else "holdout"
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
 
     @classmethod
-    def of(cls, run: RunPath) -> "FinishedRun":
+    def of(cls, run: Any) -> "FinishedRun":
+        """`run` is one already, a path, or a model from `from_keras`."""
+        run = getattr(run, "_run", run)
         return run if isinstance(run, FinishedRun) else cls(run)
 
     def score(self, name: str) -> Any:

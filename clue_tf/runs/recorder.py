@@ -1,93 +1,90 @@
-"""The folder that a training run fills. docs/file-format.md describes its files."""
+"""Where a run's files go as it trains."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any
 from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 
-from clue_tf.datasets.corpus import Rows
+from clue_tf.config import Config
 from clue_tf.files import json_line, replacing, write_json, writing_to
-from clue_tf.model_file.saved_model import MODEL_FILE
+from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
+from clue_tf.preparation.split import Split
 from clue_tf.runs.finished import RUN_FORMAT
 from clue_tf.runs.folder import SCRATCH
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import Integers
 
 
 class Recorder:
-    def __init__(self, path: Path, inputs: dict[str, Any] | None = None) -> None:
-        self.path, self._inputs = path, inputs
-        self.model, self.checkpoint = path / MODEL_FILE, path / "checkpoint.zip"
+    """Without a `path` it keeps no files. The user's Keras `callbacks` also watch the run."""
+
+    def __init__(self, path: Path | None = None, inputs: Any = None, callbacks: Iterable[Any] = ()):
+        self.path, self._inputs, self.callbacks = path, inputs, list(callbacks)
+        self.checkpoint = path and path / "checkpoint.zip"
         self.history: list[Mapping[str, float]] = []
-        self.resumes = self.checkpoint.exists()
 
-    def start(self) -> None:
-        with writing_to(self.path):
-            self.path.mkdir(exist_ok=True)
-        if self._inputs:
+    def write(self, name: str, write: Callable[[Path], object]) -> None:
+        if self.path:
+            with replacing(self.path / name) as temporary:
+                write(temporary)
+
+    def start(self, split: Split, config: Config) -> None:
+        """Call this once nothing is left that could refuse the run."""
+        if self.path:
+            with writing_to(self.path):
+                self.path.mkdir(exist_ok=True)
             write_json(self.path / "inputs.json", self._inputs)
+        self.write_config(split, config)
+        self.write_arrays("split.npz", train=split.train_numbers, holdout=split.holdout_numbers)
 
-    def write_config(self, config: dict[str, Any]) -> None:
-        write_json(self.path / "config.json", {"run_format": RUN_FORMAT} | config)
+    def write_config(self, split: Split, config: Config) -> None:
+        if self.path:
+            run = {"run_format": RUN_FORMAT, "source": split.source}
+            run |= {"test_source": split.test_source} | config.model_dump()
+            versions = {"versions": {name: version(name) for name in ("clue_tf", "keras")}}
+            write_json(self.path / "config.json", run | versions)
 
-    def write_split(self, train: Integers, holdout: Integers) -> None:
-        with replacing(self.path / "split.npz") as temporary:
-            np.savez_compressed(temporary, train=train, holdout=holdout)
+    def write_model(self, model: SavedModel, name: str = MODEL_FILE) -> None:
+        if self.path:
+            model.write(self.path / name)
 
-    def write_codes(self, rows: Integers, codes: Floats) -> None:
-        with replacing(self.path / "codes.npz") as temporary:
-            np.savez(temporary, rows=rows, codes=codes.astype(np.float16))
+    def write_arrays(self, name: str, **arrays: Any) -> None:
+        self.write(name, lambda file: np.savez_compressed(file, **arrays))
+
+    def write_lines(self, name: str, records: Iterable[dict[str, Any]]) -> None:
+        self.write(name, lambda file: file.write_bytes("".join(map(json_line, records)).encode()))
 
     def add_history(self, row: Mapping[str, float]) -> None:
         self.history.append(row)
-        with replacing(self.path / "history.csv") as temporary:
-            pd.DataFrame(self.history).to_csv(temporary, index=False, float_format="%.7g")
+        table = pd.DataFrame(self.history)
+        self.write("history.csv", lambda file: table.to_csv(file, index=False, float_format="%.7g"))
 
     def write_network(self, network: Any) -> None:
-        # Zipped here, because Keras would build the whole archive in memory.
-        with (
-            replacing(self.path / "network.keras") as temporary,
-            self.scratch_folder() as parts,
-            ZipFile(temporary, "w") as archive,
-        ):
-            network.save(parts, zipped=False)
-            for part in sorted(Path(parts).iterdir()):
-                archive.write(part, part.name)
+        def write(file: Path) -> None:
+            (parts := file.with_name(SCRATCH)).mkdir()
+            try:
+                network.save(parts, zipped=False)  # Keras would build the whole archive in memory
+                with ZipFile(file, "w") as archive:
+                    for part in sorted(parts.iterdir()):
+                        archive.write(part, part.name)
+            finally:
+                shutil.rmtree(parts)
+
+        self.write("network.keras", write)
+
+    def finish(self, metrics: dict[str, Any]) -> None:
+        if self.checkpoint:
+            write_json(self.checkpoint.with_name("metrics.json"), metrics)
+            self.checkpoint.unlink(missing_ok=True)
 
     @contextmanager
     def scratch_file(self) -> Iterator[IO[bytes]]:
         """A file on the folder's disk that vanishes, however the run ends."""
-        with writing_to(self.path), TemporaryFile(dir=self.path) as file:
+        folder = self.path or Path(gettempdir())
+        with writing_to(folder), TemporaryFile(dir=folder) as file:
             yield file
-
-    @contextmanager
-    def scratch_folder(self) -> Iterator[Path]:
-        with writing_to(self.path):
-            (self.path / SCRATCH).mkdir()
-            try:
-                yield self.path / SCRATCH
-            finally:
-                shutil.rmtree(self.path / SCRATCH)
-
-    def write_predictions(
-        self, split: str, rows: Rows, predicted: list[str], probabilities: Floats
-    ) -> None:
-        with (
-            replacing(self.path / f"{split}.jsonl") as temporary,
-            temporary.open("w", encoding="utf-8") as file,
-        ):
-            for text, label, answer, probability in zip(
-                rows.texts, rows.labels, predicted, probabilities.tolist(), strict=True
-            ):
-                record = {"text": text, "label": label, "predicted": answer}
-                file.write(json_line(record | {"probability": round(probability, 6)}))
-
-    def write_metrics(self, metrics: dict[str, Any]) -> None:
-        write_json(self.path / "metrics.json", metrics)
-        self.checkpoint.unlink(missing_ok=True)

@@ -1,8 +1,8 @@
 """A trained model, loaded for prediction."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
-from itertools import chain, compress, count, islice
+from functools import cached_property, partial
+from itertools import count, islice
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -16,11 +16,12 @@ from clue_tf.model_file.container import TooNewError, read_bytes
 from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
 from clue_tf.model_kinds import families
 from clue_tf.runtime.explanation import Explanation, deletion_scores
-from clue_tf.runtime.export_inputs import Inputs, export_inputs, ngram_part
 from clue_tf.runtime.family import Family, WithLinearPath
-from clue_tf.runtime.functions import Floats, softmax
-from clue_tf.runtime.ngrams import LinearPath, NgramSum
+from clue_tf.runtime.functions import Floats
+from clue_tf.runtime.ngrams import LinearPath
 from clue_tf.startup import start_tensorflow
+from clue_tf.text.featurizers import Featurizer, Inputs
+from clue_tf.text.tokens import Tokens
 
 _TEXTS_AT_ONCE = 4096
 
@@ -60,11 +61,11 @@ class Classifier:
 
     def predict(self, texts: Iterable[str]) -> list[str]:
         """Return the likeliest label of each text."""
-        return [self._saved.labels[best] for best in self.predict_proba(texts).argmax(axis=1)]
+        return self._saved.task.answers(self.predict_proba(texts), self._saved.labels)
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Return the probability of each label for each text: (texts, labels)."""
-        return softmax(raw_scores(self, texts) * self._saved.confidence.factor)
+        return probabilities_of(self, self._tokenized(texts))
 
     def threshold_for(self, precision: float) -> float:
         """The probability from which answers were right this often on the holdout."""
@@ -74,9 +75,10 @@ class Classifier:
         """Whether the model knows a word of each text. If not, its answer is a guess."""
         answers: list[bool] = []
         for chunk in self._tokenized(texts):
-            words = [word for word in set(chain.from_iterable(chunk)) if word[0].isalnum()]
-            known = set(compress(words, self._family.known(words)))
-            answers += (not known.isdisjoint(tokens) for tokens in chunk)
+            is_word = np.array([word[0].isalnum() for word in chunk.words], bool)
+            known = (is_word & np.array(self._family.known(chunk.words), bool))[chunk.ids]
+            text_of_token = np.repeat(np.arange(len(chunk)), chunk.lengths)
+            answers += (np.bincount(text_of_token, known, len(chunk)) > 0).tolist()
         return answers
 
     def explain(self, text: str, label: str | None = None) -> Explanation:
@@ -94,19 +96,16 @@ class Classifier:
 
     def encode(self, texts: Iterable[str]) -> Inputs:
         """The arrays that this model's exports take, for one batch of texts."""
-        tokenized = list(chain.from_iterable(self._tokenized(texts)))
-        return export_inputs(self._saved, self._ngram_part, tokenized)
-
-    @cached_property
-    def _ngram_part(self) -> NgramSum | LinearPath | None:
-        return ngram_part(self._saved)
+        tokens = Tokens.of(map(self._tokenize, count(), checked_texts(texts)))
+        parts = (each.export_inputs(tokens) for each in export_featurizers(self))
+        return {name: array for part in parts for name, array in part.items()}
 
     def __repr__(self) -> str:
         return f"<clue_tf model {self._saved.model}, {len(self._saved.labels)} labels>"
 
-    def _tokenized(self, texts: Iterable[str]) -> Iterator[list[list[str]]]:
+    def _tokenized(self, texts: Iterable[str]) -> Iterator[Tokens]:
         tokenized = map(self._tokenize, count(), checked_texts(texts))
-        while chunk := list(islice(tokenized, _TEXTS_AT_ONCE)):
+        while chunk := Tokens.of(islice(tokenized, _TEXTS_AT_ONCE)):
             yield chunk
 
     def _tokenize(self, position: int, text: object) -> list[str]:
@@ -125,10 +124,24 @@ def checked_texts(texts: Iterable[str]) -> Iterable[str]:
     return texts
 
 
-def raw_scores(model: Classifier, texts: Iterable[str]) -> Floats:
-    """The scores before calibration. Not a method, since those are public."""
+# These are no methods of `Classifier`, because its methods are public.
+def raw_scores(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
+    """The scores before calibration."""
+    if isinstance(tokens, Tokens):
+        tokens = (part.cut(model._saved.max_length) for part in tokens.parts(_TEXTS_AT_ONCE))
     nothing = np.empty((0, len(model.labels)), np.float32)
-    return np.concatenate([nothing, *map(model._family, model._tokenized(texts))])
+    return np.concatenate([nothing, *map(model._family, tokens)])
+
+
+def probabilities_of(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
+    saved = model._saved
+    return saved.task.probabilities(raw_scores(model, tokens) * saved.confidence.factor)
+
+
+def export_featurizers(model: Classifier) -> list[Featurizer]:
+    if not families()[model._saved.architecture["family"]].export:
+        raise ClueError(f"Only CluE and compact models can be exported, not {model._saved.model}.")
+    return model._family.featurizers
 
 
 def vectors_of_texts(model: Classifier, texts: Iterable[str]) -> Floats:
@@ -141,7 +154,8 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
             f"The model has no label {label!r}. The nearest are {nearest(str(label), labels)}."
         )
     tokens, factor = model._tokenize(0, text), model._saved.confidence.factor
-    return tokens, deletion_scores(lambda t: factor * model._family(t), tokens, labels.index(label))
+    log_odds = partial(model._saved.task.log_odds, label=labels.index(label))
+    return tokens, deletion_scores(lambda texts: log_odds(factor * model._family(texts)), tokens)
 
 
 def open_model(source: str | Path | bytes) -> tuple[SavedModel, Classifier]:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime.batches import Embed, InBatches
+from clue_tf.runtime.batches import InBatches
+from clue_tf.runtime.encoders import BiLstmEncoder
 from clue_tf.runtime.functions import Floats, layer_norm, softmax
 from clue_tf.runtime.packing import Packed
-from clue_tf.runtime.recurrent import Lstm
-from clue_tf.text.sequences import Integers
 
 
 class ClueNetwork(InBatches):
@@ -15,24 +14,16 @@ class ClueNetwork(InBatches):
     tokens_at_once = 2048
 
     def __init__(self, saved: SavedModel) -> None:
-        super().__init__(saved)
+        super().__init__(saved, BiLstmEncoder(saved.weights))
         architecture, weights = saved.architecture, saved.weights
         if architecture["num_layers"] > len(weights):
             raise ValueError("it has more layers than arrays")
         self._layers = [f"layer{index}" for index in range(architecture["num_layers"])]
         self._score = architecture["score"]
         self._epsilon = architecture["epsilon"]
-        self._forward = Lstm.named("forward", weights)
-        self._backward = Lstm.named("backward", weights)
 
-    def _network(self, tokens: Integers, embed: Embed) -> tuple[Floats, list[Floats]]:
-        weights, texts = self._weights, Packed(tokens)
-        words, word_of_token = np.unique(texts.ids, return_inverse=True)
-        vectors = embed(words)
-        forward = self._forward(vectors, word_of_token, texts.steps)
-        backward = self._backward(vectors, word_of_token[texts.mirror], texts.steps)
-        states = context = np.hstack([forward, backward[texts.mirror]])  # (N, D)
-
+    def _head(self, texts: Packed, states: Floats) -> tuple[Floats, list[Floats]]:
+        weights, context = self._weights, states  # (N, D)
         alignments = []
         for layer in self._layers:
             alignments.append(alignment := softmax(self._scores(layer, states)))  # (N, K)

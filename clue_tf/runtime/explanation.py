@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.runtime.functions import Floats
+from clue_tf.text.tokens import Tokens
 
 # Okabe and Ito's blue and vermilion, which colour-blind readers can tell apart.
 FOR, AGAINST = (0, 114, 178), (213, 94, 0)
@@ -51,15 +52,11 @@ def shades(scores: Floats) -> list[tuple[int, ...]]:
     return [tuple(row) for row in np.rint(255 + strengths * (hues - 255)).astype(int).tolist()]
 
 
-def deletion_scores(
-    scores_of: Callable[[list[list[str]]], Floats], tokens: list[str], label: int
-) -> Floats:
+def deletion_scores(log_odds_of: Callable[[Tokens], Floats], tokens: list[str]) -> Floats:
     """Every occurrence of a word is deleted at once, or its repeats would cover for each other."""
     words: list[str | None] = [None, *dict.fromkeys(tokens)]  # deleting None leaves the text whole
     parts = (words[at : at + _VARIANTS_AT_ONCE] for at in range(0, len(words), _VARIANTS_AT_ONCE))
-    scores = np.vstack(
-        [scores_of([[kept for kept in tokens if kept != word] for word in part]) for part in parts]
-    )
-    log_odds = scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1)
+    variants = (Tokens.of([t for t in tokens if t != word] for word in part) for part in parts)
+    log_odds = np.concatenate([*map(log_odds_of, variants)])
     fall = dict(zip(words, log_odds[0] - log_odds, strict=True))
     return np.array([fall[token] for token in tokens], np.float32)

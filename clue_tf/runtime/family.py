@@ -1,23 +1,26 @@
 """What every kind of saved model can do."""
 
 from clue_tf.runtime.functions import Floats
+from clue_tf.text.featurizers import Featurizer
+from clue_tf.text.tokens import Tokens
 
 
 class Family:
     """Subclasses take a `SavedModel`. Texts come as tokens, already cut to its length."""
 
+    featurizers: list[Featurizer]
     reads_new_texts = True
 
-    def __call__(self, tokenized: list[list[str]]) -> Floats:
-        """Each text's scores, before the softmax."""
+    def __call__(self, tokens: Tokens) -> Floats:
+        """Each text's scores, from which the task makes probabilities."""
         raise NotImplementedError
 
     def known(self, words: list[str]) -> list[bool]:
-        raise NotImplementedError
+        return self.featurizers[0].known(words)
 
-    def vectors(self, tokenized: list[list[str]]) -> Floats:
+    def vectors(self, tokens: Tokens) -> Floats:
         """What each text has become by the last layer."""
-        return self(tokenized)
+        return self(tokens)
 
     def alignments(self, tokens: list[str]) -> Floats | None:
         """(layers, clusters, tokens), if the model aligns tokens to clusters."""
@@ -41,16 +44,14 @@ class WithLinearPath(Family):
 
     def __init__(self, network: Family, path: Family, factors: tuple[float, float]) -> None:
         self._network, self._path, self._factors = network, path, factors
+        self.featurizers = network.featurizers + path.featurizers
 
-    def __call__(self, tokenized: list[list[str]]) -> Floats:
+    def __call__(self, tokens: Tokens) -> Floats:
         of_network, of_path = self._factors
-        return of_network * self._network(tokenized) + of_path * self._path(tokenized)
+        return of_network * self._network(tokens) + of_path * self._path(tokens)
 
-    def known(self, words: list[str]) -> list[bool]:
-        return self._network.known(words)
-
-    def vectors(self, tokenized: list[list[str]]) -> Floats:
-        return self._network.vectors(tokenized)
+    def vectors(self, tokens: Tokens) -> Floats:
+        return self._network.vectors(tokens)
 
     def alignments(self, tokens: list[str]) -> Floats | None:
         return self._network.alignments(tokens)

@@ -3,14 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from clue_tf.tasks import SINGLE_LABEL
+
 Floats = NDArray[np.float32]
 
 
-def softmax(scores: Floats) -> Floats:
-    scores -= scores.max(axis=1, keepdims=True)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
-    return scores
+softmax = SINGLE_LABEL.probabilities
 
 
 def layer_norm(values: Floats, scale: Floats, shift: Floats, epsilon: float) -> Floats:

@@ -7,6 +7,7 @@ from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.family import Family
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import UNKNOWN
+from clue_tf.text.tokens import Tokens
 
 
 class SeenTexts(Family):
@@ -18,8 +19,8 @@ class SeenTexts(Family):
         self._digests = saved.vocabulary
         self._scores = saved.weights["scores"].reshape(len(saved.vocabulary), len(saved.labels))
 
-    def __call__(self, tokenized: list[list[str]]) -> Floats:
-        rows = self._digests.encode(([digest(tokens)] for tokens in tokenized), 1).ids
+    def __call__(self, tokens: Tokens) -> Floats:
+        rows = self._digests.encode(Tokens.of([digest(text)] for text in tokens)).ids
         if UNKNOWN in rows:
             raise ClueError(
                 "text-gcn can classify only the texts of its graph, and not new or changed ones. "

@@ -18,7 +18,7 @@ def corpus_graph(texts: Sequences, words: int) -> csr_array:
     counts = csr_array((np.ones(len(ids), np.float32), (text_of_token, ids)), (len(texts), words))
     idf = np.log(len(texts) / np.bincount(counts.indices, minlength=words).clip(min=1))
     tfidf = counts @ diags_array(idf.astype(np.float32))
-    pmi = _positive_pmi(Sequences(ids, lengths.cumsum() - lengths, lengths), words)
+    pmi = _positive_pmi(Sequences.of(ids, lengths), words)
     graph = block_array([[None, tfidf], [tfidf.T, pmi]], format="csr")
     graph += eye_array(graph.shape[0], dtype=np.float32)
     scaling = diags_array(graph.sum(axis=1) ** -0.5)

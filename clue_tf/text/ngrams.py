@@ -3,10 +3,8 @@
 Model files depend on every number here. docs/file-format.md specifies them.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, count
 from typing import Self
 from zlib import crc32
 
@@ -14,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.text.sequences import Integers
+from clue_tf.text.tokens import Tokens
 
 Hashes = NDArray[np.uint32]
 
@@ -30,13 +29,8 @@ class Ngrams:
     lengths: Integers
 
     @classmethod
-    def of_tokens(cls, texts: Sequence[list[str]]) -> Self:
-        seen: dict[str, int] = defaultdict(count().__next__)
-        ids = np.fromiter(map(seen.__getitem__, chain.from_iterable(texts)), np.intp)
-        return cls.of_ids(list(seen), ids, np.fromiter(map(len, texts), np.intp, len(texts)))
-
-    @classmethod
-    def of_ids(cls, words: Sequence[str], ids: Integers, lengths: Integers) -> Self:
+    def of(cls, tokens: Tokens) -> Self:
+        words, ids, lengths = tokens.words, tokens.ids, tokens.lengths
         own = word_hashes(words)[ids]
         stems = word_hashes([word[:_STEM_LETTERS] + " " for word in words])[ids]
         before = np.roll(own, 1)

@@ -1,25 +1,28 @@
 """Dependency parses, from a spaCy pipeline that the user names."""
 
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from clue_tf.errors import ClueError
 from clue_tf.text.sequences import Sequences
+from clue_tf.text.tokens import Tokens
 
 
-def heads(parser: str, texts: Iterable[list[str]]) -> Sequences:
+def heads(parser: str, texts: Tokens) -> Sequences:
     """The place of each token's head, counted from 1. A root is its own head."""
-    pipeline = _pipeline(parser)
+    pipeline = spacy_pipeline(parser)
     from spacy.tokens import Doc
 
     parsed = pipeline.pipe(Doc(pipeline.vocab, words=tokens) for tokens in texts)
-    return Sequences.from_ids([1 + token.head.i for token in text] for text in parsed)
+    places = np.fromiter((1 + token.head.i for text in parsed for token in text), np.int32)
+    return Sequences.of(places, texts.lengths).never_empty()
 
 
 @cache
-def _pipeline(parser: str) -> Any:
+def spacy_pipeline(parser: str) -> Any:
     try:
         import spacy
     except ImportError as error:

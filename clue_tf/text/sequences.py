@@ -1,7 +1,6 @@
 """Many texts' word ids, stored end to end."""
 
-from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,22 +15,22 @@ UNKNOWN = 1
 
 @dataclass(frozen=True)
 class Sequences:
-    """Text i is `ids[starts[i] : starts[i] + lengths[i]]`, and is never empty."""
+    """Text i is `ids[starts[i] : starts[i] + lengths[i]]`."""
 
     ids: Integers
     starts: Integers
     lengths: Integers
 
     @classmethod
-    def from_ids(cls, texts: Iterable[Iterable[int]]) -> Self:
-        """Gather texts without holding a Python object for each id."""
-        ids, bounds = array("i"), array("q", [0])
-        for text in texts:
-            ids.extend(text)
-            if len(ids) == bounds[-1]:
-                ids.append(UNKNOWN)  # pooling and cuDNN both need at least one token
-            bounds.append(len(ids))
-        return cls(np.asarray(ids), np.asarray(bounds)[:-1], np.diff(bounds))
+    def of(cls, ids: Integers, lengths: Integers) -> Self:
+        return cls(ids, lengths.cumsum() - lengths, lengths)
+
+    def never_empty(self) -> Self:
+        """An empty text becomes one unknown token, since pooling and cuDNN both need one."""
+        if self.lengths.all():
+            return self
+        ids = np.insert(self.ids, self.starts[self.lengths == 0], UNKNOWN)
+        return self.of(ids, np.maximum(self.lengths, 1))
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -1,14 +1,13 @@
 """The words a model knows, and their ids."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import count, repeat
 
 import numpy as np
 
 from clue_tf.errors import ClueError
 from clue_tf.text.sequences import UNKNOWN, Integers, Sequences
+from clue_tf.text.tokens import Tokens
 
 FIRST_WORD = UNKNOWN + 1
 # Starts a piece from within a word. No token does, since each mark is a token of its own.
@@ -30,15 +29,15 @@ class Vocabulary:
     def __contains__(self, word: str) -> bool:
         return word in self._ids
 
-    def encode(
-        self, texts: Iterable[list[str]], max_length: int, others: Sequence[str] = ()
-    ) -> Sequences:
+    def by_id(self) -> list[str]:
+        return ["<pad>", "<unk>", *self.words]
+
+    def encode(self, tokens: Tokens, others: Iterable[str] = ()) -> Sequences:
         """The words `others` get the ids after the vocabulary's own."""
-        more, own, unknown = dict(zip(others, count(len(self)))), self._ids.get, repeat(UNKNOWN)
-        cut = (tokens[:max_length] for tokens in texts)
-        return Sequences.from_ids(
-            map(own, tokens, map(more.get, tokens, unknown) if more else unknown) for tokens in cut
-        )
+        more = dict(zip(others, count(len(self))))
+        found = map(self._ids.get, tokens.words, map(more.get, tokens.words, repeat(UNKNOWN)))
+        ids = np.fromiter(found, np.int32, len(tokens.words))
+        return Sequences.of(ids[tokens.ids], tokens.lengths).never_empty()
 
     def pieces(self, word: str) -> list[int]:
         """The ids that spell `word`, each the longest that fits. Empty if there are none."""
@@ -54,26 +53,15 @@ class Vocabulary:
 
 
 def fit_vocabulary(
-    texts: Iterable[list[str]], min_count: int, max_words: int | None
-) -> tuple[Vocabulary, Integers, Sequences]:
-    """Read tokenized texts once; return their vocabulary, its words' counts, and their ids.
-
-    Words are ordered by falling count, then by first appearance.
-    """
-    seen: dict[str, int] = defaultdict(count(FIRST_WORD).__next__)
-    provisional = Sequences.from_ids(map(seen.__getitem__, tokens) for tokens in texts)
-    counts = np.zeros(FIRST_WORD + len(seen), np.int64)
-    np.add.at(counts, provisional.ids, 1)
-    counts = counts[FIRST_WORD:]
-
+    tokens: Tokens, min_count: int, max_words: int | None
+) -> tuple[Vocabulary, Integers]:
+    """The vocabulary and its words' counts, ordered by falling count, then by first appearance."""
+    counts = np.zeros(len(tokens.words), np.int64)
+    np.add.at(counts, tokens.ids, 1)  # `bincount` would first copy the ids as int64
     kept = np.argsort(-counts, kind="stable")[: np.sum(counts >= min_count)][:max_words]
     if not len(kept):
         raise ClueError(
             f"No word occurs {min_count} or more times in the training texts. "
             "Check the text column, or lower min_count."
         )
-    final_ids = np.full(FIRST_WORD + len(seen), UNKNOWN, np.int32)
-    final_ids[FIRST_WORD + kept] = FIRST_WORD + np.arange(len(kept))
-    words = list(seen)
-    vocabulary = Vocabulary([words[index] for index in kept])
-    return vocabulary, counts[kept], replace(provisional, ids=final_ids[provisional.ids])
+    return Vocabulary([tokens.words[index] for index in kept]), counts[kept]

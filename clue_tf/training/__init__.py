@@ -1,1 +1,1 @@
-"""From a source and settings to a run folder."""
+"""The public ways to train: into a run folder, or with Keras's own `fit`."""

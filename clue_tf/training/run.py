@@ -2,19 +2,20 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from clue_tf.datasets.sources import short_name
+from clue_tf.engine.interrupts import Interrupted, on_interrupt, stop_now
+from clue_tf.engine.machines import is_chief
 from clue_tf.errors import ClueError
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.folder import RUN_FILES, last_numbered, locked, newest_run, replaceable, staging
 from clue_tf.runs.inputs import check_unchanged, inputs_of
 from clue_tf.runs.recorder import Recorder
 from clue_tf.startup import start_tensorflow
 from clue_tf.training import trainer
-from clue_tf.training.data import Data, prepare
-from clue_tf.training.interrupts import Interrupted, on_interrupt, stop_now
-from clue_tf.training.machines import is_chief
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +27,12 @@ def train(
     test: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     resume: bool = False,
+    callbacks: Sequence[Any] = (),
     **settings: Any,
 ) -> Path:
     """Do what `clue-tf train` does, and return the run folder: `out`, or a new one in runs/.
 
-    `settings` are those of docs/settings.md.
+    `settings` are those of docs/settings.md, and `callbacks` are given to Keras's `fit`.
     """
     if overwrite and resume:
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
@@ -51,21 +53,23 @@ def train(
     if chief and path and path.exists():  # before reading the data, which can take minutes
         with locked(path):
             check(path)
-    data = prepare(source, test=test, **settings)
-    split, config = data.split, data.config
+    corpus = Corpus.read(source, test, settings)
+    split, config = corpus.split, corpus.config
     config.warn_of_unused(settings)
+    if callbacks and not config.kind.uses_tensorflow:
+        log.warning("The callbacks are not called, since Keras does not fit this %s.", config.model)
     log.info(
         f"Data: {len(split.train):,} training, {len(split.holdout):,} holdout and "
-        f"{len(split.test or ()):,} test rows; {len(data.labels):,} classes; "
-        f"{len(data.vocabulary.words):,} words"
+        f"{len(split.test or ()):,} test rows; {len(corpus.labels):,} classes; "
+        f"{len(corpus.vocabulary.words):,} words"
     )
-    vectors = data.vectors(config)  # so that their errors come before the wait for TensorFlow
+    vectors = corpus.vectors(config)  # so that their errors come before the wait for TensorFlow
 
     if not path:
         path = Path("runs", short_name(split.source))
         path = last_numbered(path) if resume else path
     if not chief:
-        _help_the_chief(data)
+        _help_the_chief(corpus)
         return path
     used = config.model_dump() | {"vectors": vectors.source}
     inputs = inputs_of([split.train, split.holdout, split.test], used)
@@ -76,17 +80,17 @@ def train(
                 return path
         try:
             with on_interrupt(stop_now), staging(path, resume=resumes) as working:
-                trainer.train(data, config, Recorder(working, inputs))
+                trainer.train(corpus, config, Recorder(working, inputs, callbacks))
         except KeyboardInterrupt:
             raise Interrupted(path) from None
     return path
 
 
-def _help_the_chief(data: Data) -> None:
-    if not data.config.kind.network:
+def _help_the_chief(corpus: Corpus) -> None:
+    if not corpus.config.kind.network:
         log.info("The chief fits this model alone.")
         return
     start_tensorflow()
-    from clue_tf.training.network_fit import help_the_chief
+    from clue_tf.methods.network import help_the_chief
 
-    help_the_chief(data, data.config)
+    help_the_chief(corpus, corpus.config)

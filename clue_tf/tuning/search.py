@@ -17,12 +17,12 @@ from keras_tuner.errors import FatalError
 from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.plots.sweeps import save_sweeps
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.folder import RUN_FILES, locked, newest_run, replaceable, staging
 from clue_tf.runs.inputs import differences, inputs_of
 from clue_tf.runs.recorder import Recorder
 from clue_tf.settings import DATA_SETTINGS
 from clue_tf.training import trainer
-from clue_tf.training.data import Data
 from clue_tf.tuning.oracles import HYPERBAND_ROUNDS, oracle_for
 from clue_tf.tuning.search_folder import SearchFolder, Trial
 from clue_tf.tuning.space import Space
@@ -30,11 +30,14 @@ from clue_tf.tuning.workers import join_search, wait_for_chief
 
 log = logging.getLogger(__name__)
 
-_FIGURES = ("holdout_accuracy", "holdout_macro_f1", "model_bytes", "train_seconds", "stopped_by")
+_FIGURES = (
+    *("network_score", "holdout_accuracy", "holdout_macro_f1"),
+    *("model_bytes", "train_seconds", "stopped_by"),
+)
 
 
 def search(
-    data: Data,
+    corpus: Corpus,
     space: Space,
     out: Path,
     method: str,
@@ -42,53 +45,53 @@ def search(
     time_limit: float | None = None,
 ) -> Trial | None:
     """Return the best trial, whose whole run is then in `out`. A worker returns None."""
-    if method == "hyperband" and (not data.config.kind.network or "max_steps" in space):
+    if method == "hyperband" and (not corpus.config.kind.network or "max_steps" in space):
         raise ClueError("Hyperband shares out max_steps, so it needs a network and no such axis.")
     is_worker = join_search()
     with nullcontext() if is_worker else locked(out):
         names = [*RUN_FILES, "search.json", "trials.csv", *(f"{key}.png" for key in space)]
-        found = replaceable(out, names, (data.split.source, data.split.test_source))
+        found = replaceable(out, names, (corpus.split.source, corpus.split.test_source))
         if found and "search.json" not in found:
             raise ClueError(f"{out} already holds a run. Choose another --out.")
-        fixed = data.config.model_dump(exclude={*space, "text_columns"})
-        folder = SearchFolder(out, data.split, fixed)
-        oracle = oracle_for(method, space, data.config.seed, max_trials, time_limit)
+        fixed = corpus.config.model_dump(exclude={*space, "text_columns"})
+        folder = SearchFolder(out, corpus.split, fixed)
+        oracle = oracle_for(method, space, corpus.config.seed, max_trials, time_limit)
         if is_worker:
             wait_for_chief()
         with TemporaryDirectory() as scratch:
             try:
-                _Tuner(oracle, scratch, data, space, folder).search(verbose=0)
+                _Tuner(oracle, scratch, corpus, space, folder).search(verbose=0)
             except FatalError as error:
                 raise error.__cause__ or error from None
-        return None if is_worker else _finish(data, space, folder)
+        return None if is_worker else _finish(corpus, space, folder)
 
 
-def _finish(data: Data, space: Space, folder: SearchFolder) -> Trial:
+def _finish(corpus: Corpus, space: Space, folder: SearchFolder) -> Trial:
     """Plot the trials and train the best in full, unless the folder already holds that run."""
     if (best := folder.best()) is None:
         errors = [trial["error"] for trial in folder.trials()] or ["Do the workers share --out?"]
         raise ClueError(f"No trial finished. {errors[0]}")
-    out, split = folder.path, data.split
-    save_sweeps(folder.table(), list(space), data.config.select_by, len(split.holdout), out)
-    data = _shaped(data, best["values"])
-    config = _config(data, best["values"])
+    out, split = folder.path, corpus.split
+    save_sweeps(folder.table(), list(space), corpus.config.select_by, len(split.holdout), out)
+    corpus = _shaped(corpus, best["values"])
+    config = _config(corpus, best["values"])
     inputs = inputs_of([split.train, split.holdout, split.test], config.model_dump())
     earlier = newest_run(out) / "inputs.json"
     resume = earlier.exists() and not differences(earlier, inputs)
     if not (resume and earlier.with_name("metrics.json").exists()):
         log.info("Training the best settings in full")
         with staging(out, resume=resume) as working:
-            trainer.train(data, config, Recorder(working, inputs))
+            trainer.train(corpus, config, Recorder(working, inputs))
     return best
 
 
 class _Tuner(BaseTuner):
     def __init__(
-        self, oracle: Any, scratch: str, data: Data, space: Space, folder: SearchFolder
+        self, oracle: Any, scratch: str, corpus: Corpus, space: Space, folder: SearchFolder
     ) -> None:
         super().__init__(oracle, directory=scratch)
         self._space, self._folder = space, folder
-        self._data = data.without_test()  # so that no trial can see it
+        self._corpus = corpus.with_settings(corpus.settings, with_test=False)  # no trial sees it
 
     def pre_create_trial(self) -> None:
         time.sleep(0.02)  # a worker with nothing to do asks again at once
@@ -97,42 +100,42 @@ class _Tuner(BaseTuner):
         places = trial.hyperparameters.values
         values = {key: axis[places[key]] for key, axis in self._space.items()}
         try:
-            if rounds := places.get("tuner/epochs"):
+            trial = {"values": values, "worker": self.tuner_id}
+            if ninths := places.get("tuner/epochs"):
                 steps = _config(self._encoded(values), values).max_steps or 0
-                values["max_steps"] = max(steps * rounds // HYPERBAND_ROUNDS, 1)
-            return (self._folder.finished(values) or self._train(values)).get("holdout_score", 0)
+                values["max_steps"] = max(steps * ninths // HYPERBAND_ROUNDS, 1)
+                trial["ninths"] = ninths
+            return (self._folder.finished(values) or self._train(trial)).get("holdout_score", 0)
         except Exception as error:  # Keras Tuner would hide it, and go on
             raise FatalError from error
 
-    def _train(self, values: dict[str, Any]) -> Trial:
+    def _train(self, trial: Trial) -> Trial:
+        values, model = trial["values"], None
         log.info("Trial: %s", ", ".join(f"{key}={value}" for key, value in values.items()))
-        trial: Trial = {"values": values, "worker": self.tuner_id}
-        with TemporaryDirectory(dir=self._folder.path, prefix=".") as scratch:
-            run = Recorder(Path(scratch))
-            try:
-                data = self._encoded(values)
-                config = _config(data, values | {"baseline": False, "final_pass": False})
-                metrics = trainer.train(data, config, run)
-                trial["holdout_score"] = metrics[f"holdout_{config.select_by}"]
-                trial |= {name: metrics[name] for name in _FIGURES}
-            except ClueError as error:
-                log.warning("That trial failed. %s", error)
-                trial["error"] = str(error)
-            self._folder.record(trial, None if "error" in trial else run.model)
-        gc.collect()  # now, while the traced functions of only one model await it
+        try:
+            corpus = self._encoded(values)
+            config = _config(corpus, values | {"baseline": False, "final_pass": False})
+            model, metrics = trainer.train(corpus, config, Recorder())
+            trial["holdout_score"] = metrics[f"holdout_{config.select_by}"]
+            trial |= {name: metrics[name] for name in _FIGURES if name in metrics}
+        except ClueError as error:
+            log.warning("That trial failed. %s", error)
+            trial["error"] = str(error)
+        self._folder.record(trial, model)
+        gc.collect()  # left for later, the traced functions of many models would stall a trial
         return trial
 
-    def _encoded(self, values: dict[str, Any]) -> Data:
-        self._data = _shaped(self._data, values)
-        return self._data
+    def _encoded(self, values: dict[str, Any]) -> Corpus:
+        self._corpus = _shaped(self._corpus, values)
+        return self._corpus
 
 
-def _config(data: Data, values: dict[str, Any]) -> Config:
-    return data.config_for(**{k: v for k, v in values.items() if k not in DATA_SETTINGS})
+def _config(corpus: Corpus, values: dict[str, Any]) -> Config:
+    return corpus.config_for(**{k: v for k, v in values.items() if k not in DATA_SETTINGS})
 
 
-def _shaped(data: Data, values: dict[str, Any]) -> Data:
+def _shaped(corpus: Corpus, values: dict[str, Any]) -> Corpus:
     """The same split, encoded again only if the values shape it otherwise."""
     shaping = {key: values[key] for key in values if key in DATA_SETTINGS}
-    same = all(getattr(data.config, key) == value for key, value in shaping.items())
-    return data if same else Data(data.split, data.settings | shaping)
+    same = all(getattr(corpus.config, key) == value for key, value in shaping.items())
+    return corpus if same else corpus.with_settings(corpus.settings | shaping)

@@ -1,7 +1,6 @@
 """What a search keeps on disk. docs/file-format.md describes it."""
 
 import json
-import shutil
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from clue_tf.errors import ClueError
-from clue_tf.files import read_json, replacing, write_json, writing_to
+from clue_tf.files import read_json, replacing, write_bytes, write_json, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE
+from clue_tf.preparation.split import Split
 from clue_tf.runs.inputs import check_unchanged, inputs_of
-from clue_tf.training.split import Split
 
 SEARCH_FORMAT = 1
 
@@ -38,24 +37,22 @@ class SearchFolder:
 
     def finished(self, values: dict[str, Any]) -> Trial | None:
         """A trial that failed is not finished: the cause, such as a full disk, may have gone."""
-        trial = read_json(file) if (file := self._file(values)).exists() else {}
+        trial = read_json(file, values=dict) if (file := self._file(values)).exists() else {}
         return trial if "holdout_score" in trial else None
 
-    def record(self, trial: Trial, model: Path | None) -> None:
+    def record(self, trial: Trial, model: bytes | None) -> None:
         """Keep the trial, and its model if it is the best so far and would not break up a run."""
         best, has_run = self.best(), (self.path / "config.json").exists()
         if model and not has_run and (best is None or _rank(trial) < _rank(best)):
-            with replacing(self.path / MODEL_FILE) as temporary:
-                shutil.copyfile(model, temporary)
+            write_bytes(self.path / MODEL_FILE, model)
         write_json(self._file(trial["values"]), trial)
         with replacing(self.path / "trials.csv") as temporary:
             self.table().to_csv(temporary, index=False)
 
     def trials(self) -> list[Trial]:
         """The best first."""
-        return sorted(
-            map(read_json, sorted(self._trials.glob("[0-9a-f]" * 16 + ".json"))), key=_rank
-        )
+        files = self._trials.glob("[0-9a-f]" * 16 + ".json")
+        return sorted((read_json(file, values=dict) for file in files), key=_rank)
 
     def best(self) -> Trial | None:
         return next((trial for trial in self.trials() if "holdout_score" in trial), None)
@@ -68,9 +65,11 @@ class SearchFolder:
         return self._trials / f"{_digest(values)}.json"
 
 
-def _rank(trial: Trial) -> tuple[float, int, str]:
-    """Of equal scores, the smaller model. The last part makes every machine choose alike."""
-    return -trial.get("holdout_score", -1), trial.get("model_bytes", 0), _digest(trial["values"])
+def _rank(trial: Trial) -> tuple[Any, ...]:
+    """Hyperband's longest trials first, then by score and size. The digest settles any tie."""
+    length = trial.get("ninths", 9) if "holdout_score" in trial else 0
+    score = trial.get("holdout_score", -1)
+    return -length, -score, trial.get("model_bytes", 0), _digest(trial["values"])
 
 
 def _digest(values: dict[str, Any]) -> str:

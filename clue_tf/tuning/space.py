@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.settings import DATA_SETTINGS
@@ -12,7 +14,7 @@ Space = dict[str, list[Any]]
 # These decide the holdout or its score, so trials that differ in them cannot be compared.
 _FIXED = (
     *("recipe", "field", "text_columns", "label_column", "encoding", "split", "max_rows"),
-    *("holdout", "max_holdout_rows", "seed", "select_by", "model"),
+    *("holdout", "max_holdout_rows", "select_by", "model"),
 )
 _MOST_VALUES = 1000
 
@@ -43,6 +45,10 @@ def _axis(assignment: str) -> tuple[str, list[Any]]:
     listed: Any = [value.strip() for value in values.split(",")] if values else []
     if ends := re.fullmatch(r"(\d{1,9})\.\.(\d{1,9})", values):
         listed = range(int(ends[1]), int(ends[2]) + 1)
+    elif ends := re.fullmatch(r"({0})\.\.({0})".format(r"\d*\.?\d+(?:e-?\d)?"), values):
+        low, high = float(ends[1]), float(ends[2])
+        spaced = np.geomspace if 0 < 10 * low <= high else np.linspace
+        listed = [f"{value:.3g}" for value in spaced(low, high, 5)] * (low <= high)
     if not 0 < len(listed) <= _MOST_VALUES:
         raise ClueError(
             f"--search takes KEY=A,B,C or KEY=LOW..HIGH, with at most {_MOST_VALUES:,} values, "

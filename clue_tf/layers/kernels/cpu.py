@@ -24,7 +24,7 @@ class Texts:
     """
 
     def __init__(self, tokens: Tensor) -> None:
-        real = tf.not_equal(tokens, PADDING)
+        self.mask = real = tf.not_equal(tokens, PADDING)
         lengths = tf.reduce_sum(tf.cast(real, tf.int32), axis=1)
         self._texts, self._width = tf.shape(tokens)[0], tf.shape(tokens)[1]
         sorted_lengths, longest_first = tf.math.top_k(lengths, self._texts)

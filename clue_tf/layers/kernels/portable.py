@@ -13,15 +13,15 @@ class Texts:
 
     def __init__(self, tokens: Tensor) -> None:
         self.ids = tokens  # (B, T)
-        self._mask = ops.not_equal(tokens, PADDING)
+        self.mask = ops.not_equal(tokens, PADDING)
 
     def bidirectional(self, lstm: Any, vectors: Tensor) -> Tensor:
         """Run a `Bidirectional(LSTM)` over each text."""
-        return lstm(vectors, mask=self._mask)
+        return lstm(vectors, mask=self.mask)
 
     def padded(self, values: Tensor) -> Tensor:
         """Per-token values as (B, T, D), with zeros for padding."""
-        return zero_masked(values, self._mask)
+        return zero_masked(values, self.mask)
 
     def per_token(self, padded: Tensor) -> Tensor:
         """The reverse of `padded`."""
@@ -29,7 +29,7 @@ class Texts:
 
     def relu_max_pool(self, values: Tensor) -> Tensor:
         """The maximum of the ReLU over each text's real tokens: (B, D)."""
-        return ops.max(zero_masked(ops.relu(values), self._mask), axis=1)
+        return ops.max(zero_masked(ops.relu(values), self.mask), axis=1)
 
 
 def last_state(recurrent: Any, vectors: Tensor, mask: Tensor) -> Tensor:

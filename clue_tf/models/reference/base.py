@@ -1,6 +1,5 @@
 """What the reference networks share."""
 
-from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -21,8 +20,8 @@ class ReferenceNetwork(Network):
     # A lower bound, as multiples of the vocabulary's size, the width, and the width squared.
     fewest_weights = (0, 0, 0)
 
-    def __init__(self, spec: ReferenceSpec, **kwargs: Any) -> None:
-        super().__init__(spec, **kwargs)
+    def __init__(self, spec: ReferenceSpec, *custom: Any, **kwargs: Any) -> None:
+        super().__init__(spec, *custom, **kwargs)
         self.add_layers()
         self.add_classifier()
         example = ops.ones((1, 2), "int32")
@@ -40,7 +39,7 @@ class ReferenceNetwork(Network):
         return self.embed(tokens, training), ops.not_equal(tokens, PADDING)
 
     def for_runtime(self) -> tuple[dict[str, Any], Weights]:
-        spec = asdict(self.spec) | {"precision": "float32", "use_cudnn": True}
+        spec = self.spec.stored() | {"precision": "float32", "use_cudnn": True}
         architecture = {"family": "keras", "network": self.name, "spec": spec}
         arrays = {name: weight.numpy() for name, weight in self._own_weights().items()}
         return architecture, self.runtime_arrays({}) | arrays

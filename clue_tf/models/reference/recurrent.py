@@ -1,29 +1,17 @@
 """The reference networks that read a text in both directions."""
 
-from typing import Any
-
 import keras
 from keras import ops
-from keras.layers import LSTM, Bidirectional, Dense, SimpleRNN
+from keras.layers import Dense
 
 from clue_tf.layers import kernels
 from clue_tf.layers.loss_term import LossTerm
 from clue_tf.layers.tensors import Tensor, zero_masked
+from clue_tf.models.encoders import both_ways, last_of
 from clue_tf.models.reference.base import ReferenceNetwork, max_pool
 from clue_tf.text.sequences import PADDING
 
 _HOPS = 30
-
-
-def _both_ways(
-    network: ReferenceNetwork, kind: type[Any], units: int, **options: Any
-) -> Bidirectional:
-    one_way = kind(units, return_sequences=True, dtype=network.spec.precision, **options)
-    both = Bidirectional(one_way, **network.named("recurrent"))
-    for layer in (both, both.forward_layer, both.backward_layer):
-        layer.supports_masking = True  # they obey a mask anyway, but would warn that they don't
-    both.build((None, None, network.spec.width))
-    return both
 
 
 @keras.saving.register_keras_serializable("clue_tf")
@@ -33,8 +21,7 @@ class BiLstm(ReferenceNetwork):
     fewest_weights = (0, 0, 3)
 
     def add_layers(self) -> None:
-        use_cudnn = "auto" if self.spec.use_cudnn else False
-        self.lstm = _both_ways(self, LSTM, self.spec.width // 2, use_cudnn=use_cudnn)
+        self.lstm = both_ways("lstm", self.spec.width // 2, self.spec, "recurrent")
 
     def states(self, tokens: Tensor, training: bool) -> Tensor:
         texts = kernels.current().Texts(tokens)
@@ -43,8 +30,7 @@ class BiLstm(ReferenceNetwork):
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         forward, backward = ops.split(self.states(inputs["tokens"], training), 2, axis=2)
         mask = ops.not_equal(inputs["tokens"], PADDING)
-        is_last = ops.logical_xor(mask, ops.pad(mask[:, 1:], ((0, 0), (0, 1))))
-        return ops.concatenate([ops.sum(zero_masked(forward, is_last), axis=1), backward[:, 0]], 1)
+        return ops.concatenate([last_of(forward, mask), backward[:, 0]], 1)
 
 
 @keras.saving.register_keras_serializable("clue_tf")
@@ -79,7 +65,7 @@ class Rcnn(ReferenceNetwork):
     fewest_weights = (0, 200, 0)
 
     def add_layers(self) -> None:
-        self.contexts = _both_ways(self, SimpleRNN, 50)
+        self.contexts = both_ways("rnn", 50, self.spec, "recurrent")
         self.hidden = Dense(100, "tanh", **self.named("hidden"))
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:

@@ -17,6 +17,26 @@ _NVIDIA_VENDOR = "0x10de"
 _DISPLAY_CLASS = "0x03"
 
 
+class OneDevice:
+    """Trains a network where it is. `replicas` has the subclasses for several devices."""
+
+    def __init__(self, network: Any) -> None:
+        self.network = network
+
+    def fit(self, steps: tf.data.Dataset, holdout: tf.data.Dataset, **options: Any) -> None:
+        self.network.fit(steps, validation_data=holdout, **options)
+
+    def gather(self) -> None:
+        """Bring `network` up to date with the steps that were taken."""
+
+
+def whole_state(network: Any) -> list[Any]:
+    """The weights, the random generators' states, and the optimizer's moments."""
+    if not network.optimizer.built:
+        network.optimizer.build(network.trainable_variables)
+    return [*network.variables, *network.optimizer.variables]
+
+
 def fitted_to_device(config: Config) -> Config:
     """Fill in the settings that were left to the device."""
     return config.changed(xla=_gpu_details() is not None) if config.xla is None else config

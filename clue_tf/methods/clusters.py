@@ -9,11 +9,11 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import normalized_mutual_info_score
 
 from clue_tf.models.clue import CluE
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
-from clue_tf.training.data import Data
 
 log = logging.getLogger(__name__)
 
@@ -28,20 +28,19 @@ def assignments(network: CluE, texts: Sequences, tfidf: TfIdf) -> Floats:
     return np.vstack([ops.convert_to_numpy(part) for part in parts])
 
 
-def record_clusters(network: CluE, data: Data, folder: Recorder) -> dict[str, Any]:
+def record_clusters(network: CluE, corpus: Corpus, recorder: Recorder) -> dict[str, Any]:
     """Return the report on each split, and keep some codes of the last for the plots."""
     assert network.autoencoder is not None
     reports, centroids = {}, network.centroids.centroids.numpy()
-    for split, rows in (("holdout", data.split.holdout), ("test", data.split.test)):
-        if rows:
-            encoded = data.encode(rows)
-            assignment = assignments(network, encoded.texts, data.tfidf)
-            reports[f"{split}_clusters"] = cluster_report(assignment, centroids, encoded.labels)
-    warn_of_collapse(reports["holdout_clusters"], len(data.split.holdout))
-    kept = np.random.default_rng(0).permutation(len(encoded.texts))[:_CODES_KEPT]
-    folder.write_codes(
-        kept, np.vstack([*network.autoencoder.codes(encoded.texts[kept], data.tfidf)])
-    )
+    for split, examples in (("holdout", corpus.holdout), ("test", corpus.test)):
+        if examples:
+            texts = corpus.vocabulary.encode(examples.tokens).cut(corpus.max_length)
+            assignment = assignments(network, texts, corpus.tfidf)
+            reports[f"{split}_clusters"] = cluster_report(assignment, centroids, examples.targets)
+    warn_of_collapse(reports["holdout_clusters"], len(corpus.holdout))
+    kept = np.random.default_rng(0).permutation(len(texts))[:_CODES_KEPT]
+    codes = np.vstack([*network.autoencoder.codes(texts[kept], corpus.tfidf)])
+    recorder.write_arrays("codes.npz", rows=kept, codes=codes.astype(np.float16))
     return reports
 
 

@@ -1,4 +1,4 @@
-"""Building and compiling a network for prepared data."""
+"""Building and compiling a network for a corpus."""
 
 import random
 from collections.abc import Iterator
@@ -10,43 +10,34 @@ import keras
 
 import clue_tf.models  # noqa: F401  (registers the networks, so that Keras can load them)
 from clue_tf.config import Config
+from clue_tf.engine.devices import fitted_to_device
+from clue_tf.engine.optimizer import RowAdam
 from clue_tf.errors import ClueError
 from clue_tf.layers.tensors import Tensor
-from clue_tf.training.data import Data
-from clue_tf.training.devices import fitted_to_device
-from clue_tf.training.optimizer import RowAdam
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.tasks import TASKS
 
 
-def build_model(name: str, data: Data, **settings: Any) -> keras.Model:
-    """Return the compiled model `name` for `data`, ready for `fit(data.train)`.
-
-    `settings` change those that `data` was prepared with, as in `num_clusters=14`.
-    """
-    config = data.config_for(model=name, **settings)
-    if config.max_size:
-        raise ClueError("max_size is for `clue-tf train`, which writes the file.")
-    if not config.kind.network:
-        raise ClueError(f"{name} is no Keras model. Use `clue-tf train` or ClueClassifier.")
-    config.warn_of_unused(settings)
-    return compile_network(config, data)[0]
-
-
-def compile_network(config: Config, data: Data) -> tuple[keras.Model, Config]:
-    """Return the network, and the settings with each open one replaced by the value used."""
-    vectors = data.vectors(config)
-    network_type = resolve_name(config.kind.network or "")
+def build_network(
+    config: Config, corpus: Corpus, custom: dict[str, Any] | None = None
+) -> tuple[keras.Model, Config]:
+    """Return the compiled network, and the settings with each open one replaced by its value."""
+    vectors, network_type = corpus.vectors(config), resolve_name(config.kind.network or "")
+    for name in (custom or {}).keys() - network_type.customisable:
+        raise ClueError(f"{config.model} takes no {name} of your own.")
     width = vectors.width - vectors.width % network_type.width_multiple
     config = fitted_to_device(config.changed(vectors=vectors.source, width=width))
-    sizes = {"vocabulary_size": len(data.vocabulary), "num_classes": len(data.labels)}
+    sizes = {"vocabulary_size": len(corpus.vocabulary), "num_classes": len(corpus.labels)}
     with _seeded(config.seed):
-        network = network_type.from_settings(config, **sizes)
-        network.start_from(config, vectors, data.all_texts, data.tfidf)
+        network = network_type.from_settings(config, custom, **sizes, task=corpus.task.name)
+        network.start_from(config, vectors, corpus.all_texts, corpus.tfidf)
     compiled(network, config)
     return network, config.changed(xla=network.jit_compile)  # Keras may have turned XLA off
 
 
 def compiled(network: keras.Model, config: Config) -> keras.Model:
-    metrics = ["accuracy", keras.metrics.SparseCategoricalCrossentropy("classification_loss")]
+    loss = TASKS[network.spec.task].keras_loss
+    metrics = ["accuracy", getattr(keras.metrics, loss)("classification_loss")]
     network.compile(
         optimizer=RowAdam(
             config.learning_rate,
@@ -54,7 +45,7 @@ def compiled(network: keras.Model, config: Config) -> keras.Model:
             config.pointer_rate_factor,
             global_clipnorm=config.clip_norm,
         ),
-        loss=keras.losses.SparseCategoricalCrossentropy(),  # equation 13
+        loss=getattr(keras.losses, loss)(),  # equation 13
         metrics=[*metrics, MacroF1()] if config.select_by == "macro_f1" else metrics,
         jit_compile=config.xla,
     )

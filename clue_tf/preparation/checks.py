@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +9,6 @@ from clue_tf.datasets.corpus import Rows
 from clue_tf.datasets.splits import digests
 from clue_tf.errors import listing
 from clue_tf.text.tokenizer import normalise
-
-if TYPE_CHECKING:
-    from clue_tf.training.data import Data
 
 log = logging.getLogger(__name__)
 
@@ -30,15 +26,14 @@ def warn_of_labels(rows: Rows) -> None:
         log.warning("Only one row has each of these labels: %s.", listing(single))
 
 
-def data_counts(data: "Data") -> dict[str, int]:
+def data_counts(rows: Rows, test: Rows | None, cut: int) -> dict[str, int]:
     """Texts that differ only in case or spacing count as the same."""
-    rows, test = data.split.with_holdout().train, data.split.test
     texts, numbers = np.unique(digests(rows.texts), return_inverse=True)
-    pairs = np.unique(numbers * len(data.labels) + rows.label_numbers(data.labels))
+    pairs = np.unique(numbers << 32 | rows.strata())
     return {
         "repeated_rows": len(rows) - len(texts),
-        "texts_with_conflicting_labels": int(np.sum(np.bincount(pairs // len(data.labels)) > 1)),
+        "texts_with_conflicting_labels": int(np.sum(np.bincount(pairs >> 32) > 1)),
         "test_rows_also_in_training": int(np.isin(digests(test.texts), texts).sum()) if test else 0,
-        "training_rows_cut": data.rows_cut,
+        "training_rows_cut": cut,
         "unlabelled_rows": len(rows.unlabelled),
     }

@@ -2,30 +2,40 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clue_tf.preparation.corpus import Corpus, Examples
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 
-Batch = tuple[Any, ...]  # inputs, labels and, if the rows have any, weights
+Batch = tuple[Any, ...]  # inputs, targets and, if the rows have any, weights
 
 _NARROWEST = 16
 
 
 @dataclass(frozen=True)
 class Batches:
-    """One split, encoded. Without `tfidf` its batches hold tokens alone."""
+    """Without `tfidf`, the batches hold the featurizer's arrays alone."""
 
-    texts: Sequences
-    labels: Integers
+    inputs: dict[str, Sequences]
+    targets: Integers
     tfidf: TfIdf | None
     batch_size: int
     max_length: int
     weights: NDArray[np.float32] | None = None
-    heads: Sequences | None = None  # of a dependency parse
+
+    @classmethod
+    def of(cls, corpus: Corpus, examples: Examples, *, tfidf: bool = True) -> Self:
+        inputs, weigh = corpus.featurizer(examples.tokens).inputs, corpus.tfidf if tfidf else None
+        sizes = corpus.batch_size, corpus.max_length
+        return cls(inputs, examples.targets, weigh, *sizes, examples.weights)
+
+    @property
+    def texts(self) -> Sequences:
+        return self.inputs["tokens"]
 
     def __len__(self) -> int:
         """The batches in one pass."""
@@ -35,23 +45,21 @@ class Batches:
         start = index * self.batch_size
         return self._batch(np.arange(start, min(start + self.batch_size, len(self.texts))))
 
-    def shuffled(self, seed: int, step: int, shard: int = 0, shards: int = 1) -> Batch:
-        """The training batch of a step, or one shard of it. It depends on nothing else."""
+    def shuffled(self, seed: int, step: int) -> Batch:
+        """A step's training batch. It depends on nothing else, so a run can resume anywhere."""
         epoch, index = divmod(step, len(self))
-        places = index * self.batch_size + np.arange(shard, self.batch_size, shards)
+        places = index * self.batch_size + np.arange(self.batch_size)
         # The last batch is topped up from the first, so that every batch has one size.
         return self._batch(_order(seed, epoch, len(self.texts)).take(places, mode="wrap"))
 
     def _batch(self, rows: Integers) -> Batch:
         # Powers of two keep down the number of shapes that XLA has to compile.
         width = max(_NARROWEST, 1 << int(self.texts.lengths[rows].max() - 1).bit_length())
-        inputs: dict[str, NDArray[Any]] = {}
-        inputs["tokens"] = tokens = self.texts.padded(rows, min(width, self.max_length))
-        if self.heads:
-            inputs["heads"] = self.heads.padded(rows, tokens.shape[1])
+        width = min(width, self.max_length)
+        inputs: dict[str, Any] = {key: ids.padded(rows, width) for key, ids in self.inputs.items()}
         if self.tfidf:
-            inputs["tfidf_ids"], inputs["tfidf_weights"] = self.tfidf(tokens)
-        return inputs, self.labels[rows], *(() if self.weights is None else [self.weights[rows]])
+            inputs["tfidf_ids"], inputs["tfidf_weights"] = self.tfidf(inputs["tokens"])
+        return inputs, self.targets[rows], *(() if self.weights is None else [self.weights[rows]])
 
 
 @lru_cache(maxsize=1)

@@ -6,14 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from clue_tf.config import Config
 from clue_tf.datasets import sources
 from clue_tf.datasets.corpus import Columns, Request, Rows
 from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_rows
 from clue_tf.errors import ClueError, listing
 from clue_tf.limits import LONGEST_TEXT, MOST_CLASSES
+from clue_tf.preparation.checks import warn_of_labels
+from clue_tf.settings import SourceSettings
 from clue_tf.text.sequences import Integers
-from clue_tf.training.data_checks import warn_of_labels
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,17 @@ class Split:
     test_source: str | None = None
 
     @classmethod
-    def of(cls, rows: Rows, config: Config) -> Self:
+    def of(cls, rows: Rows, config: SourceSettings) -> Self:
         train, holdout = _numbers(rows, config)
         return cls(rows.take(train), replace(rows.take(holdout), unlabelled=()), train, holdout)
 
     @classmethod
-    def read(cls, source: str, test_source: str | None, config: Config) -> Self:
+    def read(cls, source: str, test_source: str | None, config: SourceSettings) -> Self:
         rows, test = _read(source, test_source, config)
         return replace(cls.of(rows, config), test=test, source=source, test_source=test_source)
 
-    def with_holdout(self) -> Self:
-        """The split of the final pass, in which the holdout trains too."""
-        return replace(self, train=self.train + self.holdout)
 
-
-def _read(source: str, test_source: str | None, config: Config) -> tuple[Rows, Rows | None]:
+def _read(source: str, test_source: str | None, config: SourceSettings) -> tuple[Rows, Rows | None]:
     if test_source and config.split == "80-20":
         raise ClueError("split=80-20 makes its own test rows. Leave out either it or --test.")
     columns = Columns(config.field, config.text_columns, config.label_column)
@@ -54,7 +50,7 @@ def _read(source: str, test_source: str | None, config: Config) -> tuple[Rows, R
     return resplit_80_20(rows, test) if config.split == "80-20" else (rows, test)
 
 
-def _numbers(rows: Rows, config: Config) -> tuple[Integers, Integers]:
+def _numbers(rows: Rows, config: SourceSettings) -> tuple[Integers, Integers]:
     """Return the numbers of the training rows and of the holdout rows."""
     labels = rows.distinct_labels()
     if len(labels) < 2:

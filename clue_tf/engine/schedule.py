@@ -16,7 +16,7 @@ _STATE = ("step", "best_step", "best_score", "stopped_by", "_best_loss", "_last_
 
 
 class Schedule(keras.callbacks.Callback):
-    """Counts steps and time, knows the best evaluation, and sets `stopped_by` when it is time."""
+    """Sets the rate, knows the best evaluation, and stops `fit`. An epoch is `eval_every` steps."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -30,6 +30,7 @@ class Schedule(keras.callbacks.Callback):
         self.stopped_by: str | None = None
         self._best_loss = math.inf
         self._last_gain = 0
+        self._is_short_epoch = False
         self._started = time.monotonic()
 
     @property
@@ -64,12 +65,18 @@ class Schedule(keras.callbacks.Callback):
             share = max(min(warmed, (1 - done) / (1 - _WARM_UP), 1), 0)
             self.model.optimizer.learning_rate = share * self.config.learning_rate
 
-    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
+        if not math.isfinite(logs["loss"]):
+            raise self.divergence()
         self.step += 1
         if self.step >= self.max_steps:
             self.stopped_by = "max_steps"
         elif self.seconds >= (self.config.time_limit or math.inf):
             self.stopped_by = "time_limit"
+        # The first epoch after a resume is a short one. Keras ends an epoch early only in order to
+        # stop, so `on_epoch_end` takes that request back.
+        self._is_short_epoch = self.step % self.eval_every == 0 and batch + 1 < self.eval_every
+        self.model.stop_training |= bool(self.stopped_by or self._is_short_epoch)
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         score, loss = logs[f"val_{self.config.select_by}"], logs["val_loss"]
@@ -77,8 +84,13 @@ class Schedule(keras.callbacks.Callback):
             raise self.divergence()
         if score > self.best_score:
             self._last_gain = self.step
-        # A lower loss breaks a tie but buys no patience: on easy data it falls for ever.
+        # A lower loss breaks a tie, but does not restart the patience: it may fall for ever.
         if (score, -loss) > (self.best_score, -self._best_loss):
             self.best_step, self.best_score, self._best_loss = self.step, score, loss
         if self.step >= self.last_step:
             self.stopped_by = self.stopped_by or "patience"
+        if self.stopped_by or self._is_short_epoch:
+            self.model.stop_training = bool(self.stopped_by)
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        self.stopped_by = self.stopped_by or "callback"

@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from clue_tf.training.callbacks import LOSS_TERMS
-from clue_tf.training.schedule import Logs, Schedule
+from clue_tf.engine.callbacks import LOSS_TERMS
+from clue_tf.engine.schedule import Logs, Schedule
 
 
 class ShowProgress(keras.callbacks.Callback):

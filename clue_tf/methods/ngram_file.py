@@ -8,43 +8,43 @@ import numpy as np
 
 from clue_tf.confidence import CONFIDENCE_BYTES
 from clue_tf.config import Config
-from clue_tf.linear.shapes import Room, Shape
+from clue_tf.linear.shapes import ByteBudget, Shape
 from clue_tf.linear.student import Student, Vectors
+from clue_tf.methods.budget import MANIFEST_SLACK, too_small
+from clue_tf.methods.saving import saved_model
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.runtime.ngrams import NgramSum
 from clue_tf.text.vocabulary import Vocabulary
-from clue_tf.training.budget import MANIFEST_SLACK, too_small
-from clue_tf.training.data import Data
-from clue_tf.training.recording import saved_model
 
 _WORDS_SPELLED_OF_A_CLUSTER = 10
 
 
-def room_in_budget(data: Data, config: Config) -> Room:
-    """What is left of the budget after the labels and the manifest. Raises if it is too little."""
+def byte_budget(corpus: Corpus, config: Config) -> ByteBudget:
+    """What is left of `max_size` after the labels and the manifest. Raises if it is too little."""
     assert config.max_size
-    classes, one = len(data.labels), np.zeros(1, int)
+    classes, one = len(corpus.labels), np.zeros(1, int)
     nothing = np.empty((0, classes - 1), np.float32)
     shape = Shape(ngrams=1, own_ngrams=0, clusters=0, weight_bits=1, cluster_bits=1, buckets=1)
     empty = Student(shape, one, Vectors(one, nothing, nothing), np.zeros(classes, np.float32))
-    overhead = _unspelled(data, config, empty).size() + MANIFEST_SLACK
+    overhead = _unspelled(corpus, config, empty).size() + MANIFEST_SLACK
 
     def fits(budget: int) -> bool:
-        return bool(Room(config, classes, budget - overhead).choices())
+        return bool(ByteBudget(config, classes, budget - overhead).choices())
 
     if not fits(config.max_size):
         raise too_small(config, bisect_left(range(2**62), True, key=fits))
-    return Room(config, classes, config.max_size - overhead)
+    return ByteBudget(config, classes, config.max_size - overhead)
 
 
-def _unspelled(data: Data, config: Config, student: Student) -> SavedModel:
+def _unspelled(corpus: Corpus, config: Config, student: Student) -> SavedModel:
     shape, vectors = student.shape, student.vectors
     weights = {"keys": student.keys, "words.clusters": vectors.clusters, "words.own": vectors.own}
     if config.embedding != "se":
         weights["words.pointers"] = vectors.pointers
     architecture = {"family": "ngrams", "embedding": config.embedding, "buckets": shape.buckets}
     return replace(
-        saved_model(data, config, architecture, weights | {"classes.bias": student.bias}),
+        saved_model(corpus, config, architecture, weights | {"classes.bias": student.bias}),
         vocabulary=Vocabulary([]),
         encodings={
             "keys": "ascending",
@@ -54,10 +54,10 @@ def _unspelled(data: Data, config: Config, student: Student) -> SavedModel:
     )
 
 
-def ngram_model(data: Data, config: Config, student: Student) -> SavedModel:
+def ngram_model(corpus: Corpus, config: Config, student: Student) -> SavedModel:
     """The bytes that are left spell each cluster's most frequent word, then the next ones."""
-    saved = _unspelled(data, config, student)
-    members = NgramSum(saved).members(data.vocabulary.words).values()
+    saved = _unspelled(corpus, config, student)
+    members = NgramSum(saved).members(corpus.vocabulary.words).values()
     ranks = zip_longest(*(words[:_WORDS_SPELLED_OF_A_CLUSTER] for words in members))
     words = list(filter(None, chain.from_iterable(ranks)))
 

@@ -1,8 +1,6 @@
 """Learning from rows that have no label."""
 
 import logging
-from dataclasses import replace
-from typing import Any
 
 import keras
 import numpy as np
@@ -10,16 +8,16 @@ from scipy.special import log_softmax
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
+from clue_tf.engine.optimizer import RowAdam
 from clue_tf.layers.tensors import Tensor
-from clue_tf.linear.fitting import calibration
+from clue_tf.methods.clusters import assignments
+from clue_tf.methods.linear_path import fit_linear_path, linear_scores
 from clue_tf.models.clue import CluE
+from clue_tf.preparation.corpus import Corpus, Examples
 from clue_tf.runtime.functions import Floats
+from clue_tf.streams import datasets
+from clue_tf.streams.batches import Batches
 from clue_tf.text.sequences import Integers
-from clue_tf.training import streams
-from clue_tf.training.clusters import assignments
-from clue_tf.training.data import Data
-from clue_tf.training.linear_path import fit_linear_path, linear_scores
-from clue_tf.training.optimizer import RowAdam
 
 log = logging.getLogger(__name__)
 
@@ -39,36 +37,34 @@ class _AutoencoderAlone(keras.Model):
         return layer(ids, weights, self.centroids(weights), training=training)
 
 
-def fit_autoencoder(network: CluE, data: Data, config: Config, **options: Any) -> None:
+def fit_autoencoder(network: CluE, corpus: Corpus, config: Config) -> None:
     """Train the autoencoder and the centroids on every text, without labels."""
-    texts = data.all_texts
-    batches = replace(
-        data.train_batches, texts=texts, labels=np.zeros(len(texts), np.int32), weights=None
-    )
+    texts, sizes = corpus.all_texts, (corpus.batch_size, corpus.max_length)
+    batches = Batches({"tokens": texts}, np.zeros(len(texts), np.int32), corpus.tfidf, *sizes)
     alone = _AutoencoderAlone(network)
     optimizer = RowAdam(config.learning_rate, config.lazy_adam, global_clipnorm=config.clip_norm)
     alone.compile(optimizer, jit_compile=config.xla)
     steps = min(_AUTOENCODER_EPOCHS * len(batches), _MOST_AUTOENCODER_STEPS)
-    options = {"steps_per_epoch": steps} | options
-    alone.fit(streams.steps(batches, config.seed), shuffle=False, verbose=0, **options)
+    alone.fit(datasets.steps(batches, config.seed), steps_per_epoch=steps, shuffle=False, verbose=0)
 
 
-def pseudo_labelled(network: CluE, data: Data, config: Config) -> Rows:
+def pseudo_labelled(network: CluE, corpus: Corpus, config: Config) -> Examples:
     """The unlabelled rows that can be given a label with some confidence."""
-    train, holdout = data.split.train, data.split.holdout
-    texts = list(train.unlabelled)
-    log.info("Clustering with %s rows that have no label", f"{len(texts):,}")
-    fit_autoencoder(network, data, config)
-    labelled, others = np.split(assignments(network, data.all_texts, data.tfidf), [len(train)])
-    evidence = cluster_votes(labelled, train.label_numbers(data.labels), others, len(data.labels))
+    train, holdout, classes = corpus.train, corpus.holdout, corpus.labels
+    log.info("Clustering with %s rows that have no label", f"{len(corpus.unlabelled):,}")
+    fit_autoencoder(network, corpus, config)
+    labelled, others = np.split(assignments(network, corpus.all_texts, corpus.tfidf), [len(train)])
+    evidence = cluster_votes(labelled, train.targets, others, len(classes))
     if config.linear_path:
-        path, _ = fit_linear_path(train, data, config)
-        on_holdout = linear_scores(path, holdout.texts, data)
-        factor, _ = calibration(on_holdout, holdout.label_numbers(data.labels))
-        evidence += factor * linear_scores(path, texts, data)
+        path, _ = fit_linear_path(train, corpus, config)
+        on_holdout = linear_scores(path, holdout.tokens, corpus)
+        factor, _ = corpus.task.calibration(on_holdout, holdout.targets)
+        evidence += factor * linear_scores(path, corpus.unlabelled, corpus)
     kept, labels = surest_of_each_class(evidence)
     log.info("Gave %s of them a pseudo-label", f"{len(kept):,}")
-    return Rows([texts[n] for n in kept], [data.labels[n] for n in labels], train.columns)
+    texts = [train.rows.unlabelled[n] for n in kept]
+    rows = Rows(texts, [classes[n] for n in labels], train.rows.columns)
+    return Examples(rows, corpus.unlabelled.take(kept), classes)
 
 
 def cluster_votes(labelled: Floats, labels: Integers, others: Floats, classes: int) -> Floats:

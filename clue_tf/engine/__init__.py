@@ -1,0 +1,1 @@
+"""What goes around `model.fit`: building, callbacks, the optimizer and devices."""

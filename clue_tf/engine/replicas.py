@@ -1,0 +1,184 @@
+"""Training on several devices or machines at once.
+
+A mirrored twin of the network takes the steps. The network itself is evaluated and saved, so that
+neither needs the other devices.
+"""
+
+import json
+import os
+import zlib
+from functools import cache, partial
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from clue_tf.config import Config
+from clue_tf.engine.building import compiled
+from clue_tf.engine.devices import OneDevice, whole_state
+from clue_tf.engine.schedule import Logs
+from clue_tf.errors import ClueError
+from clue_tf.layers.tensors import Tensor
+from clue_tf.streams import datasets
+from clue_tf.streams.batches import Batches
+
+_STOP = -1.0  # in place of a learning rate
+
+
+def strategy_for(config: Config) -> tf.distribute.Strategy | None:
+    """None for one device. Call it before TensorFlow has computed anything."""
+    replicas = config.replicas or max(len(tf.config.get_visible_devices("GPU")), 1)
+    if replicas == 1 and not os.environ.get("TF_CONFIG"):
+        return None
+    return _strategy(replicas)
+
+
+@cache
+def _strategy(replicas: int) -> tf.distribute.Strategy:
+    try:
+        if gpus := tf.config.get_visible_devices("GPU"):
+            if replicas > len(gpus):
+                raise ClueError(f"replicas is {replicas}, but there are {len(gpus)} GPUs.")
+            tf.config.set_visible_devices(gpus[:replicas], "GPU")
+        if os.environ.get("TF_CONFIG"):
+            return tf.distribute.MultiWorkerMirroredStrategy()
+        if not gpus:
+            parts = [tf.config.LogicalDeviceConfiguration() for _ in range(replicas)]
+            tf.config.set_logical_device_configuration(
+                tf.config.get_visible_devices("CPU")[0], parts
+            )
+        return tf.distribute.MirroredStrategy(
+            tf.config.list_logical_devices("GPU" if gpus else "CPU")
+        )
+    except RuntimeError as error:
+        raise ClueError(
+            f"Set up the devices before TensorFlow has run anything: {error}"
+        ) from error
+
+
+def devices_for(network: Any, batches: Batches, config: Config) -> OneDevice:
+    if not (strategy := strategy_for(config)):
+        return OneDevice(network)
+    kind = Workers if os.environ.get("TF_CONFIG") else Replicas
+    return kind(network, strategy, batches, config)
+
+
+class Replicas(OneDevice):
+    """Several devices of one machine."""
+
+    def __init__(self, network: Any, strategy: Any, batches: Batches, config: Config) -> None:
+        self.network, self._strategy = network, strategy
+        if batches.batch_size % (count := strategy.num_replicas_in_sync):
+            raise ClueError(f"batch_size {batches.batch_size} must divide among {count} replicas.")
+        state = whole_state(network)  # outside the scope, which would mirror its moments
+        with strategy.scope():
+            self._twin = compiled(type(network).from_config(network.get_config()), config)
+            self._twin._symbolic_build(data_batch=next(iter(datasets.steps(batches, config.seed))))
+            self._pairs = list(zip(state, whole_state(self._twin), strict=True))
+
+    def fit(self, steps: tf.data.Dataset, holdout: tf.data.Dataset, **options: Any) -> None:
+        def evaluate(epoch: int, logs: Logs) -> None:
+            self.gather()
+            scores = self.network.evaluate(holdout, verbose=0, return_dict=True)
+            logs |= {f"val_{name}": value for name, value in scores.items()}
+
+        first = keras.callbacks.LambdaCallback(on_epoch_end=evaluate)
+        self._fit(steps, callbacks=[first, *options.pop("callbacks")], **options)
+
+    def gather(self) -> None:
+        for ours, theirs in self._pairs:
+            ours.assign(self._strategy.experimental_local_results(theirs.value)[0])
+
+    def _fit(self, steps: tf.data.Dataset, **options: Any) -> None:
+        for ours, theirs in self._pairs:
+            theirs.assign(ours.numpy())
+        self._twin.fit(steps, **options)
+
+
+class Workers(Replicas):
+    """Several machines, where Keras's own step fails (keras#20585).
+
+    Only the chief calls `fit`. Before each step it sends the others the learning rate, or tells
+    them to stop. Every machine makes one of these at the same point, from the same batches.
+    """
+
+    def __init__(self, network: Any, strategy: Any, batches: Batches, config: Config) -> None:
+        self._strategy = strategy
+        self._check_same(batches, config)
+        super().__init__(network, strategy, batches, config)
+        self._steps = partial(datasets.steps, batches, config.seed)
+
+    def follow(self) -> None:
+        """What every machine but the chief does."""
+        self._start()
+        while self._step(0, False):
+            pass
+
+    def _fit(self, steps: tf.data.Dataset, **options: Any) -> None:
+        last: Logs = {}  # of the steps since the last evaluation
+
+        def step(_: Any) -> Logs:
+            last.update(self._step(self.network.optimizer.learning_rate.numpy(), not last))
+            return last
+
+        def hand_over(epoch: int, logs: Logs) -> None:
+            logs |= {name: float(last.pop(name)) for name in list(last)}
+
+        self._start()
+        self.network.train_function = step
+        options["callbacks"].insert(0, keras.callbacks.LambdaCallback(on_epoch_end=hand_over))
+        try:
+            self.network.fit(steps, **options)
+        finally:
+            if self._are_waiting:  # tell the other workers to stop, or they wait forever
+                self._step(_STOP, False)
+
+    def _start(self) -> None:
+        for ours, theirs in self._pairs:
+            theirs.assign(self._from_chief(ours.numpy()))
+        options = tf.data.Options()
+        by_row = tf.data.experimental.AutoShardPolicy.DATA
+        options.experimental_distribute.auto_shard_policy = by_row
+        steps = self._steps(int(self._from_chief(self.network.optimizer.iterations.numpy())))
+        shares = self._strategy.experimental_distribute_dataset(steps.with_options(options))
+        self._batches = iter(shares)
+        self._are_waiting = True
+
+    def _step(self, rate: float, reset_metrics: bool) -> Logs:
+        """Only the chief's arguments count. Returns nothing once it says to stop."""
+        self._are_waiting = False
+        rate, reset_metrics = self._from_chief([float(rate), reset_metrics])
+        if rate == _STOP:
+            return {}
+        if reset_metrics:
+            self._twin.reset_metrics()
+        self._twin.optimizer.learning_rate.assign(rate)
+        logs, self._are_waiting = self._train_step(self._batches), True
+        return logs
+
+    @tf.function(reduce_retracing=True, autograph=False)
+    def _train_step(self, batches: Any) -> dict[str, Tensor]:
+        logs = self._strategy.run(self._twin.train_step, args=(next(batches),))
+        return {name: self._strategy.reduce("MEAN", logs[name], axis=None) for name in sorted(logs)}
+
+    def _from_chief(self, values: Any) -> Any:
+        values = np.asarray(values)
+        summable = tf.constant(values.astype("float32" if values.dtype.kind == "f" else "int64"))
+        return self._sum(summable, only_chief=True).numpy().astype(values.dtype)
+
+    @tf.function(reduce_retracing=True, autograph=False)
+    def _sum(self, values: Tensor, *, only_chief: bool) -> Tensor:
+        def share() -> Tensor:
+            number = tf.distribute.get_replica_context().replica_id_in_sync_group
+            return values * tf.cast(tf.equal(number, 0), values.dtype) if only_chief else values + 0
+
+        return self._strategy.reduce("SUM", self._strategy.run(share), axis=None)
+
+    def _check_same(self, batches: Batches, config: Config) -> None:
+        settings = json.dumps(config.model_dump(exclude={"vectors"})).encode()
+        parts = (settings, batches.texts.ids.tobytes(), batches.targets.tobytes())
+        own = np.array([zlib.crc32(part) % 2**20 for part in parts], np.float32)
+        differences = tf.constant(np.abs(own - self._from_chief(own)))
+        if self._sum(differences, only_chief=False).numpy().any():
+            raise ClueError("Every worker must be given the same data and settings as the chief.")

@@ -1,0 +1,100 @@
+"""Fitting a Keras network, and the linear path beside it."""
+
+import logging
+from dataclasses import replace
+
+import keras
+
+from clue_tf.config import Config
+from clue_tf.engine import devices
+from clue_tf.engine.building import build_network
+from clue_tf.engine.fitting import fit_network
+from clue_tf.engine.replicas import Workers, strategy_for
+from clue_tf.methods.budget import fewest_words, words_that_fit
+from clue_tf.methods.clusters import record_clusters
+from clue_tf.methods.linear_path import fit_linear_path, joined
+from clue_tf.methods.network_file import saved_network
+from clue_tf.methods.pseudo_labels import pseudo_labelled
+from clue_tf.methods.saving import Fitted, progress
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.runs.recorder import Recorder
+from clue_tf.streams.batches import Batches
+
+log = logging.getLogger(__name__)
+
+
+def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
+    network, corpus, config = _built(corpus, config)
+    device = devices.device_name()
+    if strategy := strategy_for(config):
+        device += f" × {strategy.num_replicas_in_sync}"
+    devices.warn_of_unused_card()
+    log.info(
+        "Training %s (%s recipe) on %s in %s, XLA %s",
+        *(config.model, config.recipe, device, config.precision, "on" if config.xla else "off"),
+    )
+    recorder.start(corpus.split, config)
+    train, batches, config = _training_rows(network, corpus, config)
+    recorder.write_config(corpus.split, config)
+
+    def save() -> None:
+        if recorder.path:
+            recorder.write_model(saved_network(network, corpus, config))
+
+    # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
+    holdout = replace(Batches.of(corpus, corpus.holdout, tfidf=False), weights=None)
+    schedule = fit_network(network, batches, holdout, config, recorder, save)
+    model = saved_network(network, corpus, config)
+    # Adam's moments belong to the last step, not the best, and would triple the file.
+    network.compiled, network.optimizer = False, None
+    recorder.write_network(network)
+    figures = {
+        "device": device,
+        "network_score": schedule.best_score,
+        "pseudo_labelled_rows": len(train) - len(corpus.train),
+        **(record_clusters(network, corpus, recorder) if network.reads_tfidf else {}),
+    }
+
+    def final_pass(saved: SavedModel) -> SavedModel:
+        path, _ = fit_linear_path(train + corpus.holdout, corpus, config, choice)
+        return replace(saved, weights=saved.weights | path)
+
+    if config.linear_path:
+        log.info("Fitting the linear path")
+        path, choice = fit_linear_path(train, corpus, config)
+        model = joined(model.as_stored(), path, corpus, config)
+    effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
+    return Fitted(model, effort | figures, final_pass if config.linear_path else None)
+
+
+def help_the_chief(corpus: Corpus, config: Config) -> None:
+    """Take this machine's share of each step, and write nothing."""
+    network, corpus, config = _built(corpus, config)
+    _, batches, config = _training_rows(network, corpus, config)
+    log.info("Training as a worker. The chief shows the progress and writes the run folder.")
+    Workers(network, strategy_for(config), batches, config).follow()
+
+
+def _built(corpus: Corpus, config: Config) -> tuple[keras.Model, Corpus, Config]:
+    if strategy_for(config):
+        config = config.changed(xla=False)  # it cannot compile a step that spans devices
+    if config.max_size:
+        few = corpus.with_words(fewest_words(config))
+        smallest = saved_network(build_network(config, few)[0], few, config)
+        corpus = corpus.with_words(words_that_fit(smallest, corpus.vocabulary.words, config))
+        config = config.changed(max_words=len(corpus.vocabulary.words))
+        log.info("The budget has room for %s words", f"{config.max_words:,}")
+    network, config = build_network(config, corpus)
+    return network, corpus, config
+
+
+def _training_rows(
+    network: keras.Model, corpus: Corpus, config: Config
+) -> tuple[Examples, Batches, Config]:
+    """With any pseudo-labelled ones, for which the settings may allow more steps."""
+    train = corpus.train
+    if network.reads_tfidf and len(corpus.unlabelled):
+        train += pseudo_labelled(network, corpus, config)
+        config = corpus.config_for_rows(config, len(train))
+    return train, Batches.of(corpus, train, tfidf=network.reads_tfidf), config

@@ -1,0 +1,46 @@
+"""A Keras network as a model file, which is checked to answer as the network does."""
+
+from dataclasses import replace
+
+import keras
+import numpy as np
+
+from clue_tf.config import Config
+from clue_tf.errors import not_in_numpy
+from clue_tf.methods.saving import saved_model
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.models.keras_family import KerasFamily
+from clue_tf.models.network import Network
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.runtime.classifier import Classifier, probabilities_of
+from clue_tf.text.vocabulary import Vocabulary
+
+# The gap allowed between the logarithms of their probabilities, as a share of those logarithms.
+_TOLERANCE = {"float32": 0.01, "mixed_bfloat16": 0.2}
+_TEXTS_COMPARED, _TOKENS_COMPARED = 8, 32
+
+
+def saved_network(network: keras.Model, corpus: Corpus, config: Config) -> SavedModel:
+    if not isinstance(network, Network):
+        raise not_in_numpy("it is not one that build_model gives")
+    saved = saved_model(corpus, config, *network.for_runtime())
+    _compare(saved, network, corpus)
+    if not config.knows_unseen_words:
+        return saved
+    words, vectors = corpus.all_vectors(config)
+    unseen = vectors.matrix[len(corpus.vocabulary.words) :, : config.width]
+    table = np.vstack([saved.weights["words"], unseen])
+    return replace(saved, weights=saved.weights | {"words": table}, vocabulary=Vocabulary(words))
+
+
+def _compare(saved: SavedModel, network: Network, corpus: Corpus) -> None:
+    """The weights are not rounded yet, so any gap comes from other arithmetic."""
+    tokens = corpus.holdout.tokens.take(slice(_TEXTS_COMPARED)).cut(_TOKENS_COMPARED)
+    theirs = KerasFamily(saved, network)(tokens).clip(min=-30)
+    try:
+        ours = np.log(probabilities_of(Classifier(saved), tokens).clip(min=np.exp(-30)))
+    except (ValueError, LookupError) as error:
+        raise not_in_numpy(f"its weights do not fit the usual layers ({error})") from error
+    gap = np.abs(ours - theirs).max(axis=1) / np.maximum(-theirs.min(axis=1), 1)
+    if not gap.mean() <= _TOLERANCE[network.spec.precision]:
+        raise not_in_numpy("the file would answer differently, so a layer has been changed")

@@ -1,0 +1,40 @@
+"""What a method of fitting returns."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from clue_tf.config import Config
+from clue_tf.datasets.sources import short_name
+from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.preparation.corpus import Corpus
+
+
+class Fitted(NamedTuple):
+    model: SavedModel
+    progress: dict[str, Any]  # for metrics.json
+    # Takes the model, and returns it refitted with the holdout's rows among the training rows.
+    final_pass: Callable[[SavedModel], SavedModel] | None = None
+
+
+def progress(seconds: float, steps: int, best_step: int, stopped_by: str | None) -> dict[str, Any]:
+    effort = {"train_seconds": round(seconds, 2), "steps": steps, "best_step": best_step}
+    return effort | {"stopped_by": stopped_by, "device": "CPU"}
+
+
+def saved_model(
+    corpus: Corpus, config: Config, architecture: dict[str, Any], weights: Weights
+) -> SavedModel:
+    rounded = (name for name, array in weights.items() if array.dtype.kind == "f")
+    return SavedModel(
+        model=config.model,
+        architecture=architecture,
+        weights=weights,
+        labels=corpus.labels,
+        tokenizer=corpus.tokenizer,
+        vocabulary=corpus.vocabulary,
+        max_length=corpus.max_length,
+        columns=corpus.split.train.columns,
+        resplit=short_name(corpus.split.source) if config.split == "80-20" else None,
+        encodings={name: f"linear{config.weight_bits}" for name in rounded if config.weight_bits},
+        task_name=corpus.task.name,
+    )

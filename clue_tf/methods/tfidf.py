@@ -1,0 +1,29 @@
+"""Fitting `tfidf-linear`. It needs no TensorFlow."""
+
+import logging
+import time
+from dataclasses import replace
+
+from clue_tf.config import Config
+from clue_tf.linear.tfidf_svm import fit_svm
+from clue_tf.methods.saving import Fitted, progress, saved_model
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.runs.recorder import Recorder
+from clue_tf.text.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
+
+
+def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
+    def fitted_to(examples: Examples) -> SavedModel:
+        weights = fit_svm(examples, corpus.max_length, config.seed)
+        saved = saved_model(corpus, config, {"family": "tfidf"}, weights)
+        encodings = saved.encodings | {"keys": "ascending"}
+        return replace(saved, vocabulary=Vocabulary([]), encodings=encodings)
+
+    log.info("Fitting %s", config.model)
+    recorder.start(corpus.split, config)
+    started, model = time.monotonic(), fitted_to(corpus.train)
+    effort = progress(time.monotonic() - started, 1, 1, "solver")
+    return Fitted(model, effort, lambda _: fitted_to(corpus.train + corpus.holdout))

@@ -1,0 +1,191 @@
+"""A split with its tokens and its vocabulary: all that a method of fitting reads."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from clue_tf.config import Config
+from clue_tf.datasets.corpus import Rows
+from clue_tf.datasets.sources import short_name
+from clue_tf.errors import ClueError
+from clue_tf.preparation.split import Split
+from clue_tf.settings import DATA_SETTINGS, TokenSettings
+from clue_tf.text.featurizers import Floats, WordFeaturizer
+from clue_tf.text.parsing import spacy_pipeline
+from clue_tf.text.sequences import Integers, Sequences
+from clue_tf.text.tfidf import TfIdf
+from clue_tf.text.tokenizer import Tokenizer
+from clue_tf.text.tokens import Tokens
+from clue_tf.text.vectors import WordVectors, load_vectors, with_unseen_words
+from clue_tf.text.vocabulary import Vocabulary, fit_vocabulary
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labelled rows and their tokens."""
+
+    rows: Rows
+    tokens: Tokens
+    classes: list[str]
+    balanced: bool = False  # whether each class gets the same total weight
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __add__(self, other: Self) -> Self:
+        return replace(self, rows=self.rows + other.rows, tokens=self.tokens + other.tokens)
+
+    def take(self, numbers: Integers) -> Self:
+        return replace(self, rows=self.rows.take(numbers), tokens=self.tokens.take(numbers))
+
+    @cached_property
+    def targets(self) -> Integers:
+        return self.rows.targets(self.classes)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """How much each row counts in training, with a mean of 1. None if all count alike."""
+        if self.rows.weights is None and not self.balanced:
+            return None
+        weights = np.array(self.rows.weights or [1] * len(self), float)
+        if self.balanced:
+            strata = self.rows.task.strata(self.targets)
+            weights /= np.bincount(strata, weights)[strata]
+        return (weights / weights.mean()).astype(np.float32)
+
+
+class Corpus:
+    def __init__(
+        self, split: Split, settings: dict[str, Any], tokens: dict[Any, Tokens] | None = None
+    ) -> None:
+        """`settings` are the user's. `tokens` are those that an earlier corpus made of `split`."""
+        self.split, self.settings, self._tokens = split, settings, {} if tokens is None else tokens
+        name = short_name(split.source) if split.source else ""
+        config, rows = Config.from_recipe(name, **settings), split.train
+        self.task, self.labels = rows.task, rows.distinct_labels()
+        self.tokenizer = _tokenizer(config)
+        tokens_of_rows = self._tokenized("train", rows.texts)
+        self.train = Examples(rows, tokens_of_rows, self.labels, bool(config.class_weight))
+        self.unlabelled = Tokens.of([])
+        if config.use_unlabelled:
+            self.unlabelled = self._tokenized("unlabelled", rows.unlabelled)
+        texts = self.train.tokens + self.unlabelled
+        self.vocabulary, self._counts = fit_vocabulary(texts, config.min_count, config.max_words)
+
+        median = float(np.median(np.maximum(texts.lengths, 1)))
+        sizes: dict[str, Any] = {"classes": len(self.labels), "rows": len(rows)}
+        self._recipe = partial(Config.from_recipe, name, config.has_long_texts(median))
+        sizes |= {"dataset": name, "median_length": median}
+        self._fitted: Callable[..., Config] = partial(Config.fitted_to, **sizes)
+        self.config = config = self._fitted(self._recipe(**settings))
+        self.max_length, self.batch_size = config.max_length or 0, config.batch_size or 0
+        self._vectors: dict[tuple[str, int, bool], tuple[list[str], WordVectors]] = {}
+        if config.parser:
+            spacy_pipeline(config.parser)  # so that a wrong name is refused at once
+
+    @classmethod
+    def read(cls, source: Any, test: Any, settings: dict[str, Any]) -> Self:
+        source = os.fspath(source)
+        if test is not None:
+            test, settings = os.fspath(test), {"split": "official"} | settings
+        config = Config.from_recipe(short_name(source), **settings)
+        split = Split.read(source, test, config)
+        if split.train.unlabelled and not config.use_unlabelled:
+            log.warning("Left out %s rows that have no label.", f"{len(split.train.unlabelled):,}")
+        return cls(split, settings)
+
+    @property
+    def holdout(self) -> Examples:
+        rows = self.split.holdout
+        return Examples(rows, self._tokenized("holdout", rows.texts), self.labels)
+
+    @property
+    def test(self) -> Examples | None:
+        rows = self.split.test
+        return Examples(rows, self._tokenized("test", rows.texts), self.labels) if rows else None
+
+    @property
+    def featurizer(self) -> WordFeaturizer:
+        return WordFeaturizer(self.vocabulary, self.max_length, self.config.parser)
+
+    @cached_property
+    def all_texts(self) -> Sequences:
+        """The word ids of the training rows, then of the unlabelled ones."""
+        return self.vocabulary.encode(self.train.tokens + self.unlabelled).cut(self.max_length)
+
+    @cached_property
+    def tfidf(self) -> TfIdf:
+        unit_length = self.config.tfidf_scale == "unit"
+        return TfIdf.fit(self.all_texts, len(self.vocabulary), unit_length=unit_length)
+
+    def config_for(self, **settings: Any) -> Config:
+        """The settings of a model on this corpus: its own recipe's, then those the user gave."""
+        shaping = self.config.model_dump(include=DATA_SETTINGS)
+        config = self._recipe(**self.settings | shaping | settings)
+        for key, value in shaping.items():
+            if getattr(config, key) != value:
+                raise ClueError(f"{key} shapes the data, so pass it to prepare, not build_model.")
+        return self._fitted(config)
+
+    def config_for_rows(self, config: Config, rows: int) -> Config:
+        """`config`, with the steps that were left to the data chosen again."""
+        asked = self._recipe(**self.settings)
+        left = {key: None for key in ("max_steps", "eval_every") if getattr(asked, key) is None}
+        return self._fitted(config.changed(**left), rows=rows)
+
+    def with_settings(self, settings: dict[str, Any], *, with_test: bool = True) -> "Corpus":
+        split = self.split if with_test else replace(self.split, test=None)
+        return Corpus(split, settings, self._tokens)
+
+    def with_holdout(self) -> "Corpus":
+        """The corpus of the final pass, in which the holdout trains too."""
+        both = self.train + self.holdout
+        tokens = self._tokens | {(self.tokenizer, "train"): both.tokens}
+        return Corpus(replace(self.split, train=both.rows), self.settings, tokens)
+
+    def with_words(self, count: int) -> Self:
+        """The same rows, in which only the `count` most frequent words are known."""
+        cut = copy(self)
+        cut.vocabulary = Vocabulary(self.vocabulary.words[:count])
+        cut._counts, cut._vectors = self._counts[:count], dict(self._vectors)
+        for cached in ("all_texts", "tfidf"):
+            vars(cut).pop(cached, None)
+        return cut
+
+    def vectors(self, config: Config) -> WordVectors:
+        """The vocabulary's starting vectors, read once however many models are built."""
+        return self.all_vectors(config)[1].first(len(self.vocabulary.words))
+
+    def all_vectors(self, config: Config) -> tuple[list[str], WordVectors]:
+        """The vocabulary, then any other words and pieces that the saved model is to know."""
+        key = (config.vectors, config.width, config.knows_unseen_words)
+        if key not in self._vectors:
+            words = self.vocabulary.words
+            vectors = load_vectors(config.vectors, words, self._counts, config.width)
+            if config.knows_unseen_words and vectors.source != "none":
+                words, vectors = with_unseen_words(vectors.source, words, config.width, pieces=True)
+            # Building a model writes the source and the width that were found into its settings.
+            for width in (config.width, vectors.width, vectors.width // 2 * 2):
+                self._vectors[vectors.source, width, key[2]] = words, vectors
+            self._vectors[key] = words, vectors
+        return self._vectors[key]
+
+    def _tokenized(self, part: str, texts: Iterable[str]) -> Tokens:
+        if (self.tokenizer, part) not in self._tokens:
+            self._tokens[self.tokenizer, part] = Tokens.of(map(self.tokenizer, texts))
+        return self._tokens[self.tokenizer, part]
+
+
+def _tokenizer(settings: TokenSettings) -> Tokenizer:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    stop_words = ENGLISH_STOP_WORDS if settings.drop_stop_words else frozenset()
+    return Tokenizer(settings.mask_numbers, settings.keep_punctuation, stop_words)

@@ -1,0 +1,143 @@
+"""From tokens to the arrays that a model reads. Training, prediction and exports share these."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clue_tf.text.ngrams import KINDS, KeyIndex, Ngrams, bucket_of, damped, word_hashes
+from clue_tf.text.parsing import heads
+from clue_tf.text.sequences import Integers, Sequences
+from clue_tf.text.tokens import Tokens
+from clue_tf.text.vocabulary import CONTINUATION, Vocabulary
+
+Floats = NDArray[np.float32]
+Inputs = dict[str, NDArray[Any]]
+
+
+class Featurizer(ABC):
+    descriptions: ClassVar[dict[str, str]]  # of the arrays of `export_inputs`
+
+    @abstractmethod
+    def __call__(self, tokens: Tokens) -> tuple[Any, ...]: ...
+
+    @abstractmethod
+    def known(self, words: list[str]) -> list[bool]: ...
+
+    @abstractmethod
+    def export_inputs(self, tokens: Tokens) -> Inputs:
+        """The same features as padded arrays, which other runtimes can take."""
+
+    @abstractmethod
+    def export_facts(self) -> tuple[dict[str, int], dict[str, list[Any]]]:
+        """The sizes, and the lines of the files, from which a port can make those arrays."""
+
+
+class WordIds(NamedTuple):
+    inputs: dict[str, Sequences]  # "tokens" and, with a parser, "heads"
+    pieces: list[Integers]  # that spell each id past the vocabulary's end
+
+
+class WordFeaturizer(Featurizer):
+    descriptions: ClassVar = {
+        "tokens": "int32 (texts, tokens, pieces), padded with 0. Each token's line of "
+        "vocabulary.txt, counted from 0. For a word that is not there, the lines of the longest "
+        "pieces that spell it from the left, where all but the first start with ##; failing that, "
+        "1. Cut a text at network_length tokens. An empty text is the one token 1."
+    }
+
+    def __init__(self, vocabulary: Vocabulary, length: int, parser: str | None = None) -> None:
+        self._vocabulary, self._length, self._parser = vocabulary, length, parser
+        self._has_pieces = any(word.startswith(CONTINUATION) for word in vocabulary.words)
+
+    def __call__(self, tokens: Tokens) -> WordIds:
+        tokens, vocabulary = tokens.cut(self._length), self._vocabulary
+        unknown = (word for word in tokens.words if self._has_pieces and word not in vocabulary)
+        spelled = {word: np.array(ids) for word in unknown if (ids := vocabulary.pieces(word))}
+        parse = {"heads": heads(self._parser, tokens)} if self._parser else {}
+        return WordIds({"tokens": vocabulary.encode(tokens, spelled)} | parse, [*spelled.values()])
+
+    def known(self, words: list[str]) -> list[bool]:
+        return [word in self._vocabulary for word in words]
+
+    def export_inputs(self, tokens: Tokens) -> Inputs:
+        inputs, pieces = self(tokens)
+        width = int(inputs["tokens"].lengths.max(initial=1))
+        ids = inputs["tokens"].padded(np.arange(len(tokens)), width).astype(np.int32)
+        array = np.pad(ids[..., None], [(0, 0), (0, 0), (0, max(map(len, pieces), default=1) - 1)])
+        for text, place in np.argwhere(ids >= len(self._vocabulary)):
+            own = pieces[ids[text, place] - len(self._vocabulary)]
+            array[text, place, : len(own)] = own
+        return {"tokens": array}
+
+    def export_facts(self) -> tuple[dict[str, int], dict[str, list[Any]]]:
+        return {"network_length": self._length}, {"vocabulary.txt": self._vocabulary.by_id()}
+
+
+class NgramFeaturizer(Featurizer):
+    """Finds a text's hashed words, stems and pairs among the ascending `keys`."""
+
+    descriptions: ClassVar = {
+        "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
+        "from 0, of each distinct listed bucket of the text's words, stems and pairs.",
+        "ngram_weights": "float32 (texts, n-grams), padded with 0. Each of those buckets' weight. "
+        "clue_tf's docs/file-format.md specifies hashes and weights, under the family ngrams.",
+    }
+
+    def __init__(self, keys: Integers, buckets: int = 2**32) -> None:
+        self.keys, self._find, self._buckets = keys, KeyIndex(keys), buckets
+
+    def __call__(self, tokens: Tokens) -> tuple[Integers, Integers, Floats]:
+        """(text, key, weight) for each key that a text holds, in the order of the texts."""
+        ngrams = Ngrams.of(tokens)
+        text_of_token = np.repeat(np.arange(len(tokens)), ngrams.lengths)
+        places = self._find(bucket_of(ngrams.hashes.ravel(), self._buckets))
+        known = np.flatnonzero(places >= 0)
+        ends = known // len(KINDS)  # the token that each known n-gram ends in
+        cells, cell_of_ngram = np.unique(
+            text_of_token[ends] * len(self.keys) + places[known], return_inverse=True
+        )
+        texts, keys = np.divmod(cells, len(self.keys))
+        counts = np.bincount(cell_of_ngram, self._emphasis(ngrams)[ends]).astype(np.float32)
+        return texts, keys, self._weights(counts, texts, keys, ngrams)
+
+    def places(self, words: list[str]) -> Integers:
+        """Each word's place among the keys, or -1."""
+        return self._find(bucket_of(word_hashes(words), self._buckets))
+
+    def known(self, words: list[str]) -> list[bool]:
+        return (self.places(words) >= 0).tolist()
+
+    def export_inputs(self, tokens: Tokens) -> Inputs:
+        texts, keys, weights = self(tokens)
+        places = np.arange(len(texts)) - np.searchsorted(texts, texts)
+        shape = (len(tokens), places.max(initial=0) + 1)
+        all_ids, all_weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+        all_ids[texts, places], all_weights[texts, places] = keys, weights
+        return {"ngram_ids": all_ids, "ngram_weights": all_weights}
+
+    def export_facts(self) -> tuple[dict[str, int], dict[str, list[Any]]]:
+        return {"buckets": self._buckets}, {"ngram_keys.txt": self.keys.tolist()}
+
+    def _emphasis(self, ngrams: Ngrams) -> Floats:
+        """What each token adds to its keys' counts."""
+        return ngrams.emphasis()
+
+    def _weights(self, counts: Floats, texts: Integers, keys: Integers, ngrams: Ngrams) -> Floats:
+        return damped(counts, ngrams.lengths[texts])
+
+
+class TfIdfFeaturizer(NgramFeaturizer):
+    """Sublinear tf-idf, with each text scaled to unit length."""
+
+    def __init__(self, keys: Integers, idf: Floats) -> None:
+        super().__init__(keys)
+        self._idf = idf.reshape(len(keys))
+
+    def _emphasis(self, ngrams: Ngrams) -> Floats:
+        return np.ones(len(ngrams.hashes), np.float32)
+
+    def _weights(self, counts: Floats, texts: Integers, keys: Integers, ngrams: Ngrams) -> Floats:
+        weights = (1 + np.log(counts)) * self._idf[keys]
+        return (weights / np.sqrt(np.bincount(texts, weights**2))[texts]).astype(np.float32)
