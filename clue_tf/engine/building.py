@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import keras
+import numpy as np
 
 import clue_tf.models  # noqa: F401  (registers the networks, so that Keras can load them)
 from clue_tf.config import Config
@@ -49,6 +50,10 @@ def compiled(network: keras.Model, config: Config) -> keras.Model:
         metrics=[*metrics, MacroF1()] if config.select_by == "macro_f1" else metrics,
         jit_compile=config.xla,
     )
+    # A step that has to create the metrics' variables is traced twice, which takes seconds.
+    scores = keras.ops.ones((1, network.spec.num_classes))
+    network.compute_metrics(None, TASKS[network.spec.task].decide(np.array(scores)), scores)
+    network.reset_metrics()
     return network
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -83,8 +83,7 @@ class Corpus:
         median = float(np.median(np.maximum(texts.lengths, 1)))
         sizes: dict[str, Any] = {"classes": len(self.labels), "rows": len(rows)}
         self._recipe = partial(Config.from_recipe, name, config.has_long_texts(median))
-        sizes |= {"dataset": name, "median_length": median}
-        self._fitted: Callable[..., Config] = partial(Config.fitted_to, **sizes)
+        self._fitted = partial(_fitted, name, sizes | {"median_length": median})
         self.config = config = self._fitted(self._recipe(**settings))
         self.max_length, self.batch_size = config.max_length or 0, config.batch_size or 0
         self._vectors: dict[tuple[str, int, bool], tuple[list[str], WordVectors]] = {}
@@ -182,6 +181,10 @@ class Corpus:
         if (self.tokenizer, part) not in self._tokens:
             self._tokens[self.tokenizer, part] = Tokens.of(map(self.tokenizer, texts))
         return self._tokens[self.tokenizer, part]
+
+
+def _fitted(name: str, sizes: dict[str, Any], config: Config, **others: int) -> Config:
+    return config.fitted_to(name, **sizes | others)
 
 
 def _tokenizer(settings: TokenSettings) -> Tokenizer:
