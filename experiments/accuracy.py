@@ -9,11 +9,9 @@ import argparse
 import os
 import shlex
 from pathlib import Path
-from statistics import mean
 
-from clue_tf.terminal import size
 from experiments.process import metrics_of
-from experiments.report import hardware, markdown_table
+from experiments.report import keep_table, percent
 
 PAPER = "--recipe paper --vectors sentence-transformers/all-MiniLM-L6-v2 --set batch_size=64"
 EXACT = "--set lazy_adam=false --set reconstruction_samples=none"
@@ -28,66 +26,56 @@ BUDGETED = {
     "IMDB": "imdb",
     "Banking77": f"{os.environ.get('CLUE_DATA', '.')}/banking77",
 }
-ABLATIONS = {"plain rounding": "--model compact-se --set refinements=0"}
-
-# Each study's seeds, and the arguments of `clue-tf train` for each of its rows.
-STUDIES = {
-    "budget": (
-        [0, 1, 2],
-        {name: f"{shlex.quote(source)} --max-size 50KiB" for name, source in BUDGETED.items()},
-    ),
-    "budget-ablation": (
-        [0],
-        {
-            f"{name}, {ablation}": f"{shlex.quote(source)} --max-size 50KiB {options}"
-            for ablation, options in ABLATIONS.items()
-            for name, source in BUDGETED.items()
-        },
-    ),
-    "approximations": (
-        [0, 1, 2],
-        {
-            "AG News titles, fast": SHORT_TITLES,
-            "AG News titles, exact": f"{SHORT_TITLES} {EXACT}",
-            "AG News titles, fast in bfloat16": f"{SHORT_TITLES} {BFLOAT16}",
-            "R8, fast": SHORT_R8,
-            "R8, exact": f"{SHORT_R8} {EXACT}",
-        },
-    ),
+APPROXIMATIONS = {
+    "AG News titles, exact": f"{SHORT_TITLES} {EXACT}",
+    "AG News titles, fast": SHORT_TITLES,
+    "AG News titles, fast in bfloat16": f"{SHORT_TITLES} {BFLOAT16}",
+    "R8, exact": f"{SHORT_R8} {EXACT}",
+    "R8, fast": SHORT_R8,
 }
 
 
-def summary(name: str, runs: list[dict]) -> dict[str, str]:
-    def percent(key: str) -> str:
-        values = [100 * run[key] for run in runs]
-        each = f" ({', '.join(f'{value:.2f}' for value in values)})" if len(runs) > 1 else ""
-        return f"{mean(values):.2f}{each}"
+def runs_of(name: str, arguments: str, out: Path, seeds: int = 3) -> list[dict]:
+    folder = out / name.lower().replace(",", "").replace(" ", "-")
+    return [metrics_of(arguments, seed, folder / f"seed{seed}") for seed in range(seeds)]
 
-    counts = (f"{runs[0][f'{split}_rows']:,}" for split in ("train", "holdout", "test"))
-    return {
-        "Run": name,
-        "Training / holdout / test rows": " / ".join(counts),
-        "Holdout": percent("holdout_accuracy"),
-        "Test": percent("test_accuracy"),
-        "Best step": ", ".join(f"{run['best_step']:,}" for run in runs),
-        "File": size(max(run["model_bytes"] for run in runs)),
-        "Longest run": f"{max(run['command_seconds'] for run in runs):.0f} s",
-    }
+
+def of_split(split: str, runs: list[dict], *, each: bool = False) -> str:
+    return percent([run[f"{split}_accuracy"] for run in runs], each=each)
+
+
+def budget(out: Path) -> None:
+    for name, source in BUDGETED.items():
+        arguments = f"{shlex.quote(source)} --max-size 50KiB"
+        runs = runs_of(name, arguments, out)
+        plain = f"{arguments} --model compact-se --set refinements=0"
+        first = {
+            "Seed 0: holdout / test": runs[:1],
+            "Plain rounding, seed 0": runs_of(f"{name} plain", plain, out, seeds=1),
+        }
+        row = {"Data": name, "Holdout": of_split("holdout", runs)}
+        row["Test (each seed)"] = of_split("test", runs, each=True)
+        row |= {
+            k: f"{of_split('holdout', one)} / {of_split('test', one)}" for k, one in first.items()
+        }
+        keep_table("budget", [row])
+
+
+def approximations(out: Path) -> None:
+    for name, arguments in APPROXIMATIONS.items():
+        runs = runs_of(name, arguments, out)
+        row = {"Run": name, "Holdout (each seed)": of_split("holdout", runs, each=True)}
+        keep_table("approximations", [row | {"Test": of_split("test", runs)}])
 
 
 def main() -> None:
+    studies = {study.__name__: study for study in (budget, approximations)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("studies", choices=STUDIES, nargs="+")
+    parser.add_argument("studies", choices=studies, nargs="+")
     parser.add_argument("--out", type=Path, default=Path("runs", "accuracy"))
     arguments = parser.parse_args()
     for study in arguments.studies:
-        seeds, rows = STUDIES[study]
-        table = []
-        for name, options in rows.items():
-            folder = arguments.out / study / name.lower().replace(",", "").replace(" ", "-")
-            runs = [metrics_of(options, seed, folder / f"seed{seed}") for seed in seeds]
-            table.append(summary(name, runs))
-        print(f"{study}; {hardware()}; seeds {seeds}\n\n{markdown_table(table)}\n", flush=True)
+        studies[study](arguments.out / study)
 
 
 if __name__ == "__main__":

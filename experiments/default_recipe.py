@@ -1,7 +1,7 @@
 """The default recipe against `tfidf-linear` on the same rows, and what each of its parts gives.
 
     python -m experiments.default_recipe scores [TASK...]
-    python -m experiments.default_recipe ablation [TASK...]
+    python -m experiments.default_recipe ablation
     python -m experiments.default_recipe unlabelled
 
 CLUE_DATA must hold the data. Finished runs are kept in `--out` and skipped.
@@ -27,7 +27,7 @@ from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import Classifier
 from experiments.parts import without
 from experiments.process import metrics_of
-from experiments.report import hardware, markdown_table
+from experiments.report import keep_table, percent
 
 DATA = Path(os.environ.get("CLUE_DATA", "."))
 TASKS = {
@@ -40,6 +40,22 @@ TASKS = {
     "clinc150": shlex.quote(str(DATA / "clinc150")),
     "imdb": "imdb",
 }
+NAMES = dict(
+    zip(
+        TASKS,
+        [
+            "AG News titles",
+            "AG News descriptions",
+            "DBpedia titles",
+            "DBpedia content",
+            "R8",
+            "Banking77",
+            "CLINC150",
+            "IMDB",
+        ],
+        strict=True,
+    )
+)
 ABLATED_TASKS = {
     "dbpedia-titles": TASKS["dbpedia-titles"],
     "ag-descriptions": f"{TASKS['ag-descriptions']} --max-rows 4000",
@@ -58,13 +74,6 @@ ABLATIONS = {
     "No final pass": "final_pass=false",
     "No pretrained vectors": "vectors=none",
 }
-
-Table = list[dict[str, str]]
-
-
-def percent(values: list[float], *, each: bool = False) -> str:
-    listed = f" ({', '.join(f'{100 * value:.2f}' for value in values)})"
-    return f"{100 * mean(values):.2f}{listed if each and len(values) > 1 else ''}"
 
 
 def answers(folder: Path) -> pd.DataFrame:
@@ -88,7 +97,7 @@ def paired_lead(ours: list[Path], theirs: list[Path]) -> str:
         for folders in (ours, theirs)
     )
     gaps = 100 * (ours_right - theirs_right)
-    return f"{gaps.mean():+.2f} ± {1.96 * gaps.std(ddof=1) / np.sqrt(len(gaps)):.2f}"
+    return f"{gaps.mean():.2f} ± {1.96 * gaps.std(ddof=1) / np.sqrt(len(gaps)):.2f}"
 
 
 def at_precision(precision: float, folders: list[Path], out_of_scope: list[str]) -> str:
@@ -107,59 +116,52 @@ def at_precision(precision: float, folders: list[Path], out_of_scope: list[str])
     return " / ".join(f"{100 * figure:.1f}" for figure in np.mean(figures, axis=0))
 
 
-def scores(tasks: list[str], out: Path) -> list[Table]:
-    accuracy, confidence = [], []
+def scores(tasks: list[str], out: Path) -> None:
     for task in tasks or TASKS:
         seeds = [0] if task == "imdb" else [0, 1, 2]
         ours, svm = ([out / task / f"{name}{n}" for n in seeds] for name in ("seed", "svm"))
         runs = [metrics_of(TASKS[task], n, ours[n]) for n in seeds]
         peers = [metrics_of(f"{TASKS[task]} --model tfidf-linear", n, svm[n]) for n in seeds]
-        counts = (f"{runs[0][f'{split}_rows']:,}" for split in ("train", "holdout", "test"))
         sizes = (f"{each[0]['model_bytes'] / 2**20:.1f}" for each in (runs, peers))
-        accuracy.append(
-            {
-                "Task": task,
-                "Rows": " / ".join(counts),
-                "Default": percent([run["test_accuracy"] for run in runs], each=True),
-                "SVM": percent([run["test_accuracy"] for run in peers]),
-                "Lead": paired_lead(ours, svm),
-                "Network alone": percent([accuracy_without("linear", ours[0])]),
-                "Path alone": percent([accuracy_without("network", ours[0])]),
-                "MiB": " / ".join(sizes),
-                "Longest run": f"{max(run['command_seconds'] for run in runs):.0f} s",
-            }
-        )
-        beyond, clusters = DATA / task / "out_of_scope.csv.gz", [r["test_clusters"] for r in runs]
-        texts = pd.read_csv(beyond, header=None).iloc[:, -1].tolist() if beyond.exists() else []
-        confidence.append(
-            {
-                "Task": task,
-                "Calibration error": f"{mean(r['test_calibration_error'] for r in runs):.3f}",
-                **{
-                    f"{name} at {precision:.0%}": at_precision(precision, folders, texts)
-                    for precision in (0.95, 0.99)
-                    for name, folders in (("Default", ours), ("SVM", svm))
-                },
-                "NMI": ", ".join(f"{each['label_nmi']:.3f}" for each in clusters),
-                "Smallest cluster": f"{min(min(each['usage']) for each in clusters):.1%}",
-            }
-        )
-    return [accuracy, confidence]
+        accuracy = {
+            "Data": NAMES[task],
+            "Default (each seed)": percent([run["test_accuracy"] for run in runs], each=True),
+            "SVM": percent([run["test_accuracy"] for run in peers]),
+            "Lead": paired_lead(ours, svm),
+            "Network alone": percent([accuracy_without("linear", ours[0])]),
+            "Path alone": percent([accuracy_without("network", ours[0])]),
+            "MiB: ours / SVM": " / ".join(sizes),
+            "Longest run": f"{max(run['command_seconds'] for run in runs):.0f} s",
+        }
+        keep_table("lstm-accuracy", [accuracy])
+
+        both = {"Default": ours, "SVM": svm}
+        error = mean(run["test_calibration_error"] for run in runs)
+        nmi = sorted({f"{run['test_clusters']['label_nmi']:.2f}" for run in runs})
+        confidence = {"Data": NAMES[task], "Expected calibration error": f"{error:.3f}"}
+        confidence |= {name: at_precision(0.95, folders, []) for name, folders in both.items()}
+        confidence["NMI"] = " to ".join(dict.fromkeys([nmi[0], nmi[-1]]))
+        keep_table("lstm-confidence", [confidence])
+        if (beyond := DATA / task / "out_of_scope.csv.gz").exists():
+            texts = pd.read_csv(beyond, header=None).iloc[:, -1].tolist()
+            for precision in (0.95, 0.99):
+                row = {name: at_precision(precision, runs, texts) for name, runs in both.items()}
+                keep_table("lstm-out-of-scope", [{"Precision asked for": str(precision)} | row])
 
 
-def ablation(tasks: list[str], out: Path) -> list[Table]:
-    table = []
+def ablation(tasks: list[str], out: Path) -> None:
     for name, settings in ABLATIONS.items():
         row = {"Variant": name}
-        for task in tasks or ABLATED_TASKS:
+        for task, arguments in ABLATED_TASKS.items():
             folder = out / "ablation" / task / (settings.replace(" ", ",") or "whole")
             options = "".join(f" --set {setting}" for setting in settings.split())
-            run = metrics_of(ABLATED_TASKS[task] + options, 0, folder)
-            row[task] = percent([run["test_accuracy"]])
-            row[f"{task}: network alone"] = percent([accuracy_without("linear", folder)])
-            row[f"{task}: NMI"] = f"{run['test_clusters']['label_nmi']:.2f}"
-        table.append(row)
-    return [table]
+            run = metrics_of(arguments + options, 0, folder)
+            both = (
+                percent([each])
+                for each in (run["test_accuracy"], accuracy_without("linear", folder))
+            )
+            row[NAMES[task]] = " / ".join([*both, f"{run['test_clusters']['label_nmi']:.2f}"])
+        keep_table("lstm-ablation", [row])
 
 
 def write_rows(path: Path, rows: Rows) -> str:
@@ -169,7 +171,7 @@ def write_rows(path: Path, rows: Rows) -> str:
     return shlex.quote(str(path))
 
 
-def unlabelled(tasks: list[str], out: Path) -> list[Table]:
+def unlabelled(tasks: list[str], out: Path) -> None:
     """500 labelled AG News descriptions, and then no real label at all."""
     request, out = Request(Columns("body")), out / "unlabelled"
     rows = read_training_rows("ag_news", request)
@@ -178,17 +180,18 @@ def unlabelled(tasks: list[str], out: Path) -> list[Table]:
     few = [label if n in known else "" for n, label in enumerate(rows.labels)]
     shuffled = np.random.default_rng(0).permutation(rows.labels).tolist()
     variants = {
-        "500 labels": (few, "--set use_unlabelled=false"),
-        "500 labels, the rest unlabelled": (few, ""),
-        "Every label shuffled": (shuffled, "--set linear_path=false"),
+        "500 with labels": (few, "--set use_unlabelled=false"),
+        "Those, and the rest without labels": (few, ""),
+        "All, with their labels shuffled": (shuffled, "--set linear_path=false"),
     }
     table = []
     for number, (name, (labels, options)) in enumerate(variants.items()):
         source = write_rows(out / "train.csv", Rows(rows.texts, labels, rows.columns))
         run = metrics_of(f"{source} --test {test} {options}", 0, out / str(number))
+        accuracy = percent([run["test_accuracy"]])
         nmi = f"{run['test_clusters']['label_nmi']:.3f}"
-        table.append({"Training rows": name, "Test": percent([run["test_accuracy"]]), "NMI": nmi})
-    return [table]
+        table.append({"Training rows": name, "Accuracy": accuracy, "NMI": nmi})
+    keep_table("unlabelled", table)
 
 
 def main() -> None:
@@ -198,8 +201,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=", ".join(TASKS))
     parser.add_argument("--out", type=Path, default=Path("runs", "default"))
     arguments = parser.parse_args()
-    tables = studies[arguments.study](arguments.tasks, arguments.out)
-    print(hardware(), *map(markdown_table, tables), sep="\n\n")
+    studies[arguments.study](arguments.tasks, arguments.out)
 
 
 if __name__ == "__main__":

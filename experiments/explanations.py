@@ -1,6 +1,6 @@
 """Do the highest-scored words matter more than random ones, and how long does explaining take?
 
-python -m experiments.explanations RUN...
+python -m experiments.explanations NAME=RUN...
 """
 
 import argparse
@@ -10,12 +10,12 @@ from timeit import repeat
 import numpy as np
 
 from clue_tf.runs.finished import FinishedRun
-from experiments.report import hardware, markdown_table
+from experiments.report import keep_table
 
 TEXTS, DELETED = 200, 3
 
 
-def row(run: FinishedRun) -> dict[str, str]:
+def row(name: str, run: FinishedRun) -> dict[str, str]:
     model, rng = run.opened[1], np.random.default_rng(0)
     texts = run.answers["text"].sample(min(TEXTS, len(run.answers)), random_state=0)
     falls = []
@@ -29,19 +29,20 @@ def row(run: FinishedRun) -> dict[str, str]:
     highest, random = np.mean(falls, axis=0)
     words = dict.fromkeys(filter(str.isalpha, chain.from_iterable(texts.str.lower().str.split())))
     fifty = " ".join(list(words)[:50])
+    seconds = np.median(repeat(lambda: model.explain(fifty), number=1))
     return {
-        "Run": f"{run.config['source']}, {run.config['model']}",
-        "Highest-scored": f"{highest:.3f}",
-        "Random": f"{random:.3f}",
-        "50 different words": f"{np.median(repeat(lambda: model.explain(fifty), number=1)):.3f} s",
+        "Model": name,
+        "The highest-scored": f"{highest:.3f}",
+        "Random ones": f"{random:.3f}",
+        "Explaining 50 words": f"{1000 * seconds:.0f} ms",
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("runs", nargs="+", metavar="RUN", type=FinishedRun)
-    table = [row(run) for run in parser.parse_args().runs]
-    print(f"{hardware()}; mean fall in probability over {TEXTS} texts\n\n{markdown_table(table)}")
+    parser.add_argument("runs", nargs="+", metavar="NAME=RUN")
+    named = (each.rpartition("=") for each in parser.parse_args().runs)
+    keep_table("explanations", [row(name or run, FinishedRun(run)) for name, _, run in named])
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from clue_tf.startup import start_tensorflow
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import FIRST_WORD
 from experiments.process import metrics_of
-from experiments.report import hardware, markdown_table
+from experiments.report import hardware, keep_table, markdown_table
 
 BITS_A_MEGABYTE = 2**23
 LSTM_UNITS = 50
@@ -66,8 +66,8 @@ def imdb_rows(glove: str) -> list[tuple[str, tuple, str, list[dict]]]:
     pretrained = {"vectors": glove, "width": 50, "max_words": 50_000}
     codes = pretrained | {"num_codebooks": 16}
     return [
-        ("GloVe (not comparable)", (85.947, None, 87.18), "se", [pretrained]),
-        ("GloVe's codes (not comparable)", (2.305, None, 88.15), "codes", [codes]),
+        ("GloVe", (85.947, None, 87.18), "se", [pretrained]),
+        ("GloVe's codes", (2.305, None, 88.15), "codes", [codes]),
         ("Codes", (0.245, 0.353, 83.43), "codes", [codes | {"max_words": 15_000}]),
         ("SE", (0.092, 0.137, 86.84), "se", [{"width": 8, "max_words": 3000}]),
         ("CE", (0.004, 0.046, 85.58), "ce", shapes("ce", 0.004)),
@@ -128,7 +128,6 @@ def imdb(glove: str, out: Path) -> list[dict[str, str]]:
                 "Poster": f"{accuracy:.2f}",
                 "Ours": f"{100 * best['test_accuracy']:.2f}",
                 "Ours, soft": f"{100 * soft_accuracy(best['folder']):.2f}" if samples else "",
-                "Shape": best["folder"].name,
             }
         )
     return table
@@ -198,12 +197,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs", "poster"))
     arguments = parser.parse_args()
     if arguments.study == "imdb":
-        table = imdb(arguments.glove, arguments.out)
+        keep_table("poster-imdb", imdb(arguments.glove, arguments.out))
     elif sources := arguments.sources or [name for name in POSTER if local_copy(name)]:
         table = (sizes if arguments.study == "sizes" else curves)(sources, arguments.out)
+        print(f"{hardware()}; seed 0\n\n{markdown_table(table)}")
     else:
         parser.error("CLUE_DATA holds none of the poster's data sets. Name the data to use.")
-    print(f"{hardware()}; seed 0\n\n{markdown_table(table)}")
 
 
 if __name__ == "__main__":

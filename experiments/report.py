@@ -1,9 +1,14 @@
-"""How experiments print their results."""
+"""How experiments print their results, and keep those of docs/results.md."""
 
+import json
 import os
 import platform
 import re
 from pathlib import Path
+from statistics import mean
+
+TABLES = Path(__file__).with_name("results") / "tables"
+RESULTS = Path(__file__).parents[1] / "docs" / "results.md"
 
 
 def hardware() -> str:
@@ -16,3 +21,29 @@ def markdown_table(rows: list[dict[str, str]]) -> str:
     header = list(rows[0])
     lines = [header, ["---"] * len(header), *([row[key] for key in header] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def keep_table(name: str, rows: list[dict[str, str]]) -> None:
+    """Print the rows, merge them into their result file, and rewrite docs/results.md from those."""
+    print(f"{name}; {hardware()}\n\n{markdown_table(rows)}\n", flush=True)
+    file = TABLES / f"{name}.json"
+    earlier = json.loads(file.read_text("utf-8")) if file.exists() else []
+    merged = {next(iter(row.values())): row for row in earlier}
+    merged |= {next(iter(row.values())): row | {"hardware": hardware()} for row in rows}
+    lines = ",\n".join(json.dumps(row, ensure_ascii=False) for row in merged.values())
+    file.write_text(f"[\n{lines}\n]\n", "utf-8")
+    RESULTS.write_text(with_kept_tables(RESULTS.read_text("utf-8")), "utf-8")
+
+
+def with_kept_tables(page: str) -> str:
+    def table(match: re.Match[str]) -> str:
+        rows = json.loads((TABLES / f"{match[1]}.json").read_text("utf-8"))
+        machines = "; ".join(sorted({row.pop("hardware") for row in rows}))
+        return f"<!-- table {match[1]} -->\n{markdown_table(rows)}\n\nOn {machines}.\n<!-- end -->"
+
+    return re.sub(r"(?s)<!-- table (\S+) -->.*?<!-- end -->", table, page)
+
+
+def percent(values: list[float], *, each: bool = False) -> str:
+    listed = f" ({', '.join(f'{100 * value:.2f}' for value in values)})"
+    return f"{100 * mean(values):.2f}{listed if each and len(values) > 1 else ''}"

@@ -18,9 +18,10 @@ from clue_tf.datasets.corpus import Request, Rows
 from clue_tf.datasets.sources import read_training_rows, short_name
 from experiments.peers import Candidate, pruned_svm, quantized_fasttext
 from experiments.process import metrics_of
-from experiments.report import hardware, markdown_table
+from experiments.report import keep_table
 
 KIB = (10, 25, 50, 100, 250)
+NAMES = {"ag_news": "AG News", "dbpedia": "DBpedia", "banking77": "Banking77"}
 PEERS = {"Pruned SVM": pruned_svm, "Quantized fastText": quantized_fasttext}
 STYLES = {
     "clue_tf": {"color": "#0072b2", "marker": "o", "linewidth": 2.5},
@@ -93,10 +94,12 @@ def main() -> None:
         results[short_name(source)] = models
         for name, points in models.items():
             scores = {kib: f"{100 * point['test_accuracy']:.2f}" for kib, point in points.items()}
-            row = {f"{kib} KiB": scores.get(str(kib), "does not fit") for kib in KIB}
-            table.append({"Data": short_name(source), "Model": name} | row)
+            row = {f"{kib} KiB": scores.get(str(kib), "Does not fit") for kib in KIB}
+            table.append(
+                {"Data and model": f"{NAMES.get(short_name(source), source)}, {name}"} | row
+            )
     plot(results, arguments.plot)
-    print(f"{hardware()}; seed 0\n\n{markdown_table(table)}")
+    keep_table("sizes", table)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """The matrix behind the paper's tables, and the page that shows them."""
 
 import json
+import shutil
 from collections import Counter
 
-from experiments import reproduce
+from experiments import report, reproduce
 
 
 def test_the_matrix_has_every_model_and_three_seeds_of_some():
@@ -44,3 +45,15 @@ def test_finished_cells_are_skipped_and_the_table_marks_what_differs(tmp_path, m
 def test_the_manual_shows_the_committed_results():
     page = (reproduce.ROOT / "docs" / "reproducing.md").read_text(encoding="utf-8")
     assert reproduce.tables(reproduce.ROOT / "experiments" / "results" / "two-cores") in page
+
+
+def test_every_table_of_the_results_page_comes_from_its_file(tmp_path, monkeypatch):
+    page = report.RESULTS.read_text("utf-8")
+    assert report.with_kept_tables(page) == page
+    assert all(f"<!-- table {file.stem} -->" in page for file in report.TABLES.iterdir())
+
+    monkeypatch.setattr(report, "TABLES", shutil.copytree(report.TABLES, tmp_path / "tables"))
+    monkeypatch.setattr(report, "RESULTS", shutil.copy(report.RESULTS, tmp_path / "results.md"))
+    row = {"Training rows": "500 with labels", "Accuracy": "1.23", "NMI": "0.456"}
+    report.keep_table("unlabelled", [row])
+    assert "| 500 with labels | 1.23 | 0.456 |\n| Those, and" in report.RESULTS.read_text("utf-8")

@@ -19,7 +19,7 @@ class Interrupted(KeyboardInterrupt):
 @contextmanager
 def on_interrupt(handler: Callable[[], None]) -> Iterator[None]:
     """Call `handler` at the first Ctrl-C or SIGTERM. A second one stops the program at once."""
-    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+    if threading.current_thread() is not threading.main_thread():  # only that one gets signals
         yield
         return
 

@@ -140,7 +140,7 @@ def _clean_up(path: Path) -> None:
 
 
 def _is_old_scratch_run(entry: Path) -> bool:
-    """The first release fitted each trial and baseline in a hidden folder with a random name."""
+    """The first release fitted each trial and baseline in a hidden folder of a random name."""
     marks = [_written_by_us(entry / name) for name in ("config.json", "inputs.json", "search.json")]
     return bool(re.fullmatch(r"\.\w{8}", entry.name)) and marks == [True, False, False]
 

@@ -36,7 +36,7 @@ def train(
     """
     if overwrite and resume:
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
-    chief = is_chief()  # the others may share its disk, but never write
+    chief = is_chief()  # only the chief writes, though other workers may share its disk
     path = Path(out).expanduser() if out else None
     sources = [os.fspath(each) for each in (source, test, settings.get("vectors")) if each]
 
