@@ -9,7 +9,7 @@ from pydantic import ValidationError, field_validator
 
 from clue_tf import settings as groups
 from clue_tf.errors import ClueError, listing, nearest
-from clue_tf.model_kinds import EMBEDDING_SETTINGS, KINDS, ModelKind
+from clue_tf.model_kinds import BUILT_IN_ENCODERS, EMBEDDING_SETTINGS, KINDS, ModelKind
 from clue_tf.recipes import PAPER_LENGTHS
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,7 @@ class Config(
     groups.EmbeddingSettings,
     groups.AutoencoderSettings,
     groups.AlignmentSettings,
+    groups.FineTuningSettings,
     groups.EncoderSettings,
     groups.TrainingSettings,
     groups.WordSettings,
@@ -38,10 +39,19 @@ class Config(
     @classmethod
     def from_recipe(cls, dataset: str = "", long_texts: bool = False, /, **settings: Any) -> Self:
         """Start from the recipe that `settings` names, and apply the others over it."""
+        if settings.get("encoder") == "auto":  # `preparation.encoder_choice` replaces it
+            del settings["encoder"]
         asked = cls().changed(**settings)
         if asked.max_size and "model" not in settings:
             asked = asked.changed(model="compact-me")
         kind = KINDS[asked.model]
+        if asked.is_pretrained:
+            if asked.max_size or not kind.pretrained:
+                raise ClueError(
+                    f"encoder cannot be {asked.encoder!r}: a pretrained one is for CluE without "
+                    f"--max-size. The others are {listing(BUILT_IN_ENCODERS)}."
+                )
+            kind = kind.pretrained
         if "embedding" in settings and asked.embedding not in kind.embeddings:
             raise ClueError(f"That embedding is for CluE, or the model compact-{asked.embedding}.")
         for key in kind.refused.keys() & settings:
@@ -63,7 +73,13 @@ class Config(
     @property
     def kind(self) -> ModelKind:
         named = KINDS[self.model]
+        if self.is_pretrained and named.pretrained:
+            return named.pretrained
         return (self.encoder == "sum" and named.summing) or named
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.encoder not in BUILT_IN_ENCODERS
 
     @property
     def knows_unseen_words(self) -> bool:
@@ -72,6 +88,8 @@ class Config(
 
     def takes(self, key: str) -> bool:
         """Whether this setting has any effect on the model."""
+        if key == "encoder" and self.kind.pretrained:
+            return self.encoder == "lstm"  # CluE has no other built-in one
         named = self.kind.settings
         if self.kind.network and "embedding" in named:
             named += EMBEDDING_SETTINGS[self.embedding]
@@ -92,7 +110,7 @@ class Config(
                 settings[key] = os.fspath(value)
             elif key == "text_columns" and isinstance(value, str):
                 settings[key] = (value,)
-            elif value in ("auto", "none") and key not in ("vectors", "label_column"):
+            elif value in ("auto", "none") and key not in ("vectors", "label_column", "encoder"):
                 settings[key] = None
         try:
             return self.model_validate(self.model_dump() | settings)
@@ -119,7 +137,11 @@ class Config(
             "own_words": 100 if self.own_words is None else self.own_words,
         }
         epoch = -(-rows // batch_size)
-        if self.rate_decay and not self.kind.stops_early:
+        if self.kind.epochs:
+            fewest, most, steps = self.kind.epochs
+            max_steps = self.max_steps or max(fewest * epoch, min(most * epoch, steps))
+            eval_every = -(-max_steps // 4)
+        elif self.rate_decay and not self.kind.stops_early:
             # Many epochs suit thousands of rows, and two suit hundreds of thousands.
             many_epochs = (10 if short else 6) * epoch
             max_steps = self.max_steps or max(min(many_epochs, 1500), 2 * epoch, 150)

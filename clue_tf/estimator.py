@@ -17,6 +17,7 @@ from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.errors import ClueError
 from clue_tf.files import write_bytes
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.encoder_choice import with_encoder
 from clue_tf.preparation.split import Split
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, checked_texts, load
@@ -30,6 +31,8 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
     `random_state` is the setting `seed`, and the dictionary `settings` holds any others.
     """
 
+    encoder: str | None = None  # for the first release's pickles, which lack it
+
     def __init__(
         self,
         model: str | None = None,
@@ -41,6 +44,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         class_weight: str | None = None,
         random_state: int | None = None,
         settings: dict[str, Any] | None = None,
+        encoder: str | None = None,
     ) -> None:
         self.model = model
         self.max_size = max_size
@@ -50,14 +54,15 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
         self.random_state = random_state
         self.settings = settings
+        self.encoder = encoder
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A label that is None, NaN or "" marks its text as unlabelled."""
         settings = self._settings()
         config = Config.from_recipe(**settings)
-        config.warn_of_unused(settings)
         classes, rows = _rows(X, y, sample_weight)
-        corpus = Corpus(Split.of(rows, config), settings)
+        corpus = with_encoder(Corpus(Split.of(rows, config), settings))
+        corpus.config.warn_of_unused(settings)
         # The file's bytes are what a pickle keeps, since later releases promise to read them.
         self._model_file, self.metrics_ = trainer.train(corpus, corpus.config, Recorder())
         self._classifier = load(self._model_file)

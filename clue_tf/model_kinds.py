@@ -10,6 +10,7 @@ from clue_tf.recipes import Recipe, Settings
 
 BASELINE = "tfidf-linear"  # which every other model is compared with
 
+BUILT_IN_ENCODERS = ("lstm", "gru", "rnn", "sum")  # any other names a pretrained one
 _GUMBEL = ("word_clusters", "temperature", "anneal_rate", "min_temperature", "pointer_rate_factor")
 EMBEDDING_SETTINGS = {
     "se": ("unseen_words",),
@@ -42,6 +43,8 @@ class ModelKind(NamedTuple):
     refused: dict[str, str] = {}  # settings that would be a mistake, and what to say
     under_budget: Settings = {}  # empty if it cannot keep to `max_size`
     summing: "ModelKind | None" = None  # what it is with `encoder=sum`
+    pretrained: "ModelKind | None" = None  # what it is with a pretrained encoder
+    epochs: tuple[int, int, int] | None = None  # the fewest, the most, and the steps to aim for
     axes: dict[str, list[Any]] = {}  # what `tune` searches unless told otherwise
 
 
@@ -56,15 +59,29 @@ def _both(default: Recipe, paper: Recipe, **settings: Any) -> dict[str, Recipe]:
 
 
 def _clue(autoencoder: str | None) -> ModelKind:
+    shared = ("training", "encoder", "alignment", *["autoencoder"] * bool(autoencoder))
+    axes = {"num_clusters": [*range(1, 9)], "num_layers": [*range(1, 9)]}
+    default = recipes.CLUE.changed(use_unlabelled=bool(autoencoder))
+    pretrained = ModelKind(
+        _family("pretrained", "pretrained:PretrainedClue", "pretrained_scores"),
+        _both(Recipe(default.settings), recipes.CLUE_PAPER, **recipes.PRETRAINED),
+        (*shared, "fine_tuning", "min_count", "max_words"),
+        method="clue_tf.methods.fine_tuning:fit",
+        network="clue_tf.models.pretrained:PretrainedCluE",
+        spec={"autoencoder": autoencoder},
+        epochs=(3, 6, 500),
+        axes=axes,
+    )
     return ModelKind(
         _family("clue", "clue:ClueNetwork", "clue_scores"),
-        _both(recipes.CLUE.changed(use_unlabelled=bool(autoencoder)), recipes.CLUE_PAPER),
-        ("words", "training", "alignment", "embedding", *["autoencoder"] * bool(autoencoder)),
+        _both(default, recipes.CLUE_PAPER),
+        (*shared, "words", "embedding"),
         network="clue_tf.models.clue:CluE",
         spec={"autoencoder": autoencoder},
         embeddings=tuple(EMBEDDING_SETTINGS),
         under_budget=recipes.NETWORK_BUDGET,
-        axes={"num_clusters": [*range(1, 9)], "num_layers": [*range(1, 9)]},
+        pretrained=pretrained,
+        axes=axes,
     )
 
 
@@ -153,5 +170,7 @@ KINDS = {
 
 
 def families() -> dict[str, FileFamily]:
-    kinds = (each for kind in KINDS.values() for each in (kind, kind.summing) if each)
+    kinds = (
+        each for kind in KINDS.values() for each in (kind, kind.summing, kind.pretrained) if each
+    )
     return {kind.family.name: kind.family for kind in kinds}

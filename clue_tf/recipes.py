@@ -35,7 +35,7 @@ PLAIN = Recipe({}).changed(
     max_steps=10_000,
     final_pass=False,
 )
-PAPER_SPLITS = PLAIN.changed(max_holdout_rows=None)._replace(
+PAPER_SPLITS = PLAIN.changed(max_holdout_rows=None, holdout_by="shuffle")._replace(
     for_dataset={"imdb": {"split": "80-20"}, "yahoo_answers": {"split": "80-20"}}
 )
 CLUE_PAPER = PAPER_SPLITS.changed(
@@ -69,6 +69,7 @@ COMPACT = PLAIN.changed(
 )
 POSTER = COMPACT._replace(for_dataset={"imdb": {"max_holdout_rows": 2000}}).changed(
     max_holdout_rows=5000,
+    holdout_by="shuffle",
     max_length=400,
     batch_size=20,
     learning_rate=1e-3,
@@ -79,6 +80,16 @@ POSTER = COMPACT._replace(for_dataset={"imdb": {"max_holdout_rows": 2000}}).chan
 )
 
 # These go over either recipe.
+PRETRAINED: Settings = {
+    "vectors": "none",
+    "batch_size": 32,
+    "dropout": 0.4,
+    "word_dropout": 0.15,
+    "learning_rate": 2e-3,
+    "rate_decay": True,
+    "clip_norm": 1.0,
+    "max_steps": None,
+}
 TFIDF: Settings = {"vectors": "none", "max_length": NGRAM_LENGTH, "weight_bits": 16}
 TEXT_GCN: Settings = {
     "drop_stop_words": True,

@@ -43,6 +43,7 @@ class SourceSettings(Group):
     split: Literal["official", "80-20"] = "official"
     max_rows: PositiveInt | None = None
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+    holdout_by: Literal["hash", "shuffle"] = "hash"
     max_holdout_rows: PositiveInt | None = 10_000
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
 
@@ -91,9 +92,17 @@ class TrainingSettings(Group):
 
 
 class EncoderSettings(Group):
-    encoder: Literal["lstm", "gru", "rnn", "sum"] = "lstm"
+    encoder: Annotated[str, Field(min_length=1)] = "lstm"
     hidden_units: PositiveInt = 50
     parser: Annotated[str, Field(min_length=1)] | None = None
+
+
+class FineTuningSettings(Group):
+    trained_layers: NonNegativeInt | None = None
+    encoder_rate: PositiveFloat = 1e-4
+    label_smoothing: Rate = 0.1
+    label_names: bool = True
+    head: Literal["clue", "mean"] = "clue"
 
 
 class AlignmentSettings(Group):
@@ -135,6 +144,7 @@ class BudgetSettings(Group):
 GROUPS: dict[str, type[Group]] = {
     "words": WordSettings,
     "training": TrainingSettings,
+    "fine_tuning": FineTuningSettings,
     "alignment": AlignmentSettings,
     "autoencoder": AutoencoderSettings,
 }

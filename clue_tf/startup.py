@@ -34,3 +34,10 @@ def start_tensorflow() -> None:
         os.dup2(stderr, 2)
         os.close(stderr)
     tf.get_logger().setLevel("ERROR")
+
+
+def has_gpu() -> bool:
+    start_tensorflow()
+    import tensorflow as tf
+
+    return bool(tf.config.get_visible_devices("GPU"))

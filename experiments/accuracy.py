@@ -10,7 +10,7 @@ import os
 import shlex
 from pathlib import Path
 
-from experiments.process import metrics_of
+from experiments.process import SHUFFLED, metrics_of
 from experiments.report import keep_table, percent
 
 PAPER = "--recipe paper --vectors sentence-transformers/all-MiniLM-L6-v2 --set batch_size=64"
@@ -46,7 +46,7 @@ def of_split(split: str, runs: list[dict], *, each: bool = False) -> str:
 
 def budget(out: Path) -> None:
     for name, source in BUDGETED.items():
-        arguments = f"{shlex.quote(source)} --max-size 50KiB"
+        arguments = f"{shlex.quote(source)} --max-size 50KiB {SHUFFLED}"
         runs = runs_of(name, arguments, out)
         plain = f"{arguments} --model compact-se --set refinements=0"
         first = {

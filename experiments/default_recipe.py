@@ -1,4 +1,4 @@
-"""The default recipe against `tfidf-linear` on the same rows, and what each of its parts gives.
+"""The default recipe's LSTM against `tfidf-linear` on the same rows, and what each part gives.
 
     python -m experiments.default_recipe scores [TASK...]
     python -m experiments.default_recipe ablation
@@ -25,8 +25,8 @@ from clue_tf.datasets.splits import sample_rows
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import Classifier
+from experiments import process
 from experiments.parts import without
-from experiments.process import metrics_of
 from experiments.report import keep_table, percent
 
 DATA = Path(os.environ.get("CLUE_DATA", "."))
@@ -74,6 +74,11 @@ ABLATIONS = {
     "No final pass": "final_pass=false",
     "No pretrained vectors": "vectors=none",
 }
+
+
+def metrics_of(arguments: str, seed: int, folder: Path) -> dict:
+    lstm = "" if "tfidf-linear" in arguments else "--encoder lstm"
+    return process.metrics_of(f"{arguments} {lstm} {process.SHUFFLED}", seed, folder)
 
 
 def answers(folder: Path) -> pd.DataFrame:

@@ -10,12 +10,21 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 PROGRAM = Path(sys.executable).with_name("clue-tf")
+# The split that the tables of the LSTM and of the byte budget were measured on.
+SHUFFLED = "--set=holdout_by=shuffle"
 
 
-def metrics_of(arguments: str, seed: int, folder: Path) -> dict:
+def metrics_of(arguments: str, seed: int, folder: Path, *, baseline: bool = False) -> dict:
     """Train into `folder`, unless it holds a finished run. Adds `command_seconds`."""
     if not (path := folder / "metrics.json").exists():
-        options = ["--seed", str(seed), "--out", folder, "--overwrite", "--no-baseline"]
+        options = [
+            "--seed",
+            str(seed),
+            "--out",
+            folder,
+            "--overwrite",
+            f"--set=baseline={baseline}",
+        ]
         command, start = [PROGRAM, "train", *shlex.split(arguments), *options], time.perf_counter()
         subprocess.run(command, check=True, stdout=sys.stderr)
         seconds = {"command_seconds": time.perf_counter() - start}

@@ -14,7 +14,8 @@ RESULTS = Path(__file__).parents[1] / "docs" / "results.md"
 def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores"
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return f"{named[1] if named else platform.machine()}, {cores} core{'s' * (cores != 1)}"
 
 
 def markdown_table(rows: list[dict[str, str]]) -> str:

@@ -17,7 +17,7 @@ import clue_tf
 from clue_tf.datasets.corpus import Request, Rows
 from clue_tf.datasets.sources import read_training_rows, short_name
 from experiments.peers import Candidate, pruned_svm, quantized_fasttext
-from experiments.process import metrics_of
+from experiments.process import SHUFFLED, metrics_of
 from experiments.report import keep_table
 
 KIB = (10, 25, 50, 100, 250)
@@ -38,14 +38,15 @@ def accuracy(candidate: Candidate, rows: Rows) -> float:
 
 def ours(source: str, out: Path) -> Points:
     # No final pass, since the peers do not train on the holdout either.
-    arguments = (shlex.join([source, f"--max-size={kib}KiB", "--set=final_pass=no"]) for kib in KIB)
+    options = [SHUFFLED, "--set=final_pass=no"]
+    arguments = (shlex.join([source, f"--max-size={kib}KiB", *options]) for kib in KIB)
     return {str(k): metrics_of(a, 0, out / f"{k}KiB") for k, a in zip(KIB, arguments, strict=True)}
 
 
 def peer(name: str, source: str, out: Path) -> Points:
     path = out / f"{name.lower().replace(' ', '-')}.json"
     if not path.exists():
-        data = clue_tf.prepare(source, max_size="50KiB", seed=0)
+        data = clue_tf.prepare(source, max_size="50KiB", holdout_by="shuffle")
         train = read_training_rows(source, Request()).take(data.corpus.split.train_numbers)
         points: Points = {}
         for budget, candidate in PEERS[name](train, [1024 * kib for kib in KIB]):

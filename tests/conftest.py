@@ -10,8 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from hypothesis import settings
 
-from tests.helpers import TINY, run_cli, write_toy_csv
+from tests.helpers import FINE_TUNING, TINY, run_cli, write_toy_csv
 
+USERS_ENVIRONMENT = dict(os.environ)  # for the one test that reads a real model
 _home = tempfile.TemporaryDirectory()
 os.environ.pop("CLUE_DATA", None)
 os.environ.pop("HF_HUB_CACHE", None)
@@ -61,6 +62,24 @@ def toy_run(tmp_path_factory, toy_csv):
     test = write_toy_csv(folder / "test.csv", rows=45, seed=1)
     assignments = [f"--set={key}={value}" for key, value in TINY.items()]
     result = run_cli("train", toy_csv, "--test", test, "--out", folder / "run", *assignments)
+    assert result.code == 0, result.err
+    return TrainedRun(folder / "run", test, result)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from tests.tiny_encoder import write_encoder
+
+    return write_encoder(tmp_path_factory.mktemp("hub") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def encoder_run(tmp_path_factory, toy_csv, encoder):
+    """A finished run with a pretrained encoder, whose lower layer is frozen."""
+    folder = tmp_path_factory.mktemp("encoder-run")
+    test = write_toy_csv(folder / "test.csv", rows=45, seed=1)
+    options = ["--test", test, "--out", folder / "run", "--encoder", encoder, *FINE_TUNING]
+    result = run_cli("train", toy_csv, *options)
     assert result.code == 0, result.err
     return TrainedRun(folder / "run", test, result)
 

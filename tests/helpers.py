@@ -22,6 +22,7 @@ TINY = {
     "eval_every": 20,
     "reconstruction_samples": 8,
 }
+FINE_TUNING = ["--set=trained_layers=1", "--set=max_steps=20", "--set=encoder_rate=0.003"]
 # The paper's autoencoder, without the rest of its recipe.
 PAPER_AUTOENCODER = {"reconstruction": "squared", "alpha": 1, "lambda_kl": 1}
 
@@ -112,7 +113,7 @@ def tokens_of(texts):
     from clue_tf.text.tokenizer import Tokenizer
     from clue_tf.text.tokens import Tokens
 
-    return Tokens.of(map(Tokenizer(), texts))
+    return Tokens.of(map(Tokenizer(), texts), texts)
 
 
 def inputs_of(data, texts):

@@ -37,12 +37,13 @@ def test_the_holdout_takes_its_share_of_each_class():
 @given(
     st.lists(st.tuples(st.integers(0, 15), st.sampled_from("abc"), st.booleans())),
     st.integers(0, 9),
+    st.booleans(),
 )
-def test_repeats_stay_on_one_side_and_no_row_or_class_is_lost(drawn, seed):
+def test_repeats_stay_on_one_side_and_no_row_or_class_is_lost(drawn, seed, by_hash):
     drawn += [(100, "z", False), (101, "z", False)]
     texts = [f"TEXT  {n}" if shout else f"text {n}" for n, _, shout in drawn]
     rows = rows_of([label for _, label, _ in drawn], texts)
-    train, holdout = split_rows(rows, 0.3, seed)
+    train, holdout = split_rows(rows, 0.3, seed, by_hash=by_hash)
     assert sorted([*train, *holdout]) == list(range(len(rows)))
     assert not {drawn[row][0] for row in train} & {drawn[row][0] for row in holdout}
     assert set(rows.take(train).labels) == set(rows.labels)
@@ -155,3 +156,16 @@ def test_each_row_is_tokenized_once(tmp_path, monkeypatch, settings):
     test = write_csv(tmp_path / "test.csv", [("text", "label"), *rows[:20]])
     clue_tf.train(source, test=test, out=tmp_path / "run", **settings | {"vectors": "none"})
     assert (set(calls.values()), len(calls) >= 90) == ({1}, True)
+
+
+# Of ten rows a class one is held out, and the eleventh replaces it one time in eleven.
+@pytest.mark.parametrize(("rows_a_class", "kept"), [(10, 0.88), (25, 0.9), (300, 0.9)])
+def test_the_holdout_stays_when_a_tenth_more_rows_arrive_in_any_order(rows_a_class, kept):
+    def holdout(numbers):
+        rows = rows_of([str(n % classes) for n in numbers], [f"text {n}" for n in numbers])
+        return set(rows.take(split_rows(rows, 0.1, seed=0, by_hash=True)[1]).texts)
+
+    classes, rng = 9000 // rows_a_class, np.random.default_rng(0)
+    first = holdout(range(9000))
+    assert holdout(rng.permutation(9000)) == first
+    assert len(holdout(rng.permutation(9900)) & first) >= kept * len(first)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import clue_tf
 from clue_tf.engine.machines import is_chief
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.pretrained.checkpoint import Checkpoint
 from tests.helpers import PROGRAM, TINY, free_port
 
 # No noise and no per-batch term. Every step is clipped, and Adam is lazy.
@@ -95,3 +96,21 @@ def test_the_chief_is_the_named_one_or_the_first_worker(cluster, kind, chief, mo
     )
     with pytest.raises(clue_tf.ClueError, match="Cannot use TF_CONFIG"):
         is_chief()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("machines", [1, 2])
+def test_a_pretrained_encoder_trains_on_two_replicas(toy_csv, encoder, tmp_path, machines):
+    options = ["--encoder", encoder, "--set=trained_layers=1", "--set=encoder_rate=0.01"]
+    cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}
+    tasks = [{"cluster": cluster, "task": {"type": "worker", "index": n}} for n in range(2)]
+    if machines == 1:
+        options, tasks = [*options, "--set=replicas=2"], [None]
+    for _, err, code in finish(*(start(toy_csv, tmp_path, *options, cluster=t) for t in tasks)):
+        assert code == 0, err
+    assert json.loads((tmp_path / "metrics.json").read_text())["device"] == "CPU × 2"
+    trained = SavedModel.read(tmp_path / "before-final-pass.clue").weights
+    moved = {
+        n for n, was in Checkpoint.read(str(encoder)).weights.items() if (trained[n] != was).any()
+    }
+    assert {name.split(".")[1] for name in moved} == {"1"}

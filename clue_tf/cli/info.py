@@ -19,7 +19,8 @@ def info(model: options.Model) -> None:
     parts = bytes_by_part(model_path(model))
     columns, hashed = saved.columns, "keys" in saved.weights
     known = "n-grams" if hashed else "words"
-    parameters = {name: array for name, array in saved.weights.items() if not name.endswith("keys")}
+    others = ("keys", "tokenizer")
+    parameters = {name: array for name, array in saved.weights.items() if not name.endswith(others)}
     embedding, whole = poster_megabytes(parameters)
     poster_size = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
     facts = {

@@ -40,6 +40,9 @@ def summarise(path: Path) -> None:
         print(f"Holdout accuracy {metrics['holdout_accuracy']:.2%}")
     if "baseline" in metrics:
         print(_comparison(metrics, split, run.config["select_by"]))
+    if (frozen := metrics.get("encoder", {}).get(f"frozen_{split}_accuracy")) is not None:
+        lead = 100 * (scores["accuracy"] - frozen)
+        print(f"The frozen encoder alone: {frozen:.2%}. {_verdict(lead, 'It', 'accuracy')}")
     if "clusters" in scores:
         print(_clusters(scores["clusters"]))
     if found := [f"{name}: {n:,}" for key, name in _COUNTS.items() if (n := metrics["data"][key])]:
@@ -60,13 +63,16 @@ def program() -> str:
 def _comparison(metrics: dict[str, Any], split: str, select_by: str) -> str:
     baseline = metrics["baseline"]
     lead = 100 * (metrics[f"{split}_{select_by}"] - baseline[f"{split}_{select_by}"])
-    winner = "This model" if lead > 0 else BASELINE
-    measure = "macro F1" if select_by == "macro_f1" else select_by
-    verdict = f"{winner} wins by {abs(lead):.2f} points of {measure}" if lead else "A tie"
+    verdict = _verdict(lead, BASELINE, "macro F1" if select_by == "macro_f1" else select_by)
     return (
         f"{BASELINE} on the same rows: {baseline[f'{split}_accuracy']:.2%}, macro F1 "
         f"{baseline[f'{split}_macro_f1']:.3f}, {size(baseline['model_bytes'])}. {verdict}"
     )
+
+
+def _verdict(lead: float, other: str, measure: str) -> str:
+    winner = "This model" if lead > 0 else other
+    return f"{winner} wins by {abs(lead):.2f} points of {measure}" if lead else "A tie"
 
 
 def _clusters(report: dict[str, Any]) -> str:

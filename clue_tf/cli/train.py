@@ -26,6 +26,7 @@ def train(
     label_column: options.LabelColumn = None,
     encoding: options.Encoding = None,
     vectors: training_options.Vectors = None,
+    encoder: training_options.Encoder = None,
     seed: training_options.Seed = None,
     max_size: training_options.MaxSize = None,
     time_limit: Annotated[
@@ -51,6 +52,7 @@ def train(
         label_column=label_column,
         encoding=encoding,
         vectors=vectors,
+        encoder=encoder,
         seed=seed,
         max_size=max_size,
         time_limit=time_limit,

@@ -20,6 +20,10 @@ Vectors = Annotated[
     str | None,
     Option(metavar="V", help="auto, glove, none, a vectors file, or a Hugging Face model."),
 ]
+Encoder = Annotated[
+    str | None,
+    Option(metavar="NAME", help="auto (default), lstm, a Hugging Face model id or its folder."),
+]
 Seed = Annotated[int | None, Option(metavar="N", help="Decides the split and the model.")]
 MaxSize = Annotated[
     str | None,

@@ -46,6 +46,7 @@ def tune(
     label_column: options.LabelColumn = None,
     encoding: options.Encoding = None,
     vectors: training_options.Vectors = None,
+    encoder: training_options.Encoder = None,
     seed: training_options.Seed = None,
     max_size: training_options.MaxSize = None,
     max_rows: training_options.MaxRows = None,
@@ -57,6 +58,8 @@ def tune(
     from clue_tf.datasets.sources import short_name
     from clue_tf.engine.interrupts import on_interrupt, stop_now
     from clue_tf.preparation.corpus import Corpus
+    from clue_tf.preparation.encoder_choice import with_encoder
+    from clue_tf.runs.inputs import earlier_choices
     from clue_tf.startup import start_tensorflow
     from clue_tf.tuning.space import search_space
 
@@ -69,6 +72,7 @@ def tune(
         label_column=label_column,
         encoding=encoding,
         vectors=vectors,
+        encoder=encoder,
         seed=seed,
         max_size=max_size,
         max_rows=max_rows,
@@ -76,11 +80,13 @@ def tune(
     )
     space = search_space(Config.from_recipe(**settings), settings, axes or [])
     seconds = Config().changed(time_limit=time_limit).time_limit
-    corpus = Corpus.read(source, test, settings)
+    out = (out or Path("runs", f"{short_name(source)}-search")).expanduser()
+    corpus = Corpus.read(source, test, earlier_choices(out / "search.json") | settings)
+    corpus = corpus if "encoder" in space else with_encoder(corpus, space)
+    corpus.config.warn_of_unused([*settings, *space])
     start_tensorflow()
     from clue_tf.tuning.search import search
 
-    out = (out or Path("runs", f"{short_name(source)}-search")).expanduser()
     try:
         with on_interrupt(stop_now):
             best = search(corpus, space, out, method, max_trials, seconds)

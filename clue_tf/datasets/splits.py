@@ -10,21 +10,26 @@ from clue_tf.text.sequences import Integers
 from clue_tf.text.tokenizer import normalise
 
 
-def split_rows(rows: Rows, fraction: float, seed: int) -> tuple[Integers, Integers]:
+def split_rows(
+    rows: Rows, fraction: float, seed: int, *, by_hash: bool = False
+) -> tuple[Integers, Integers]:
     """Return the row numbers that stay, and those set aside: `fraction` of each class.
 
-    Every class keeps a row. Texts that differ only in case or spacing are repeats.
+    Every class keeps a row. Texts that differ only in case or spacing are repeats. `by_hash` sets
+    aside the texts with the lowest hashes, which other rows and their order hardly affect.
     """
-    order = np.random.default_rng(seed).permutation(len(rows))
-    labels = rows.strata()[order]
-    texts = digests(rows.texts)[order]
+    labels, texts = rows.strata(), digests(rows.texts, seed + 1 if by_hash else 0)
+    shuffled = np.random.default_rng(seed).permutation(len(rows))
+    order = np.lexsort((labels, ~texts)) if by_hash else shuffled
+    labels, texts = labels[order], texts[order]
     _, first_row, group_of_row, sizes = np.unique(
         texts, return_index=True, return_inverse=True, return_counts=True
     )
     free = np.ones(len(sizes), bool)
     free[group_of_row[np.unique(labels, return_index=True)[1]]] = False
-    # A fresh order: that of `first_row` would favour texts with many repeats.
-    groups = np.random.default_rng([seed, 1]).permutation(np.flatnonzero(free))
+    groups = np.flatnonzero(free)
+    if not by_hash:  # a fresh order, since that of `first_row` favours texts with many repeats
+        groups = np.random.default_rng([seed, 1]).permutation(groups)
 
     aside = np.zeros(len(sizes), bool)
     class_of_group = labels[first_row[groups]]
@@ -63,10 +68,10 @@ def sample_rows(rows: Rows, most: int, seed: int) -> Integers:
     return np.sort(order[np.argsort(depth_in_class, kind="stable")[:most]])
 
 
-def digests(texts: list[str]) -> Integers:
-    return np.fromiter(map(_digest, texts), np.uint64, len(texts))
+def digests(texts: list[str], salt: int = 0) -> Integers:
+    return np.fromiter((_digest(text, salt) for text in texts), np.uint64, len(texts))
 
 
-def _digest(text: str) -> int:
-    canonical = " ".join(normalise(text).split())
-    return int.from_bytes(blake2b(canonical.encode(errors="replace"), digest_size=8).digest())
+def _digest(text: str, salt: int) -> int:
+    canonical = " ".join(normalise(text).split()).encode(errors="replace")
+    return int.from_bytes(blake2b(canonical, digest_size=8, salt=salt.to_bytes(8)).digest())

@@ -23,30 +23,33 @@ def build_network(
     config: Config, corpus: Corpus, custom: dict[str, Any] | None = None
 ) -> tuple[keras.Model, Config]:
     """Return the compiled network, and the settings with each open one replaced by its value."""
-    vectors, network_type = corpus.vectors(config), resolve_name(config.kind.network or "")
+    network_type = resolve_name(config.kind.network or "")
+    vectors = corpus.vectors(config)
     for name in (custom or {}).keys() - network_type.customisable:
         raise ClueError(f"{config.model} takes no {name} of your own.")
     width = vectors.width - vectors.width % network_type.width_multiple
+    width = corpus.checkpoint.width if config.is_pretrained else width
     config = fitted_to_device(config.changed(vectors=vectors.source, width=width))
-    sizes = {"vocabulary_size": len(corpus.vocabulary), "num_classes": len(corpus.labels)}
     with _seeded(config.seed):
-        network = network_type.from_settings(config, custom, **sizes, task=corpus.task.name)
-        network.start_from(config, vectors, corpus.all_texts, corpus.tfidf)
+        network = network_type.from_settings(config, corpus, custom)
+        network.start_from(config, corpus)
     compiled(network, config)
     return network, config.changed(xla=network.jit_compile)  # Keras may have turned XLA off
 
 
 def compiled(network: keras.Model, config: Config) -> keras.Model:
     loss = TASKS[network.spec.task].keras_loss
+    smoothing = config.label_smoothing * config.takes("label_smoothing")
     metrics = ["accuracy", getattr(keras.metrics, loss)("classification_loss")]
     network.compile(
         optimizer=RowAdam(
             config.learning_rate,
             config.lazy_adam,
             config.pointer_rate_factor,
+            config.encoder_rate / config.learning_rate,
             global_clipnorm=config.clip_norm,
         ),
-        loss=getattr(keras.losses, loss)(),  # equation 13
+        loss=SmoothedLoss(smoothing) if smoothing else getattr(keras.losses, loss)(),
         metrics=[*metrics, MacroF1()] if config.select_by == "macro_f1" else metrics,
         jit_compile=config.xla,
     )
@@ -67,6 +70,22 @@ class MacroF1(keras.metrics.F1Score):
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
         one_hot = keras.ops.one_hot(keras.ops.cast(y_true, "int32"), y_pred.shape[-1])
         super().update_state(one_hot, y_pred, sample_weight)
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class SmoothedLoss(keras.losses.Loss):
+    """The cross-entropy with a share of each label spread over all classes."""
+
+    def __init__(self, smoothing: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.smoothing = smoothing
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        one_hot = keras.ops.one_hot(keras.ops.cast(y_true, "int32"), y_pred.shape[-1])
+        return keras.losses.categorical_crossentropy(one_hot, y_pred, False, self.smoothing)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"smoothing": self.smoothing}
 
 
 @contextmanager

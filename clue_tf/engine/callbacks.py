@@ -26,8 +26,9 @@ class KeepBest(keras.callbacks.Callback):
         self, network: Any, schedule: Schedule, scratch: IO[bytes], save: Callable[[], None]
     ) -> None:
         super().__init__()
-        self._weights, self._schedule = network.weights, schedule
-        self._scratch, self._save = scratch, save
+        changing = set(map(id, network.changing_variables()))
+        self._weights = [weight for weight in network.weights if id(weight) in changing]
+        self._schedule, self._scratch, self._save = schedule, scratch, save
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         if self._schedule.best_step == self._schedule.step:

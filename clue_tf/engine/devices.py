@@ -34,7 +34,7 @@ def whole_state(network: Any) -> list[Any]:
     """The weights, the random generators' states, and the optimizer's moments."""
     if not network.optimizer.built:
         network.optimizer.build(network.trainable_variables)
-    return [*network.variables, *network.optimizer.variables]
+    return [*network.changing_variables(), *network.optimizer.variables]
 
 
 def fitted_to_device(config: Config) -> Config:

@@ -8,6 +8,7 @@ import keras
 from clue_tf.config import Config
 from clue_tf.engine.callbacks import KeepBest, WriteHistory
 from clue_tf.engine.checkpoint import Checkpoints
+from clue_tf.engine.devices import OneDevice
 from clue_tf.engine.interrupts import on_interrupt
 from clue_tf.engine.progress import ShowProgress
 from clue_tf.engine.replicas import devices_for
@@ -26,10 +27,18 @@ def fit_network(
     config: Config,
     recorder: Recorder,
     save: Callable[[], None],
+    *,
+    keep_last: bool = False,
+    final_pass: bool = False,
 ) -> Schedule:
-    """Leave `network` with its best weights. `save` is called whenever it has better ones."""
-    schedule, devices = Schedule(config), devices_for(network, train, config)
-    with recorder.scratch_file() as scratch, ShowProgress(schedule) as progress:
+    """Leave `network` with its best weights. `save` is called whenever it has better ones.
+
+    With `keep_last`, the latest weights count as the best. A `final_pass` runs on one device, and
+    shows no score, since it trains on the holdout.
+    """
+    schedule = Schedule(config, keep_last)
+    devices = OneDevice(network) if final_pass else devices_for(network, train, config)
+    with recorder.scratch_file() as scratch, ShowProgress(schedule, not final_pass) as progress:
         best = KeepBest(network, schedule, scratch, save)
         checkpoints = Checkpoints(devices, schedule, scratch, recorder)
         if recorder.checkpoint and recorder.checkpoint.exists():

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from clue_tf.layers import kernels
-from clue_tf.layers.tensors import Tensor
+from clue_tf.layers.tensors import ENCODER_SCOPE, Tensor
 
 
 @keras.saving.register_keras_serializable("clue_tf")
@@ -15,7 +15,8 @@ class RowAdam(keras.optimizers.Adam):
 
     Keras squares each occurrence before summing, in Adam and in the global norm alike. If `lazy`,
     a table's rows and their moments change only in the steps that use them. The logits of a
-    cluster embedding learn `pointer_rate_factor` times as fast as the rest.
+    cluster embedding learn `pointer_rate_factor` times as fast as the rest, and a pretrained
+    encoder `encoder_rate_factor` times.
     """
 
     def __init__(
@@ -23,12 +24,14 @@ class RowAdam(keras.optimizers.Adam):
         learning_rate: Any = 1e-3,
         lazy: bool = False,
         pointer_rate_factor: float = 1.0,
+        encoder_rate_factor: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate, **kwargs)
         if self.amsgrad:
             raise ValueError("RowAdam has no AMSGrad variant.")
         self.lazy, self.pointer_rate_factor = lazy, pointer_rate_factor
+        self.encoder_rate_factor = encoder_rate_factor
 
     def apply(self, grads: list[Tensor], trainable_variables: Any = None) -> None:
         if keras.backend.backend() == "tensorflow":
@@ -59,9 +62,11 @@ class RowAdam(keras.optimizers.Adam):
         path = self._trainable_variables[index].path
         if path.endswith("logits/embeddings"):
             rate *= self.pointer_rate_factor
+        if ENCODER_SCOPE in path:
+            rate *= self.encoder_rate_factor
         lazy = self.lazy and path.endswith("/embeddings")
         kernels.current().adam_step(self, variable, moments, gradient, rate, lazy)
 
     def get_config(self) -> dict[str, Any]:
-        own = {"lazy": self.lazy, "pointer_rate_factor": self.pointer_rate_factor}
-        return super().get_config() | own
+        own = ("lazy", "pointer_rate_factor", "encoder_rate_factor")
+        return super().get_config() | {name: getattr(self, name) for name in own}

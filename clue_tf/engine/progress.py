@@ -17,9 +17,9 @@ from clue_tf.engine.schedule import Logs, Schedule
 class ShowProgress(keras.callbacks.Callback):
     """Use it in a `with` block, which gives the cursor back however training ends."""
 
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: Schedule, shows_score: bool) -> None:
         super().__init__()
-        self._schedule = schedule
+        self._schedule, self._shows_score = schedule, shows_score
         quiet = not logging.getLogger(__name__).isEnabledFor(logging.INFO)
         self._console = Console(stderr=True, highlight=False, markup=False, quiet=quiet)
         self._live = Live("Compiling the model…", console=self._console, refresh_per_second=4)
@@ -58,7 +58,8 @@ class ShowProgress(keras.callbacks.Callback):
 
     def _status(self) -> str:
         left = timedelta(seconds=round(self._seconds_left())) if self._has_pace() else "?"
-        return f"step {self._schedule.step:,}  holdout {self._holdout}  {left} left"
+        score = f"  holdout {self._holdout}" if self._shows_score else ""
+        return f"step {self._schedule.step:,}{score}  {left} left"
 
     def _has_pace(self) -> bool:
         return self._first_step is not None and self._schedule.step > self._first_step[0]

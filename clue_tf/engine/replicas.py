@@ -131,6 +131,7 @@ class Workers(Replicas):
         try:
             self.network.fit(steps, **options)
         finally:
+            self.network.train_function = None
             if self._are_waiting:  # tell the other workers to stop, or they wait forever
                 self._step(_STOP, False)
 

@@ -18,11 +18,11 @@ _STATE = ("step", "best_step", "best_score", "stopped_by", "_best_loss", "_last_
 class Schedule(keras.callbacks.Callback):
     """Sets the rate, knows the best evaluation, and stops `fit`. An epoch is `eval_every` steps."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, keep_last: bool = False) -> None:
         super().__init__()
         assert config.eval_every
         assert config.max_steps
-        self.config = config
+        self.config, self._keep_last = config, keep_last
         self.eval_every, self.max_steps = config.eval_every, config.max_steps
         self.step = 0
         self.best_step = 0
@@ -82,10 +82,10 @@ class Schedule(keras.callbacks.Callback):
         score, loss = logs[f"val_{self.config.select_by}"], logs["val_loss"]
         if not math.isfinite(loss):
             raise self.divergence()
-        if score > self.best_score:
+        if self._keep_last or score > self.best_score:
             self._last_gain = self.step
         # A lower loss breaks a tie, but does not restart the patience: it may fall for ever.
-        if (score, -loss) > (self.best_score, -self._best_loss):
+        if self._keep_last or (score, -loss) > (self.best_score, -self._best_loss):
             self.best_step, self.best_score, self._best_loss = self.step, score, loss
         if self.step >= self.last_step:
             self.stopped_by = self.stopped_by or "patience"

@@ -60,7 +60,7 @@ def _describe(saved: SavedModel, classifier: Classifier, folder: Path) -> None:
     description = {
         "inputs": {name: text for each in featurizers for name, text in each.descriptions.items()},
         "outputs": {"probabilities": "float32 (texts, labels), in the order of labels.json"},
-        "encoder": "clue_tf.load('model.clue').encode(texts) gives these inputs, with NumPy alone",
+        "encoder": "clue_tf.load('model.clue').encode(texts) gives these, without TensorFlow",
         "tokenizer": tokenizer | {"stop_words": sorted(tokenizer["stop_words"])},
         "max_length": saved.max_length,
         "thresholds": dict(zip(PRECISIONS, saved.confidence.thresholds, strict=False)),

@@ -17,6 +17,7 @@ from clue_tf.model_kinds import families
 from clue_tf.models.encoders import recurrent
 from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.ngrams import KeySum, LinearPath, NgramSum
+from clue_tf.runtime.transformer import piece_vectors
 
 Inputs = dict[str, Tensor]
 
@@ -50,25 +51,67 @@ def compact_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
 
 def clue_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
     weights, (vectors, real, mirror) = saved.weights, _words(saved, inputs["tokens"])
-
-    def add_and_norm(layer: str, values: Tensor, residual: Tensor) -> Tensor:
-        norm = layers.LayerNormalization(epsilon=saved.architecture["epsilon"])
-        arrays = weights[f"{layer}.scale"], weights[f"{layer}.shift"]
-        return _applied(norm, values + residual, *arrays)
-
     forward = _recurrent("lstm", "forward", weights, vectors)
     backward = _recurrent("lstm", "backward", weights, ops.take_along_axis(vectors, mirror, 1))
-    states = context = ops.concatenate([forward, ops.take_along_axis(backward, mirror, 1)], axis=2)
+    states = ops.concatenate([forward, ops.take_along_axis(backward, mirror, 1)], axis=2)
+    return _dense(_aligned(saved, states, real), weights["classes.kernel"], weights["classes.bias"])
+
+
+def pretrained_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
+    weights, architecture, pieces = saved.weights, saved.architecture, inputs["pieces"]
+    heads, width = architecture["heads"], architecture["width"]
+
+    def dense(name: str, values: Tensor) -> Tensor:
+        return _dense(values, weights[f"encoder.{name}.kernel"], weights[f"encoder.{name}.bias"])
+
+    def norm(name: str, values: Tensor) -> Tensor:
+        return _norm(weights, f"encoder.{name}", values, architecture["encoder_epsilon"])
+
+    real = ops.cast(ops.minimum(pieces, 1), "float32")
+    places = ops.cast(ops.cumsum(real, axis=1) - real, "int32") * ops.minimum(pieces, 1)
+    rows = len(weights.get("encoder.table", weights.get("encoder.table.pointers", ())))
+    table = piece_vectors(weights, np.r_[1, 1 : rows + 1])
+    states = norm("norm", _table(table, pieces) + _table(weights["encoder.positions"], places))
+    hidden = ops.expand_dims(ops.expand_dims((real - 1) * 1e4, 1), 1)  # (B, 1, 1, T)
+    for n in range(architecture["depth"]):
+        by_head = layers.Reshape((-1, 3 * heads, width // heads))(dense(f"{n}.project", states))
+        queries, keys, values = ops.split(ops.transpose(by_head, (0, 2, 1, 3)), 3, axis=1)
+        scores = ops.matmul(queries, ops.transpose(keys, (0, 1, 3, 2))) * (width // heads) ** -0.5
+        attended = ops.transpose(ops.matmul(_softmax(scores + hidden), values), (0, 2, 1, 3))
+        merged = dense(f"{n}.merge", layers.Reshape((-1, width))(attended))
+        wide = dense(f"{n}.widen", states := norm(f"{n}.first_norm", merged + states))
+        fed = dense(f"{n}.narrow", wide * (0.5 + 0.5 * ops.erf(wide * 2**-0.5)))
+        states = norm(f"{n}.second_norm", fed + states)
+    total = ops.sum(states * (real := ops.expand_dims(real, 2)), axis=1)
+    mean = total / ops.sqrt(ops.sum(total * total, axis=1, keepdims=True))
+    both = ops.concatenate([mean, architecture["clue_scale"] * _aligned(saved, states, real)], 1)
+    return _dense(both, weights["classes.kernel"], weights["classes.bias"])
+
+
+def _aligned(saved: SavedModel, context: Tensor, real: Tensor) -> Tensor:
+    """CluE's equations 7 to 11."""
+    states, weights, epsilon = context, saved.weights, saved.architecture["epsilon"]
     for layer in (f"layer{index}" for index in range(saved.architecture["num_layers"])):
         of_score = (weights[name] for name in sorted(weights) if name.startswith(f"{layer}.score"))
         scores = alignment_scores(states, weights["centroids"], *of_score, matmul=_matmul)
-        shares = ops.exp(scores - ops.max(scores, axis=2, keepdims=True))
-        shares = ops.split(shares / ops.sum(shares, axis=2, keepdims=True), scores.shape[2], 2)
+        shares = ops.split(_softmax(scores), scores.shape[2], 2)
         kronecker = ops.concatenate([states * share for share in shares], 2)
-        states = add_and_norm(layer, _dense(kronecker, weights[f"{layer}.kernel"]), states)
-    states = add_and_norm("output", states, context)
+        update = _dense(kronecker, weights[f"{layer}.kernel"])
+        states = _norm(weights, layer, update + states, epsilon)
+    states = _norm(weights, "output", states + context, epsilon)
     output = ops.relu(_dense(states, weights["output.kernel"], weights["output.bias"]))
-    return _dense(ops.max(output * real, 1), weights["classes.kernel"], weights["classes.bias"])
+    return ops.max(output * real, 1)
+
+
+def _softmax(scores: Tensor) -> Tensor:
+    """Keras's own warns about an axis of one."""
+    shares = ops.exp(scores - ops.max(scores, axis=-1, keepdims=True))
+    return shares / ops.sum(shares, axis=-1, keepdims=True)
+
+
+def _norm(weights: Weights, name: str, values: Tensor, epsilon: float) -> Tensor:
+    norm = layers.LayerNormalization(epsilon=epsilon)
+    return _applied(norm, values, weights[f"{name}.scale"], weights[f"{name}.shift"])
 
 
 def _summed(ngrams: KeySum, inputs: Inputs) -> Tensor:

@@ -1,5 +1,7 @@
 """The residual connection and layer normalisation of equations 10 and 11."""
 
+from typing import Any
+
 import keras
 
 from clue_tf.layers import kernels
@@ -11,6 +13,10 @@ EPSILON = 1e-5
 class ResidualNorm(keras.layers.Layer):
     """layer_norm(values + residual) over the last axis, computed in float32."""
 
+    def __init__(self, epsilon: float = EPSILON, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.epsilon = epsilon
+
     def build(self, values_shape: Shape) -> None:
         self.scale = self.add_weight(values_shape[-1:], "ones", name="scale", autocast=False)
         self.shift = self.add_weight(values_shape[-1:], "zeros", name="shift", autocast=False)
@@ -18,5 +24,5 @@ class ResidualNorm(keras.layers.Layer):
 
     def call(self, values: Tensor, residual: Tensor) -> Tensor:
         total = keras.ops.cast(values + residual, self.variable_dtype)
-        normalised = kernels.current().layer_norm(total, self.scale, self.shift, EPSILON)
+        normalised = kernels.current().layer_norm(total, self.scale, self.shift, self.epsilon)
         return keras.ops.cast(normalised, self.compute_dtype)

@@ -6,6 +6,8 @@ from keras import ops, random
 
 Tensor = Any  # of whichever backend Keras runs on
 Shape = tuple[int | None, ...]
+# The optimizer knows a pretrained encoder's weights by this part of their paths.
+ENCODER_SCOPE = "pretrained_encoder"
 
 
 def zero_masked(values: Tensor, mask: Tensor | None) -> Tensor:

@@ -12,25 +12,32 @@ from sklearn.svm import LinearSVC
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.corpus import Examples
 from clue_tf.text.featurizers import TfIdfFeaturizer
-from clue_tf.text.ngrams import PAIR, WORD, Hashes, Ngrams
 from clue_tf.text.tokens import Tokens
 
-_MOST_WEIGHTS = 20_000_000
 _TEXTS_AT_ONCE = 4096
 
 
-def fit_svm(examples: Examples, max_length: int, seed: int) -> Weights:
-    """The arrays of the family `tfidf`."""
+def fit_svm(
+    examples: Examples,
+    max_length: int,
+    seed: int,
+    features: type[TfIdfFeaturizer] = TfIdfFeaturizer,
+    most_weights: int = 20_000_000,
+) -> Weights:
+    """The arrays of the family `tfidf`, for the commonest n-grams that `most_weights` allows."""
 
     def parts() -> Iterator[Tokens]:
         return (part.cut(max_length) for part in examples.tokens.parts(_TEXTS_AT_ONCE))
 
-    keys, holding = np.unique(np.concatenate([*map(_distinct, parts())]), return_counts=True)
+    ngrams = map(features.ngrams, parts())
+    distinct = [np.unique(texts << 32 | hashes).astype(np.uint32) for texts, hashes, _ in ngrams]
+    keys, holding = np.unique(np.concatenate(distinct), return_counts=True)
+    del distinct
     classes = len(examples.classes)
-    commonest = np.sort(np.argsort(-holding, kind="stable")[: _MOST_WEIGHTS // classes])
+    commonest = np.sort(np.argsort(-holding, kind="stable")[: most_weights // classes])
     keys, holding = keys[commonest], holding[commonest]
     idf = 1 + np.log((1 + len(examples)) / (1 + holding), dtype=np.float32)
-    matrix = _matrix(TfIdfFeaturizer(keys, idf), parts())
+    matrix = _matrix(features(keys, idf), parts())
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         svm = LinearSVC(random_state=seed).fit(
             matrix, examples.targets, sample_weight=examples.weights
@@ -44,13 +51,6 @@ def fit_svm(examples: Examples, max_length: int, seed: int) -> Weights:
         "classes.kernel": kernel,
         "classes.bias": bias,
     }
-
-
-def _distinct(tokens: Tokens) -> Hashes:
-    """Each text's distinct words and pairs, end to end."""
-    text_of_token = np.repeat(np.arange(len(tokens)), tokens.lengths)[:, None]
-    cells = text_of_token << 32 | Ngrams.of(tokens).hashes[:, [WORD, PAIR]]
-    return np.unique(cells).astype(np.uint32)
 
 
 def _matrix(featurizer: TfIdfFeaturizer, parts: Iterable[Tokens]) -> csr_array:

@@ -58,7 +58,7 @@ def _teachers(train: Examples, corpus: Corpus, config: Config) -> Teachers:
     most = min(len(train) * _MOST_CHARACTERS // characters, _MOST_SCORES // classes)
     if most < len(train):
         train = train.take(sample_rows(train.rows, max(most, classes), config.seed))
-    tokens = train.tokens.cut(_length(corpus))
+    tokens = train.tokens.cut(path_length(corpus))
     vocabulary, _ = fit_vocabulary(tokens, 1, config.max_words)
     words, vectors = with_unseen_words(config.vectors, vocabulary.words, VECTOR_WIDTH)
     return Teachers(train, Counts.of_known_words(tokens, vocabulary), words, vectors)
@@ -73,7 +73,7 @@ def _arrays(teacher: Teacher) -> Weights:
 
 
 def linear_scores(path: Weights, tokens: Tokens, corpus: Corpus) -> Floats:
-    return np.vstack([*map(LinearPath(path), tokens.cut(_length(corpus)).parts(4096))])
+    return np.vstack([*map(LinearPath(path), tokens.cut(path_length(corpus)).parts(4096))])
 
 
 def joined(network: SavedModel, path: Weights, corpus: Corpus, config: Config) -> SavedModel:
@@ -81,15 +81,23 @@ def joined(network: SavedModel, path: Weights, corpus: Corpus, config: Config) -
     tokens, targets = corpus.holdout.tokens, corpus.holdout.targets
     parts = raw_scores(Classifier(network), tokens), linear_scores(path, tokens, corpus)
     factors = mixing_factors(*parts, corpus.task, targets, config.select_by)
-    bits = {"linear.kernel": f"linear{config.weight_bits}"} if config.weight_bits else {}
+    return with_path(network, path, factors, corpus, config)
+
+
+def with_path(
+    network: SavedModel, path: Weights, factors: tuple[float, float], corpus: Corpus, config: Config
+) -> SavedModel:
+    rounded = path.keys() & {"linear.kernel", "linear.idf"} if config.weight_bits else ()
+    bits = dict.fromkeys(rounded, f"linear{config.weight_bits}")
+    is_keras = network.architecture["family"] == "keras"
     return replace(
         network,
         architecture=network.architecture
-        | {"network_length": network.max_length}
+        | {"network_length": network.network_length}
         | dict(zip(("network_factor", "linear_factor"), factors, strict=True)),
         weights=network.weights | path,
-        max_length=_length(corpus),
-        requires=("keras.network_length",) * (network.architecture["family"] == "keras"),
+        max_length=path_length(corpus),
+        requires=network.requires + ("keras.network_length",) * is_keras,
         encodings=network.encodings | {"linear.keys": "ascending"} | bits,
     )
 
@@ -113,5 +121,5 @@ def mixing_factors(
     return factors(min(_SHARES.tolist(), key=loss))
 
 
-def _length(corpus: Corpus) -> int:
+def path_length(corpus: Corpus) -> int:
     return max(NGRAM_LENGTH, corpus.max_length)

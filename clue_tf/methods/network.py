@@ -25,15 +25,8 @@ log = logging.getLogger(__name__)
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
-    network, corpus, config = _built(corpus, config)
-    device = devices.device_name()
-    if strategy := strategy_for(config):
-        device += f" × {strategy.num_replicas_in_sync}"
-    devices.warn_of_unused_card()
-    log.info(
-        "Training %s (%s recipe) on %s in %s, XLA %s",
-        *(config.model, config.recipe, device, config.precision, "on" if config.xla else "off"),
-    )
+    network, corpus, config = built(corpus, config)
+    device = announce(config)
     recorder.start(corpus.split, config)
     train, batches, config = _training_rows(network, corpus, config)
     recorder.write_config(corpus.split, config)
@@ -46,8 +39,6 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     holdout = replace(Batches.of(corpus, corpus.holdout, tfidf=False), weights=None)
     schedule = fit_network(network, batches, holdout, config, recorder, save)
     model = saved_network(network, corpus, config)
-    # Adam's moments belong to the last step, not the best, and would triple the file.
-    network.compiled, network.optimizer = False, None
     recorder.write_network(network)
     figures = {
         "device": device,
@@ -68,15 +59,27 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     return Fitted(model, effort | figures, final_pass if config.linear_path else None)
 
 
+def announce(config: Config) -> str:
+    """Say what is trained, and return the name of the device."""
+    device = devices.device_name()
+    if strategy := strategy_for(config):
+        device += f" × {strategy.num_replicas_in_sync}"
+    devices.warn_of_unused_card()
+    log.info(
+        "Training %s (%s recipe) on %s in %s, XLA %s",
+        *(config.model, config.recipe, device, config.precision, "on" if config.xla else "off"),
+    )
+    return device
+
+
 def help_the_chief(corpus: Corpus, config: Config) -> None:
     """Take this machine's share of each step, and write nothing."""
-    network, corpus, config = _built(corpus, config)
+    network, corpus, config = built(corpus, config)
     _, batches, config = _training_rows(network, corpus, config)
-    log.info("Training as a worker. The chief shows the progress and writes the run folder.")
     Workers(network, strategy_for(config), batches, config).follow()
 
 
-def _built(corpus: Corpus, config: Config) -> tuple[keras.Model, Corpus, Config]:
+def built(corpus: Corpus, config: Config) -> tuple[keras.Model, Corpus, Config]:
     if strategy_for(config):
         config = config.changed(xla=False)  # it cannot compile a step that spans devices
     if config.max_size:

@@ -17,6 +17,7 @@ from clue_tf.text.vocabulary import Vocabulary
 
 # The gap allowed between the logarithms of their probabilities, as a share of those logarithms.
 _TOLERANCE = {"float32": 0.01, "mixed_bfloat16": 0.2}
+_WORDS_TO_NAME_CLUSTERS = 5000
 _TEXTS_COMPARED, _TOKENS_COMPARED = 8, 32
 
 
@@ -25,12 +26,28 @@ def saved_network(network: keras.Model, corpus: Corpus, config: Config) -> Saved
         raise not_in_numpy("it is not one that build_model gives")
     saved = saved_model(corpus, config, *network.for_runtime())
     _compare(saved, network, corpus)
+    if "encoder.tokenizer" in saved.weights:
+        return _with_encoder(saved, config)
     if not config.knows_unseen_words:
         return saved
     words, vectors = corpus.all_vectors(config)
     unseen = vectors.matrix[len(corpus.vocabulary.words) :, : config.width]
     table = np.vstack([saved.weights["words"], unseen])
     return replace(saved, weights=saved.weights | {"words": table}, vocabulary=Vocabulary(words))
+
+
+def _with_encoder(saved: SavedModel, config: Config) -> SavedModel:
+    """An encoder's weights have outliers, so each column is rounded within its own range."""
+    encodings = {"encoder.tokenizer": "zlib"}
+    for name in saved.weights:
+        if name.endswith("pointers"):
+            encodings[name] = "bytes"
+        elif config.weight_bits and name.endswith(("kernel", "positions")):
+            encodings[name] = f"columns{config.weight_bits}"
+        elif config.weight_bits and name.endswith("scales"):
+            encodings[name] = "linear16"
+    words = Vocabulary(saved.vocabulary.words[:_WORDS_TO_NAME_CLUSTERS])
+    return replace(saved, vocabulary=words, encodings=encodings, requires=("pretrained-encoder",))
 
 
 def _compare(saved: SavedModel, network: Network, corpus: Corpus) -> None:

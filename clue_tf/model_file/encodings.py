@@ -89,6 +89,21 @@ def _decode_linear(data: memoryview, shape: Sequence[int], bits: int) -> Any:
     return values
 
 
+def _encode_columns(array: Any, bits: int) -> bytes:
+    lowest = array.min(axis=0)
+    steps = np.maximum((array.max(axis=0) - lowest) / (2**bits - 1), 1e-20)
+    levels = np.rint((array - lowest) / steps)
+    return np.array([lowest, steps], "<f4").tobytes() + _pack(levels, bits)
+
+
+def _decode_columns(data: memoryview, shape: Sequence[int], bits: int) -> Any:
+    lowest, steps = np.frombuffer(data, "<f4", 2 * shape[1]).reshape(2, -1)
+    values = _unpack(data[8 * shape[1] :], shape, bits).astype(np.float32)
+    values *= steps
+    values += lowest
+    return values
+
+
 def _encode_ascending(numbers: Any) -> bytes:
     """Elias and Fano's code: the low bits as they are, and the gaps of the rest in unary."""
     low_bits = max(int(numbers[-1]) // len(numbers), 1).bit_length() - 1
@@ -115,11 +130,21 @@ ENCODINGS = {
         for bits in range(1, 32)
     },
     **{
-        f"linear{bits}": Encoding(
-            partial(_encode_linear, bits=bits), partial(_decode_linear, bits=bits)
-        )
+        f"{name}{bits}": Encoding(partial(encode, bits=bits), partial(decode, bits=bits))
+        for name, encode, decode in [
+            ("linear", _encode_linear, _decode_linear),
+            ("columns", _encode_columns, _decode_columns),
+        ]
         for bits in range(1, 17)
     },
+    "bytes": Encoding(
+        lambda array: np.ascontiguousarray(array, np.uint8).tobytes(),
+        lambda data, shape: np.frombuffer(bytes(data), np.uint8).reshape(shape),
+    ),
+    "zlib": Encoding(
+        lambda array: zlib.compress(array.tobytes()),
+        lambda data, shape: np.frombuffer(_inflated(data), np.uint8).reshape(shape),
+    ),
     "ascending": Encoding(_encode_ascending, _decode_ascending),
     "float32": Encoding(
         lambda array: np.ascontiguousarray(array, "<f4").reshape(-1).view(np.uint8).data,

@@ -29,9 +29,12 @@ _MALFORMED_FILE_ERRORS = (
 )
 # The numbers that would give wrong answers, and no error, if they were out of range.
 _VALID: dict[str, Callable[[Any], bool]] = {
-    **dict.fromkeys(("max_length", "network_length"), lambda n: type(n) is int and n > 0),
+    **dict.fromkeys(
+        ("max_length", "network_length", "heads", "depth"), lambda n: type(n) is int and n > 0
+    ),
+    "prefix": lambda text: type(text) is str,
     "buckets": lambda n: type(n) is int and 0 < n <= 2**32,
-    **dict.fromkeys(("factor", "epsilon"), lambda x: 0 < x < 1e6),
+    **dict.fromkeys(("factor", "epsilon", "encoder_epsilon"), lambda x: 0 < x < 1e6),
     **dict.fromkeys(("network_factor", "linear_factor", "num_layers"), lambda x: 0 <= x < 1e6),
     "thresholds": lambda each: len(each) <= len(PRECISIONS) and all(0 <= x <= 1 for x in each),
 }
@@ -169,6 +172,7 @@ def bytes_by_part(path: Path) -> dict[str, int]:
     parts = {"header and manifest": path.stat().st_size - sum(arrays.values())}
     for name, count in arrays.items():
         part = name if name.startswith("words.") else name.partition(".")[0]
+        part = ".".join(name.split(".")[:2]) if name.startswith("encoder.t") else part
         parts[part] = parts.get(part, 0) + count
     return parts
 

@@ -1,6 +1,6 @@
 """CluE (Chai, Zhang and Jin), top to bottom. docs/model.md lists the equations."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -13,14 +13,13 @@ from clue_tf.layers.residual_norm import EPSILON, ResidualNorm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.autoencoder import PaperAutoencoder
-from clue_tf.models.encoders import BiLstmEncoder
+from clue_tf.models.encoders import BiLstmEncoder, Encoder
 from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, initial_words
 from clue_tf.models.network import Network
 from clue_tf.models.specs import ClueSpec
 from clue_tf.models.topic_autoencoder import TopicAutoencoder
-from clue_tf.text.sequences import Sequences
-from clue_tf.text.tfidf import TfIdf
-from clue_tf.text.vectors import WordVectors
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.runtime.functions import Floats
 
 _TEXTS_CLUSTERED = 10_000
 
@@ -29,15 +28,16 @@ _TEXTS_CLUSTERED = 10_000
 class CluE(Network):
     """Given "tfidf_ids" and "tfidf_weights" beside the tokens, it adds its autoencoder's losses."""
 
-    spec_type = ClueSpec
+    spec_type: ClassVar[type[ClueSpec]] = ClueSpec
     width_multiple = 2  # half for each direction of the LSTM
-    customisable = ("encoder", "score")
+    customisable: tuple[str, ...] = ("encoder", "score")
+    vectors_joined = 1  # in the vector of a text
 
     def __init__(self, spec: ClueSpec, *custom: Any, **kwargs: Any) -> None:
         super().__init__(spec, *custom, **kwargs)
         width, dtype, layers = spec.width, spec.precision, range(spec.num_layers)
         self.centroids = Centroids(spec.num_clusters, name="centroids")
-        self.add_encoder(lambda: BiLstmEncoder(spec), width)
+        self.add_encoder(self.usual_encoder, width)
         score = self.custom.get("score", spec.score)
         self.aligns = [ClusterAlign(score, dtype=dtype, name=f"align{n}") for n in layers]
         self.aggregates = [KroneckerAggregate(dtype=dtype, name=f"aggregate{n}") for n in layers]
@@ -51,20 +51,23 @@ class CluE(Network):
         tokens, clusters = (None, None, width), spec.num_clusters
         for layer in (self.centroids, self.norm, self.project):
             layer.build(tokens)
-        self.classify.build((None, width))
+        self.classify.build((None, self.vectors_joined * width))
         for align, aggregate in zip(self.aligns, self.aggregates, strict=True):
             align.build([tokens, (clusters, width)])
             aggregate.build([(None, None, clusters), tokens])
         self.built = True
 
-    def align(self, tokens: Tensor, training: bool = False) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """The texts' vectors (B, D), the centroids (K, D), and each layer's alignment."""
-        # Per-token tensors are (B, T, D) or, where padding can be left out, (N, D).
-        texts = kernels.current().Texts(tokens)
-        vectors = self.embed(texts.ids, training)
-        centroids, alignments = self.centroids(vectors), []
+    def usual_encoder(self) -> Encoder:
+        return BiLstmEncoder(self.spec)
 
-        states = context = self._encoder.states(texts, vectors)
+    def read(self, inputs: dict[str, Tensor], training: bool = False) -> tuple[Any, Tensor]:
+        """The texts, and their tokens' states: (B, T, D) or, where padding is left out, (N, D)."""
+        texts = kernels.current().Texts(inputs["tokens"])
+        return texts, self._encoder.states(texts, self.embed(texts.ids, training))
+
+    def align(self, texts: Any, context: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The texts' vectors (B, D), the centroids (K, D), and each layer's alignment."""
+        states, centroids, alignments = context, self.centroids(context), []
         for align, aggregate in zip(self.aligns, self.aggregates, strict=True):
             alignments.append(align([states, centroids]))  # equations 7 and 8
             states = aggregate([alignments[-1], states])  # equations 9 and 10
@@ -72,18 +75,21 @@ class CluE(Network):
         return pooled, centroids, alignments
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        pooled, centroids, _ = self.align(inputs["tokens"], training)
+        pooled, centroids, _ = self.align(*self.read(inputs, training))
         if self.autoencoder is not None and "tfidf_ids" in inputs:  # equations 1 to 6
             tfidf = inputs["tfidf_ids"], inputs["tfidf_weights"]
             self.autoencoder(*tfidf, centroids, training=training)
         return pooled  # `call` adds the softmax of equation 12
 
-    def start_from(
-        self, config: Config, vectors: WordVectors, texts: Sequences, tfidf: TfIdf
-    ) -> None:
-        super().start_from(config, vectors, texts, tfidf)
+    def start_from(self, config: Config, corpus: Corpus) -> None:
+        super().start_from(config, corpus)
+        table = initial_words(corpus.vectors(config), config.width, config.seed)
+        self.start_clusters(config, corpus, table)
+
+    def start_clusters(self, config: Config, corpus: Corpus, table: Floats) -> None:
+        """Start the autoencoder and the centroids from a vector for each word."""
         clusters, seed = self.spec.num_clusters, config.seed
-        table = initial_words(vectors, config.width, seed)
+        texts, tfidf = corpus.all_texts, corpus.tfidf
         sample = texts[np.random.default_rng(seed).permutation(len(texts))[:_TEXTS_CLUSTERED]]
         if isinstance(self.autoencoder, TopicAutoencoder):
             self.autoencoder.start_from(table, tfidf.mean(sample))

@@ -11,8 +11,8 @@ from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.encoders import RecurrentEncoder
 from clue_tf.models.network import Network
 from clue_tf.models.specs import CompactSpec
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.text.sequences import PADDING
-from clue_tf.text.vectors import WordVectors
 
 
 @keras.saving.register_keras_serializable("clue_tf")
@@ -29,12 +29,13 @@ class Compact(Network):
         self.built = True
 
     @classmethod
-    def from_settings(cls, config: Config, custom: dict[str, Any], **sizes: Any) -> Self:
-        return super().from_settings(config, custom, word_clusters=config.num_clusters, **sizes)
+    def from_settings(cls, config: Config, corpus: Corpus, custom: Any, **sizes: Any) -> Self:
+        return super().from_settings(config, corpus, custom, word_clusters=config.num_clusters)
 
-    def start_from(self, config: Config, vectors: WordVectors, *texts: Any) -> None:
-        if vectors.found.any() or config.embedding == "codes":  # or else the poster's random start
-            super().start_from(config, vectors, *texts)
+    def start_from(self, config: Config, corpus: Corpus) -> None:
+        # Without pretrained vectors it keeps the poster's random start.
+        if corpus.vectors(config).found.any() or config.embedding == "codes":
+            super().start_from(config, corpus)
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         vectors = self.embed(inputs["tokens"], training)  # (B, T, D)

@@ -11,10 +11,14 @@ from clue_tf.model_file.container import TooNewError
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.model_kinds import KINDS
 from clue_tf.runtime.batches import by_token
+from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.family import Family
 from clue_tf.runtime.functions import Floats
+from clue_tf.runtime.pretrained import by_word, piece_featurizer, word_vectors
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.featurizers import WordFeaturizer
+from clue_tf.text.pieces import PieceFeaturizer
+from clue_tf.text.sequences import Integers
 from clue_tf.text.tokens import Tokens
 
 _TOKENS_AT_ONCE = 8192
@@ -28,8 +32,10 @@ class KerasFamily(Family):
                 raise TooNewError(f"the network {name!r}")
             network = resolve_name(KINDS[name].network or "").from_file(saved)
         parser = saved.architecture.get("spec", {}).get("parser")
-        self._network = network
+        self._saved, self._network = saved, network
         self.featurizers = [WordFeaturizer(saved.vocabulary, saved.network_length, parser)]
+        if "encoder.tokenizer" in saved.weights:
+            self.featurizers, self.reads_spelling = [piece_featurizer(saved)], True
 
     def __call__(self, tokens: Tokens) -> Floats:
         is_few = len(tokens.ids) <= _FEW_TOKENS
@@ -39,18 +45,30 @@ class KerasFamily(Family):
     def vectors(self, tokens: Tokens) -> Floats:
         return self._run(getattr(self._network, "encode", self._network), tokens)
 
-    def alignments(self, tokens: list[str]) -> Floats | None:
-        if not hasattr(self._network, "align"):
+    def alignments(self, text: Tokens) -> Floats | None:
+        if not hasattr(network := self._network, "align"):
             return None
-        ids = self.featurizers[0](Tokens.of([tokens]))[0]["tokens"].ids
-        clusters, layers = self._network.spec.num_clusters, self._network.align(ids[None])[-1]
-        each = [convert_to_numpy(layer).reshape(-1, clusters) for layer in layers]
-        return by_token(each, clusters, len(tokens))
+        pieces, clusters = self.featurizers[0], network.spec.num_clusters
+        name, ids = next(iter(pieces(text)[0].items()))
+
+        def align(padded: Integers) -> list[Floats]:
+            layers = network.align(*network.read({name: padded}))[-1]
+            return [convert_to_numpy(layer).reshape(-1, clusters) for layer in layers]
+
+        if isinstance(pieces, PieceFeaturizer):
+            return by_word(align, pieces, self._saved.tokenizer, text, clusters)
+        return by_token(align(ids.ids[None]), clusters, len(text.ids))
+
+    def word_vectors(self, words: list[str]) -> Floats:
+        if isinstance(pieces := self.featurizers[0], PieceFeaturizer):
+            return word_vectors(pieces, self._saved.weights, words)
+        ids = self._saved.vocabulary.encode(Tokens.of([words])).ids
+        return Embeddings(self._saved.weights)(ids)
 
     def _run(self, function: Callable[[Any], Any], tokens: Tokens) -> Floats:
         start_tensorflow()  # raises in a forked process, which would hang
         inputs, _ = self.featurizers[0](tokens)
-        return inputs["tokens"].in_batches(
+        return next(iter(inputs.values())).in_batches(
             lambda rows: convert_to_numpy(function({k: v.padded(rows) for k, v in inputs.items()})),
             _TOKENS_AT_ONCE,
         )

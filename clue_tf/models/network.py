@@ -16,10 +16,9 @@ from clue_tf.models.embeddings import EMBEDDINGS
 from clue_tf.models.encoders import CustomEncoder, Encoder
 from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import Spec
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.tasks import TASKS
-from clue_tf.text.sequences import PADDING, UNKNOWN, Sequences
-from clue_tf.text.tfidf import TfIdf
-from clue_tf.text.vectors import WordVectors
+from clue_tf.text.sequences import PADDING, UNKNOWN
 
 log = logging.getLogger(__name__)
 
@@ -37,18 +36,28 @@ class Network(keras.Model):
         super().__init__(**kwargs)
         self.spec, self.custom = spec, custom or {}
         self.seed_generator = keras.random.SeedGenerator()
+        self.add_words()
+
+    def add_words(self) -> None:
+        spec = self.spec
         self.words = EMBEDDINGS[spec.embedding](spec, dtype=spec.precision, name="words")
 
+    def changing_variables(self) -> list[Any]:
+        """All that training can change, and so all that a checkpoint needs."""
+        return self.variables
+
     @classmethod
-    def from_settings(cls, config: Config, custom: dict[str, Any], **sizes: Any) -> Self:
+    def from_settings(cls, config: Config, corpus: Corpus, custom: Any, **sizes: Any) -> Self:
         settings = config.model_dump(include={field.name for field in fields(cls.spec_type)})
         settings |= config.kind.spec | {"use_cudnn": not config.xla}  # cuDNN would turn XLA off
-        return cls(cls.spec_type(**settings | sizes), custom, name=config.model)
+        settings |= {"vocabulary_size": len(corpus.vocabulary), "num_classes": len(corpus.labels)}
+        return cls(
+            cls.spec_type(**settings | sizes, task=corpus.task.name), custom, name=config.model
+        )
 
-    def start_from(
-        self, config: Config, vectors: WordVectors, texts: Sequences, tfidf: TfIdf
-    ) -> None:
+    def start_from(self, config: Config, corpus: Corpus) -> None:
         """Set the weights that start from the pretrained vectors or the training texts."""
+        vectors = corpus.vectors(config)
         if config.embedding == "codes" and not vectors.found.any():
             log.warning("Codes are meant to be learned from pretrained vectors. These are random.")
         self.words.start_from(initial_words(vectors, config.width, config.seed), config.seed)
@@ -85,9 +94,12 @@ class Network(keras.Model):
         """The architecture and the arrays that `runtime` predicts from."""
         raise NotImplementedError
 
+    def word_arrays(self) -> Weights:
+        return self.words.arrays()
+
     def runtime_arrays(self, parts: dict[str, list[Tensor]]) -> Weights:
         """The word vectors, the weights of `parts`, and the last layer, named as in the file."""
-        return self.words.arrays() | {
+        return self.word_arrays() | {
             f"{part}.{weight.name}": weight.numpy()
             for part, weights in (parts | {"classes": self.classify.weights}).items()
             for weight in weights

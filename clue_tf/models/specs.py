@@ -48,6 +48,14 @@ class ClueSpec(Spec):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PretrainedSpec(ClueSpec):
+    facts: dict[str, Any]  # the encoder's name, sizes and licence, as a model file has them
+    shapes: dict[str, list[int]]  # of its tokenizer, its table, its positions and its widest kernel
+    trained_layers: int
+    head: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class CompactSpec(Spec):
     encoder: str
     hidden_units: int

@@ -10,8 +10,7 @@ from sklearn.metrics import pairwise_distances
 from clue_tf.errors import ClueError
 from clue_tf.plots.style import COLOURS, MARKERS, Names, axes_or_new
 from clue_tf.runs.finished import FinishedRun, RunPath
-from clue_tf.runtime.classifier import vectors_of_texts
-from clue_tf.runtime.embeddings import frequent_words
+from clue_tf.runtime.classifier import frequent_words, vectors_of_texts
 from clue_tf.runtime.functions import Floats
 
 _MOST_POINTS = 1500
@@ -47,7 +46,7 @@ def centroids_among_words(run: RunPath, ax: Axes | None = None) -> Axes:
     It names as many as fit of the 200 words that point most nearly the way of a centroid.
     """
     run = FinishedRun.of(run)
-    centroids, (words, vectors) = _centroids(run), frequent_words(run.opened[0], _MOST_POINTS)
+    centroids, (words, vectors) = _centroids(run), frequent_words(run.opened[1], _MOST_POINTS)
     points, ax = _mapped(np.vstack([vectors, centroids])), _new_map(ax, large=True)
     ax.scatter(
         points[: len(words), 0], points[: len(words), 1], s=7, color=COLOURS[5], linewidths=0

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,9 +15,11 @@ from clue_tf.datasets.corpus import Rows
 from clue_tf.datasets.sources import short_name
 from clue_tf.errors import ClueError
 from clue_tf.preparation.split import Split
+from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.settings import DATA_SETTINGS, TokenSettings
 from clue_tf.text.featurizers import Floats, WordFeaturizer
 from clue_tf.text.parsing import spacy_pipeline
+from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 from clue_tf.text.tokenizer import Tokenizer
@@ -64,10 +66,10 @@ class Examples:
 
 class Corpus:
     def __init__(
-        self, split: Split, settings: dict[str, Any], tokens: dict[Any, Tokens] | None = None
+        self, split: Split, settings: dict[str, Any], cache: dict[Any, Any] | None = None
     ) -> None:
-        """`settings` are the user's. `tokens` are those that an earlier corpus made of `split`."""
-        self.split, self.settings, self._tokens = split, settings, {} if tokens is None else tokens
+        """`settings` are the user's. `cache` has an earlier corpus's tokens and encoder."""
+        self.split, self.settings, self._cache = split, settings, {} if cache is None else cache
         name = short_name(split.source) if split.source else ""
         config, rows = Config.from_recipe(name, **settings), split.train
         self.task, self.labels = rows.task, rows.distinct_labels()
@@ -78,7 +80,9 @@ class Corpus:
         if config.use_unlabelled:
             self.unlabelled = self._tokenized("unlabelled", rows.unlabelled)
         texts = self.train.tokens + self.unlabelled
-        self.vocabulary, self._counts = fit_vocabulary(texts, config.min_count, config.max_words)
+        self.vocabulary, self.word_counts = fit_vocabulary(
+            texts, config.min_count, config.max_words
+        )
 
         median = float(np.median(np.maximum(texts.lengths, 1)))
         sizes: dict[str, Any] = {"classes": len(self.labels), "rows": len(rows)}
@@ -112,8 +116,22 @@ class Corpus:
         return Examples(rows, self._tokenized("test", rows.texts), self.labels) if rows else None
 
     @property
-    def featurizer(self) -> WordFeaturizer:
-        return WordFeaturizer(self.vocabulary, self.max_length, self.config.parser)
+    def checkpoint(self) -> Checkpoint:
+        """The pretrained encoder that the settings name."""
+        if (source := self.config.encoder) not in self._cache:
+            self._cache[source] = Checkpoint.read(source)
+        return self._cache[source]
+
+    @cached_property
+    def pieces(self) -> PieceFeaturizer:
+        checkpoint = self.checkpoint
+        length = checkpoint.length(self.max_length)
+        return PieceFeaturizer(checkpoint.tokenizer, length, checkpoint.facts["prefix"])
+
+    def inputs(self, tokens: Tokens) -> dict[str, Sequences]:
+        """What a network reads of these texts."""
+        words = WordFeaturizer(self.vocabulary, self.max_length, self.config.parser)(tokens).inputs
+        return words | self.pieces(tokens).inputs if self.config.is_pretrained else words
 
     @cached_property
     def all_texts(self) -> Sequences:
@@ -132,6 +150,8 @@ class Corpus:
         for key, value in shaping.items():
             if getattr(config, key) != value:
                 raise ClueError(f"{key} shapes the data, so pass it to prepare, not build_model.")
+        if config.is_pretrained and config.encoder != self.config.encoder:
+            raise ClueError("A pretrained encoder shapes the data, so pass it to prepare too.")
         return self._fitted(config)
 
     def config_for_rows(self, config: Config, rows: int) -> Config:
@@ -142,19 +162,19 @@ class Corpus:
 
     def with_settings(self, settings: dict[str, Any], *, with_test: bool = True) -> "Corpus":
         split = self.split if with_test else replace(self.split, test=None)
-        return Corpus(split, settings, self._tokens)
+        return Corpus(split, settings, self._cache)
 
     def with_holdout(self) -> "Corpus":
         """The corpus of the final pass, in which the holdout trains too."""
         both = self.train + self.holdout
-        tokens = self._tokens | {(self.tokenizer, "train"): both.tokens}
+        tokens = self._cache | {(self.tokenizer, "train"): both.tokens}
         return Corpus(replace(self.split, train=both.rows), self.settings, tokens)
 
     def with_words(self, count: int) -> Self:
         """The same rows, in which only the `count` most frequent words are known."""
         cut = copy(self)
         cut.vocabulary = Vocabulary(self.vocabulary.words[:count])
-        cut._counts, cut._vectors = self._counts[:count], dict(self._vectors)
+        cut.word_counts, cut._vectors = self.word_counts[:count], dict(self._vectors)
         for cached in ("all_texts", "tfidf"):
             vars(cut).pop(cached, None)
         return cut
@@ -168,7 +188,7 @@ class Corpus:
         key = (config.vectors, config.width, config.knows_unseen_words)
         if key not in self._vectors:
             words = self.vocabulary.words
-            vectors = load_vectors(config.vectors, words, self._counts, config.width)
+            vectors = load_vectors(config.vectors, words, self.word_counts, config.width)
             if config.knows_unseen_words and vectors.source != "none":
                 words, vectors = with_unseen_words(vectors.source, words, config.width, pieces=True)
             # Building a model writes the source and the width that were found into its settings.
@@ -177,10 +197,10 @@ class Corpus:
             self._vectors[key] = words, vectors
         return self._vectors[key]
 
-    def _tokenized(self, part: str, texts: Iterable[str]) -> Tokens:
-        if (self.tokenizer, part) not in self._tokens:
-            self._tokens[self.tokenizer, part] = Tokens.of(map(self.tokenizer, texts))
-        return self._tokens[self.tokenizer, part]
+    def _tokenized(self, part: str, texts: Sequence[str]) -> Tokens:
+        if (self.tokenizer, part) not in self._cache:
+            self._cache[self.tokenizer, part] = Tokens.of(map(self.tokenizer, texts), texts)
+        return self._cache[self.tokenizer, part]
 
 
 def _fitted(name: str, sizes: dict[str, Any], config: Config, **others: int) -> Config:

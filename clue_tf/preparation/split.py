@@ -72,5 +72,5 @@ def _numbers(rows: Rows, config: SourceSettings) -> tuple[Integers, Integers]:
         used = sample_rows(rows, config.max_rows, config.seed)
         rows = rows.take(used)
     fraction = min(config.holdout, (config.max_holdout_rows or len(rows)) / len(rows))
-    train, holdout = split_rows(rows, fraction, config.seed)
+    train, holdout = split_rows(rows, fraction, config.seed, by_hash=config.holdout_by == "hash")
     return used[train], used[holdout]

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 
 from clue_tf.runs.finished import FinishedRun
-from clue_tf.runtime.embeddings import frequent_words
+from clue_tf.runtime.classifier import frequent_words
 
 _WORDS = 10
 
@@ -25,7 +25,7 @@ def named_clusters(run: FinishedRun) -> tuple[str, list[Cluster]]:
     if run.codes is not None:
         return "The words that most set each cluster's texts apart.", _clusters_of_texts(run)
     if "centroids" in saved.weights:
-        words, vectors = frequent_words(saved, 5000)
+        words, vectors = frequent_words(model, 5000)
         nearest = pairwise_distances(saved.weights["centroids"], vectors, "cosine").argsort(axis=1)
         clusters = [Cluster(n, [words[i] for i in row[:_WORDS]]) for n, row in enumerate(nearest)]
         return "The common words that lie nearest to each centroid.", clusters

@@ -9,6 +9,7 @@ from typing import Any
 from clue_tf.datasets.corpus import Rows
 from clue_tf.errors import ClueError
 from clue_tf.files import read_json
+from clue_tf.model_kinds import KINDS
 
 
 def inputs_of(splits: Iterable[Rows | None], settings: dict[str, Any]) -> dict[str, Any]:
@@ -34,3 +35,14 @@ def differences(file: Path, now: dict[str, Any]) -> str:
 def check_unchanged(file: Path, now: dict[str, Any]) -> None:
     if found := differences(file, now):
         raise ClueError(f"Cannot resume: {file.parent} had {found}. Choose another --out.")
+
+
+def earlier_choices(file: Path) -> dict[str, Any]:
+    """What a stored run or search chose by itself, and must keep when it goes on."""
+    if not file.exists():
+        return {}
+    then = read_json(file, settings=dict)["settings"]
+    kept = {"holdout_by": then.get("holdout_by", "shuffle")}  # the first release always shuffled
+    kind = KINDS.get(then.get("model"))
+    chose_encoder = kind and kind.pretrained and "encoder" in then
+    return kept | {"encoder": then["encoder"]} if chose_encoder else kept

@@ -67,12 +67,15 @@ class Recorder:
     def write_network(self, network: Any) -> None:
         def write(file: Path) -> None:
             (parts := file.with_name(SCRATCH)).mkdir()
+            # Adam's moments belong to the last step, not the best, and would triple the file.
+            optimizer, network.compiled, network.optimizer = network.optimizer, False, None
             try:
                 network.save(parts, zipped=False)  # Keras would build the whole archive in memory
                 with ZipFile(file, "w") as archive:
                     for part in sorted(parts.iterdir()):
                         archive.write(part, part.name)
             finally:
+                network.compiled, network.optimizer = True, optimizer
                 shutil.rmtree(parts)
 
         self.write("network.keras", write)

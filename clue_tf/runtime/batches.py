@@ -36,15 +36,18 @@ class InBatches(Family):
         ids = inputs["tokens"]
         return ids.in_batches(lambda n: self._run(ids.padded(n), pieces)[0], self.tokens_at_once)
 
-    def alignments(self, tokens: list[str]) -> Floats | None:
+    def alignments(self, text: Tokens) -> Floats | None:
         if "centroids" not in self._weights:
             return None
-        inputs, pieces = self.featurizers[0](Tokens.of([tokens]))
+        inputs, pieces = self.featurizers[0](text)
         _, layers = self._run(inputs["tokens"].ids[None], pieces)
-        return by_token(layers, len(self._weights["centroids"]), len(tokens))
+        return by_token(layers, len(self._weights["centroids"]), len(text.ids))
 
     def clusters(self, words: list[str]) -> list[int | None] | None:
         return self._embed.clusters(self._vocabulary.encode(Tokens.of([words])).ids[: len(words)])
+
+    def word_vectors(self, words: list[str]) -> Floats:
+        return self._embed(self._vocabulary.encode(Tokens.of([words])).ids)
 
     def _run(self, padded: Integers, pieces: list[Integers]) -> tuple[Floats, list[Floats]]:
         def embed(ids: Integers) -> Floats:

@@ -1,7 +1,7 @@
 """A trained model, loaded for prediction."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,12 +15,13 @@ from clue_tf.limits import LONGEST_TEXT
 from clue_tf.model_file.container import TooNewError, read_bytes
 from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
 from clue_tf.model_kinds import families
-from clue_tf.runtime.explanation import Explanation, deletion_scores
+from clue_tf.runtime.explanation import Explanation, deletion_scores, without_word
 from clue_tf.runtime.family import Family, WithLinearPath
 from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.ngrams import LinearPath
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.featurizers import Featurizer, Inputs
+from clue_tf.text.tokenizer import cleaned
 from clue_tf.text.tokens import Tokens
 
 _TEXTS_AT_ONCE = 4096
@@ -87,7 +88,8 @@ class Classifier:
         label = self._saved.labels[probabilities.argmax()] if label is None else label
         tokens, scores = word_scores(self, text, label)
         probability = float(probabilities[self._saved.labels.index(label)])
-        alignments, clusters = self._family.alignments(tokens), self._family.clusters(tokens)
+        alignments = self._family.alignments(Tokens.of([tokens], [text]))
+        clusters = self._family.clusters(tokens)
         return Explanation(label, probability, tokens, scores, alignments, clusters)
 
     def word_clusters(self) -> dict[int, list[str]]:
@@ -96,7 +98,8 @@ class Classifier:
 
     def encode(self, texts: Iterable[str]) -> Inputs:
         """The arrays that this model's exports take, for one batch of texts."""
-        tokens = Tokens.of(map(self._tokenize, count(), checked_texts(texts)))
+        texts = list(checked_texts(texts))
+        tokens = Tokens.of(map(self._tokenize, count(), texts), texts)
         parts = (each.export_inputs(tokens) for each in export_featurizers(self))
         return {name: array for part in parts for name, array in part.items()}
 
@@ -104,9 +107,11 @@ class Classifier:
         return f"<clue_tf model {self._saved.model}, {len(self._saved.labels)} labels>"
 
     def _tokenized(self, texts: Iterable[str]) -> Iterator[Tokens]:
-        tokenized = map(self._tokenize, count(), checked_texts(texts))
-        while chunk := Tokens.of(islice(tokenized, _TEXTS_AT_ONCE)):
-            yield chunk
+        remaining = iter(checked_texts(texts))
+        for start in count(0, _TEXTS_AT_ONCE):
+            if not (chunk := list(islice(remaining, _TEXTS_AT_ONCE))):
+                return
+            yield Tokens.of(map(self._tokenize, count(start), chunk), chunk)
 
     def _tokenize(self, position: int, text: object) -> list[str]:
         if not isinstance(text, str):
@@ -153,9 +158,26 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
         raise ClueError(
             f"The model has no label {label!r}. The nearest are {nearest(str(label), labels)}."
         )
-    tokens, factor = model._tokenize(0, text), model._saved.confidence.factor
-    log_odds = partial(model._saved.task.log_odds, label=labels.index(label))
-    return tokens, deletion_scores(lambda texts: log_odds(factor * model._family(texts)), tokens)
+    saved, tokens, spans = model._saved, model._tokenize(0, text), []
+    if model._family.reads_spelling:
+        spans = list(islice(saved.tokenizer.spans(text := cleaned(text)), saved.max_length))
+        tokens, text = [span[0] for span in spans], text[: spans[-1][2] if spans else None]
+
+    def log_odds_without(words: list[str | None]) -> Floats:
+        kept = ([token for token in tokens if token != word] for word in words)
+        variants = Tokens.of(kept, (without_word(text, spans, word) for word in words))
+        scores = saved.confidence.factor * model._family(variants)
+        return saved.task.log_odds(scores, labels.index(label))
+
+    return tokens, deletion_scores(log_odds_without, tokens)
+
+
+def frequent_words(model: Classifier, most: int) -> tuple[list[str], Floats]:
+    """A network's commonest words, without marks or pieces, and their centred vectors."""
+    known = model._saved.vocabulary.words
+    words = [word for word in known if word.isalnum()][:most] or known[:1]
+    vectors = model._family.word_vectors(words)
+    return words, vectors - vectors.mean(axis=0)
 
 
 def open_model(source: str | Path | bytes) -> tuple[SavedModel, Classifier]:

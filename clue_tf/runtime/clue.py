@@ -4,7 +4,7 @@ import numpy as np
 
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.batches import InBatches
-from clue_tf.runtime.encoders import BiLstmEncoder
+from clue_tf.runtime.encoders import BiLstmEncoder, Encoder
 from clue_tf.runtime.functions import Floats, layer_norm, softmax
 from clue_tf.runtime.packing import Packed
 
@@ -13,8 +13,8 @@ class ClueNetwork(InBatches):
     # Enough for fast matrix products, and few enough to stay in the processor's cache.
     tokens_at_once = 2048
 
-    def __init__(self, saved: SavedModel) -> None:
-        super().__init__(saved, BiLstmEncoder(saved.weights))
+    def __init__(self, saved: SavedModel, encoder: Encoder | None = None) -> None:
+        super().__init__(saved, encoder or BiLstmEncoder(saved.weights))
         architecture, weights = saved.architecture, saved.weights
         if architecture["num_layers"] > len(weights):
             raise ValueError("it has more layers than arrays")
@@ -31,8 +31,8 @@ class ClueNetwork(InBatches):
 
         states = self._add_and_norm("output", states.copy(), context)
         # The bias and the ReLU keep the order of values, so they can wait for the maximum.
-        pooled = texts.max_pool(states @ weights["output.kernel"]) + weights["output.bias"]
-        return np.maximum(pooled, 0), alignments
+        pooled = texts.pool(states @ weights["output.kernel"], np.maximum)
+        return np.maximum(pooled + weights["output.bias"], 0), alignments
 
     def _scores(self, layer: str, states: Floats) -> Floats:
         centroids = self._weights["centroids"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.model_file.saved_model import Weights
 from clue_tf.runtime.functions import Floats
 from clue_tf.text.sequences import Integers
 from clue_tf.text.vocabulary import FIRST_WORD
@@ -41,14 +41,6 @@ class Embeddings:
         has_own = (ids >= FIRST_WORD) & (ids < FIRST_WORD + self._own_words)
         rows = np.where(ids < FIRST_WORD, ids, ids - self._own_words)
         return has_own, self._weights["words.pointers"][np.where(has_own, 0, rows)]
-
-
-def frequent_words(saved: SavedModel, count: int) -> tuple[list[str], Floats]:
-    """A network's commonest words, without marks or pieces, and their centred vectors."""
-    words = saved.vocabulary.words
-    places = [place for place, word in enumerate(words) if word.isalnum()][:count] or [0]
-    vectors = Embeddings(saved.weights)(FIRST_WORD + np.array(places))
-    return [words[place] for place in places], vectors - vectors.mean(axis=0)
 
 
 def poster_megabytes(weights: Weights) -> tuple[float, float]:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.runtime.functions import Floats
-from clue_tf.text.tokens import Tokens
 
 # Okabe and Ito's blue and vermilion, which colour-blind readers can tell apart.
 FOR, AGAINST = (0, 114, 178), (213, 94, 0)
@@ -52,11 +51,21 @@ def shades(scores: Floats) -> list[tuple[int, ...]]:
     return [tuple(row) for row in np.rint(255 + strengths * (hues - 255)).astype(int).tolist()]
 
 
-def deletion_scores(log_odds_of: Callable[[Tokens], Floats], tokens: list[str]) -> Floats:
+def deletion_scores(
+    log_odds_without: Callable[[list[str | None]], Floats], tokens: list[str]
+) -> Floats:
     """Every occurrence of a word is deleted at once, or its repeats would cover for each other."""
     words: list[str | None] = [None, *dict.fromkeys(tokens)]  # deleting None leaves the text whole
     parts = (words[at : at + _VARIANTS_AT_ONCE] for at in range(0, len(words), _VARIANTS_AT_ONCE))
-    variants = (Tokens.of([t for t in tokens if t != word] for word in part) for part in parts)
-    log_odds = np.concatenate([*map(log_odds_of, variants)])
+    log_odds = np.concatenate([*map(log_odds_without, parts)])
     fall = dict(zip(words, log_odds[0] - log_odds, strict=True))
     return np.array([fall[token] for token in tokens], np.float32)
+
+
+def without_word(text: str, spans: list[tuple[str, int, int]], word: str | None) -> str:
+    """The text as it was written, less the spans of that word."""
+    for _, start, end in reversed([*dict.fromkeys(span for span in spans if span[0] == word)]):
+        # Without a space, deleting the mark from "and/or" would make a new word.
+        gap = " " if text[start - 1 : start].isalnum() and not text[start:end].isalnum() else ""
+        text = text[:start] + gap + text[end:]
+    return text

@@ -10,6 +10,7 @@ class Family:
 
     featurizers: list[Featurizer]
     reads_new_texts = True
+    reads_spelling = False  # whether it needs `Tokens.texts`
 
     def __call__(self, tokens: Tokens) -> Floats:
         """Each text's scores, from which the task makes probabilities."""
@@ -22,13 +23,17 @@ class Family:
         """What each text has become by the last layer."""
         return self(tokens)
 
-    def alignments(self, tokens: list[str]) -> Floats | None:
+    def alignments(self, text: Tokens) -> Floats | None:
         """(layers, clusters, tokens), if the model aligns tokens to clusters."""
         return None
 
     def clusters(self, words: list[str]) -> list[int | None] | None:
         """Each word's cluster, if words share vectors."""
         return None
+
+    def word_vectors(self, words: list[str]) -> Floats:
+        """The words in the space where CluE's centroids start."""
+        raise NotImplementedError
 
     def members(self, words: list[str]) -> dict[int, list[str]]:
         """Those of `words` that are in each cluster, in their order."""
@@ -45,6 +50,7 @@ class WithLinearPath(Family):
     def __init__(self, network: Family, path: Family, factors: tuple[float, float]) -> None:
         self._network, self._path, self._factors = network, path, factors
         self.featurizers = network.featurizers + path.featurizers
+        self.reads_spelling = network.reads_spelling
 
     def __call__(self, tokens: Tokens) -> Floats:
         of_network, of_path = self._factors
@@ -53,8 +59,11 @@ class WithLinearPath(Family):
     def vectors(self, tokens: Tokens) -> Floats:
         return self._network.vectors(tokens)
 
-    def alignments(self, tokens: list[str]) -> Floats | None:
-        return self._network.alignments(tokens)
+    def alignments(self, text: Tokens) -> Floats | None:
+        return self._network.alignments(text)
 
     def clusters(self, words: list[str]) -> list[int | None] | None:
         return self._network.clusters(words)
+
+    def word_vectors(self, words: list[str]) -> Floats:
+        return self._network.word_vectors(words)

@@ -6,7 +6,7 @@ from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.runtime.family import Family
 from clue_tf.runtime.functions import Floats
-from clue_tf.text.featurizers import NgramFeaturizer, TfIdfFeaturizer
+from clue_tf.text.featurizers import CharacterFeaturizer, NgramFeaturizer, TfIdfFeaturizer
 from clue_tf.text.sequences import Integers
 from clue_tf.text.tokens import Tokens
 
@@ -75,7 +75,8 @@ class LinearPath(KeySum):
     """The n-grams beside a network."""
 
     def __init__(self, weights: Weights) -> None:
-        featurizer = NgramFeaturizer(weights["linear.keys"])
+        keys, idf = weights["linear.keys"], weights.get("linear.idf")
+        featurizer = NgramFeaturizer(keys) if idf is None else CharacterFeaturizer(keys, idf)
         super().__init__(featurizer, weights["linear.kernel"], weights["linear.bias"])
 
 

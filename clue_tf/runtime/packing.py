@@ -18,15 +18,17 @@ class Packed:
         real = tokens != PADDING
         step, text = np.nonzero(real.T)
         bounds = np.r_[0, real.sum(axis=0).cumsum()]
-        self.ids = tokens[text, step]
+        self.ids, self.lengths = tokens[text, step], real.sum(axis=1)
+        # Each token's place if the texts were laid end to end.
+        self.end_to_end = (self.lengths.cumsum() - self.lengths)[text] + step
         self.steps = [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
         # The permutation that reverses each text. It is its own inverse.
-        self.mirror = bounds[real.sum(axis=1)[text] - 1 - step] + text
+        self.mirror = bounds[self.lengths[text] - 1 - step] + text
 
-    def max_pool(self, values: Floats) -> Floats:
-        """(tokens, D) -> (texts, D)"""
+    def pool(self, values: Floats, combine: np.ufunc) -> Floats:
+        """(tokens, D) -> (texts, D), by `np.maximum` or `np.add`."""
         pooled = values[self.steps[0]].copy()
         for step in self.steps[1:]:
             running = pooled[: step.stop - step.start]
-            np.maximum(running, values[step], out=running)
+            combine(running, values[step], out=running)
         return pooled

@@ -29,7 +29,7 @@ class Batches:
 
     @classmethod
     def of(cls, corpus: Corpus, examples: Examples, *, tfidf: bool = True) -> Self:
-        inputs, weigh = corpus.featurizer(examples.tokens).inputs, corpus.tfidf if tfidf else None
+        inputs, weigh = corpus.inputs(examples.tokens), corpus.tfidf if tfidf else None
         sizes = corpus.batch_size, corpus.max_length
         return cls(inputs, examples.targets, weigh, *sizes, examples.weights)
 
@@ -53,13 +53,19 @@ class Batches:
         return self._batch(_order(seed, epoch, len(self.texts)).take(places, mode="wrap"))
 
     def _batch(self, rows: Integers) -> Batch:
-        # Powers of two keep down the number of shapes that XLA has to compile.
-        width = max(_NARROWEST, 1 << int(self.texts.lengths[rows].max() - 1).bit_length())
-        width = min(width, self.max_length)
-        inputs: dict[str, Any] = {key: ids.padded(rows, width) for key, ids in self.inputs.items()}
+        inputs: dict[str, Any] = {}
+        for name, texts in self.inputs.items():
+            longest = int(texts.lengths[rows].max())
+            width = min(padded_width(longest), self.max_length)
+            inputs[name] = texts.padded(rows, max(width, longest))
         if self.tfidf:
             inputs["tfidf_ids"], inputs["tfidf_weights"] = self.tfidf(inputs["tokens"])
         return inputs, self.targets[rows], *(() if self.weights is None else [self.weights[rows]])
+
+
+def padded_width(longest: int) -> int:
+    """Powers of two keep down the number of shapes that XLA has to compile."""
+    return max(_NARROWEST, 1 << (longest - 1).bit_length())
 
 
 @lru_cache(maxsize=1)

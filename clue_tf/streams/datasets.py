@@ -49,7 +49,7 @@ def _mapped(
             lambda n: tf.nest.flatten(batch(int(n))), [number], [each.dtype for each in arrays]
         )
         for tensor, each in zip(found, arrays, strict=True):
-            tensor.set_shape([None] * each.ndim)
+            tensor.set_shape([None, None][: each.ndim] + list(each.shape[2:]))
         return tf.nest.pack_sequence_as(example, found)
 
     # There is nothing to tune, and closing a stream would often wait up to a minute for the

@@ -6,7 +6,18 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clue_tf.text.ngrams import KINDS, KeyIndex, Ngrams, bucket_of, damped, word_hashes
+from clue_tf.text.ngrams import (
+    KINDS,
+    PAIR,
+    WORD,
+    Hashes,
+    KeyIndex,
+    Ngrams,
+    bucket_of,
+    character_hashes,
+    damped,
+    word_hashes,
+)
 from clue_tf.text.parsing import heads
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tokens import Tokens
@@ -30,7 +41,7 @@ class Featurizer(ABC):
         """The same features as padded arrays, which other runtimes can take."""
 
     @abstractmethod
-    def export_facts(self) -> tuple[dict[str, int], dict[str, list[Any]]]:
+    def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         """The sizes, and the lines of the files, from which a port can make those arrays."""
 
 
@@ -71,7 +82,7 @@ class WordFeaturizer(Featurizer):
             array[text, place, : len(own)] = own
         return {"tokens": array}
 
-    def export_facts(self) -> tuple[dict[str, int], dict[str, list[Any]]]:
+    def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         return {"network_length": self._length}, {"vocabulary.txt": self._vocabulary.by_id()}
 
 
@@ -90,17 +101,22 @@ class NgramFeaturizer(Featurizer):
 
     def __call__(self, tokens: Tokens) -> tuple[Integers, Integers, Floats]:
         """(text, key, weight) for each key that a text holds, in the order of the texts."""
-        ngrams = Ngrams.of(tokens)
-        text_of_token = np.repeat(np.arange(len(tokens)), ngrams.lengths)
-        places = self._find(bucket_of(ngrams.hashes.ravel(), self._buckets))
+        texts, hashes, emphasis = self.ngrams(tokens)
+        places = self._find(bucket_of(hashes, self._buckets))
         known = np.flatnonzero(places >= 0)
-        ends = known // len(KINDS)  # the token that each known n-gram ends in
         cells, cell_of_ngram = np.unique(
-            text_of_token[ends] * len(self.keys) + places[known], return_inverse=True
+            texts[known] * len(self.keys) + places[known], return_inverse=True
         )
         texts, keys = np.divmod(cells, len(self.keys))
-        counts = np.bincount(cell_of_ngram, self._emphasis(ngrams)[ends]).astype(np.float32)
-        return texts, keys, self._weights(counts, texts, keys, ngrams)
+        counts = np.bincount(cell_of_ngram, emphasis[known]).astype(np.float32)
+        return texts, keys, self._weights(counts, texts, keys, tokens)
+
+    @staticmethod
+    def ngrams(tokens: Tokens) -> tuple[Integers, Hashes, Floats]:
+        """Each n-gram's text and hash, and what it adds to its key's count."""
+        ngrams = Ngrams.of(tokens)
+        texts = np.arange(len(tokens)).repeat(len(KINDS) * tokens.lengths)
+        return texts, ngrams.hashes.ravel(), ngrams.emphasis().repeat(len(KINDS))
 
     def places(self, words: list[str]) -> Integers:
         """Each word's place among the keys, or -1."""
@@ -117,15 +133,11 @@ class NgramFeaturizer(Featurizer):
         all_ids[texts, places], all_weights[texts, places] = keys, weights
         return {"ngram_ids": all_ids, "ngram_weights": all_weights}
 
-    def export_facts(self) -> tuple[dict[str, int], dict[str, list[Any]]]:
+    def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         return {"buckets": self._buckets}, {"ngram_keys.txt": self.keys.tolist()}
 
-    def _emphasis(self, ngrams: Ngrams) -> Floats:
-        """What each token adds to its keys' counts."""
-        return ngrams.emphasis()
-
-    def _weights(self, counts: Floats, texts: Integers, keys: Integers, ngrams: Ngrams) -> Floats:
-        return damped(counts, ngrams.lengths[texts])
+    def _weights(self, counts: Floats, texts: Integers, keys: Integers, tokens: Tokens) -> Floats:
+        return damped(counts, tokens.lengths[texts])
 
 
 class TfIdfFeaturizer(NgramFeaturizer):
@@ -135,9 +147,42 @@ class TfIdfFeaturizer(NgramFeaturizer):
         super().__init__(keys)
         self._idf = idf.reshape(len(keys))
 
-    def _emphasis(self, ngrams: Ngrams) -> Floats:
-        return np.ones(len(ngrams.hashes), np.float32)
+    @staticmethod
+    def ngrams(tokens: Tokens) -> tuple[Integers, Hashes, Floats]:
+        hashes = Ngrams.of(tokens).hashes[:, [WORD, PAIR]].ravel()
+        texts = np.arange(len(tokens)).repeat(2 * tokens.lengths)
+        return texts, hashes, np.ones(len(texts), np.float32)
 
-    def _weights(self, counts: Floats, texts: Integers, keys: Integers, ngrams: Ngrams) -> Floats:
-        weights = (1 + np.log(counts)) * self._idf[keys]
-        return (weights / np.sqrt(np.bincount(texts, weights**2))[texts]).astype(np.float32)
+    def _weights(self, counts: Floats, texts: Integers, keys: Integers, tokens: Tokens) -> Floats:
+        weights, parts = (1 + np.log(counts)) * self._idf[keys], self._parts(texts, keys)
+        return (weights / np.sqrt(np.bincount(parts, weights**2))[parts]).astype(np.float32)
+
+    def _parts(self, texts: Integers, keys: Integers) -> Integers:
+        """The weights that have the same number here are scaled to unit length together."""
+        return texts
+
+
+class CharacterFeaturizer(TfIdfFeaturizer):
+    """Adds the runs of characters within words. Their hashes are odd, and the others' are even."""
+
+    descriptions: ClassVar = {
+        "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
+        "from 0, of each distinct listed hash of the text's words, pairs and runs of characters.",
+        "ngram_weights": "float32 (texts, n-grams), padded with 0. Each one's tf-idf, with the idf "
+        "of ngram_idf.txt. clue_tf's docs/file-format.md specifies it, under family pretrained.",
+    }
+
+    @staticmethod
+    def ngrams(tokens: Tokens) -> tuple[Integers, Hashes, Floats]:
+        texts, hashes, _ = TfIdfFeaturizer.ngrams(tokens)
+        runs = character_hashes(tokens.words)[tokens.ids]
+        texts = np.r_[texts, np.arange(len(tokens)).repeat(tokens.lengths).repeat(runs.lengths)]
+        hashes = np.r_[hashes >> 1 << 1, runs.end_to_end() | 1]
+        return texts, hashes, np.ones(len(texts), np.float32)
+
+    def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        sizes, files = super().export_facts()
+        return sizes, files | {"ngram_idf.txt": self._idf.tolist()}
+
+    def _parts(self, texts: Integers, keys: Integers) -> Integers:
+        return 2 * texts + (self.keys[keys] & 1)

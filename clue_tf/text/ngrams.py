@@ -3,22 +3,24 @@
 Model files depend on every number here. docs/file-format.md specifies them.
 """
 
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tokens import Tokens
 
 Hashes = NDArray[np.uint32]
 
 WORD, STEM, PAIR = KINDS = range(3)
 
-_STEM_LETTERS = 4
+_STEM_LETTERS, _LONGEST_WORD = 4, 40
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,20 @@ def damped(counts: NDArray[np.float32], lengths: Integers) -> NDArray[np.float32
 
 def word_hashes(words: Iterable[str]) -> Hashes:
     return _scrambled(np.fromiter(map(crc32, map(str.encode, words)), np.uint32))
+
+
+def character_hashes(words: list[str]) -> Sequences:
+    """For each word, its runs of one to five characters, with a space on either side of it."""
+    each = [_runs(word[:_LONGEST_WORD]) for word in words]
+    hashes = _scrambled(np.frombuffer(b"".join(each), np.uint32))
+    return Sequences.of(hashes, np.array([len(runs) // 4 for runs in each], np.intp))
+
+
+@lru_cache(maxsize=1 << 16)
+def _runs(word: str) -> bytes:
+    word = f" {word} "
+    runs = (word[at : at + size] for size in range(1, 6) for at in range(len(word) - size + 1))
+    return array("I", map(crc32, map(str.encode, runs))).tobytes()
 
 
 def bucket_of(hashes: Hashes, buckets: int) -> Integers:

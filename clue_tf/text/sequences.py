@@ -15,7 +15,7 @@ UNKNOWN = 1
 
 @dataclass(frozen=True)
 class Sequences:
-    """Text i is `ids[starts[i] : starts[i] + lengths[i]]`."""
+    """Text i is `ids[starts[i] : starts[i] + lengths[i]]`. An id may also be a vector."""
 
     ids: Integers
     starts: Integers
@@ -57,5 +57,6 @@ class Sequences:
         """Return the texts `rows` as a matrix, padded on the right to `width` or the longest."""
         lengths = self.lengths[rows]
         steps = np.arange(width or lengths.max())
-        ids = self.ids.take(self.starts[rows, None] + steps, mode="clip")
-        return np.where(steps < lengths[:, None], ids, PADDING)
+        ids = self.ids.take(self.starts[rows, None] + steps, axis=0, mode="clip")
+        ids[steps >= lengths[:, None]] = PADDING
+        return ids

@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import regex
@@ -36,6 +37,7 @@ _ANY_SCRIPT = {
     True: regex.compile(_WORDS + r"|[\p{P}\p{S}]", regex.V1),
 }
 _ASCII = {False: re.compile(_ASCII_WORDS), True: re.compile(_ASCII_WORDS + "|[!-~]")}
+_AS_WRITTEN = regex.compile(rf"{_LINK.pattern}|{_WORDS}|\S", regex.V1)
 
 
 def normalise(text: str) -> str:
@@ -45,6 +47,12 @@ def normalise(text: str) -> str:
     folded = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
     composed = unicodedata.normalize("NFKC", folded)  # folding can decompose a letter
     return composed.translate(_PLAIN_PUNCTUATION)
+
+
+def cleaned(text: str) -> str:
+    """The text as a pretrained encoder gets it: without markup, and with single spaces."""
+    text = _LINE_BREAK_TAG.sub(" ", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    return " ".join(text.encode(errors="replace").decode().split())
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,11 @@ class Tokenizer:
         if self.stop_words:
             tokens = [token for token in tokens if token not in self.stop_words]
         return tokens
+
+    def spans(self, text: str) -> Iterator[tuple[str, int, int]]:
+        """Each token of a `cleaned` text, and where it starts and ends there."""
+        for match in _AS_WRITTEN.finditer(text):
+            yield from ((token, *match.span()) for token in self(match[0]))
 
 
 def _ascii_tokens(text: str, pattern: re.Pattern[str]) -> list[str]:

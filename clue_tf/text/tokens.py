@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Self
 
@@ -19,15 +19,17 @@ class Tokens:
     words: list[str]  # in the order in which they first appear
     ids: Integers  # each token's place in `words`, with the texts end to end
     lengths: Integers
+    # The texts as written and uncut, which a pretrained encoder splits in its own way.
+    texts: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, texts: Iterable[list[str]]) -> Self:
+    def of(cls, texts: Iterable[list[str]], as_written: Iterable[str] = ()) -> Self:
         seen: dict[str, int] = defaultdict(count().__next__)
         ids, lengths = array("i"), array("q")
         for text in texts:
             ids.extend(map(seen.__getitem__, text))
             lengths.append(len(text))
-        return cls(list(seen), np.asarray(ids), np.asarray(lengths))
+        return cls(list(seen), np.asarray(ids), np.asarray(lengths), list(as_written))
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -41,10 +43,12 @@ class Tokens:
             return self
         places = dict(zip(dict.fromkeys(self.words + other.words), count()))
         others = np.array([places[word] for word in other.words], np.int32)[other.ids]
-        return type(self)(list(places), np.r_[self.ids, others], np.r_[self.lengths, other.lengths])
+        ids, lengths = np.r_[self.ids, others], np.r_[self.lengths, other.lengths]
+        return type(self)(list(places), ids, lengths, self.texts + other.texts)
 
     def take(self, rows: slice | Integers) -> Self:
-        return self._only(Sequences.of(self.ids, self.lengths)[rows])
+        texts = [self.texts[row] for row in np.arange(len(self))[rows].tolist() if self.texts]
+        return replace(self._only(Sequences.of(self.ids, self.lengths)[rows]), texts=texts)
 
     def cut(self, length: int) -> Self:
         is_short = self.lengths.max(initial=0) <= length
@@ -60,4 +64,4 @@ class Tokens:
         np.minimum.at(first, ids, np.arange(len(ids)))
         order = np.argsort(first)
         words = [self.words[number] for number in order[: np.sum(first < len(ids))].tolist()]
-        return type(self)(words, np.argsort(order).astype(np.int32)[ids], texts.lengths)
+        return type(self)(words, np.argsort(order).astype(np.int32)[ids], texts.lengths, self.texts)

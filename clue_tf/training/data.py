@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.encoder_choice import with_encoder
 from clue_tf.streams.batches import Batches
 
 if TYPE_CHECKING:
@@ -49,4 +50,5 @@ def prepare(
     `test` replaces the source's own test split. `settings` are those of docs/settings.md, such as
     `field="title"` or `recipe="paper"`.
     """
-    return Data(Corpus.read(source, test, settings))
+    corpus = Corpus.read(source, test, settings)
+    return Data(with_encoder(corpus) if settings.get("encoder") == "auto" else corpus)

@@ -67,8 +67,11 @@ class _KerasClassifier(Classifier):
     def __init__(self, network: Any, corpus: Corpus) -> None:
         self._network, self._corpus, weights = network, corpus, {}
         if hasattr(network, "align"):  # CluE, whose centroids are plotted among its words
-            weights = network.words.arrays() | {"centroids": network.centroids.centroids.numpy()}
-        architecture = {"family": "keras", "spec": {"parser": corpus.config.parser}}
+            weights = network.word_arrays() | {"centroids": network.centroids.centroids.numpy()}
+        architecture: dict[str, Any] = {"family": "keras", "spec": {"parser": corpus.config.parser}}
+        if "encoder.tokenizer" in weights:
+            length = len(weights["encoder.positions"])
+            architecture |= dict(network.spec.facts, network_length=length)
         saved = saved_model(corpus, corpus.config, architecture, weights)
         super().__init__(replace(saved, model=network.name))
         self._family = KerasFamily(saved, network)

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ from clue_tf.engine.interrupts import Interrupted, on_interrupt, stop_now
 from clue_tf.engine.machines import is_chief
 from clue_tf.errors import ClueError
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.encoder_choice import with_encoder
 from clue_tf.runs.folder import RUN_FILES, last_numbered, locked, newest_run, replaceable, staging
-from clue_tf.runs.inputs import check_unchanged, inputs_of
+from clue_tf.runs.inputs import check_unchanged, earlier_choices, inputs_of
 from clue_tf.runs.recorder import Recorder
 from clue_tf.startup import start_tensorflow
 from clue_tf.training import trainer
@@ -53,7 +55,11 @@ def train(
     if chief and path and path.exists():  # before reading the data, which can take minutes
         with locked(path):
             check(path)
-    corpus = Corpus.read(source, test, settings)
+    if not path:
+        path = Path("runs", short_name(os.fspath(source)))
+        path = last_numbered(path) if resume else path
+    earlier = earlier_choices(newest_run(path) / "inputs.json") if resume else {}
+    corpus = with_encoder(Corpus.read(source, test, earlier | settings))
     split, config = corpus.split, corpus.config
     config.warn_of_unused(settings)
     if callbacks and not config.kind.uses_tensorflow:
@@ -65,9 +71,6 @@ def train(
     )
     vectors = corpus.vectors(config)  # so that their errors come before the wait for TensorFlow
 
-    if not path:
-        path = Path("runs", short_name(split.source))
-        path = last_numbered(path) if resume else path
     if not chief:
         _help_the_chief(corpus)
         return path
@@ -91,6 +94,6 @@ def _help_the_chief(corpus: Corpus) -> None:
         log.info("The chief fits this model alone.")
         return
     start_tensorflow()
-    from clue_tf.methods.network import help_the_chief
-
-    help_the_chief(corpus, corpus.config)
+    log.info("Training as a worker. The chief shows the progress and writes the run folder.")
+    method = import_module(corpus.config.kind.method.partition(":")[0])
+    method.help_the_chief(corpus, corpus.config)

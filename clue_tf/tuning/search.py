@@ -136,6 +136,6 @@ def _config(corpus: Corpus, values: dict[str, Any]) -> Config:
 
 def _shaped(corpus: Corpus, values: dict[str, Any]) -> Corpus:
     """The same split, encoded again only if the values shape it otherwise."""
-    shaping = {key: values[key] for key in values if key in DATA_SETTINGS}
+    shaping = {key: values[key] for key in values if key in {*DATA_SETTINGS, "encoder"}}
     same = all(getattr(corpus.config, key) == value for key, value in shaping.items())
     return corpus if same else corpus.with_settings(corpus.settings | shaping)

@@ -14,7 +14,7 @@ Space = dict[str, list[Any]]
 # These decide the holdout or its score, so trials that differ in them cannot be compared.
 _FIXED = (
     *("recipe", "field", "text_columns", "label_column", "encoding", "split", "max_rows"),
-    *("holdout", "max_holdout_rows", "select_by", "model"),
+    *("holdout", "holdout_by", "max_holdout_rows", "select_by", "model"),
 )
 _MOST_VALUES = 1000
 
@@ -34,7 +34,6 @@ def search_space(config: Config, settings: dict[str, Any], named: list[str]) -> 
         raise ClueError(
             "There is nothing to search. Add an axis, such as --search dropout=0.2,0.5."
         )
-    config.warn_of_unused([*settings, *space])
     return dict(sorted(space.items(), key=lambda axis: axis[0] not in DATA_SETTINGS))
 
 

@@ -1,5 +1,6 @@
 """The kernels of `portable`, which documents them, in TensorFlow for a CPU."""
 
+import math
 from typing import Any
 
 import keras
@@ -69,6 +70,22 @@ class Texts:
             return tf.gather(values, self._mirror), lambda grad: tf.gather(grad, self._mirror)
 
         return reverse(values)
+
+
+def without_spare_padding(tokens: Tensor, *others: Tensor) -> list[Tensor]:
+    longest = tf.reduce_max(tf.math.count_nonzero(tokens, axis=1))
+    return [array[:, :longest] for array in (tokens, *others)]
+
+
+@tf.custom_gradient
+def gelu(values: Tensor) -> Any:
+    """With its gradient written out, which takes half the passes of the automatic one."""
+    below = 0.5 + 0.5 * tf.math.erf(values * 2**-0.5)
+
+    def gradient(grad: Tensor) -> Tensor:
+        return grad * (below + values * tf.exp(-0.5 * tf.square(values) - math.log(math.tau) / 2))
+
+    return values * below, gradient
 
 
 def last_state(recurrent: Any, vectors: Tensor, mask: Tensor) -> Tensor:

@@ -32,6 +32,15 @@ class Texts:
         return ops.max(zero_masked(ops.relu(values), self.mask), axis=1)
 
 
+def without_spare_padding(tokens: Tensor, *others: Tensor) -> list[Tensor]:
+    """Arrays (B, T, ...), cut to the longest text where shapes may follow the data."""
+    return [tokens, *others]
+
+
+def gelu(values: Tensor) -> Tensor:
+    return ops.gelu(values, approximate=False)
+
+
 def last_state(recurrent: Any, vectors: Tensor, mask: Tensor) -> Tensor:
     """Run a recurrent layer over texts padded on the right: (B, T, D) -> (B, H)."""
     return recurrent(vectors, mask=mask)

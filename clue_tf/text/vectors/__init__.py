@@ -11,18 +11,31 @@ from clue_tf.errors import ClueError
 from clue_tf.text.sequences import Integers
 from clue_tf.text.tokenizer import normalise
 from clue_tf.text.vectors.glove import glove_file
-from clue_tf.text.vectors.hub import is_model_id, read_token_table, token_words
+from clue_tf.text.vectors.hub import (
+    hub_file,
+    is_model_id,
+    read_token_table,
+    split_into_pieces,
+    token_words,
+)
 from clue_tf.text.vectors.text_file import file_words, read_vectors_file
 from clue_tf.text.vectors.word_vectors import WordVectors
 from clue_tf.text.vocabulary import CONTINUATION
 
-__all__ = ["WordVectors", "load_vectors", "with_unseen_words"]
+__all__ = [
+    "AUTO_MODEL",
+    "ENGLISH_SHARE",
+    "WordVectors",
+    "english_share",
+    "load_vectors",
+    "with_unseen_words",
+]
 
 log = logging.getLogger(__name__)
 
 AUTO_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # Under this share of letters in words that the model knows whole, the text is not English.
-_ENGLISH_SHARE = 0.45
+ENGLISH_SHARE = 0.45
 _COMMON_WORDS, _COMMON_PIECES = 25_000, 30_000
 
 
@@ -83,17 +96,26 @@ def _read(source: str, words: Sequence[str], width: int) -> WordVectors:
     )
 
 
+def english_share(words: Sequence[str], counts: Integers) -> float:
+    """The share of a text's letters that are in words which the English model knows whole."""
+    pieces = split_into_pieces(hub_file(AUTO_MODEL, "tokenizer.json", "--encoder"), words)
+    return _share_known(np.array([len(word) == 1 for word in pieces]), words, counts)
+
+
+def _share_known(whole: np.ndarray, words: Sequence[str], counts: Integers) -> float:
+    # Letters, not words: an English model knows the short words of many languages by chance,
+    # and single characters of many scripts.
+    letters = counts * np.array([len(word) * word[0].isalpha() for word in words])
+    known = whole & np.array([word.isascii() for word in words])
+    return letters[known].sum() / max(letters.sum(), 1)
+
+
 def _auto(words: Sequence[str], counts: Integers, width: int) -> WordVectors:
     try:
         vectors = read_token_table(AUTO_MODEL, words, width)
     except ClueError as error:
         return WordVectors.none(len(words), width, note=str(error))
-    # Letters, not words: an English model knows the short words of many languages by chance,
-    # and single characters of many scripts.
-    letters = counts * np.array([len(word) * word[0].isalpha() for word in words])
-    known = vectors.whole & np.array([word.isascii() for word in words])
-    share = letters[known].sum() / max(letters.sum(), 1)
-    if share >= _ENGLISH_SHARE:
+    if (share := _share_known(vectors.whole, words, counts)) >= ENGLISH_SHARE:
         return vectors
     return WordVectors.none(
         len(words),

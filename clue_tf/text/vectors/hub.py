@@ -33,11 +33,11 @@ def read_token_table(source: str, words: Sequence[str], width: int) -> WordVecto
     from scipy.sparse import csr_array
 
     tokenizer_file, weights_file = (
-        _model_file(source, "tokenizer.json"),
-        _model_file(source, _WEIGHTS),
+        hub_file(source, "tokenizer.json"),
+        hub_file(source, _WEIGHTS),
     )
     try:
-        pieces = _split_into_pieces(tokenizer_file, words)
+        pieces = split_into_pieces(tokenizer_file, words)
         table = _read_table(weights_file)
         sizes = np.array([len(word) for word in pieces])
         ids = np.fromiter((piece for word in pieces for piece in word), np.int64)
@@ -54,18 +54,19 @@ def token_words(source: str) -> list[str]:
     """The model's tokens by id, which roughly follows their frequency, marked as WordPiece's."""
     from tokenizers import Tokenizer
 
-    ids = Tokenizer.from_file(_model_file(source, "tokenizer.json")).compile().get_vocab()
+    ids = Tokenizer.from_file(hub_file(source, "tokenizer.json")).compile().get_vocab()
     tokens = sorted(ids, key=ids.__getitem__)
     if not any(token[1:] and token[0] in _WORD_STARTS for token in tokens):
         return tokens
     return [token[1:] if token[0] in _WORD_STARTS else CONTINUATION + token for token in tokens]
 
 
-def _model_file(source: str, name: str) -> Path:
+def hub_file(source: str, name: str, flag: str = "--vectors") -> Path:
+    """A file of a model, from its folder, the cache or Hugging Face."""
     folder = Path(source).expanduser()
     if folder.is_dir():
         if not (folder / name).is_file():
-            raise ClueError(f"{folder} has no {name}; it needs tokenizer.json and {_WEIGHTS}.")
+            raise ClueError(f"{folder} has no {name}, which {flag} needs.")
         return folder / name
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -77,11 +78,12 @@ def _model_file(source: str, name: str) -> Path:
         reason = str(error).strip().split("\n")[0].rstrip(".")
         raise ClueError(
             f"Could not get {name} of {source} from Hugging Face ({reason}). To supply it by "
-            f"hand, put tokenizer.json and {_WEIGHTS} in a folder and pass --vectors FOLDER."
+            f"hand, put config.json, tokenizer.json and {_WEIGHTS} in a folder and pass {flag} "
+            "FOLDER."
         ) from error
 
 
-def _split_into_pieces(path: Path, words: Sequence[str]) -> list[list[int]]:
+def split_into_pieces(path: Path, words: Sequence[str]) -> list[list[int]]:
     """Return each word's piece ids, without the model's unknown token and word-start mark."""
     from tokenizers import Tokenizer
 

@@ -1,0 +1,93 @@
+"""The frozen encoder: its states, which training reuses, and a linear classifier of their mean."""
+
+import logging
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import keras
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from clue_tf.layers import kernels
+from clue_tf.layers.tensors import Tensor
+from clue_tf.models.pretrained import PretrainedCluE, unit_mean
+from clue_tf.preparation.corpus import Examples
+from clue_tf.runtime.functions import Floats
+from clue_tf.streams.batches import padded_width
+from clue_tf.text.sequences import Integers, Sequences
+
+log = logging.getLogger(__name__)
+
+_TOKENS_AT_ONCE = 2048
+_INVERSE_PENALTY = 20
+
+
+@dataclass(frozen=True)
+class Encoded:
+    states: Sequences  # after the frozen layers
+    means: Floats  # of the last layer's states, before any training
+
+    def __add__(self, other: Self) -> Self:
+        states = np.vstack([self.states.end_to_end(), other.states.end_to_end()])
+        lengths = np.r_[self.states.lengths, other.states.lengths]
+        return type(self)(Sequences.of(states, lengths), np.vstack([self.means, other.means]))
+
+    def take(self, rows: Integers) -> Self:
+        return type(self)(self.states[rows], self.means[rows])
+
+
+class FrozenEncoder(keras.Model):
+    def __init__(self, network: PretrainedCluE) -> None:
+        super().__init__()
+        self.network, self.built, self.jit_compile = network, True, network.jit_compile
+
+    def call(self, pieces: Tensor) -> tuple[Tensor, Tensor]:
+        texts, encoder = kernels.current().Texts(pieces), self.network._encoder
+        states = encoder.frozen_states(texts)
+        last = encoder.trained_states(texts, states, False)
+        return keras.ops.cast(texts.padded(states), "float16"), unit_mean(texts, last)
+
+    def encode(self, pieces: Sequences, name: str, *, keep_states: bool = True) -> Encoded:
+        """The states are kept in half precision, to halve their memory."""
+        width, order = self.network.spec.width, np.argsort(-pieces.lengths, kind="stable")
+        batch_of = pieces.lengths[order].cumsum() // _TOKENS_AT_ONCE
+        batches = np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
+        states = np.empty((len(pieces.ids) * keep_states, width), np.float16)
+        means, console = np.empty((len(pieces), width), np.float32), Console(stderr=True)
+        quiet = not (log.isEnabledFor(logging.INFO) and console.is_terminal)
+        options: dict[str, Any] = {"console": console, "transient": True, "disable": quiet}
+        for rows in track(batches, f"Encoding the {name}", **options):
+            ids = pieces.padded(rows)
+            found, mean = self.predict_on_batch(self._in_few_shapes(ids))
+            means[rows] = mean[: len(rows)]
+            if keep_states:
+                text, place = np.nonzero(ids)
+                states[pieces.starts[rows][text] + place] = found[text, place]
+        return Encoded(Sequences.of(states, pieces.lengths), means)
+
+    def _in_few_shapes(self, ids: Integers) -> Any:
+        if not self.jit_compile:
+            return ids
+        most = self.network.spec.shapes["encoder.positions"][0]
+        ids = np.pad(ids, [(0, 0), (0, min(padded_width(ids.shape[1]), most) - ids.shape[1])])
+        return np.resize(ids, (padded_width(len(ids)), ids.shape[1]))
+
+
+def fit_probe(means: Floats, examples: Examples) -> tuple[Floats, Floats]:
+    """The kernel and the bias of a logistic regression."""
+    regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300)
+    # With several threads the sums, and so the model, would differ from run to run.
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        regression.fit(means, examples.targets, examples.weights)
+    kernel, bias = regression.coef_.T.astype(np.float32), regression.intercept_.astype(np.float32)
+    if len(examples.classes) == 2:  # scikit-learn scores only the second
+        return np.hstack([-kernel, kernel]) / 2, np.r_[-bias, bias] / 2
+    return kernel, bias

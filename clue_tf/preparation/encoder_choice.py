@@ -1,0 +1,84 @@
+"""What `encoder=auto` chooses, and how much of a pretrained encoder to fine-tune.
+
+The choices follow from the data's size and language and from the kind of device, never from a
+clock, so that runs repeat. The unit of work is running one of MiniLM's layers on one piece.
+"""
+
+import logging
+from collections.abc import Iterable
+
+import numpy as np
+
+from clue_tf.config import Config
+from clue_tf.errors import ClueError
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.startup import has_gpu
+from clue_tf.text.vectors import AUTO_MODEL, ENGLISH_SHARE, english_share
+
+log = logging.getLogger(__name__)
+
+ENGLISH, MULTILINGUAL = AUTO_MODEL, "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+FEW_ROWS = 3000  # up to this many, the holdout is too small to choose by and too dear to give up
+MOST_UNLABELLED = 4000
+
+_WORK_A_MINUTE = 1.2e6  # on two cores
+_ALLOWED_MINUTES, _ALLOWED_WITH_FEW_ROWS = 9, 2
+_GPU_SPEED_UP = 30
+_TRAINING_A_LAYER, _TRAINING_THE_HEAD = 3.5, 2.5  # as multiples of running one layer
+_ROWS_COUNTED = 2000
+
+
+def with_encoder(corpus: Corpus, searched: Iterable[str] = ()) -> Corpus:
+    """The corpus with the encoder that `auto` stands for. `searched` count as settings given."""
+    config, given = corpus.config, corpus.settings.get("encoder")
+    if not config.kind.pretrained or given not in (None, "auto") or config.max_size:
+        return corpus
+    pretrained = config.changed(encoder=ENGLISH)
+    named = [*corpus.settings, *searched]
+    needs_lstm = (config.takes(key) and not pretrained.takes(key) for key in named)
+    if given is None and (config.recipe == "paper" or any(needs_lstm)):
+        return corpus
+    try:
+        is_english = english_share(corpus.vocabulary.words, corpus.word_counts) >= ENGLISH_SHARE
+        name = ENGLISH if is_english else MULTILINGUAL
+        chosen = corpus.with_settings(corpus.settings | {"encoder": name})
+        depth = chosen.checkpoint.facts["depth"]
+        frozen, whole = (minutes(chosen, chosen.config, layers) for layers in (0, depth))
+    except ClueError as error:
+        log.warning("Training the LSTM, since no pretrained encoder is at hand. %s", error)
+        return corpus
+    if frozen <= _ALLOWED_MINUTES or "trained_layers" in corpus.settings:
+        return chosen
+    log.info(
+        "Training the LSTM, since this corpus is large for this device. --encoder %s would take "
+        "about %d minutes with its layers frozen, and %d with all of them trained.",
+        *(name, frozen, whole),
+    )
+    return corpus
+
+
+def layers_to_train(corpus: Corpus, config: Config) -> int:
+    """The most that the time allows, from the top."""
+    depth = corpus.checkpoint.facts["depth"]
+    if config.trained_layers is not None:
+        return min(config.trained_layers, depth)
+    allowed = _ALLOWED_WITH_FEW_ROWS if has_few_rows(corpus) else _ALLOWED_MINUTES
+    return max((n for n in range(depth + 1) if minutes(corpus, config, n) <= allowed), default=0)
+
+
+def has_few_rows(corpus: Corpus) -> bool:
+    return len(corpus.train) + len(corpus.split.holdout) <= FEW_ROWS
+
+
+def minutes(corpus: Corpus, config: Config, trained_layers: int) -> float:
+    """About how long training takes, without scoring any test rows."""
+    checkpoint, train = corpus.checkpoint, corpus.train
+    sample = train.tokens.take(slice(None, None, 1 + len(train) // _ROWS_COUNTED))
+    length = float(np.mean(corpus.pieces(sample).inputs["pieces"].lengths))
+    rows = len(train) + 2 * len(corpus.split.holdout) + min(len(corpus.unlabelled), MOST_UNLABELLED)
+    passes = 2 if config.final_pass and has_few_rows(corpus) else 1
+    trained_rows = passes * (config.max_steps or 0) * corpus.batch_size
+    a_row = _TRAINING_A_LAYER * trained_layers + _TRAINING_THE_HEAD
+    work = length * (rows * checkpoint.facts["depth"] + trained_rows * a_row)
+    speed = _WORK_A_MINUTE * (_GPU_SPEED_UP if has_gpu() else 1)
+    return work * (checkpoint.width / 384) ** 2 / speed

@@ -1,0 +1,1 @@
+"""Pretrained encoders: reading one, and storing its token table in few bytes."""

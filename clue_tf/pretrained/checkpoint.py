@@ -1,0 +1,135 @@
+"""Reading a BERT-style encoder from a Hugging Face model or a folder, without PyTorch."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from clue_tf.errors import ClueError, listing
+from clue_tf.files import read_json
+from clue_tf.model_file.saved_model import Weights
+from clue_tf.pretrained.table import coded_table
+from clue_tf.text.pieces import PieceFeaturizer
+from clue_tf.text.vectors.hub import hub_file, is_model_id
+
+# Each supported `model_type`, and whether its positions are counted from past the padding's id.
+_OFFSETS_POSITIONS = {"bert": False, "roberta": True, "xlm-roberta": True}
+# A block's parts under our names, and under the checkpoint's.
+_PARTS = {
+    "merge": "attention.output.dense",
+    "first_norm": "attention.output.LayerNorm",
+    "widen": "intermediate.dense",
+    "narrow": "output.dense",
+    "second_norm": "output.LayerNorm",
+}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    facts: dict[str, Any]  # the encoder's part of a model file's architecture
+    tokenizer: np.ndarray  # the bytes of tokenizer.json
+    table: np.ndarray  # a row for each of the encoder's ids
+    weights: Weights  # all the others, named as in a model file
+
+    @classmethod
+    def read(cls, source: str) -> Self:
+        folder = Path(source).expanduser()
+        if not (folder.is_dir() or is_model_id(source)):
+            raise ClueError(f"The encoder {source!r} is no folder, and no Hugging Face model id.")
+        settings = read_json(file := hub_file(source, "config.json", "--encoder"))
+        _check_supported(source, settings)
+        tokenizer = np.fromfile(hub_file(source, "tokenizer.json", "--encoder"), np.uint8)
+        tensors_file = hub_file(source, "model.safetensors", "--encoder")
+        name = folder.resolve().name if folder.is_dir() else source  # a path may name its owner
+        try:
+            table, weights = _weights(_tensors(tensors_file), settings)
+            facts = {
+                "encoder": name,
+                "revision": None if folder.is_dir() else file.parent.name,
+                "licence": _licence(source),
+                "prefix": "query: " if re.search(r"\be5\b", name) else "",  # as e5 was trained
+                "depth": settings["num_hidden_layers"],
+                "heads": settings["num_attention_heads"],
+                "encoder_epsilon": settings.get("layer_norm_eps", 1e-12),
+            }
+            if PieceFeaturizer(tokenizer, 8).size > len(table):
+                raise ValueError("its tokenizer has more pieces than its table has rows")
+        except Exception as error:  # safetensors raises plain Exception
+            reason = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise ClueError(f"Cannot read the encoder {source}: {reason}.") from error
+        return cls(facts, tokenizer, table, weights)
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def length(self, max_length: int) -> int:
+        """The pieces that it reads, with room for the two marks around a text."""
+        return min(max(max_length, 3), len(self.weights["encoder.positions"]))
+
+    def stored_table(self, *, exact: bool) -> Weights:
+        return {"encoder.table": self.table} if exact else self._coded
+
+    @cached_property
+    def _coded(self) -> Weights:
+        return coded_table(self.table)
+
+
+def _check_supported(source: str, settings: dict[str, Any]) -> None:
+    allowed = {
+        "model_type": list(_OFFSETS_POSITIONS),
+        "hidden_act": ["gelu"],
+        "position_embedding_type": ["absolute"],
+    }
+    for key, values in allowed.items():
+        if (found := settings.get(key, None if key == "model_type" else values[0])) not in values:
+            raise ClueError(f"The {key} of {source} is {found!r}, and not {listing(values)}.")
+
+
+def _tensors(file: Path) -> dict[str, np.ndarray]:
+    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+    from safetensors import safe_open
+
+    with safe_open(file, framework="numpy") as opened:
+        names = (re.search(r"(embeddings|encoder\.layer)\..*", key) for key in opened.keys())  # noqa: SIM118
+        found = {name[0]: opened.get_tensor(name.string) for name in filter(None, names)}
+    return {  # the first BERT has older names for its normalisation
+        name.replace(".gamma", ".weight").replace(".beta", ".bias"): np.asarray(array, np.float32)
+        for name, array in found.items()
+    }
+
+
+def _weights(tensors: Weights, settings: dict[str, Any]) -> tuple[np.ndarray, Weights]:
+    def part(ours: str, *theirs: str) -> Weights:
+        first, bias = (
+            np.concatenate([tensors[f"{name}.{kind}"] for name in theirs])
+            for kind in ("weight", "bias")
+        )
+        if first.ndim == 1:
+            return {f"encoder.{ours}.scale": first, f"encoder.{ours}.shift": bias}
+        return {f"encoder.{ours}.kernel": first.T.copy(), f"encoder.{ours}.bias": bias}
+
+    skipped = (settings.get("pad_token_id", 1) + 1) * _OFFSETS_POSITIONS[settings["model_type"]]
+    positions = tensors["embeddings.position_embeddings.weight"][skipped:]
+    # Every token is of the first segment.
+    segment = tensors["embeddings.token_type_embeddings.weight"][0]
+    weights = {"encoder.positions": positions + segment}
+    weights |= part("norm", "embeddings.LayerNorm")
+    for n in range(settings["num_hidden_layers"]):
+        attention = f"encoder.layer.{n}.attention.self."
+        weights |= part(f"{n}.project", *(attention + each for each in ("query", "key", "value")))
+        for ours, theirs in _PARTS.items():
+            weights |= part(f"{n}.{ours}", f"encoder.layer.{n}.{theirs}")
+    return tensors["embeddings.word_embeddings.weight"], weights
+
+
+def _licence(source: str) -> str:
+    with suppress(ClueError):
+        card = hub_file(source, "README.md").read_text("utf-8", "replace")
+        if found := re.search(r"(?m)^license: *(\S+)", card):
+            return found[1]
+    return "not stated"

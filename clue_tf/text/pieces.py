@@ -1,0 +1,87 @@
+"""A pretrained encoder's own word pieces."""
+
+from itertools import chain
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clue_tf.errors import ClueError
+from clue_tf.text.featurizers import Featurizer, Floats, Inputs, WordIds
+from clue_tf.text.sequences import Sequences
+from clue_tf.text.tokenizer import cleaned
+from clue_tf.text.tokens import Tokens
+
+_CHARACTERS_A_PIECE = 50  # far more than any has, so that a huge text need not be split in full
+
+
+class PieceFeaturizer(Featurizer):
+    """Reads texts as they were written. Its ids are the encoder's plus 1, so that 0 is padding."""
+
+    descriptions: ClassVar = {
+        "pieces": "int32 (texts, pieces), padded with 0. One more than each id that tokenizer.json "
+        "gives for the prefix and the text, with its special tokens, truncated to network_length."
+    }
+
+    def __init__(self, tokenizer: NDArray[np.uint8], length: int, prefix: str = "") -> None:
+        """`tokenizer` holds the bytes of a tokenizer.json."""
+        try:
+            from tokenizers import Tokenizer, Truncation
+        except ImportError as error:
+            raise ClueError(
+                "This model has a pretrained encoder, which needs one more package to predict: "
+                "pip install tokenizers"
+            ) from error
+        self._json, self._length, self._prefix = tokenizer, length, prefix
+        try:
+            described = Tokenizer.from_str(tokenizer.tobytes().decode())
+            described.padding, described.truncation = None, Truncation(max_length=length)
+            self._tokenizer = described.compile()
+        except Exception as error:  # tokenizers raises plain Exception
+            raise ValueError(f"its tokenizer cannot be read ({error})") from error
+        self.size = self._tokenizer.get_vocab_size()
+
+    def __call__(self, tokens: Tokens) -> WordIds:
+        most = _CHARACTERS_A_PIECE * self._length
+        ids = self._ids([cleaned(text)[:most] for text in tokens.texts])
+        lengths = np.fromiter(map(len, ids), np.intp, len(ids))
+        pieces = Sequences.of(np.fromiter(chain.from_iterable(ids), np.int32) + 1, lengths)
+        return WordIds({"pieces": pieces.never_empty()}, [])
+
+    def of_words(self, words: list[str]) -> list[list[int]]:
+        """Each word's own pieces, without the unknown piece or a bare mark for a word's start."""
+        meaningless = set(map(self._tokenizer.token_to_id, ("[UNK]", "<unk>", "▁", "Ġ")))
+        spaced = [" " + cleaned(word) for word in words]
+        encodings = self._tokenizer.encode_batch(spaced, add_special_tokens=False)
+        return [[n + 1 for n in each.ids if n not in meaningless] for each in encodings]
+
+    def known(self, words: list[str]) -> list[bool]:
+        return [len(pieces) == 1 for pieces in self.of_words(words)]
+
+    def averaging(self, text: str, spans: list[tuple[int, int]]) -> Floats:
+        """(spans, pieces): the mean over the pieces of each span of a `cleaned` text.
+
+        The library gives no offsets, so the pieces are counted in each beginning of the text.
+        """
+        read = [end for _, end in spans[: self._length]]
+        counts = [*map(len, self._ids([text[:end] for end in [0, *read]] + [text]))]
+        ends = np.minimum(np.maximum.accumulate(counts[:-1]), counts[-1]) - 1  # before [SEP]
+        matrix = np.zeros((len(spans), counts[-1]), np.float32)
+        for row, start, end in zip(matrix, ends, ends[1:], strict=False):
+            if end > start or counts[-1] < self._length or end < counts[-1] - 1:
+                row[min(start, end - 1) : end] = 1 / max(end - start, 1)  # words may share a piece
+        return matrix
+
+    def export_inputs(self, tokens: Tokens) -> Inputs:
+        pieces = self(tokens).inputs["pieces"]
+        padded = pieces.padded(np.arange(len(tokens)), int(pieces.lengths.max(initial=1)))
+        return {"pieces": padded.astype(np.int32)}
+
+    def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        facts = {"network_length": self._length, "prefix": self._prefix}
+        return facts, {"tokenizer.json": [self._json.tobytes().decode()]}
+
+    def _ids(self, texts: list[str]) -> list[list[int]]:
+        # A text that spells out a special token, such as [SEP], stays text.
+        prefixed = [self._prefix + text for text in texts]
+        return [e.ids for e in self._tokenizer.encode_batch(prefixed, encode_special_tokens=True)]

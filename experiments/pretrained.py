@@ -1,0 +1,114 @@
+"""The default recipe with its pretrained encoder, beside its peers, and what its parts give.
+
+    python -m experiments.pretrained scores [TASK...] [--seeds N]
+    python -m experiments.pretrained ablation [TASK...]
+    python -m experiments.pretrained languages
+
+CLUE_DATA must hold the data. Finished runs are kept in `--out` and skipped.
+"""
+
+import argparse
+import os
+import shlex
+from pathlib import Path
+
+import numpy as np
+
+import clue_tf
+from clue_tf.datasets.corpus import Request
+from clue_tf.datasets.sources import read_test_rows
+from clue_tf.preparation.encoder_choice import MULTILINGUAL
+from experiments.process import metrics_of
+from experiments.report import keep_table, percent
+
+DATA = Path(os.environ.get("CLUE_DATA", "."))
+LANGUAGES = {"en": "English", "de": "German", "ru": "Russian", "zh": "Chinese", "ar": "Arabic"}
+TASKS = {
+    "hwu64-10shot": "HWU64, ten a class",
+    "banking77-10shot": "Banking77, ten a class",
+    "clinc150-10shot": "CLINC150, ten a class",
+    "hwu64": "HWU64",
+    "banking77": "Banking77",
+    "clinc150": "CLINC150",
+    "sst2": "SST-2",
+    **{f"sib200-{code}": f"SIB-200, {name}" for code, name in LANGUAGES.items()},
+    "sib200-sw": "SIB-200, Swahili",
+    "r8": "R8",
+    "ag_news --field title": "AG News titles",
+    "dbpedia --field title": "DBpedia titles",
+    "dbpedia --field body": "DBpedia content",
+}
+ABLATIONS = {
+    "The whole recipe": "",
+    "The mean alone, without CluE's head": "head=mean",
+    "No layer fine-tuned": "trained_layers=0",
+    "No layer fine-tuned, and the mean alone": "trained_layers=0 head=mean",
+    "No label names": "label_names=false",
+    "Float32 weights and table": "weight_bits=none",
+    "Plain fine-tuning": "head=mean linear_path=false label_names=false",
+}
+
+
+def folder_of(task: str, out: Path, name: str) -> Path:
+    return out / task.replace(" --field ", "-") / name
+
+
+def run(task: str, seed: int, out: Path, settings: str = "") -> dict:
+    source, _, field = task.partition(" ")
+    options = "".join(f" --set {setting}" for setting in settings.split())
+    arguments = f"{shlex.quote(str(DATA / source))} {field}{options}"
+    folder = folder_of(task, out, settings.replace(" ", ",").replace("/", "-") or f"seed{seed}")
+    return metrics_of(arguments, seed, folder, baseline=not settings)
+
+
+def scores(tasks: list[str], out: Path, seeds: int) -> None:
+    for task in tasks or TASKS:
+        runs = [run(task, 0, out)]
+        is_long = runs[0]["command_seconds"] > 300
+        runs += [run(task, seed, out) for seed in range(1, 1 if is_long else seeds)]
+        encoder = runs[0]["encoder"]
+        row = {
+            "Data": TASKS[task],
+            "Rows": f"{runs[0]['train_rows'] + runs[0]['holdout_rows']:,}",
+            "Default (each seed)": percent([each["test_accuracy"] for each in runs], each=True),
+            "Frozen encoder": percent([each["encoder"]["frozen_test_accuracy"] for each in runs]),
+            "SVM": percent([each["baseline"]["test_accuracy"] for each in runs]),
+            "Layers trained": f"{encoder['trained_layers']} of {encoder['depth']}",
+            "MiB": f"{max(each['model_bytes'] for each in runs) / 2**20:.1f}",
+            "Longest run": f"{max(each['command_seconds'] for each in runs):.0f} s",
+        }
+        keep_table("pretrained", [row])
+
+
+def ablation(tasks: list[str], out: Path, seeds: int) -> None:
+    for name, settings in ABLATIONS.items():
+        runs = {TASKS[task]: run(task, 0, out, settings) for task in tasks or ["hwu64-10shot"]}
+        row = {task: percent([each["test_accuracy"]]) for task, each in runs.items()}
+        keep_table("pretrained-ablation", [{"Variant": name} | row])
+
+
+def languages(tasks: list[str], out: Path, seeds: int) -> None:
+    """Train on English with the multilingual encoder, and score the other languages."""
+    run("sib200-en", 0, out, setting := f"encoder={MULTILINGUAL}")
+    model = clue_tf.load(folder_of("sib200-en", out, setting.replace("/", "-")))
+    found = {}
+    for code, name in LANGUAGES.items():
+        rows = read_test_rows(str(DATA / f"sib200-{code}"), Request())
+        found[name] = float(np.mean(np.array(model.predict(rows.texts)) == rows.labels))
+    row = {"Trained on": "English"} | {name: percent([value]) for name, value in found.items()}
+    keep_table("languages", [row | {"The other four": percent([*found.values()][1:])}])
+
+
+def main() -> None:
+    studies = {study.__name__: study for study in (scores, ablation, languages)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("tasks", nargs="*", metavar="TASK", help=", ".join(TASKS))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--out", type=Path, default=Path("runs", "pretrained"))
+    arguments = parser.parse_args()
+    studies[arguments.study](arguments.tasks, arguments.out, arguments.seeds)
+
+
+if __name__ == "__main__":
+    main()

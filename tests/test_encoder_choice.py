@@ -1,0 +1,77 @@
+"""What `--encoder auto` chooses, with the tiny encoder standing in for both real ones."""
+
+import pytest
+
+import clue_tf
+from clue_tf.preparation import encoder_choice
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.encoder_choice import layers_to_train, minutes, with_encoder
+from tests.helpers import toy_rows, write_csv
+from tests.tiny_encoder import write_encoder
+
+
+@pytest.fixture
+def hub(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("clue_tf.text.vectors.AUTO_MODEL", str(encoder))
+    monkeypatch.setattr(encoder_choice, "ENGLISH", str(encoder))
+    monkeypatch.setattr(encoder_choice, "MULTILINGUAL", str(write_encoder(tmp_path / "many")))
+
+
+def chosen(source, searched=(), **settings):
+    return with_encoder(Corpus.read(source, None, settings), searched)
+
+
+@pytest.mark.usefixtures("hub")
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, "tiny"),
+        ({"num_layers": 2, "model": "clue-cae", "trained_layers": 1}, "tiny"),
+        ({"recipe": "paper", "encoder": "auto"}, "tiny"),
+        ({"width": 20, "encoder": "auto"}, "tiny"),
+        *((each, "lstm") for each in ({"recipe": "paper"}, {"vectors": "none"}, {"width": 20})),
+        *((each, "lstm") for each in ({"embedding": "me"}, {"encoder": "lstm"})),
+        ({"searched": ["width"]}, "lstm"),
+        ({"model": "bilstm"}, "lstm"),
+        ({"max_size": "9KiB", "encoder": "auto"}, "sum"),
+    ],
+    ids=str,
+)
+def test_the_choice_follows_the_settings(toy_csv, settings, expected):
+    assert chosen(toy_csv, **settings).config.encoder.endswith(expected)
+
+
+@pytest.mark.usefixtures("hub")
+def test_another_language_gets_the_multilingual_encoder_and_prepare_gets_none(toy_csv, tmp_path):
+    rows = [(text.replace("a", "ä").replace("e", "ö"), label) for text, label in toy_rows()]
+    assert chosen(
+        write_csv(tmp_path / "a.csv", [("text", "label"), *rows])
+    ).config.encoder.endswith("many")
+    assert not clue_tf.prepare(toy_csv).corpus.config.is_pretrained
+
+
+def test_offline_it_says_so_and_keeps_the_lstm(toy_csv, caplog):
+    assert chosen(toy_csv).config.encoder == "lstm"
+    assert "Training the LSTM, since no pretrained encoder is at hand" in caplog.text
+
+
+@pytest.mark.usefixtures("hub")
+def test_a_larger_corpus_trains_fewer_layers_and_then_the_lstm(toy_csv, monkeypatch, caplog):
+    caplog.set_level("INFO", "clue_tf")
+    corpus = chosen(toy_csv)
+    costs = [minutes(corpus, corpus.config, layers) for layers in range(3)]
+    for layers, cost in enumerate(costs):
+        monkeypatch.setattr(encoder_choice, "_ALLOWED_WITH_FEW_ROWS", 1.01 * cost)
+        assert layers_to_train(corpus, corpus.config) == layers
+
+    monkeypatch.setattr(encoder_choice, "_ALLOWED_MINUTES", 0.99 * costs[0])
+    assert chosen(toy_csv).config.encoder == "lstm"
+    assert "tiny would take about" in caplog.text
+    monkeypatch.setattr(encoder_choice, "has_gpu", lambda: True)
+    assert chosen(toy_csv).config.is_pretrained
+
+
+@pytest.mark.parametrize("settings", [{"model": "textcnn"}, {"max_size": "9KiB"}], ids=str)
+def test_a_model_that_takes_no_pretrained_encoder_says_so(toy_csv, encoder, settings):
+    with pytest.raises(clue_tf.ClueError, match="for CluE without --max-size"):
+        clue_tf.prepare(toy_csv, encoder=encoder, **settings)

@@ -1,0 +1,297 @@
+"""CluE over a pretrained encoder, here a tiny random one: its arithmetic, and what a run can do."""
+
+import json
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import logit
+
+import clue_tf
+from clue_tf.engine.schedule import Schedule
+from clue_tf.export import formats
+from clue_tf.layers import kernels
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.pretrained.checkpoint import Checkpoint
+from clue_tf.pretrained.table import coded_table
+from clue_tf.runtime.packing import Packed
+from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors
+from clue_tf.text.pieces import PieceFeaturizer
+from tests import tiny_encoder
+from tests.conftest import USERS_ENVIRONMENT
+from tests.helpers import (
+    FINE_TUNING,
+    inputs_of,
+    randomise,
+    run_cli,
+    tokens_of,
+    toy_rows,
+    train_batches,
+    write_csv,
+)
+
+TEXTS = ["Rainy goal, plum", "", "☃ \ud800", "rain " * 400, "a pear"]
+
+
+@pytest.fixture(scope="module")
+def data(toy_csv, encoder):
+    return clue_tf.prepare(toy_csv, encoder=encoder)
+
+
+@pytest.fixture(scope="module")
+def model(encoder_run):
+    return clue_tf.load(encoder_run.folder)
+
+
+@pytest.mark.parametrize(("model_type", "first"), [("bert", 0), ("roberta", 2), ("xlm-roberta", 2)])
+def test_the_states_are_berts_in_numpy_and_in_keras(
+    toy_csv, tmp_path, monkeypatch, model_type, first
+):
+    folder = tiny_encoder.write_encoder(tmp_path, model_type)
+    pieces = np.array([[3, 9, 20, 31, 4], [3, 8, 7, 12, 4], [3, 4, 0, 0, 0]], np.int32)
+    expected = np.zeros((3, 5, 12))
+    for row, ids in zip(expected, pieces, strict=True):
+        row[ids > 0] = tiny_encoder.states(folder, ids[ids > 0] - 1, first)
+
+    checkpoint, texts = Checkpoint.read(str(folder)), Packed(pieces)
+    encode = TransformerEncoder(
+        checkpoint.facts, checkpoint.weights | checkpoint.stored_table(exact=True)
+    )
+    assert_allclose(encode(texts, None), expected[pieces > 0][texts.end_to_end], atol=2e-4)
+
+    data = clue_tf.prepare(toy_csv, encoder=folder, weight_bits=None)
+    network = clue_tf.build_model("clue-baseline", data, trained_layers=1)
+    for each in (kernels.current(), kernels.portable):
+        monkeypatch.setattr(kernels, "current", lambda each=each: each)
+        texts, states = network.read({"pieces": pieces})
+        assert_allclose(texts.padded(states), expected, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_minilms_states_are_those_of_its_onnx_copy():
+    command = [sys.executable, "-m", "tests.real_encoder"]
+    done = subprocess.run(command, env=USERS_ENVIRONMENT, cwd=Path(__file__).parents[1])
+    if done.returncode == 77:
+        pytest.skip("Hugging Face cannot be reached")
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model_type": "mpnet"}, "model_type of .* is 'mpnet', and not 'bert'"),
+        ({"hidden_act": "relu"}, "hidden_act of .* is 'relu'"),
+        ({"position_embedding_type": "relative_key"}, "'relative_key'"),
+    ],
+)
+def test_another_kind_of_encoder_is_refused_by_name(tmp_path, settings, message):
+    with pytest.raises(clue_tf.ClueError, match=message):
+        Checkpoint.read(str(tiny_encoder.write_encoder(tmp_path, **settings)))
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
+@pytest.mark.parametrize("content", [None, "version https://git-lfs.example/spec"])
+def test_a_missing_or_damaged_file_of_an_encoder_is_one_message(toy_csv, tmp_path, name, content):
+    file = tiny_encoder.write_encoder(tmp_path / "tiny") / name
+    file.write_text(content) if content else file.unlink()
+    code, _, err = run_cli("train", toy_csv, "--encoder", file.parent, "--out", tmp_path / "run")
+    assert (code, "tiny" in err.splitlines()[-1], (tmp_path / "run").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(("width", "most_bytes", "error"), [(24, 10**9, 0.012), (24, 18_000, 0.06)])
+def test_the_coded_table_keeps_every_row(monkeypatch, width, most_bytes, error):
+    monkeypatch.setattr("clue_tf.pretrained.table._MOST_BYTES", most_bytes)
+    rng = np.random.default_rng(0)
+    table = (rng.normal(size=(2000, width)) * rng.uniform(0.1, 2, (2000, 1))).astype(np.float32)
+    coded = coded_table(table)
+    assert coded["encoder.table.pointers"].nbytes <= min(most_bytes, table.size / 2)
+    gaps = np.square(piece_vectors(coded, 1 + np.arange(2000)) - table).sum(1)
+    assert np.mean(gaps / np.square(table).sum(1)) < error
+
+
+def test_a_text_that_spells_a_special_token_stays_text(encoder):
+    pieces = PieceFeaturizer(Checkpoint.read(str(encoder)).tokenizer, 20)
+    ids = pieces(tokens_of(["rain [SEP] &amp;<br />goal"])).inputs["pieces"].ids - 1
+    assert (
+        " ".join(tiny_encoder.PIECES[n] for n in ids) == "[CLS] rain [ s ##e ##p ] [UNK] goal [SEP]"
+    )
+
+
+@pytest.mark.parametrize(
+    "settings", [{"score": "concat", "num_layers": 2}, {"head": "mean"}], ids=str
+)
+def test_a_researchers_network_is_saved_and_explained_as_it_answers(data, tmp_path, settings):
+    network = randomise(clue_tf.build_model("clue-cvae", data, **settings))
+    clue_tf.save(network, data, tmp_path / "mine.clue")
+    saved, live = clue_tf.load(tmp_path / "mine.clue"), clue_tf.from_keras(network, data)
+    assert_allclose(saved.predict_proba(TEXTS), network(inputs_of(data, TEXTS)), atol=1e-4)
+    for field in ("scores", "alignments"):
+        assert_allclose(*(getattr(m.explain(TEXTS[0]), field) for m in (saved, live)), atol=2e-3)
+
+
+def test_only_the_top_layers_train_and_at_their_own_rate(data):
+    network = clue_tf.build_model("clue-cae", data, trained_layers=1, encoder_rate=1e-5)
+    randomise(network.classify)
+    layers = (network.block0.widen, network.block1.widen, network.project)
+    before, network.run_eagerly = [layer.get_weights()[0] for layer in layers], True
+    network.train_on_batch(*train_batches(data).in_order(0))
+    moves = [
+        np.abs(each.get_weights()[0] - was).max() for each, was in zip(layers, before, strict=True)
+    ]
+    assert_allclose(moves, [0, 1e-5, 2e-3], rtol=0.05)
+
+
+def test_a_run_learns_names_its_encoder_and_compares_itself_with_the_frozen_one(
+    encoder_run, encoder
+):
+    metrics = json.loads((encoder_run.folder / "metrics.json").read_text())
+    assert (metrics["test_accuracy"] > 0.95, metrics["network_score"] > 0.5) == (True, True)
+    frozen = metrics["encoder"]["frozen_test_accuracy"]
+    assert f"The frozen encoder alone: {frozen:.2%}" in encoder_run.result.out
+    shown = run_cli("info", encoder_run.folder).out
+    assert ("encoder=tiny," in shown, "licence=mit" in shown, str(encoder) in shown) == (
+        True,
+        True,
+        False,
+    )
+    assert SavedModel.read(encoder_run.folder / "model.clue").format_version == 2
+
+
+def test_with_few_rows_the_final_pass_trains_the_top_layers_again(encoder_run):
+    names = ("model.clue", "before-final-pass.clue")
+    last, first = (SavedModel.read(encoder_run.folder / name).weights for name in names)
+    assert_allclose(last["encoder.0.widen.kernel"], first["encoder.0.widen.kernel"], atol=1e-6)
+    assert not np.allclose(last["encoder.1.widen.kernel"], first["encoder.1.widen.kernel"])
+
+
+def test_its_keras_network_also_takes_the_word_ids_of_any_prepared_data(encoder_run, data, toy_csv):
+    network = keras.saving.load_model(encoder_run.folder / "network.keras")
+    texts = ["rain with snow", "goal"]
+    plain = inputs_of(clue_tf.prepare(toy_csv), texts)
+    assert_allclose(network(plain), network(inputs_of(data, texts)), atol=1e-5)
+
+
+def test_scores_and_alignments_are_by_whole_words(model):
+    found = model.explain("Rainy goal, rainy")
+    assert found.tokens == ["rainy", "goal", ",", "rainy"]
+    without = model.predict_proba([" goal, ", "Rainy , rainy", "Rainy goal rainy", " goal, "])
+    falls = logit(found.probability) - logit(without[:, model.labels.index(found.label)])
+    assert_allclose(found.scores, falls, atol=0.01)
+
+    pieces = model.encode(["Rainy goal, rainy"])["pieces"]  # [CLS] rain ##y goal , rain ##y [SEP]
+    (by_piece,) = model._family._network._run(pieces, [])[1]
+    expected = [by_piece[1:3].mean(0), by_piece[3], by_piece[4], by_piece[5:7].mean(0)]
+    assert_allclose(found.alignments[0].T, expected, atol=1e-6)
+    assert model.explain("").alignments.shape == (1, 3, 0)
+
+
+def test_the_linear_path_reads_past_the_encoder_and_into_unknown_words(model):
+    found = model.explain("the " * 40 + "rain")
+    assert_allclose(found.alignments[0].sum(axis=0), np.arange(41) < 24, atol=1e-5)
+    assert found.scores[-1] != 0
+    path = model._family._path(tokens_of(["xxcherryxx", "xxleaguexx", "xxstormxx"]))
+    assert path.argmax(axis=1).tolist() == [0, 1, 2]
+    assert model.has_known_word(["xqzv", "Rain"]) == [False, True]
+
+
+def test_texts_that_the_encoder_cuts_are_counted(encoder, tmp_path):
+    rows = [
+        (f"{text} " * (9 if n < 10 else 1), label) for n, (text, label) in enumerate(toy_rows(60))
+    ]
+    unlabelled = [(text, "") for text, _ in toy_rows(40, seed=3)]
+    source = write_csv(tmp_path / "data.csv", [("text", "label"), *rows, *unlabelled])
+    options = ["--set=max_steps=1", "--set=final_pass=false", "--set=linear_path=false"]
+    err = run_cli("train", source, "--encoder", encoder, "--out", tmp_path, *options).err
+    assert "fill the encoder's 26 pieces. The rest is not read" in err
+    assert 20 <= json.loads((tmp_path / "metrics.json").read_text())["pseudo_labelled_rows"] <= 23
+
+
+def test_a_text_scores_the_same_alone_in_a_batch_and_after_a_pickle(model):
+    alone = np.vstack([model.predict_proba([text]) for text in TEXTS])
+    again = pickle.loads(pickle.dumps(model))
+    assert_allclose(again.predict_proba(TEXTS * 30), np.tile(alone, (30, 1)), atol=1e-5)
+    assert model.predict([]) == []
+
+
+def test_it_predicts_without_tensorflow_and_says_when_tokenizers_is_missing(
+    encoder_run, monkeypatch
+):
+    program = "import sys; sys.modules['keras'] = None; import clue_tf.cli as c; c.main()"
+    command = [sys.executable, "-c", program, "predict", encoder_run.folder]
+    assert b"weather" in subprocess.check_output(command, input=b"rain snow")
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    with pytest.raises(clue_tf.ClueError, match="pip install tokenizers"):
+        clue_tf.load(encoder_run.folder)
+
+
+@pytest.mark.parametrize(
+    "name", ["encoder.tokenizer", "encoder.table.pointers", "encoder.positions"]
+)
+def test_a_file_whose_parts_do_not_fit_is_refused(encoder_run, name):
+    saved = SavedModel.read(encoder_run.folder / "model.clue")
+    content = replace(saved, weights=saved.weights | {name: saved.weights[name][:9]}).to_bytes()
+    with pytest.raises(clue_tf.ClueError, match="damaged"):
+        clue_tf.load(content)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", formats.FORMATS)
+def test_each_export_agrees(encoder_run, model, tmp_path, kind):
+    result = run_cli("export", encoder_run.folder, "--format", kind, "--out", tmp_path)
+    assert result.code == 0, result.err
+    run = formats.FORMATS[kind].load(tmp_path / formats.FORMATS[kind].name)
+    assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=2e-4)
+    assert json.loads((tmp_path / "tokenizer.json").read_text())["model"]["type"] == "WordPiece"
+
+
+@pytest.mark.slow
+def test_it_is_reported_with_every_plot(encoder_run, tmp_path):
+    run = shutil.copytree(encoder_run.folder, tmp_path / "run")
+    assert run_cli("report", run).code == 0
+    page = (run / "report.html").read_text("utf-8")
+    assert (page.count("<figure"), "licence: mit" in page) == (8, True)
+
+
+@pytest.mark.slow
+def test_an_interrupted_run_ends_in_the_same_file(
+    toy_csv, encoder, encoder_run, tmp_path, monkeypatch
+):
+    def step_ended(schedule, *arguments):
+        count(schedule, *arguments)
+        if schedule.step == 7:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    count, options = Schedule.on_train_batch_end, ["--out", tmp_path, *FINE_TUNING]
+    with monkeypatch.context() as interrupting:
+        interrupting.setattr(Schedule, "on_train_batch_end", step_ended)
+        assert run_cli("train", toy_csv, "--encoder", encoder, *options).code == 130
+    assert "Resuming after step 7" in run_cli("train", toy_csv, *options, "--resume").err
+    files = [(each / "model.clue").read_bytes() for each in (tmp_path, encoder_run.folder)]
+    assert files[0] == files[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{"xla": True}, {"precision": "mixed_bfloat16"}], ids=str)
+def test_the_estimator_learns_with_the_settings_of_a_gpu(encoder, settings):
+    settings = settings | {"trained_layers": 1, "max_steps": 10, "linear_path": False}
+    texts, labels = zip(*toy_rows(), strict=True)
+    fitted = clue_tf.ClueClassifier(encoder=str(encoder), settings=settings).fit(texts, labels)
+    assert fitted.score(texts, labels) > 0.8
+
+
+@pytest.mark.slow
+def test_a_search_can_compare_encoders(toy_csv, encoder, tmp_path):
+    options = [f"--search=encoder=lstm,{encoder}", "--set=num_layers=1", "--set=num_clusters=2"]
+    result = run_cli("tune", toy_csv, *options, "--set=max_steps=3", "--out", tmp_path)
+    assert result.code == 0, result.err
+    assert pd.read_csv(tmp_path / "trials.csv")["holdout_score"].notna().tolist() == [True, True]
