@@ -106,7 +106,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=", ".join(TASKS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("runs", "pretrained"))
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     studies[arguments.study](arguments.tasks, arguments.out, arguments.seeds)
 
 

@@ -12,7 +12,6 @@ from hypothesis import settings
 
 from tests.helpers import FINE_TUNING, TINY, run_cli, write_toy_csv
 
-USERS_ENVIRONMENT = dict(os.environ)  # for the one test that reads a real model
 _home = tempfile.TemporaryDirectory()
 os.environ.pop("CLUE_DATA", None)
 os.environ.pop("HF_HUB_CACHE", None)

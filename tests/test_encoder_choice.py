@@ -75,3 +75,12 @@ def test_a_larger_corpus_trains_fewer_layers_and_then_the_lstm(toy_csv, monkeypa
 def test_a_model_that_takes_no_pretrained_encoder_says_so(toy_csv, encoder, settings):
     with pytest.raises(clue_tf.ClueError, match="for CluE without --max-size"):
         clue_tf.prepare(toy_csv, encoder=encoder, **settings)
+
+
+@pytest.mark.usefixtures("hub")
+def test_states_that_would_not_fit_in_memory_are_avoided_or_refused(toy_csv, tmp_path, monkeypatch):
+    monkeypatch.setattr(encoder_choice, "_MOST_CACHED_BYTES", 9999)
+    assert chosen(toy_csv).config.encoder == "lstm"
+    monkeypatch.setattr("clue_tf.engine.devices._memory", lambda: 9999)
+    with pytest.raises(clue_tf.ClueError, match=r"states may need .* --encoder lstm"):
+        clue_tf.train(toy_csv, out=tmp_path / "run", encoder=encoder_choice.ENGLISH)

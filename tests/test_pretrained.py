@@ -28,7 +28,6 @@ from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors
 from clue_tf.text.pieces import PieceFeaturizer
 from tests import tiny_encoder
-from tests.conftest import USERS_ENVIRONMENT
 from tests.helpers import (
     FINE_TUNING,
     inputs_of,
@@ -78,9 +77,10 @@ def test_the_states_are_berts_in_numpy_and_in_keras(
 
 
 @pytest.mark.slow
-def test_minilms_states_are_those_of_its_onnx_copy():
+def test_minilms_states_are_those_of_its_onnx_copy(tmp_path):
     command = [sys.executable, "-m", "tests.real_encoder"]
-    done = subprocess.run(command, env=USERS_ENVIRONMENT, cwd=Path(__file__).parents[1])
+    online = os.environ | {"HF_HUB_OFFLINE": "0", "HF_HOME": str(tmp_path)}
+    done = subprocess.run(command, env=online, cwd=Path(__file__).parents[1])
     if done.returncode == 77:
         pytest.skip("Hugging Face cannot be reached")
     assert done.returncode == 0
@@ -266,8 +266,8 @@ def test_it_is_reported_with_every_plot(encoder_run, tmp_path):
 def test_an_interrupted_run_ends_in_the_same_file(
     toy_csv, encoder, encoder_run, tmp_path, monkeypatch
 ):
-    def step_ended(schedule, *arguments):
-        count(schedule, *arguments)
+    def step_ended(schedule, batch, logs):
+        count(schedule, batch, logs)
         if schedule.step == 7:
             os.kill(os.getpid(), signal.SIGINT)
 

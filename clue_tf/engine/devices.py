@@ -9,6 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from clue_tf.config import Config
+from clue_tf.errors import ClueError
+from clue_tf.terminal import size
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +56,16 @@ def warn_of_unused_card() -> None:
             "This machine has an NVIDIA card that TensorFlow cannot use, so training runs on the "
             "CPU. `make install GPU=1` adds the CUDA libraries, and `nvidia-smi` checks the driver."
         )
+
+
+def check_memory(what: str, needed: int, advice: str) -> None:
+    if needed > (memory := _memory()):
+        sizes = f"{size(needed)}, and this machine has {size(memory)}"
+        raise ClueError(f"{what} may need {sizes}. {advice}")
+
+
+def _memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _gpu_details() -> dict[str, Any] | None:

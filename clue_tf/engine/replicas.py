@@ -73,7 +73,7 @@ class Replicas(OneDevice):
             raise ClueError(f"batch_size {batches.batch_size} must divide among {count} replicas.")
         state = whole_state(network)  # outside the scope, which would mirror its moments
         with strategy.scope():
-            self._twin = compiled(type(network).from_config(network.get_config()), config)
+            self._twin = compiled(network.twin(), config)
             self._twin._symbolic_build(data_batch=next(iter(datasets.steps(batches, config.seed))))
             self._pairs = list(zip(state, whole_state(self._twin), strict=True))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
-from clue_tf.engine.devices import whole_state
+from clue_tf.engine.devices import check_memory, whole_state
 from clue_tf.engine.fitting import fit_network
 from clue_tf.engine.replicas import Workers, strategy_for
 from clue_tf.methods.character_path import character_path, out_of_fold
@@ -24,6 +24,7 @@ from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus, Examples
 from clue_tf.preparation.encoder_choice import (
     MOST_UNLABELLED,
+    cached_bytes,
     has_few_rows,
     layers_to_train,
     minutes,
@@ -127,6 +128,9 @@ def help_the_chief(corpus: Corpus, config: Config) -> None:
 
 
 def _built(corpus: Corpus, config: Config) -> tuple[Any, Config, FrozenEncoder]:
+    # Adding rows to the states copies them, and for a moment three copies exist.
+    advice = "Use --max-rows, a lower max_length or --encoder lstm."
+    check_memory("The encoder's states", 3 * cached_bytes(corpus), advice)
     layers, depth = layers_to_train(corpus, config), corpus.checkpoint.facts["depth"]
     log.info(
         "Encoder: %s, with %d of its %d layers trained. That takes about %.0f min",

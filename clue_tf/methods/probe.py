@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import keras
 import numpy as np
+import tensorflow as tf
 from rich.console import Console
 from rich.progress import track
 from sklearn.exceptions import ConvergenceWarning
@@ -41,12 +42,14 @@ class Encoded:
         return type(self)(self.states[rows], self.means[rows])
 
 
-class FrozenEncoder(keras.Model):
+class FrozenEncoder:
     def __init__(self, network: PretrainedCluE) -> None:
-        super().__init__()
-        self.network, self.built, self.jit_compile = network, True, network.jit_compile
+        self.network, any_shape = network, [tf.TensorSpec((None, None), tf.int32)]
+        self._traced = tf.function(
+            self._run, any_shape, autograph=False, jit_compile=network.jit_compile
+        )
 
-    def call(self, pieces: Tensor) -> tuple[Tensor, Tensor]:
+    def _run(self, pieces: Tensor) -> tuple[Tensor, Tensor]:
         texts, encoder = kernels.current().Texts(pieces), self.network._encoder
         states = encoder.frozen_states(texts)
         last = encoder.trained_states(texts, states, False)
@@ -63,7 +66,7 @@ class FrozenEncoder(keras.Model):
         options: dict[str, Any] = {"console": console, "transient": True, "disable": quiet}
         for rows in track(batches, f"Encoding the {name}", **options):
             ids = pieces.padded(rows)
-            found, mean = self.predict_on_batch(self._in_few_shapes(ids))
+            found, mean = (each.numpy() for each in self._traced(self._in_few_shapes(ids)))
             means[rows] = mean[: len(rows)]
             if keep_states:
                 text, place = np.nonzero(ids)
@@ -71,7 +74,7 @@ class FrozenEncoder(keras.Model):
         return Encoded(Sequences.of(states, pieces.lengths), means)
 
     def _in_few_shapes(self, ids: Integers) -> Any:
-        if not self.jit_compile:
+        if not self.network.jit_compile:
             return ids
         most = self.network.spec.shapes["encoder.positions"][0]
         ids = np.pad(ids, [(0, 0), (0, min(padded_width(ids.shape[1]), most) - ids.shape[1])])

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import time
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ import tensorflow as tf
 from scipy.sparse import csr_array
 
 from clue_tf.config import Config
+from clue_tf.engine.devices import check_memory
 from clue_tf.errors import ClueError
 from clue_tf.layers.tensors import Tensor
 from clue_tf.methods.saving import Fitted, progress, saved_model
@@ -19,7 +19,6 @@ from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.seen_texts import digest
-from clue_tf.terminal import size
 from clue_tf.text.corpus_graph import corpus_graph, most_edges
 from clue_tf.text.sequences import Sequences
 from clue_tf.text.tokens import Tokens
@@ -125,13 +124,5 @@ def _graph(corpus: Corpus, config: Config) -> tuple[csr_array, dict[str, int]]:
 def _check_memory(texts: Sequences, words: int, width: int) -> None:
     edges, nodes = most_edges(texts, words), len(texts) + words
     needed = _BYTES_AN_EDGE * edges + _ARRAYS_OF_HIDDEN_VALUES * 4 * width * nodes
-    if needed > (memory := _memory()):
-        raise ClueError(
-            f"text-gcn's graph of {nodes:,} nodes and up to {edges:,} edges may need "
-            f"{size(needed)}, and this machine has {size(memory)}. "
-            "Use --max-rows, a higher min_count or another model."
-        )
-
-
-def _memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    what = f"text-gcn's graph of {nodes:,} nodes and up to {edges:,} edges"
+    check_memory(what, needed, "Use --max-rows, a higher min_count or another model.")

@@ -35,7 +35,8 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     "prefix": lambda text: type(text) is str,
     "buckets": lambda n: type(n) is int and 0 < n <= 2**32,
     **dict.fromkeys(("factor", "epsilon", "encoder_epsilon"), lambda x: 0 < x < 1e6),
-    **dict.fromkeys(("network_factor", "linear_factor", "num_layers"), lambda x: 0 <= x < 1e6),
+    **dict.fromkeys(("network_factor", "linear_factor", "clue_scale"), lambda x: 0 <= x < 1e6),
+    "num_layers": lambda n: type(n) is int and n >= 0,
     "thresholds": lambda each: len(each) <= len(PRECISIONS) and all(0 <= x <= 1 for x in each),
 }
 

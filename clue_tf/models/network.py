@@ -42,6 +42,10 @@ class Network(keras.Model):
         spec = self.spec
         self.words = EMBEDDINGS[spec.embedding](spec, dtype=spec.precision, name="words")
 
+    def twin(self) -> Self:
+        """A new network that can take this one's training steps."""
+        return self.from_config(self.get_config())
+
     def changing_variables(self) -> list[Any]:
         """All that training can change, and so all that a checkpoint needs."""
         return self.variables

@@ -139,6 +139,13 @@ class PretrainedCluE(CluE):
     def usual_encoder(self) -> Encoder:
         return TransformerEncoder(self.spec)
 
+    def twin(self) -> Self:
+        """It is given the frozen layers' states, so it needs no token table."""
+        config = self.get_config()
+        kept = ("encoder.positions", "encoder.0.widen.kernel")
+        config["spec"]["shapes"] = {name: self.spec.shapes[name] for name in kept}
+        return self.from_config(config)
+
     def changing_variables(self) -> list[Any]:
         frozen: list[Any] = [self.spelling, self._encoder.embedding]
         frozen += self._encoder.blocks[: self._encoder.frozen]

@@ -26,6 +26,7 @@ _ALLOWED_MINUTES, _ALLOWED_WITH_FEW_ROWS = 9, 2
 _GPU_SPEED_UP = 30
 _TRAINING_A_LAYER, _TRAINING_THE_HEAD = 3.5, 2.5  # as multiples of running one layer
 _ROWS_COUNTED = 2000
+_MOST_CACHED_BYTES = 2**31
 
 
 def with_encoder(corpus: Corpus, searched: Iterable[str] = ()) -> Corpus:
@@ -47,7 +48,8 @@ def with_encoder(corpus: Corpus, searched: Iterable[str] = ()) -> Corpus:
     except ClueError as error:
         log.warning("Training the LSTM, since no pretrained encoder is at hand. %s", error)
         return corpus
-    if frozen <= _ALLOWED_MINUTES or "trained_layers" in corpus.settings:
+    fits = frozen <= _ALLOWED_MINUTES and cached_bytes(chosen) <= _MOST_CACHED_BYTES
+    if fits or "trained_layers" in corpus.settings:
         return chosen
     log.info(
         "Training the LSTM, since this corpus is large for this device. --encoder %s would take "
@@ -70,15 +72,24 @@ def has_few_rows(corpus: Corpus) -> bool:
     return len(corpus.train) + len(corpus.split.holdout) <= FEW_ROWS
 
 
+def cached_bytes(corpus: Corpus) -> int:
+    """About how much memory the frozen layers' states take."""
+    rows = len(corpus.train) + len(corpus.split.holdout)
+    return int(2 * corpus.checkpoint.width * rows * _mean_pieces(corpus))
+
+
+def _mean_pieces(corpus: Corpus) -> float:
+    sample = corpus.train.tokens.take(slice(None, None, 1 + len(corpus.train) // _ROWS_COUNTED))
+    return float(np.mean(corpus.pieces(sample).inputs["pieces"].lengths))
+
+
 def minutes(corpus: Corpus, config: Config, trained_layers: int) -> float:
     """About how long training takes, without scoring any test rows."""
     checkpoint, train = corpus.checkpoint, corpus.train
-    sample = train.tokens.take(slice(None, None, 1 + len(train) // _ROWS_COUNTED))
-    length = float(np.mean(corpus.pieces(sample).inputs["pieces"].lengths))
     rows = len(train) + 2 * len(corpus.split.holdout) + min(len(corpus.unlabelled), MOST_UNLABELLED)
     passes = 2 if config.final_pass and has_few_rows(corpus) else 1
     trained_rows = passes * (config.max_steps or 0) * corpus.batch_size
     a_row = _TRAINING_A_LAYER * trained_layers + _TRAINING_THE_HEAD
-    work = length * (rows * checkpoint.facts["depth"] + trained_rows * a_row)
+    work = _mean_pieces(corpus) * (rows * checkpoint.facts["depth"] + trained_rows * a_row)
     speed = _WORK_A_MINUTE * (_GPU_SPEED_UP if has_gpu() else 1)
     return work * (checkpoint.width / 384) ** 2 / speed

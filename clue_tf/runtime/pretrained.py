@@ -27,7 +27,7 @@ class PretrainedClue(ClueNetwork):
         self.featurizers = [self._pieces]
         rows = saved.weights.get("encoder.table", saved.weights.get("encoder.table.pointers", ()))
         positions = saved.weights["encoder.positions"]
-        if self._pieces.size > len(rows) or saved.network_length > len(positions):
+        if self._pieces.size > len(rows) or not 3 <= saved.network_length <= len(positions):
             raise ValueError("its tokenizer and its arrays do not match")
 
     def vectors(self, tokens: Tokens) -> Floats:
