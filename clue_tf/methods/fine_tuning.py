@@ -1,29 +1,26 @@
 """Fitting CluE over a pretrained encoder. docs/pretrained.md describes the steps."""
 
 import logging
-import re
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from clue_tf.config import Config
-from clue_tf.datasets.corpus import Rows
 from clue_tf.engine.devices import check_memory, whole_state
 from clue_tf.engine.fitting import fit_network
 from clue_tf.engine.replicas import Workers, strategy_for
+from clue_tf.methods.added_rows import added_rows
 from clue_tf.methods.character_path import character_path, out_of_fold
 from clue_tf.methods.clusters import record_clusters
 from clue_tf.methods.linear_path import linear_scores, mixing_factors, with_path
 from clue_tf.methods.network import announce, built
 from clue_tf.methods.network_file import saved_network
-from clue_tf.methods.probe import Encoded, FrozenEncoder, fit_probe
-from clue_tf.methods.pseudo_labels import fit_autoencoder, surest_of_each_class
+from clue_tf.methods.probe import EncodedRows, FrozenEncoder
 from clue_tf.methods.saving import Fitted, progress
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus, Examples
 from clue_tf.preparation.encoder_choice import (
-    MOST_UNLABELLED,
     cached_bytes,
     has_few_rows,
     layers_to_train,
@@ -31,46 +28,23 @@ from clue_tf.preparation.encoder_choice import (
 )
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, raw_scores
-from clue_tf.streams.batches import Batches
 from clue_tf.text.sequences import Integers
-from clue_tf.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """Examples, and what the frozen encoder made of them."""
-
-    examples: Examples
-    encoded: Encoded
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(self.examples + other.examples, self.encoded + other.encoded)
-
-    def take(self, rows: Integers) -> Self:
-        return type(self)(self.examples.take(rows), self.encoded.take(rows))
-
-    def probe(self) -> tuple[Any, Any]:
-        return fit_probe(self.encoded.means, self.examples)
-
-    def batches(self, corpus: Corpus, *, tfidf: bool) -> Batches:
-        batches = Batches.of(corpus, self.examples, tfidf=tfidf)
-        return replace(batches, inputs=batches.inputs | {"states": self.encoded.states})
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     network, config, frozen = _built(corpus, config)
     device, few = announce(config), has_few_rows(corpus)
     recorder.start(corpus.split, config)
-    labelled, holdout = (_encoded(frozen, corpus, each) for each in (corpus.train, corpus.holdout))
+    labelled, holdout = (frozen.rows(corpus, each) for each in (corpus.train, corpus.holdout))
     comparison = _frozen_scores(frozen, corpus, labelled, holdout) if config.baseline else {}
-    added, pseudo_labelled, config = _added_rows(network, frozen, corpus, config, labelled)
+    added, pseudo_labelled, config = added_rows(network, frozen, corpus, config, labelled)
     recorder.write_config(corpus.split, config)
     train = sum(added, labelled)
     start = [variable.numpy() for variable in whole_state(network)] if few else []
 
-    def fine_tune(rows: _Rows, config: Config, recorder: Recorder, **options: Any) -> Any:
+    def fine_tune(rows: EncodedRows, config: Config, recorder: Recorder, **options: Any) -> Any:
         def save() -> None:
             if recorder.path:
                 recorder.write_model(saved_network(network, corpus, config))
@@ -121,8 +95,8 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
 
 def help_the_chief(corpus: Corpus, config: Config) -> None:
     network, config, frozen = _built(corpus, config)
-    labelled = _encoded(frozen, corpus, corpus.train)
-    added, _, config = _added_rows(network, frozen, corpus, config, labelled)
+    labelled = frozen.rows(corpus, corpus.train)
+    added, _, config = added_rows(network, frozen, corpus, config, labelled)
     batches = sum(added, labelled).batches(corpus, tfidf=network.reads_tfidf)
     Workers(network, strategy_for(config), batches, config).follow()
 
@@ -140,46 +114,8 @@ def _built(corpus: Corpus, config: Config) -> tuple[Any, Config, FrozenEncoder]:
     return network, config, FrozenEncoder(network)
 
 
-def _encoded(frozen: FrozenEncoder, corpus: Corpus, examples: Examples) -> _Rows:
-    pieces = corpus.pieces(examples.tokens).inputs["pieces"]
-    return _Rows(examples, frozen.encode(pieces, "texts"))
-
-
-def _added_rows(
-    network: Any, frozen: FrozenEncoder, corpus: Corpus, config: Config, labelled: _Rows
-) -> tuple[list[_Rows], int, Config]:
-    """The classes' names as texts, and any pseudo-labelled rows, whose number comes second."""
-
-    def examples(tokens: Tokens, labels: list[str]) -> Examples:
-        rows = Rows(tokens.texts, labels, corpus.train.rows.columns)
-        return Examples(rows, tokens, corpus.labels)
-
-    added, kept = [], np.empty(0, int)
-    names = [_in_words(label) for label in corpus.labels]
-    if config.label_names and all(any(map(str.isalpha, name)) for name in names):
-        tokens = Tokens.of(map(corpus.tokenizer, names), names)
-        added.append(_encoded(frozen, corpus, examples(tokens, corpus.labels)))
-    if count := len(corpus.unlabelled):
-        if network.reads_tfidf:
-            fit_autoencoder(network, corpus, config)
-        sample = np.sort(np.random.default_rng(config.seed).permutation(count)[:MOST_UNLABELLED])
-        tokens, (kernel, bias) = corpus.unlabelled.take(sample), sum(added, labelled).probe()
-        encoded = frozen.encode(corpus.pieces(tokens).inputs["pieces"], "unlabelled texts")
-        kept, labels = surest_of_each_class(encoded.means @ kernel + bias)
-        log.info("Gave %s rows that have no label a pseudo-label", f"{len(kept):,}")
-        rows = examples(tokens.take(kept), [corpus.labels[label] for label in labels])
-        added.append(_Rows(rows, encoded.take(kept)))
-        config = corpus.config_for_rows(config, len(labelled.examples) + len(kept))
-    return added, len(kept), config
-
-
-def _in_words(label: str) -> str:
-    """Both card_arrival and CardArrival become two words."""
-    return re.sub(r"[_\W]+|(?<=[a-z])(?=[A-Z])", " ", label).lower().strip()
-
-
 def _cross_validated(
-    rows: _Rows, added: list[_Rows], on_holdout: Any, corpus: Corpus, config: Config
+    rows: EncodedRows, added: list[EncodedRows], on_holdout: Any, corpus: Corpus, config: Config
 ) -> tuple[float, float]:
     """The two factors from every labelled row, with the probe standing in for the network."""
 
@@ -197,11 +133,11 @@ def _cross_validated(
 
 
 def _frozen_scores(
-    frozen: FrozenEncoder, corpus: Corpus, train: _Rows, holdout: _Rows
+    frozen: FrozenEncoder, corpus: Corpus, train: EncodedRows, holdout: EncodedRows
 ) -> dict[str, float]:
     """The accuracy of a logistic regression over the frozen encoder, on the same rows."""
 
-    def accuracy(rows: _Rows, means: Any, scored: Examples) -> float:
+    def accuracy(rows: EncodedRows, means: Any, scored: Examples) -> float:
         kernel, bias = rows.probe()
         return float(np.mean(corpus.task.decide(means @ kernel + bias) == scored.targets))
 

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import keras
@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_limits
 from clue_tf.layers import kernels
 from clue_tf.layers.tensors import Tensor
 from clue_tf.models.pretrained import PretrainedCluE, unit_mean
-from clue_tf.preparation.corpus import Examples
+from clue_tf.preparation.corpus import Corpus, Examples
 from clue_tf.runtime.functions import Floats
-from clue_tf.streams.batches import padded_width
+from clue_tf.streams.batches import Batches, padded_width
 from clue_tf.text.sequences import Integers, Sequences
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,27 @@ class Encoded:
         return type(self)(self.states[rows], self.means[rows])
 
 
+@dataclass(frozen=True)
+class EncodedRows:
+    """Examples, and what the frozen encoder made of them."""
+
+    examples: Examples
+    encoded: Encoded
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.examples + other.examples, self.encoded + other.encoded)
+
+    def take(self, rows: Integers) -> Self:
+        return type(self)(self.examples.take(rows), self.encoded.take(rows))
+
+    def probe(self) -> tuple[Any, Any]:
+        return fit_probe(self.encoded.means, self.examples)
+
+    def batches(self, corpus: Corpus, *, tfidf: bool) -> Batches:
+        batches = Batches.of(corpus, self.examples, tfidf=tfidf)
+        return replace(batches, inputs=batches.inputs | {"states": self.encoded.states})
+
+
 class FrozenEncoder:
     def __init__(self, network: PretrainedCluE) -> None:
         self.network, any_shape = network, [tf.TensorSpec((None, None), tf.int32)]
@@ -54,6 +75,10 @@ class FrozenEncoder:
         states = encoder.frozen_states(texts)
         last = encoder.trained_states(texts, states, False)
         return keras.ops.cast(texts.padded(states), "float16"), unit_mean(texts, last)
+
+    def rows(self, corpus: Corpus, examples: Examples) -> EncodedRows:
+        pieces = corpus.pieces(examples.tokens).inputs["pieces"]
+        return EncodedRows(examples, self.encode(pieces, "texts"))
 
     def encode(self, pieces: Sequences, name: str, *, keep_states: bool = True) -> Encoded:
         """The states are kept in half precision, to halve their memory."""
