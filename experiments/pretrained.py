@@ -33,7 +33,7 @@ TASKS = {
     "sst2": "SST-2",
     **{f"sib200-{code}": f"SIB-200, {name}" for code, name in LANGUAGES.items()},
     "sib200-sw": "SIB-200, Swahili",
-    "r8": "R8",
+    "r8 --encoder=sentence-transformers/all-MiniLM-L6-v2": "R8, with the encoder named",
     "ag_news --field title": "AG News titles",
     "dbpedia --field title": "DBpedia titles",
     "dbpedia --field body": "DBpedia content",
@@ -50,7 +50,7 @@ ABLATIONS = {
 
 
 def folder_of(task: str, out: Path, name: str) -> Path:
-    return out / task.replace(" --field ", "-") / name
+    return out / task.replace(" --field ", "-").partition(" ")[0] / name
 
 
 def run(task: str, seed: int, out: Path, settings: str = "") -> dict:

@@ -64,7 +64,7 @@ def test_a_larger_corpus_trains_fewer_layers_and_then_the_lstm(toy_csv, monkeypa
         monkeypatch.setattr(encoder_choice, "_ALLOWED_WITH_FEW_ROWS", 1.01 * cost)
         assert layers_to_train(corpus, corpus.config) == layers
 
-    monkeypatch.setattr(encoder_choice, "_ALLOWED_MINUTES", 0.99 * costs[0])
+    monkeypatch.setattr(encoder_choice, "_ALLOWED_MINUTES", 0.99 * costs[1])
     assert chosen(toy_csv).config.encoder == "lstm"
     assert "tiny would take about" in caplog.text
     monkeypatch.setattr(encoder_choice, "has_gpu", lambda: True)

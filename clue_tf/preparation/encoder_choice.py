@@ -44,17 +44,19 @@ def with_encoder(corpus: Corpus, searched: Iterable[str] = ()) -> Corpus:
         name = ENGLISH if is_english else MULTILINGUAL
         chosen = corpus.with_settings(corpus.settings | {"encoder": name})
         depth = chosen.checkpoint.facts["depth"]
-        frozen, whole = (minutes(chosen, chosen.config, layers) for layers in (0, depth))
+        # In English the LSTM has pretrained vectors, and from many rows it beats a frozen encoder.
+        fewest = int(is_english)
+        least, most = (minutes(chosen, chosen.config, layers) for layers in (fewest, depth))
     except ClueError as error:
         log.warning("Training the LSTM, since no pretrained encoder is at hand. %s", error)
         return corpus
-    fits = frozen <= _ALLOWED_MINUTES and cached_bytes(chosen) <= _MOST_CACHED_BYTES
+    fits = least <= _ALLOWED_MINUTES and cached_bytes(chosen) <= _MOST_CACHED_BYTES
     if fits or "trained_layers" in corpus.settings:
         return chosen
     log.info(
         "Training the LSTM, since this corpus is large for this device. --encoder %s would take "
-        "about %d minutes with its layers frozen, and %d with all of them trained.",
-        *(name, frozen, whole),
+        "about %d minutes with %d of its layers trained, and %d with all of them.",
+        *(name, least, fewest, most),
     )
     return corpus
 
