@@ -78,7 +78,7 @@ def test_the_sampled_reconstruction_is_unbiased(toy_data):
     inputs = {name: array[:2] for name, array in train_batches(toy_data).in_order(0)[0].items()}
     exact = equations.autoencoder_losses(network, dense_tfidf(toy_data, inputs))
     coder, estimates = network.autoencoder, []
-    for _ in range(150):
+    for _ in range(240):
         coder(inputs["tfidf_ids"], inputs["tfidf_weights"], np.eye(3, 12), training=True)
         estimates.append(float(coder.reconstruction_loss.losses[0]))
     standard_error = np.std(estimates) / np.sqrt(len(estimates))

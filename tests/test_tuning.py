@@ -114,7 +114,7 @@ def test_hyperband_gives_its_first_trials_few_steps_and_reads_once(toy_csv, tmp_
     reads, read, fit = [], Split.read, corpus.Tokens.of
     monkeypatch.setattr(Split, "read", lambda *given: reads.append("read") or read(*given))
     monkeypatch.setattr(
-        corpus.Tokens, "of", lambda texts: reads.append(len(texts := list(texts))) or fit(texts)
+        corpus.Tokens, "of", lambda rows, texts=(): reads.append(len(texts)) or fit(rows, texts)
     )
     options = ["--method=hyperband", "--max-trials=2", "--no-baseline", "--set=num_layers=1"]
     result = run_cli("tune", toy_csv, *NETWORK, *options, "--out", tmp_path)
