@@ -220,6 +220,8 @@ def test_a_text_scores_the_same_alone_in_a_batch_and_after_a_pickle(model):
     alone = np.vstack([model.predict_proba([text]) for text in TEXTS])
     again = pickle.loads(pickle.dumps(model))
     assert_allclose(again.predict_proba(TEXTS * 30), np.tile(alone, (30, 1)), atol=1e-5)
+    many = [f"{text} {n}" for n, (text, _) in enumerate(toy_rows(900))]  # in batches, on threads
+    assert_allclose(model.predict_proba(many)[::99], model.predict_proba(many[::99]), atol=1e-5)
     assert model.predict([]) == []
 
 

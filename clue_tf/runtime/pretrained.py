@@ -1,6 +1,8 @@
 """CluE over a pretrained encoder."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -37,7 +39,9 @@ class PretrainedClue(ClueNetwork):
         first = {text: row for row, text in reversed([*enumerate(texts)])}
         rows, copies = np.unique([first[text] for text in texts], return_inverse=True)
         ids = pieces[rows]
-        vectors = ids.in_batches(lambda n: self._run(ids.padded(n), [])[0], self.tokens_at_once)
+        vectors = ids.in_batches(
+            lambda n: self._run(ids.padded(n), [])[0], self.tokens_at_once, _on_every_core
+        )
         return vectors[copies]
 
     def alignments(self, text: Tokens) -> Floats | None:
@@ -58,6 +62,18 @@ class PretrainedClue(ClueNetwork):
         mean /= np.linalg.norm(mean, axis=1, keepdims=True) + 1e-12
         pooled, alignments = super()._head(texts, states)
         return np.hstack([mean, self._saved.architecture["clue_scale"] * pooled]), alignments
+
+
+def _on_every_core(run: Callable[[Integers], Floats], batches: list[Integers]) -> list[Floats]:
+    """A batch to each core, since NumPy itself spreads only the matrix products over them."""
+    if len(batches) < 4 or not find_spec("threadpoolctl"):  # which a light install lacks
+        return [*map(run, batches)]
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas") as limits:
+        cores = limits.get_original_num_threads()["blas"] or 1
+        with ThreadPoolExecutor(cores) as pool:
+            return [*pool.map(run, batches)]
 
 
 def piece_featurizer(saved: SavedModel) -> PieceFeaturizer:

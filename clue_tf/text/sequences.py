@@ -46,12 +46,14 @@ class Sequences:
         shifts = self.starts - (self.lengths.cumsum() - self.lengths)
         return self.ids[np.arange(self.lengths.sum()) + np.repeat(shifts, self.lengths)]
 
-    def in_batches(self, run: Callable[[Integers], NDArray[Any]], size: int) -> NDArray[np.float32]:
+    def in_batches(
+        self, run: Callable[[Integers], NDArray[Any]], size: int, mapping: Any = map
+    ) -> NDArray[np.float32]:
         """Call `run` on row numbers, longest text first, for about `size` tokens at a time."""
         longest_first = np.argsort(-self.lengths, kind="stable")
         batch_of = self.lengths[longest_first].cumsum() // size
         batches = np.split(longest_first, np.flatnonzero(np.diff(batch_of)) + 1)
-        return np.vstack([*map(run, batches)]).astype(np.float32)[np.argsort(longest_first)]
+        return np.vstack([*mapping(run, batches)]).astype(np.float32)[np.argsort(longest_first)]
 
     def padded(self, rows: Integers, width: int | None = None) -> Integers:
         """Return the texts `rows` as a matrix, padded on the right to `width` or the longest."""
