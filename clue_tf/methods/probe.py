@@ -82,9 +82,7 @@ class FrozenEncoder:
 
     def encode(self, pieces: Sequences, name: str, *, keep_states: bool = True) -> Encoded:
         """The states are kept in half precision, to halve their memory."""
-        width, order = self.network.spec.width, np.argsort(-pieces.lengths, kind="stable")
-        batch_of = pieces.lengths[order].cumsum() // _TOKENS_AT_ONCE
-        batches = np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
+        width, batches = self.network.spec.width, pieces.batches(_TOKENS_AT_ONCE)
         states = np.empty((len(pieces.ids) * keep_states, width), np.float16)
         means, console = np.empty((len(pieces), width), np.float32), Console(stderr=True)
         quiet = not (log.isEnabledFor(logging.INFO) and console.is_terminal)

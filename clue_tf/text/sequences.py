@@ -46,14 +46,19 @@ class Sequences:
         shifts = self.starts - (self.lengths.cumsum() - self.lengths)
         return self.ids[np.arange(self.lengths.sum()) + np.repeat(shifts, self.lengths)]
 
+    def batches(self, size: int) -> list[Integers]:
+        """Row numbers, longest text first, in groups of about `size` tokens."""
+        longest_first = np.argsort(-self.lengths, kind="stable")
+        batch_of = self.lengths[longest_first].cumsum() // size
+        return np.split(longest_first, np.flatnonzero(np.diff(batch_of)) + 1)
+
     def in_batches(
         self, run: Callable[[Integers], NDArray[Any]], size: int, mapping: Any = map
     ) -> NDArray[np.float32]:
-        """Call `run` on row numbers, longest text first, for about `size` tokens at a time."""
-        longest_first = np.argsort(-self.lengths, kind="stable")
-        batch_of = self.lengths[longest_first].cumsum() // size
-        batches = np.split(longest_first, np.flatnonzero(np.diff(batch_of)) + 1)
-        return np.vstack([*mapping(run, batches)]).astype(np.float32)[np.argsort(longest_first)]
+        """Call `run` on each of `batches`, and return its results in the order of the texts."""
+        batches = self.batches(size)
+        results = np.vstack([*mapping(run, batches)]).astype(np.float32)
+        return results[np.argsort(np.concatenate(batches))]
 
     def padded(self, rows: Integers, width: int | None = None) -> Integers:
         """Return the texts `rows` as a matrix, padded on the right to `width` or the longest."""
