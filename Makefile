@@ -48,7 +48,9 @@ test-light: $(INSTALLED)
 	$(PYTHON) -m venv "$$light" && \
 	"$$light/bin/pip" install --constraint constraints.txt numpy regex && \
 	"$$light/bin/pip" install --no-deps . && \
-	"$$light/bin/python" -I tests/light_install.py "$$light/run"
+	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pruned.clue && \
+	"$$light/bin/pip" install --constraint constraints.txt tokenizers && \
+	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pretrained.clue
 
 # On copies, so that their run folders vanish.
 test-notebooks: $(JUPYTER)

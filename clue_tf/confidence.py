@@ -1,7 +1,9 @@
 """What a model has learned, on its holdout, about how far to trust its scores."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,15 +11,28 @@ from clue_tf.errors import ClueError
 
 # Model files hold a threshold for each of these.
 PRECISIONS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.999)
-# The most that a `Confidence` adds to a file.
-CONFIDENCE_BYTES = 100
 
 
 @dataclass(frozen=True)
 class Confidence:
-    factor: float = 1.0  # of the scores, before the softmax
+    factor: float = 1.0  # of the scores, before they become probabilities
     # The lowest probability to answer at, for as many of PRECISIONS as the holdout reached.
     thresholds: tuple[float, ...] = ()
+    # The rest is for texts with several labels. An SVM's scores are no multiple of the log-odds, so
+    # they first go through asinh((score - centre) / width), where `link` is (centre, width).
+    link: tuple[float, ...] = ()
+    shifts: tuple[float, ...] = ()  # added to each label's score after the factor
+    label_thresholds: tuple[float, ...] = ()  # the probability from which each label is given
+
+    def scaled(self, scores: Any, arcsinh: Callable[[Any], Any] = np.arcsinh) -> Any:
+        if self.link:
+            scores = arcsinh((scores - self.link[0]) / self.link[1])
+        scores = scores * self.factor
+        return scores + np.array(self.shifts, np.float32) if self.shifts else scores
+
+    def at(self, threshold: float | None) -> Self:
+        """With one threshold for every label, if there is one."""
+        return self if threshold is None else replace(self, label_thresholds=(threshold,))
 
     def threshold_for(self, precision: float) -> float:
         if not 0 < precision <= 1:

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.errors import ClueError
+from clue_tf.estimator_labels import Values, form_of, names_of
 from clue_tf.files import write_bytes
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import with_encoder
@@ -32,6 +33,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
     """
 
     encoder: str | None = None  # for the first release's pickles, which lack it
+    _form = Values()  # and this
 
     def __init__(
         self,
@@ -57,27 +59,47 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         self.encoder = encoder
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A label that is None, NaN or "" marks its text as unlabelled."""
+        """A label that is None, NaN or "" marks its text as unlabelled.
+
+        For several labels to a text, `y` is a list of labels for each, or a 0/1 matrix.
+        """
         settings = self._settings()
         config = Config.from_recipe(**settings)
-        classes, rows = _rows(X, y, sample_weight)
+        form = form_of(y, config.multi_label)
+        classes, rows = _rows(X, form.read(y), form, sample_weight)
         corpus = with_encoder(Corpus(Split.of(rows, config), settings))
         corpus.config.warn_of_unused(settings)
         # The file's bytes are what a pickle keeps, since later releases promise to read them.
         self._model_file, self.metrics_ = trainer.train(corpus, corpus.config, Recorder())
         self._classifier = load(self._model_file)
-        self.classes_ = classes
+        self.classes_, self._form = classes, form
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        probabilities = self.predict_proba(X)
-        return self.classes_[self._classifier._saved.task.decide(probabilities)]
+    def predict(self, X: Any) -> Any:
+        """The labels, in the form in which `fit` was given them."""
+        check_is_fitted(self)
+        return self._form.answers(self._classifier.predict(_texts(X)), self.classes_)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_` for each text."""
         check_is_fitted(self)
-        probabilities = self._classifier.predict_proba(_texts(X)).astype(np.float64)
-        return probabilities / probabilities.sum(axis=1, keepdims=True)
+        model = self._classifier
+        found = pd.DataFrame(model.predict_proba(_texts(X)), columns=model.labels, dtype=float)
+        # The model does not know a column of `y` that was 0 in every row.
+        found = found.reindex(columns=names_of(self.classes_), fill_value=0.0)
+        return self._form.probabilities(found.to_numpy(copy=True))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the texts whose labels are all right."""
+        answers = self.predict(X)
+        if not isinstance(answers, list):
+            return float(accuracy_score(y, answers, sample_weight=sample_weight))
+        pairs = zip(self._form.read(y), answers, strict=True)
+        return float(
+            np.average(
+                [{*(true or ())} == {*given} for true, given in pairs], weights=sample_weight
+            )
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the `.clue` file, whose labels are `classes_` as strings."""
@@ -113,25 +135,24 @@ def _texts(X: Any) -> list[str]:
     return texts
 
 
-def _rows(X: Any, y: Any, sample_weight: Any) -> tuple[NDArray[Any], Rows]:
+def _rows(X: Any, values: list[Any], form: Values, sample_weight: Any) -> tuple[NDArray[Any], Rows]:
     texts = _texts(X)
-    labels = pd.Series(column_or_1d(np.asarray(y, object), warn=True), dtype=object)
     weights = np.ones(len(texts)) if sample_weight is None else column_or_1d(sample_weight)
-    check_consistent_length(texts, labels, weights)
+    check_consistent_length(texts, values, weights)
     if not np.all(np.isfinite(weights) & (weights >= 0)):
         raise ClueError("sample_weight must hold finite numbers, none of them below zero.")
-    missing = (labels.isna() | (labels == "")).to_numpy()
-    if not len(used := np.flatnonzero(~missing & (weights > 0))):
+    missing = np.array([row is None for row in values], bool)
+    if not any(values[row] for row in np.flatnonzero(weights > 0)):
         raise ClueError("No row has both a label and a weight above zero.")
-    values = labels[used].infer_objects().to_numpy()
-    check_classification_targets(values)
-    classes, numbers = np.unique(values, return_inverse=True)
-    names = [str(label) for label in classes]
+    used = np.flatnonzero(~missing & (weights > 0))
+    classes = form.classes([values[row] for row in used])
+    name_of = dict(zip(classes.tolist(), names_of(classes), strict=True))
     return classes, Rows(
         [texts[row] for row in used],
-        [names[number] for number in numbers],
-        Columns(),
-        names,
+        [form.label([name_of[value] for value in values[row]]) for row in used],
+        Columns(multi_label=not form.task.is_exclusive or None),
+        names_of(classes),
         weights=None if sample_weight is None else weights[used].tolist(),
         unlabelled=[texts[row] for row in np.flatnonzero(missing & (weights > 0))],
+        task=form.task,
     )

@@ -1,14 +1,22 @@
 """Scores of predicted labels against true ones."""
 
 import logging
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 import numpy as np
 
 from clue_tf.errors import listing
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 log = logging.getLogger(__name__)
+
+MEASURES = {"accuracy": "accuracy", "micro_f1": "micro F1", "macro_f1": "macro F1"}
+# Of many labels nearly all are unlikely, and counting those would make any model look calibrated.
+LEAST_CONSIDERED = 0.05
 
 
 class ClassScores(TypedDict):
@@ -16,20 +24,25 @@ class ClassScores(TypedDict):
     recall: float
     f1: float
     rows: int
+    misses: NotRequired[int]
+    false_alarms: NotRequired[int]
 
 
 class Scores(TypedDict):
     rows: int
-    accuracy: float
+    accuracy: float  # of whole answers, which must have every label and no other
     macro_f1: float
     calibration_error: float
     classes: dict[str, ClassScores]
+    micro_f1: NotRequired[float]
+    precision_at_1: NotRequired[float]
+    precision_at_5: NotRequired[float]
 
 
 class Abstention(TypedDict):
     threshold: float
     coverage: float  # the share of rows that are answered
-    precision: float | None  # the share of those that are right
+    precision: float | None  # the share of the labels given that are right
 
 
 def score(
@@ -67,20 +80,65 @@ def score(
     )
 
 
-def warn_of_unseen(truth: Sequence[str], labels: Sequence[str]) -> None:
+def score_sets(
+    truth: "csr_array", predicted: "csr_array", probabilities: np.ndarray, names: Sequence[str]
+) -> Scores:
+    """For any number of labels a row. `probabilities` lack the last `names`, which are unseen.
+
+    The macro F1 is over the classes that some row has.
+    """
+    hits, rows, given = (each.sum(axis=0) for each in (truth * predicted, truth, predicted))
+    f1, count = 2 * hits / (rows + given).clip(min=1), len(probabilities)
+    likeliest = np.array([np.argsort(-row, kind="stable")[:5].copy() for row in probabilities])
+    ranked = _cells(truth, np.indices(likeliest.shape)[0], likeliest).reshape(likeliest.shape)
+    considered = np.nonzero(probabilities >= LEAST_CONSIDERED)
+    return Scores(
+        rows=count,
+        micro_f1=2 * int(hits.sum()) / max(truth.nnz + predicted.nnz, 1),
+        macro_f1=float(f1.sum() / max(np.count_nonzero(rows), 1)),
+        precision_at_1=float(ranked[:, 0].mean()),
+        precision_at_5=float(ranked.sum() / 5 / count),
+        accuracy=float(np.mean(abs(truth - predicted).sum(axis=1) == 0)),
+        calibration_error=_calibration_error(_cells(truth, *considered), probabilities[considered]),
+        classes={
+            names[i]: ClassScores(
+                precision=int(hits[i]) / max(int(given[i]), 1),
+                recall=int(hits[i]) / max(int(rows[i]), 1),
+                f1=float(f1[i]),
+                rows=int(rows[i]),
+                misses=int(rows[i] - hits[i]),
+                false_alarms=int(given[i] - hits[i]),
+            )
+            for i in np.flatnonzero(rows + given).tolist()
+        },
+    )
+
+
+def _cells(matrix: "csr_array", rows: Any, columns: Any) -> np.ndarray:
+    """SciPy gives a sparse array when no cell is asked for."""
+    return matrix[rows.ravel(), columns.ravel()] > 0 if rows.size else np.zeros(0, bool)
+
+
+def warn_of_unseen(truth: Iterable[str], labels: Sequence[str]) -> None:
     if unseen := sorted(set(truth) - set(labels)):
         log.warning("The model was not trained on %s: those rows count as wrong.", listing(unseen))
 
 
 def abstention(
-    truth: Sequence[str], predicted: Sequence[str], probabilities: np.ndarray, threshold: float
+    truth: Iterable[Sequence[str]],
+    predicted: Iterable[Sequence[str]],
+    surest: np.ndarray,
+    threshold: float,
 ) -> Abstention:
-    correct = np.fromiter(map(str.__eq__, truth, predicted), bool)[probabilities >= threshold]
-    precision = float(correct.mean()) if len(correct) else None
-    return Abstention(threshold=threshold, coverage=len(correct) / len(truth), precision=precision)
+    """It takes each row's true and predicted classes, and its highest probability."""
+    answered = surest >= threshold
+    pairs = compress(zip(truth, predicted, strict=True), answered)
+    correct = [name in true for true, given in pairs for name in given]
+    precision = float(np.mean(correct)) if correct else None
+    return Abstention(threshold=threshold, coverage=float(answered.mean()), precision=precision)
 
 
 def _calibration_error(correct: np.ndarray, probabilities: np.ndarray) -> float:
     """The mean gap between probability and accuracy, over 15 bins of equal width."""
     bins = np.minimum((probabilities * 15).astype(int), 14)
-    return float(np.abs(np.bincount(bins, probabilities - correct)).sum() / len(correct))
+    return float(np.abs(np.bincount(bins, probabilities - correct)).sum() / max(len(correct), 1))

@@ -99,7 +99,14 @@ def _compact(embedding: str) -> ModelKind:
     summing = ModelKind(
         _family("ngrams", "ngrams:NgramSum", "ngram_scores"),
         {},
-        (*shared, "refinements", "time_limit", "final_pass", *["own_words"] * (embedding == "me")),
+        (
+            *shared,
+            "refinements",
+            "time_limit",
+            "final_pass",
+            "label_names",
+            *["own_words"] * (embedding == "me"),
+        ),
         method="clue_tf.methods.ngram_sum:fit",
         uses_tensorflow=False,
         under_budget=recipes.SUM_BUDGET,
@@ -169,8 +176,12 @@ KINDS = {
 }
 
 
+# What an n-gram sum is stored as where the classes are many.
+PRUNED = _family("pruned", "ngrams:PrunedSum", "pruned_scores")
+
+
 def families() -> dict[str, FileFamily]:
     kinds = (
         each for kind in KINDS.values() for each in (kind, kind.summing, kind.pretrained) if each
     )
-    return {kind.family.name: kind.family for kind in kinds}
+    return {family.name: family for family in (*(kind.family for kind in kinds), PRUNED)}

@@ -39,6 +39,9 @@ class SourceSettings(Group):
     field: Literal["title", "body", "both"] = "both"
     text_columns: tuple[str, ...] = ()
     label_column: str | None = None
+    multi_label: bool | None = None
+    label_separator: Annotated[str, Field(min_length=1)] | None = None
+    empty_is_unlabelled: bool = False
     encoding: str = "utf-8"
     split: Literal["official", "80-20"] = "official"
     max_rows: PositiveInt | None = None
@@ -58,7 +61,7 @@ class TokenSettings(Group):
 class RunSettings(Group):
     model: str = "clue-cvae"
     class_weight: Literal["balanced"] | None = None
-    select_by: Literal["accuracy", "macro_f1"] = "accuracy"
+    select_by: Literal["accuracy", "micro_f1", "macro_f1"] = "accuracy"
     calibrate: bool = True
     baseline: bool = True
     weight_bits: Annotated[int, Field(ge=1, le=16)] | None = 8
@@ -69,6 +72,7 @@ class WordSettings(Group):
     max_words: PositiveInt | None = 100_000
     vectors: Annotated[str, Field(min_length=1)] = "auto"
     width: Annotated[int, Field(ge=2)] = 300
+    character_ngrams: bool = True
 
 
 class TrainingSettings(Group):

@@ -72,7 +72,7 @@ ABLATIONS = {
     "No word dropout": "word_dropout=0",
     "Constant rate, early stopping": "rate_decay=false learning_rate=0.001",
     "No final pass": "final_pass=false",
-    "No pretrained vectors": "vectors=none",
+    "No pretrained vectors": "vectors=none character_ngrams=false",
 }
 
 

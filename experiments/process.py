@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 PROGRAM = Path(sys.executable).with_name("clue-tf")
 # The split that the tables of the LSTM and of the byte budget were measured on.
@@ -15,7 +15,7 @@ SHUFFLED = "--set=holdout_by=shuffle"
 
 
 def metrics_of(arguments: str, seed: int, folder: Path, *, baseline: bool = False) -> dict:
-    """Train into `folder`, unless it holds a finished run. Adds `command_seconds`."""
+    """Train into `folder`, unless it holds a finished run. Adds its time and memory."""
     if not (path := folder / "metrics.json").exists():
         options = [
             "--seed",
@@ -26,9 +26,12 @@ def metrics_of(arguments: str, seed: int, folder: Path, *, baseline: bool = Fals
             f"--set=baseline={baseline}",
         ]
         command, start = [PROGRAM, "train", *shlex.split(arguments), *options], time.perf_counter()
-        subprocess.run(command, check=True, stdout=sys.stderr)
-        seconds = {"command_seconds": time.perf_counter() - start}
-        path.write_text(json.dumps(json.loads(path.read_text()) | seconds, indent=2))
+        with subprocess.Popen(command, stdout=sys.stderr) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"clue-tf failed on {arguments}")
+        spent = {"command_seconds": time.perf_counter() - start, "peak_gib": _peak_gib(usage)}
+        path.write_text(json.dumps(json.loads(path.read_text()) | spent, indent=2))
     return json.loads(path.read_text())
 
 
@@ -54,5 +57,8 @@ def measure(arguments: list, first: bytes, stdin: IO[bytes] | None = None) -> Me
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"clue-tf failed: {output[-2000:].decode(errors='replace')}")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Measured(first_seconds, time.perf_counter() - start, peak_bytes / 2**30)
+    return Measured(first_seconds, time.perf_counter() - start, _peak_gib(usage))
+
+
+def _peak_gib(usage: Any) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 2**30

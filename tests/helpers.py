@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import random
 import socket
 import sys
@@ -42,6 +43,22 @@ def toy_rows(rows=240, seed=0):
         words = rng.choices(TOPICS[label], k=3) + rng.choices(FILLERS, k=rng.randrange(7))
         rng.shuffle(words)
         yield " ".join(words), label
+
+
+def tagged_rows(rows=240, seed=0):
+    """(text, labels) pairs with up to three topics, each given away by two of its words."""
+    rng = random.Random(seed)
+    for _ in range(rows):
+        labels = [label for label in TOPICS if rng.random() < 0.4]
+        words = [word for label in labels for word in rng.choices(TOPICS[label], k=2)]
+        words += rng.choices(FILLERS, k=rng.randrange(2, 5))
+        rng.shuffle(words)
+        yield " ".join(words), labels
+
+
+def write_tagged_csv(path, rows=240, seed=0):
+    cells = ((text, json.dumps(labels)) for text, labels in tagged_rows(rows, seed))
+    return write_csv(path, [("text", "labels"), *cells])
 
 
 def write_csv(path, rows):

@@ -112,7 +112,7 @@ def test_every_shape_fits_its_budget(sample, budget, embedding, pick, available)
     clusters, own = (
         rng.normal(size=(n, 5)).astype("f") for n in (shape.clusters, shape.own_ngrams)
     )
-    student = Student(shape, keys, Vectors(pointers, clusters, own), np.zeros(6, "f"))
+    student = Student(shape, keys, Vectors(pointers, clusters, own), np.zeros(6, "f"), sample.task)
     assert ngram_model(sample, config, student).size() <= budget
 
 
@@ -121,7 +121,7 @@ def test_refinement_lowers_the_stored_models_loss(sample):
     words, vectors = sample.vocabulary.words, sample.vectors(sample.config)
     teacher = Teachers(sample.train, counts, words, vectors).fit(0.25, 0, 0.65)
     choice = {"pointer_bits": 2, "own_share": 0.1, "weight_bits": 2, "key_bits": 8}
-    shape = ByteBudget(sample.config, 6, 3000).shape(choice, len(teacher.hashes))
+    shape = ByteBudget(sample.config, sample.task, 6, 3000).shape(choice, len(teacher.hashes))
 
     def loss(refinements):
         scores = fit_student(teacher, counts, shape, refinements, 0).scores(counts)

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import softmax
 
 import clue_tf
-from clue_tf.confidence import CONFIDENCE_BYTES, PRECISIONS, Confidence
+from clue_tf.confidence import PRECISIONS, Confidence
 from clue_tf.metrics import score
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.tasks import SINGLE_LABEL
@@ -33,15 +33,17 @@ def run(tmp_path_factory):
 
 def test_overconfident_scores_are_scaled_back():
     scores, labels = draw(5000, 0)
-    assert SINGLE_LABEL.confidence(4 * scores, labels, rescale=True).factor == pytest.approx(
-        0.25, rel=0.05
+    assert SINGLE_LABEL.confidence(
+        4 * scores, labels, rescale=True, measure="accuracy"
+    ).factor == pytest.approx(0.25, rel=0.05)
+    assert (
+        SINGLE_LABEL.confidence(4 * scores, labels, rescale=False, measure="accuracy").factor == 1
     )
-    assert SINGLE_LABEL.confidence(4 * scores, labels, rescale=False).factor == 1
 
 
 @pytest.mark.parametrize("precision", [0.85, 0.95, 0.96])
 def test_a_threshold_keeps_its_precision_on_new_rows(precision):
-    confidence = SINGLE_LABEL.confidence(*draw(4000, 1), rescale=True)
+    confidence = SINGLE_LABEL.confidence(*draw(4000, 1), rescale=True, measure="accuracy")
     scores, labels = draw(50_000, 2)
     sureness = softmax(confidence.factor * scores, axis=1).max(axis=1)
     right = (scores.argmax(axis=1) == labels)[sureness >= confidence.threshold_for(precision)]
@@ -49,7 +51,9 @@ def test_a_threshold_keeps_its_precision_on_new_rows(precision):
 
 
 def test_a_small_holdout_promises_no_high_precision():
-    confidence = SINGLE_LABEL.confidence(10 * np.eye(12), np.arange(12), rescale=True)
+    confidence = SINGLE_LABEL.confidence(
+        10 * np.eye(12), np.arange(12), rescale=True, measure="accuracy"
+    )
     assert confidence.threshold_for(0.8) == 0
     with pytest.raises(clue_tf.ClueError, match=r"The most that it shows is 0\.85"):
         confidence.threshold_for(0.95)
@@ -65,7 +69,7 @@ def test_confidence_takes_no_more_bytes_than_a_budget_leaves_for_it(run):
     saved = replace(SavedModel.read(run / "model.clue"), confidence=Confidence())
     thresholds = tuple(np.random.default_rng(0).random(len(PRECISIONS)).round(4).tolist())
     with_it = replace(saved, confidence=Confidence(12.345, thresholds))
-    assert 0 < with_it.size() - saved.size() <= CONFIDENCE_BYTES
+    assert 0 < with_it.size() - saved.size() <= saved.task.confidence_bytes(len(saved.labels))
 
 
 def test_predict_abstains_visibly_and_flags_unknown_words(run, tmp_path):

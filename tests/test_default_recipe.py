@@ -71,10 +71,12 @@ def test_the_holdout_gives_the_better_part_the_greater_say():
         assert first > 10 * second
 
 
-def test_a_large_corpus_gives_the_linear_path_a_sample(toy_data, monkeypatch):
-    rows, config = toy_data.corpus.train, toy_data.corpus.config
+@pytest.mark.parametrize("limit", ["_MOST_CHARACTERS", "_MOST_SPELLED"])
+def test_a_large_corpus_gives_the_linear_path_a_sample(toy_data, monkeypatch, limit):
+    rows = toy_data.corpus.train
+    config = toy_data.corpus.config.changed(character_ngrams=limit == "_MOST_SPELLED")
     whole, choice = linear_path.fit_linear_path(rows, toy_data.corpus, config)
-    monkeypatch.setattr(linear_path, "_MOST_CHARACTERS", 600)
+    monkeypatch.setattr(linear_path, limit, 100)
     sampled, _ = linear_path.fit_linear_path(rows, toy_data.corpus, config, choice)
     assert len(sampled["linear.keys"]) < len(whole["linear.keys"]) / 2
 
@@ -182,3 +184,16 @@ def test_the_learning_rate_warms_up_and_falls_to_nothing():
         rates.append(schedule.model.optimizer.learning_rate)
     assert rates[:6] == pytest.approx([0.4, 0.8, 1.2, 1.6, 2, 2])
     assert rates[5:] == pytest.approx(np.linspace(2, 0, 96)[:-1].tolist())
+
+
+def test_without_vectors_the_linear_path_learns_from_parts_of_words(tmp_path):
+    # No word occurs twice, and only the stem in its middle tells the class.
+    rng, stems = np.random.default_rng(0), {"fruit": "obst", "sport": "ball", "weather": "wind"}
+    rows = [
+        (stem.join("".join(rng.choice([*"cfghjkmpqr"], 4)) for _ in "ab"), label)
+        for label, stem in [*stems.items()] * 40
+    ]
+    data = write_csv(tmp_path / "a.csv", [("text", "label"), *rows])
+    run = clue_tf.train(data, out=tmp_path, **TINY | {"max_steps": 1, "model": "clue-baseline"})
+    assert clue_tf.load(run).predict(["fußballspiel", "nordwindes"]) == ["sport", "weather"]
+    assert SavedModel.read(run / "model.clue").requires == ("character-ngrams",)

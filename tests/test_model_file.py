@@ -14,6 +14,7 @@ import clue_tf
 from clue_tf.model_file import container, saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.tokenizer import Tokenizer
+from experiments.parts import without
 from tests.helpers import every_network, inputs_of, randomise, toy_rows
 
 TEXTS = ["", "!!!", "unheard of", "rain " * 400, *(text for text, _ in toy_rows(12, seed=5))]
@@ -116,6 +117,7 @@ def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path, monkeypatch, module, 
 
 
 def test_only_a_file_that_requires_something_is_version_2(saved):
+    saved = replace(without(saved, "linear"), requires=())
     requiring = replace(saved, requires=tuple(container.UNDERSTOOD))
     assert (saved.as_stored().format_version, requiring.as_stored().format_version) == (1, 2)
     assert requiring.as_stored().requires == requiring.requires

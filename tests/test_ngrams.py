@@ -16,7 +16,7 @@ from clue_tf.datasets.corpus import Columns
 from clue_tf.linear.counts import Counts
 from clue_tf.model_file.encodings import ENCODINGS, rounded
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime import ngrams as runtime
+from clue_tf.runtime import linear_weights
 from clue_tf.text.ngrams import KeyIndex, Ngrams
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
@@ -47,7 +47,7 @@ def scores_by_the_manual(tokens, buckets, score_of_key):
 
 @pytest.mark.parametrize("values_at_once", [1 << 22, 20])
 def test_prediction_is_what_the_manual_specifies(tmp_path, monkeypatch, values_at_once):
-    monkeypatch.setattr(runtime, "_VALUES_AT_ONCE", values_at_once)
+    monkeypatch.setattr(linear_weights, "_VALUES_AT_ONCE", values_at_once)
     rng = np.random.default_rng(0)
     keys, pointers = np.sort(rng.choice(300, 150, replace=False)), rng.integers(5, size=150)
     clusters, own = (rng.normal(size=(n, 3)).astype("f") for n in (4, np.sum(pointers == 4)))

@@ -182,7 +182,7 @@ def test_beside_a_linear_path_the_network_reads_only_its_own_length():
 def test_a_linear_path_beside_one_is_required_of_a_reader(toy_csv, tmp_path):
     settings = {"model": "textcnn", "linear_path": True, "max_steps": 1, "baseline": False}
     clue_tf.train(toy_csv, out=tmp_path, **TINY | settings)
-    assert SavedModel.read(tmp_path / "model.clue").requires == ("keras.network_length",)
+    assert "keras.network_length" in SavedModel.read(tmp_path / "model.clue").requires
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")

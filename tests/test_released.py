@@ -72,6 +72,13 @@ def test_a_released_run_has_its_model_and_its_keras_network(run):
     assert_allclose(found, expected["network"], atol=1e-5)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["multi-label", "pretrained"])
+def test_a_run_of_version_2_is_reported(name, tmp_path):
+    run = shutil.copytree(RELEASED / "2" / "runs" / name, tmp_path / name)
+    assert run_cli("report", run).code == 0
+
+
 @pytest.mark.usefixtures("in_a_copy")
 def test_a_released_run_is_reported_and_has_nothing_left_to_resume():
     run, before = Path("runs/clue-cvae"), Path("runs/clue-cvae/metrics.json").read_bytes()

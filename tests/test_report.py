@@ -4,6 +4,7 @@ import json
 import shutil
 from base64 import b64decode
 from collections import Counter
+from contextlib import contextmanager
 from xml.etree import ElementTree
 
 import pytest
@@ -13,7 +14,7 @@ import clue_tf
 from clue_tf.report import mistakes
 from clue_tf.report.cluster_names import characteristic_words
 from clue_tf.runs.finished import FinishedRun
-from tests.helpers import TINY, TOPICS, run_cli, toy_rows, write_csv
+from tests.helpers import TINY, TOPICS, run_cli, toy_rows, write_csv, write_tagged_csv
 
 PRICE, MARKUP = '$5 "off" o\'clock $_{', "<i>01</i>"
 LABELS = {"fruit": PRICE, "sport": MARKUP, "weather": "天気"}
@@ -43,6 +44,12 @@ def report(tmp_path_factory):
 
 @pytest.fixture
 def page(report):
+    with opened(report) as page:
+        yield page
+
+
+@contextmanager
+def opened(report):
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("the report's browser test needs chromium on PATH")
     from playwright.sync_api import sync_playwright
@@ -78,6 +85,26 @@ def test_in_a_browser_mistakes_are_filtered_and_markup_stays_text(page):
     assert page.title() != "ran"
     assert page.locator("i, td img").count() == 0
     assert page.locator("script").count() == 2
+
+
+def test_with_several_labels_it_has_each_ones_misses_and_false_alarms(tmp_path):
+    wrong = [("plum pear rain snow", json.dumps(["fruit", MARKUP])), ("goal medal the", "[]")]
+    test = write_csv(tmp_path / "test.csv", [("text", "labels"), *wrong])
+    run = clue_tf.train(
+        write_tagged_csv(tmp_path / "a.csv"), test=test, out=tmp_path, model="tfidf-linear"
+    )
+    assert run_cli("report", run).code == 0
+    with opened(run / "report.html") as page:
+        assert "Micro F1" in page.inner_text("#headline")
+        assert page.locator("#matrix, i").count() == 0
+        rows = page.locator("#by-label tbody tr").all_inner_texts()
+        assert sorted(rows) == [f"{MARKUP}\t1\t0", "fruit\t0\t0", "sport\t0\t1", "weather\t0\t1"]
+        page.get_by_title("false alarm weather: 1").click()
+        assert page.inner_text("#status") == "1 mistake: false alarm weather"
+        assert (
+            float(page.locator("#mistakes").get_by_text("rain", exact=True).get_attribute("title"))
+            > 0
+        )
 
 
 def test_it_has_the_baseline_the_clusters_and_every_plot(report):

@@ -96,7 +96,6 @@ def test_rows_without_a_label_are_kept_apart_and_counted_in_a_test_file(tmp_path
         (b"PAR1", {"name": "data.parquet"}, "as Parquet"),
         ('{"text": "a"}\n{"text": \n', {"name": "data.jsonl"}, "line 2, is not one whole JSON"),
         ('[{"text": "a"}]', {"name": "data.json"}, "line 1, is not one whole JSON"),
-        ("__label__a __label__b two\n", {"name": "data.txt"}, "line 1: a text has one label"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {"name": "data.csv.gz"}, "Cannot read"),
     ],
 )

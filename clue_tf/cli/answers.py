@@ -1,6 +1,7 @@
 """Predictions on standard output, as CSV or JSON Lines."""
 
 import csv
+import json
 import re
 import sys
 from collections.abc import Iterable
@@ -12,10 +13,14 @@ from clue_tf.terminal import printable
 _FORMULA = re.compile(r"\s*[=@]|\s*[-+](?!\d+(\.\d+)?\Z)|[\t\r]")
 
 
+Ranking = list[tuple[str, float]]  # labels and their probabilities, likeliest first
+
+
 class Answer(NamedTuple):
     id: str | None
     text: str
-    ranking: list[tuple[str, float]]  # labels and their probabilities, likeliest first
+    given: Ranking
+    top: Ranking  # whether they are given or not
     abstained: bool
     has_known_word: bool
 
@@ -25,22 +30,62 @@ class Answer(NamedTuple):
         return "; ".join(notes)
 
 
+class OneLabel:
+    """The layout of an answer, as the columns of a table and as JSON."""
+
+    def header(self, top_k: int) -> list[str]:
+        return ["label", "probability", *_ranked_names(2, top_k)]
+
+    def cells(self, answer: Answer) -> list[str]:
+        first, *others = _ranked_cells(answer.top)
+        return ["" if answer.abstained else first, *others]
+
+    def fields(self, answer: Answer) -> dict[str, object]:
+        top = _ranked_objects(answer.top)
+        first = top[0] | {"label": None} if answer.abstained else top[0]
+        return first | {"top": top} if len(top) > 1 else first
+
+
+class SeveralLabels(OneLabel):
+    """A cell holds a JSON list, which training and `evaluate` read without any flag."""
+
+    def header(self, top_k: int) -> list[str]:
+        return ["labels", "probabilities", *_ranked_names(1, top_k)]
+
+    def cells(self, answer: Answer) -> list[str]:
+        lists = (json.dumps(each, ensure_ascii=False) for each in self._lists(answer).values())
+        return [*lists, *_ranked_cells(answer.top)]
+
+    def fields(self, answer: Answer) -> dict[str, object]:
+        return self._lists(answer) | {"top": _ranked_objects(answer.top)}
+
+    def _lists(self, answer: Answer) -> dict[str, object]:
+        probabilities = [round(probability, 6) for _, probability in answer.given]
+        return {"labels": [label for label, _ in answer.given], "probabilities": probabilities}
+
+
+def _ranked_names(first: int, last: int) -> list[str]:
+    return [f"{name}_{n}" for n in range(first, last + 1) for name in ("label", "probability")]
+
+
+def _ranked_cells(ranking: Ranking) -> list[str]:
+    return [cell for label, probability in ranking for cell in (label, f"{probability:.6f}")]
+
+
+def _ranked_objects(ranking: Ranking) -> list[dict[str, object]]:
+    return [{"label": label, "probability": round(each, 6)} for label, each in ranking]
+
+
 class CsvWriter:
-    def __init__(self, top_k: int, *, with_ids: bool) -> None:
-        self._writer = csv.writer(sys.stdout, lineterminator="\n")
+    def __init__(self, layout: OneLabel, top_k: int, *, with_ids: bool) -> None:
+        self._layout, self._writer = layout, csv.writer(sys.stdout, lineterminator="\n")
         self._to_terminal = sys.stdout.isatty()
-        header = ["id"] * with_ids + ["text", "label", "probability"]
-        for rank in range(2, top_k + 1):
-            header += [f"label_{rank}", f"probability_{rank}"]
-        self._writer.writerow([*header, "note"])
+        self._writer.writerow([*["id"] * with_ids, "text", *layout.header(top_k), "note"])
 
     def write(self, answers: Iterable[Answer]) -> None:
         for answer in answers:
-            row = [self._as_text(cell) for cell in (answer.id, answer.text) if cell is not None]
-            for rank, (label, probability) in enumerate(answer.ranking):
-                withheld = answer.abstained and rank == 0
-                row += ["" if withheld else self._as_text(label), f"{probability:.6f}"]
-            self._writer.writerow([*row, answer.note])
+            cells = (answer.id, answer.text, *self._layout.cells(answer), answer.note)
+            self._writer.writerow([self._as_text(cell) for cell in cells if cell is not None])
 
     def _as_text(self, cell: str) -> str:
         """Keep a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
@@ -51,16 +96,11 @@ class CsvWriter:
 
 
 class JsonLinesWriter:
+    def __init__(self, layout: OneLabel) -> None:
+        self._layout = layout
+
     def write(self, answers: Iterable[Answer]) -> None:
         for answer in answers:
-            ranking = [
-                {"label": label, "probability": round(probability, 6)}
-                for label, probability in answer.ranking
-            ]
             record: dict[str, object] = {} if answer.id is None else {"id": answer.id}
-            record |= {"text": answer.text, **ranking[0]}
-            if answer.abstained:
-                record["label"] = None
-            if answer.note:
-                record["note"] = answer.note
-            sys.stdout.write(json_line(record | {"top": ranking} if len(ranking) > 1 else record))
+            record |= {"text": answer.text} | self._layout.fields(answer)
+            sys.stdout.write(json_line(record | {"note": answer.note} if answer.note else record))

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -18,6 +19,8 @@ def evaluate(
     field: options.Field = None,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    empty_is_unlabelled: options.EmptyIsUnlabelled = False,
     encoding: options.Encoding = None,
     threshold: options.Threshold = None,
     min_precision: options.MinPrecision = None,
@@ -31,8 +34,12 @@ def evaluate(
 
     saved, classifier = open_model(model)
     threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
+    labelling = {"separator": label_separator, "empty_is_unlabelled": empty_is_unlabelled}
+    columns = saved.columns
+    if not columns.multi_label and any(label.startswith(("[", "{")) for label in saved.labels):
+        columns = replace(columns, multi_label=False)  # it took each cell as it was written
     request = options.request_like_training(
-        saved.columns, field, text_columns, label_column, encoding
+        columns, field, text_columns, label_column, encoding, **labelling
     )
     if saved.resplit == sources.short_name(source):
         log.info("The model was trained on 80% of this data, so only the other 20% is scored.")
@@ -42,15 +49,19 @@ def evaluate(
         )[1]
     else:
         rows = sources.read_test_rows(source, request)
-    warn_of_unseen(rows.labels, saved.labels)
-    probabilities = classifier.predict_proba(rows.texts)
-    scores = saved.task.evaluate(rows.labels, probabilities, saved.labels)
-    answers = (rows.labels, saved.task.answers(probabilities, saved.labels), probabilities.max(1))
-    kept = None if threshold is None else abstention(*answers, threshold)
+    warn_of_unseen(rows.distinct_labels(), saved.labels)
+    if rows.note:
+        log.info("%s", rows.note)
+    task, probabilities = saved.task, classifier.predict_proba(rows.texts)
+    deciding = probabilities, saved.labels, saved.confidence.at(threshold)
+    scores, kept = task.evaluate(rows.labels, *deciding), None
+    if threshold is not None:
+        truth, given = (map(task.names, each) for each in (rows.labels, task.answers(*deciding)))
+        kept = abstention(truth, given, probabilities.max(axis=1), threshold)
     if as_json:
         print(json.dumps({**scores, **(kept or {})}, indent=2))
         return
-    print_scores("Accuracy", scores)
+    print_scores("", task.measure, scores)
     if kept:
         right = "" if kept["precision"] is None else f", and {kept['precision']:.2%} of those right"
         print(f"At the threshold {threshold:.4g}: coverage {kept['coverage']:.2%}{right}")

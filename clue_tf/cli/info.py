@@ -25,6 +25,7 @@ def info(model: options.Model) -> None:
     poster_size = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
     facts = {
         "model": saved.model,
+        "task": saved.task.name,
         "size": f"{size(sum(parts.values()))}, format version {saved.format_version}",
         "architecture": ", ".join(f"{key}={value}" for key, value in saved.architecture.items()),
         "parameters": f"{sum(array.size for array in parameters.values()):,}",
@@ -41,10 +42,11 @@ def info(model: options.Model) -> None:
     print()
     print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))
     if members := classifier.word_clusters():
-        sizes = Counter(saved.weights["words.pointers"].tolist())
+        pointers = saved.weights.get("words.pointers") if hashed else None
+        sizes = Counter(() if pointers is None else pointers.tolist())
         rows = [
-            (str(at), f"{sizes[at] if hashed else len(words):,}", " ".join(words[:_WORDS_SHOWN]))
+            (str(at), f"{sizes[at] or len(words):,}", " ".join(words[:_WORDS_SHOWN]))
             for at, words in members.items()
         ]
         print()
-        print_table(["cluster", known, "most frequent words"], rows, range(2))
+        print_table(["cluster", known if sizes else "words", "most frequent words"], rows, range(2))

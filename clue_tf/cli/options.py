@@ -1,8 +1,9 @@
 """The arguments that several verbs share."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -28,9 +29,19 @@ TextColumns = Annotated[
     Option("--text-column", metavar="NAME", help="A column of text. Repeat it to join several."),
 ]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels.")]
+LabelSeparator = Annotated[
+    str | None, Option(metavar="S", help="Split each cell of labels at this, such as '|'.")
+]
+EmptyIsUnlabelled = Annotated[
+    bool,
+    Option(
+        "--empty-is-unlabelled",
+        help="With several labels to a text, an empty cell means unlabelled and not none.",
+    ),
+]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if not UTF-8.")]
 Threshold = Annotated[
-    float | None, Option(metavar="P", help="Abstain where the probability is below this.")
+    float | None, Option(metavar="P", help="Give no label whose probability is below this.")
 ]
 MinPrecision = Annotated[
     float | None,
@@ -56,7 +67,8 @@ def request_like_training(
     text_columns: list[str] | None,
     label_column: str | None,
     encoding: str | None,
+    **labelling: Any,
 ) -> Request:
     """Read the columns that the model was trained on, unless the flags name others."""
     columns = Columns(str(field or trained_on.field), tuple(text_columns or ()), label_column)
-    return Request(columns, encoding or "utf-8", trained_on)
+    return Request.like(trained_on, replace(columns, **labelling), encoding or "utf-8")

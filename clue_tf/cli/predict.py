@@ -7,13 +7,17 @@ from enum import StrEnum
 from pathlib import Path
 from queue import Queue
 from threading import Thread
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
 from clue_tf.cli import options
-from clue_tf.cli.answers import Answer, CsvWriter, JsonLinesWriter
+from clue_tf.cli.answers import Answer, CsvWriter, JsonLinesWriter, OneLabel, SeveralLabels
 from clue_tf.files import STANDARD_INPUT
+
+if TYPE_CHECKING:
+    from clue_tf.model_file.saved_model import SavedModel
+    from clue_tf.runtime.classifier import Classifier
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +40,7 @@ def predict(
             help="A table, a folder of files, or a text a line. - is standard input.",
         ),
     ] = STANDARD_INPUT,
-    top_k: Annotated[int, Option(min=1, metavar="N", help="Labels to give for each text.")] = 1,
+    top_k: Annotated[int, Option(min=1, metavar="N", help="The likeliest labels to list.")] = 1,
     id_column: Annotated[
         str | None, Option(metavar="NAME", help="A column to copy into the output as `id`.")
     ] = None,
@@ -58,23 +62,33 @@ def predict(
     request = options.request_like_training(saved.columns, field, text_columns, None, encoding)
     rows = read_unlabelled(file, request, id_column)
     top_k = min(top_k, len(saved.labels))
+    layout = SeveralLabels() if classifier.multi_label else OneLabel()
     writer = (
-        CsvWriter(top_k, with_ids=bool(id_column) or file.is_dir())
+        CsvWriter(layout, top_k, with_ids=bool(id_column) or file.is_dir())
         if output_format is Format.csv
-        else JsonLinesWriter()
+        else JsonLinesWriter(layout)
     )
     for batch in _as_they_arrive(rows):
-        texts = [text for _, text in batch]
-        probabilities = classifier.predict_proba(texts)
-        ranked = (-probabilities).argsort(axis=1, kind="stable")[:, :top_k].tolist()
-        rankings = (
-            [(saved.labels[index], row[index]) for index in best]
-            for best, row in zip(ranked, probabilities.tolist(), strict=True)
-        )
-        unsure = (probabilities.max(axis=1) < (threshold or 0)).tolist()
-        parts = zip(batch, rankings, unsure, classifier.has_known_word(texts), strict=True)
-        writer.write(Answer(*row, ranking, low, known) for row, ranking, low, known in parts)
+        writer.write(_answers(saved, classifier, batch, top_k, threshold))
         sys.stdout.flush()
+
+
+def _answers(
+    saved: "SavedModel",
+    classifier: "Classifier",
+    rows: list[tuple[str | None, str]],
+    top_k: int,
+    threshold: float | None,
+) -> Iterator[Answer]:
+    texts, task = [text for _, text in rows], saved.task
+    probabilities = classifier.predict_proba(texts)
+    places = {label: place for place, label in enumerate(saved.labels)}
+    labels = task.answers(probabilities, saved.labels, saved.confidence.at(threshold))
+    known = classifier.has_known_word(texts)
+    for row, label, each, is_known in zip(rows, labels, probabilities, known, strict=True):
+        given = [(name, float(each[places[name]])) for name in task.names(label)]
+        top = [(saved.labels[at], float(each[at])) for at in (-each).argsort(kind="stable")[:top_k]]
+        yield Answer(*row, given, top, bool(each.max() < (threshold or 0)), is_known)
 
 
 def _as_they_arrive(items: Iterator[Item]) -> Iterator[list[Item]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from clue_tf.cli.tables import print_scores
+from clue_tf.metrics import MEASURES
 from clue_tf.model_kinds import BASELINE
 from clue_tf.terminal import printable, size
 
@@ -32,19 +33,21 @@ def summarise(path: Path) -> None:
     from clue_tf.runs.finished import FinishedRun
 
     run, model = FinishedRun(path), model_path(path)
-    metrics, split = run.metrics, run.split
+    metrics, split, measure = run.metrics, run.split, run.task.measure
     scores: Any = {key.removeprefix(f"{split}_"): value for key, value in metrics.items()}
     print()
-    print_scores(f"{split.capitalize()} accuracy", scores)
+    print_scores(split, measure, scores)
     if split == "test":
-        print(f"Holdout accuracy {metrics['holdout_accuracy']:.2%}")
+        print(f"Holdout {MEASURES[measure]} {metrics[f'holdout_{measure}']:.2%}")
     if "baseline" in metrics:
-        print(_comparison(metrics, split, run.config["select_by"]))
-    if (frozen := metrics.get("encoder", {}).get(f"frozen_{split}_accuracy")) is not None:
-        lead = 100 * (scores["accuracy"] - frozen)
-        print(f"The frozen encoder alone: {frozen:.2%}. {_verdict(lead, 'It', 'accuracy')}")
+        print(_comparison(metrics, split, measure, run.config["select_by"]))
+    if (frozen := metrics.get("encoder", {}).get(f"frozen_{split}_{measure}")) is not None:
+        lead = 100 * (scores[measure] - frozen)
+        print(f"The frozen encoder alone: {frozen:.2%}. {_verdict(lead, 'It', measure)}")
     if "clusters" in scores:
         print(_clusters(scores["clusters"]))
+    if note := metrics.get("labels_note"):
+        print(printable(note))
     if found := [f"{name}: {n:,}" for key, name in _COUNTS.items() if (n := metrics["data"][key])]:
         print(f"In the data: {'; '.join(found)}")
     print(_effort(metrics))
@@ -60,19 +63,19 @@ def program() -> str:
     return "clue-tf" if shutil.which("clue-tf") else os.path.relpath(sys.argv[0])
 
 
-def _comparison(metrics: dict[str, Any], split: str, select_by: str) -> str:
+def _comparison(metrics: dict[str, Any], split: str, measure: str, select_by: str) -> str:
     baseline = metrics["baseline"]
     lead = 100 * (metrics[f"{split}_{select_by}"] - baseline[f"{split}_{select_by}"])
-    verdict = _verdict(lead, BASELINE, "macro F1" if select_by == "macro_f1" else select_by)
+    verdict = _verdict(lead, BASELINE, select_by)
     return (
-        f"{BASELINE} on the same rows: {baseline[f'{split}_accuracy']:.2%}, macro F1 "
+        f"{BASELINE} on the same rows: {baseline[f'{split}_{measure}']:.2%}, macro F1 "
         f"{baseline[f'{split}_macro_f1']:.3f}, {size(baseline['model_bytes'])}. {verdict}"
     )
 
 
 def _verdict(lead: float, other: str, measure: str) -> str:
     winner = "This model" if lead > 0 else other
-    return f"{winner} wins by {abs(lead):.2f} points of {measure}" if lead else "A tie"
+    return f"{winner} wins by {abs(lead):.2f} points of {MEASURES[measure]}" if lead else "A tie"
 
 
 def _clusters(report: dict[str, Any]) -> str:

@@ -2,12 +2,10 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
+from clue_tf.metrics import MEASURES
 from clue_tf.terminal import printable
-
-if TYPE_CHECKING:
-    from clue_tf.metrics import Scores
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: range) -> None:
@@ -24,7 +22,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: r
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
-def print_scores(split: str, scores: "Scores") -> None:
+def print_scores(split: str, measure: str, scores: Any) -> None:
     rows = [
         [
             label,
@@ -34,7 +32,11 @@ def print_scores(split: str, scores: "Scores") -> None:
         for label, of in scores["classes"].items()
     ]
     print_table(["class", "precision", "recall", "F1", "rows"], rows, range(1, 5))
+    name = f"{split} {MEASURES[measure]}".strip()
+    ranks = (k for k in (1, 5) if f"precision_at_{k}" in scores)
+    at_ranks = "".join(f"precision at {k} {scores[f'precision_at_{k}']:.3f}, " for k in ranks)
     print(
-        f"\n{split} {scores['accuracy']:.2%}, macro F1 {scores['macro_f1']:.3f}, "
+        f"\n{name[0].upper()}{name[1:]} {scores[measure]:.2%}, "
+        f"macro F1 {scores['macro_f1']:.3f}, {at_ranks}"
         f"calibration error {scores['calibration_error']:.3f}, on {scores['rows']:,} rows"
     )

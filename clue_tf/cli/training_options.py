@@ -15,6 +15,9 @@ Model = Annotated[
         "tfidf-linear, or a reference model of docs/reproducing.md.",
     ),
 ]
+MultiLabel = Annotated[
+    bool, Option("--multi-label", help="Give each text any number of labels, whatever the data.")
+]
 Recipe = Annotated[str | None, Option(metavar="NAME", help="default or paper.")]
 Vectors = Annotated[
     str | None,

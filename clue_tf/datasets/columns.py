@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from clue_tf.datasets.corpus import Request
+from clue_tf.datasets.label_cells import FLAGS
 from clue_tf.errors import ClueError, listing
 
 _TITLES = ("title", "headline", "subject")
@@ -12,6 +13,7 @@ _BODIES = (
 )
 # The first group that matches is used, so `label` wins over a `category` beside it.
 _LABELS = (("label", "labels"), ("class", "category", "target", "sentiment", "intent", "topic"))
+_LABEL_LISTS = ("cats", "tags", "categories", "classes", "intents", "topics")  # a last resort
 _IDS = ("", "id", "index", "unnamed: 0", "__index_level_0__")
 
 
@@ -43,28 +45,38 @@ class ColumnFinder:
             raise self._error(f"has {'several columns' if matches else 'no column'} named {name!r}")
         return matches[0]
 
-    def label(self, request: Request) -> int:
+    def labels(self, request: Request) -> list[int]:
+        """The column of labels, or else a 0/1 column for each class."""
         if request.columns.label:
-            return self.named(request.columns.label)
+            return [self.named(request.columns.label)]
         if request.trained_on and request.trained_on.label and self._has(request.trained_on.label):
-            return self.named(request.trained_on.label)
+            return [self.named(request.trained_on.label)]
         texts = [self.named(name) for name in request.columns.text] or self._among(_BODIES)
+        others = self._others(texts)
         for names in _LABELS:
             if candidates := [index for index in self._among(names) if index not in texts]:
                 break
         else:
-            candidates = self._others(texts)
+            if flags := self._flags(others, has_text=bool(texts)):
+                return flags
+            candidates = others
             if len(candidates) > 1 or not texts or self._among(_TITLES):
                 candidates = [index for index in candidates if self._repeats(index)]
+        # A class may happen to be called "sentiment" or "topic".
+        flags = self._flags(others, bool(texts)) if request.columns.multi_label else []
+        if flags and {*candidates} <= {*flags}:
+            return flags
+        if len(candidates) != 1:
+            candidates = [index for index in self._among(_LABEL_LISTS) if index in others]
         if len(candidates) != 1:
             raise self._error("has no obvious label column", "Name it with --label-column.")
-        return candidates[0]
+        return candidates
 
-    def texts(self, request: Request, label: int | None) -> list[int]:
+    def texts(self, request: Request, taken: Sequence[int]) -> list[int]:
         """Return the text columns, title first."""
         if request.columns.text:
             chosen = [self.named(name) for name in request.columns.text]
-            if label in chosen:
+            if {*taken} & {*chosen}:
                 raise self._error("cannot have one column as both the text and the label")
             return chosen
         field, trained = request.columns.field, request.trained_on
@@ -77,12 +89,12 @@ class ColumnFinder:
             return [self.named(name) for name in trained.text]
 
         titles, bodies = (
-            [i for i in self._among(names) if i != label] for names in (_TITLES, _BODIES)
+            [i for i in self._among(names) if i not in taken] for names in (_TITLES, _BODIES)
         )
         if field == "title" and len(titles) == 1:
             return titles
         if not bodies:
-            bodies = self._others([label, *titles])
+            bodies = self._others([*taken, *titles])
             if titles or len(bodies) > 1:
                 bodies = [index for index in bodies if self._is_prose(index)]
         chosen = bodies if field == "body" else titles + bodies
@@ -98,8 +110,18 @@ class ColumnFinder:
     def _among(self, names: Sequence[str]) -> list[int]:
         return [index for index, key in enumerate(self._keys) if key in names]
 
-    def _others(self, taken: Sequence[int | None]) -> list[int]:
+    def _others(self, taken: Sequence[int]) -> list[int]:
         return [i for i, key in enumerate(self._keys) if key not in _IDS and i not in taken]
+
+    def _flags(self, others: list[int], has_text: bool) -> list[int]:
+        """The 0/1 columns, if there are several and no other column could be the label."""
+        if len(others) < 2:
+            return []
+        values = {index: {row[index].lower() for row in self._sample()} for index in others}
+        flags = [index for index in others if values[index] <= FLAGS.keys()]
+        rivals = [index for index in others if index not in flags and self._repeats(index)]
+        rivals = [index for index in rivals if has_text or not self._is_prose(index)]
+        return flags if sum(values[index] != {""} for index in flags) > 1 and not rivals else []
 
     def _repeats(self, column: int) -> bool:
         values = [row[column] for row in self._sample() if row[column]]

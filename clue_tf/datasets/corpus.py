@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Self
 
 from clue_tf.errors import ClueError
-from clue_tf.tasks import SINGLE_LABEL, Task
+from clue_tf.tasks import SINGLE_LABEL, Label, Targets, Task
 from clue_tf.text.sequences import Integers
 
 
@@ -17,6 +17,10 @@ class Columns:
     field: str = "both"
     text: tuple[str, ...] = ()
     label: str | None = None
+    # How the label's cells are read. None leaves the task to them, and False takes each as written.
+    multi_label: bool | None = None
+    separator: str | None = None
+    empty_is_unlabelled: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,17 @@ class Request:
     encoding: str = "utf-8"
     # The columns a model was trained on, which serve where the source has them.
     trained_on: Columns | None = None
+
+    @classmethod
+    def like(cls, trained_on: Columns, asked: Columns, encoding: str) -> Self:
+        """For rows to score a model on, whose labels are read as its own were."""
+        asked = replace(
+            asked,
+            multi_label=trained_on.multi_label,
+            separator=asked.separator or trained_on.separator,
+            empty_is_unlabelled=asked.empty_is_unlabelled or trained_on.empty_is_unlabelled,
+        )
+        return cls(asked, encoding, trained_on)
 
     def select_field(self, source: object, parts: Sequence[str]) -> str:
         """Join the parts that the field selects. Of several parts, the first is the title."""
@@ -43,12 +58,13 @@ class Rows:
     """Texts and their labels, as the source spells them."""
 
     texts: list[str]
-    labels: list[str]
+    labels: list[Label]
     columns: Columns  # where they were found
     classes: Sequence[str] = ()  # the source's own order of labels, if it has one
     weights: list[float] | None = None  # how much each row counts, if they differ
     unlabelled: Sequence[str] = ()  # the source's other texts
     task: Task = SINGLE_LABEL
+    note: str = ""  # on how the labels were read, if that is not plain
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -69,10 +85,10 @@ class Rows:
         )
 
     def distinct_labels(self) -> list[str]:
-        present = self.task.classes(self.labels)
+        present = self.task.class_counts(self.labels)
         return [each for each in dict.fromkeys(self.classes or sorted(present)) if each in present]
 
-    def targets(self, classes: Sequence[str]) -> Integers:
+    def targets(self, classes: Sequence[str]) -> Targets:
         return self.task.targets(self.labels, classes)
 
     def strata(self) -> Integers:

@@ -23,8 +23,10 @@ def split_file(folder: Path, split: str) -> Path | None:
 
 def is_split_file(path: Path, encoding: str) -> bool:
     """Whether `path` is a file of such a folder, rather than a table with a header."""
-    if not (path.is_file() and (path.parent / CLASSES).is_file()):
-        return False
+    return path.is_file() and (path.parent / CLASSES).is_file() and is_numbered(path, encoding)
+
+
+def is_numbered(path: Path, encoding: str) -> bool:
     _, cells = next(read_records(path, encoding, numbered=True), (1, []))
     return len(cells) > 1 and cells[0].strip().isdecimal()
 

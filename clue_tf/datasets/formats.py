@@ -10,7 +10,7 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
-from clue_tf.datasets.header import HEADER_WITHIN, Names, Record, count_names
+from clue_tf.datasets.header import HEADER_WITHIN, MISSING, Names, Record, count_names
 from clue_tf.datasets.records import ENCODING_ADVICE, read_records
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_lines
@@ -56,10 +56,9 @@ def _fasttext(path: Path, encoding: str) -> Iterator[Record]:
     for number, line in enumerate(read_lines(path, encoding, advice=ENCODING_ADVICE), 1):
         words = line.split()
         labels = [word for word in words if word.startswith(FASTTEXT_LABEL)]
-        if len(labels) > 1:
-            raise ClueError(f"{path}, line {number}: a text has one label, not {listing(labels)}.")
         text = " ".join(word for word in words if word not in labels)
-        yield number, [text, "".join(labels).removeprefix(FASTTEXT_LABEL)]
+        names = [label.removeprefix(FASTTEXT_LABEL) for label in labels] or [MISSING]
+        yield number, [text, names[0] if len(names) == 1 else json.dumps(names)]
 
 
 def _json_lines(path: Path, encoding: str, names: Names) -> Iterator[Record]:
@@ -131,7 +130,8 @@ def _cells(sheet: Any) -> Iterator[Record]:
         padded = (
             cell.data_type == "n" and cell.value is not None and not cell.number_format.strip("0")
         )
-        return unescape(_as_text(cell.value)).zfill(len(cell.number_format) if padded else 0)
+        text = "" if cell.value is None else unescape(_as_text(cell.value))
+        return text.zfill(len(cell.number_format) if padded else 0)
 
     sheet.reset_dimensions()  # some programs write them wrong, which would cut the table short
     return enumerate((list(map(shown, row)) for row in sheet.iter_rows()), 1)
@@ -141,11 +141,11 @@ def _as_text(value: Any) -> str:
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # JSON can hold half a surrogate pair
     if isinstance(value, float):
-        return "" if math.isnan(value) else str(value).removesuffix(".0")
+        return MISSING if math.isnan(value) else str(value).removesuffix(".0")
     if isinstance(value, bool | list | dict):
         return json.dumps(value, default=str)
     return (
-        ""
+        MISSING
         if value is None
         else value.decode(errors="replace")
         if isinstance(value, bytes)

@@ -9,6 +9,13 @@ Record = tuple[int, list[str]]  # the number of its first line, and its cells
 HEADER_WITHIN = 20  # rows
 
 
+class _Missing(str):
+    pass
+
+
+MISSING = _Missing()  # the empty cell that stands for a null, in the formats that have one
+
+
 def count_names(cells: Iterable[str], names: Names) -> int:
     return len({cell.strip().strip('"').casefold() for cell in cells}.intersection(names))
 

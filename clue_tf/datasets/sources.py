@@ -10,13 +10,21 @@ from clue_tf.datasets.catalog import CATALOG
 from clue_tf.datasets.class_folders import class_folder_split, read_class_folders, texts_in
 from clue_tf.datasets.corpus import Request, Rows
 from clue_tf.datasets.fetch import by_hand, fetch_split
-from clue_tf.datasets.folder import LAYOUT, is_split_file, read_split_file, split_file
+from clue_tf.datasets.folder import (
+    CLASSES,
+    LAYOUT,
+    is_numbered,
+    is_split_file,
+    read_split_file,
+    split_file,
+)
 from clue_tf.datasets.formats import is_fasttext, is_table, suffix
 from clue_tf.datasets.records import ENCODING_ADVICE
 from clue_tf.datasets.table import Table
 from clue_tf.datasets.tfds import UnavailableError, read_tfds
 from clue_tf.errors import ClueError, nearest
 from clue_tf.files import STANDARD_INPUT, read_lines
+from clue_tf.tasks import MULTI_LABEL
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +51,12 @@ def local_copy(name: str) -> Path | None:
 
 def read_training_rows(source: str, request: Request) -> Rows:
     """Read a file, or the training split of any other source."""
-    return _read_required(source, "train", request)
+    return _of_task(_read_required(source, "train", request), request)
 
 
 def read_test_rows(source: str, request: Request) -> Rows:
     """Read a file, or the test split of any other source."""
-    rows = _read_required(source, "test", request)
+    rows = _of_task(_read_required(source, "test", request), request)
     if rows.unlabelled:
         log.warning("%s: left out %s rows that have no label.", source, f"{len(rows.unlabelled):,}")
     return rows
@@ -56,7 +64,8 @@ def read_test_rows(source: str, request: Request) -> Rows:
 
 def read_own_test_split(source: str, request: Request) -> Rows | None:
     """Read the test split that comes with a training source, if there is one."""
-    return None if _file(source) else _read_split(source, "test", request)
+    rows = None if _file(source) else _read_split(source, "test", request)
+    return rows and _of_task(rows, request)
 
 
 def read_unlabelled(
@@ -71,6 +80,18 @@ def read_unlabelled(
         return Table(path, request).texts(id_column)
     lines = read_lines(path, request.encoding, advice=ENCODING_ADVICE)
     return ((None, line.rstrip("\r\n")) for line in lines)
+
+
+def _of_task(rows: Rows, request: Request) -> Rows:
+    """Record the task, and give it to the sources that can hold only one label a row."""
+    if request.columns.multi_label and rows.task is not MULTI_LABEL:
+        labels, note = (
+            [*map(MULTI_LABEL.label_of, rows.labels)],
+            "A text can have any number of labels.",
+        )
+        rows = replace(rows, labels=labels, task=MULTI_LABEL, note=note)
+    multi_label = rows.task is MULTI_LABEL or request.columns.multi_label
+    return replace(rows, columns=replace(rows.columns, multi_label=multi_label))
 
 
 def _read_required(source: str, split: str, request: Request) -> Rows:
@@ -130,6 +151,8 @@ def _read_folder(folder: Path, split: str, request: Request) -> Rows | None:
         found = None if split_file(folder, "train") else class_folder_split(folder, split)
         return read_class_folders(found, request) if found else None
     classes = CATALOG[name].classes if name in CATALOG else ()
+    if not (classes or (folder / CLASSES).is_file() or is_numbered(path, request.encoding)):
+        return Table(path, request).labelled_rows()
     return _unescaped(read_split_file(path, request, classes), name)
 
 

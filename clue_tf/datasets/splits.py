@@ -26,7 +26,7 @@ def split_rows(
         texts, return_index=True, return_inverse=True, return_counts=True
     )
     free = np.ones(len(sizes), bool)
-    free[group_of_row[np.unique(labels, return_index=True)[1]]] = False
+    free[group_of_row[first_of_each_class(rows, order)]] = False
     groups = np.flatnonzero(free)
     if not by_hash:  # a fresh order, since that of `first_row` favours texts with many repeats
         groups = np.random.default_rng([seed, 1]).permutation(groups)
@@ -49,6 +49,13 @@ def split_rows(
             "Too few rows to set any aside for evaluation: some class needs two different texts."
         )
     return np.sort(order[~aside[group_of_row]]), np.sort(order[aside[group_of_row]])
+
+
+def first_of_each_class(rows: Rows, order: Integers) -> Integers:
+    """The places in `order` at which a class first occurs."""
+    classes = rows.distinct_labels()
+    by_class = rows.task.indicators(rows.targets(classes)[order], len(classes)).tocsc()
+    return by_class.indices[by_class.indptr[:-1]]
 
 
 def resplit_80_20(train: Rows, test: Rows | None) -> tuple[Rows, Rows]:

@@ -3,13 +3,16 @@
 import logging
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from clue_tf.datasets.columns import ColumnFinder, likely_names
-from clue_tf.datasets.corpus import Columns, Request, Rows, join
+from clue_tf.datasets.corpus import Request, Rows, join
 from clue_tf.datasets.formats import table_records
 from clue_tf.datasets.header import Record, from_the_header
+from clue_tf.datasets.label_cells import Flags, labels_of_cells
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import display_name
 
@@ -37,37 +40,55 @@ class Table:
         self._finder = ColumnFinder(self._name, self._header, self._sample)
 
     def labelled_rows(self) -> Rows:
-        label = self._finder.label(self._request)
-        text = self._text_columns(label)
-        texts, labels, unlabelled = [], [], []
+        request, places = self._request, self._finder.labels(self._request)
+        text, names = self._text_columns(places), [self._header[index] for index in places]
+        flags = Flags(self._name, names) if len(places) > 1 else None
+        texts, cells = [], list[Any]()
         for row in chain(self._sampled, self._rows):
-            if row[label]:
-                texts.append(join([row[index] for index in text]))
-                labels.append(sys.intern(row[label]))
-            elif content := join([row[index] for index in text]):
-                unlabelled.append(content)
-        if not texts:
-            raise ClueError(f"{self._name} has no rows with a label.")
-        if self._sampled and self._header[label] in labels:
+            texts.append(join([row[index] for index in text]))
+            own = [row[index] for index in places]
+            cells.append(flags.read(own) if flags else own[0] and sys.intern(own[0]))
+        if self._sampled and names[0] in cells:
             raise ClueError(
-                f"{self._name} seems to have no header: {self._header[label]!r} in its first row "
+                f"{self._name} seems to have no header: {names[0]!r} in its first row "
                 "is one of the labels. Add a first row that names the columns, such as text,label."
             )
-        names = tuple(self._header[index] for index in text)
-        columns = Columns(self._request.columns.field, names, self._header[label])
-        return Rows(texts, labels, columns, unlabelled=unlabelled)
+        task, labels, note = (
+            flags.labels(cells, request)
+            if flags
+            else labels_of_cells(self._name, names[0], cells, request)
+        )
+        if not any(labels) and not (request.trained_on and () in labels):
+            raise ClueError(f"{self._name} has no rows with a label.")
+        columns = replace(
+            request.columns,
+            text=tuple(self._header[index] for index in text),
+            label=None if flags else names[0],
+        )
+        rows = [*zip(texts, labels, strict=True)]
+        return Rows(
+            [text for text, label in rows if label is not None],
+            [label for label in labels if label is not None],
+            columns,
+            names if flags else (),
+            unlabelled=[text for text, label in rows if text and label is None],
+            task=task,
+            note=note,
+        )
 
     def texts(self, id_column: str | None) -> Iterator[tuple[str | None, str]]:
         """Return each row's id, if a column is named for it, and its text."""
         id_index = self._finder.named(id_column) if id_column else None
-        text = self._text_columns(id_index if not self._request.columns.text else None)
+        text = self._text_columns(
+            [] if id_index is None or self._request.columns.text else [id_index]
+        )
         return (
             (None if id_index is None else row[id_index], join([row[index] for index in text]))
             for row in chain(self._sampled, self._rows)
         )
 
-    def _text_columns(self, other: int | None) -> list[int]:
-        found = self._finder.texts(self._request, other)
+    def _text_columns(self, taken: list[int]) -> list[int]:
+        found = self._finder.texts(self._request, taken)
         names, trained = [self._header[index] for index in found], self._request.trained_on
         if (
             trained
@@ -91,7 +112,7 @@ class Table:
         width = len(self._header)
         named = max(index for index, name in enumerate(self._header) if name) + 1
         for number, cells in records:
-            row = [cell.strip() for cell in cells]
+            row = [cell and cell.strip() for cell in cells]
             if row == self._header or (width > 1 and not any(row)):
                 continue  # joined files repeat the header
             if any(row[named:]):

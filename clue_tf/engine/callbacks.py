@@ -7,13 +7,14 @@ import keras
 import numpy as np
 
 from clue_tf.engine.schedule import Logs, Schedule
+from clue_tf.metrics import MEASURES
 from clue_tf.runs.recorder import Recorder
 
 LOSS_TERMS = (
     *("classification_loss", "cluster_loss", "reconstruction_loss", "kl_loss"),
     "redundancy_loss",
 )
-_SCORES = ("loss", "accuracy", "macro_f1")
+_SCORES = ("loss", *MEASURES)
 
 
 class KeepBest(keras.callbacks.Callback):

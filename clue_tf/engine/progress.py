@@ -12,6 +12,7 @@ from rich.table import Table
 
 from clue_tf.engine.callbacks import LOSS_TERMS
 from clue_tf.engine.schedule import Logs, Schedule
+from clue_tf.metrics import MEASURES
 
 
 class ShowProgress(keras.callbacks.Callback):
@@ -42,7 +43,7 @@ class ShowProgress(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         measure = self._schedule.config.select_by
-        self._holdout = "macro F1 " if measure == "macro_f1" else ""
+        self._holdout = "" if measure == "accuracy" else f"{MEASURES[measure]} "
         self._holdout += f"{logs[f'val_{measure}']:.1%} (best {self._schedule.best_score:.1%})"
         if self._console.is_terminal:
             self._draw(logs)

@@ -6,6 +6,7 @@ neither needs the other devices.
 
 import json
 import os
+import pickle
 import zlib
 from functools import cache, partial
 from typing import Any
@@ -178,7 +179,7 @@ class Workers(Replicas):
 
     def _check_same(self, batches: Batches, config: Config) -> None:
         settings = json.dumps(config.model_dump(exclude={"vectors"})).encode()
-        parts = (settings, batches.texts.ids.tobytes(), batches.targets.tobytes())
+        parts = (settings, batches.texts.ids.tobytes(), pickle.dumps(batches.targets))
         own = np.array([zlib.crc32(part) % 2**20 for part in parts], np.float32)
         differences = tf.constant(np.abs(own - self._from_chief(own)))
         if self._sum(differences, only_chief=False).numpy().any():

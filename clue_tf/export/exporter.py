@@ -64,7 +64,10 @@ def _describe(saved: SavedModel, classifier: Classifier, folder: Path) -> None:
         "tokenizer": tokenizer | {"stop_words": sorted(tokenizer["stop_words"])},
         "max_length": saved.max_length,
         "thresholds": dict(zip(PRECISIONS, saved.confidence.thresholds, strict=False)),
+        "task": saved.task.name,
     }
+    if own := saved.confidence.label_thresholds:
+        description["label_thresholds"] = dict(zip(saved.labels, own, strict=True))
     for sizes, files in (each.export_facts() for each in featurizers):
         description |= sizes
         for name, lines in files.items():

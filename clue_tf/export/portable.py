@@ -16,7 +16,7 @@ from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.model_kinds import families
 from clue_tf.models.encoders import recurrent
 from clue_tf.runtime.embeddings import Embeddings
-from clue_tf.runtime.ngrams import KeySum, LinearPath, NgramSum
+from clue_tf.runtime.ngrams import KeySum, LinearPath, NgramSum, PrunedSum
 from clue_tf.runtime.transformer import piece_vectors
 
 Inputs = dict[str, Tensor]
@@ -34,11 +34,17 @@ def portable_model(saved: SavedModel, example: dict[str, np.ndarray]) -> keras.M
         linear = _summed(LinearPath(saved.weights), inputs) * architecture["linear_factor"]
         scores = linear + scores * architecture["network_factor"]
     last = layers.Activation(saved.task.activation, name="probabilities")
-    return keras.Model(inputs, {"probabilities": last(scores * saved.confidence.factor)})
+    return keras.Model(
+        inputs, {"probabilities": last(saved.confidence.scaled(scores, ops.arcsinh))}
+    )
 
 
 def ngram_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
     return _summed(NgramSum(saved), inputs)
+
+
+def pruned_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
+    return _summed(PrunedSum(saved), inputs)
 
 
 def compact_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
@@ -115,7 +121,7 @@ def _norm(weights: Weights, name: str, values: Tensor, epsilon: float) -> Tensor
 
 
 def _summed(ngrams: KeySum, inputs: Inputs) -> Tensor:
-    terms = _table(ngrams.scores, inputs["ngram_ids"])
+    terms = _table(ngrams.kernel.dense(), inputs["ngram_ids"])
     summed = ops.sum(terms * ops.expand_dims(inputs["ngram_weights"], -1), axis=1)
     return _dense(summed, np.eye(len(ngrams.bias)), ngrams.bias)
 

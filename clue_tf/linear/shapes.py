@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from clue_tf.confidence import CONFIDENCE_BYTES
 from clue_tf.config import Config
 from clue_tf.linear.search import Axes, Choice, from_the_middle
+from clue_tf.tasks import Task
 
 # For the model's confidence, and for spelling some of each cluster's words, which `info` lists.
-_SPELLING_SHARE = 0.03
+SPELLING_SHARE = 0.03
 # A cluster's error is many n-grams', so it gets a bit more, and up to 8 if that takes only this.
 _FINE_CLUSTERS_SHARE = 0.05
 
@@ -31,6 +31,7 @@ class ByteBudget:
     """The shapes open to a model with these settings and this many classes."""
 
     config: Config
+    task: Task
     classes: int
     bytes: int  # for the keys, the pointers and the vectors
 
@@ -52,12 +53,13 @@ class ByteBudget:
 
     def shape(self, choice: Choice, available: int) -> Shape | None:
         """The most n-grams that fit, of those `available`; None if too few do."""
-        embedding, width = self.config.embedding, self.classes - 1
+        embedding, width = self.config.embedding, self.classes - self.task.is_exclusive
+        reserved = 8 * self.task.confidence_bytes(self.classes)
         weight_bits, key_bits = choice["weight_bits"], choice["key_bits"]
         an_ngram, a_vector = key_bits + 2, width * weight_bits  # the 2 is Elias and Fano's
         bits, clusters, cluster_bits = 8 * self.bytes, 0, weight_bits
         if embedding == "se":
-            bits -= 8 * CONFIDENCE_BYTES
+            bits -= reserved
             ngrams = own = min(bits // (an_ngram + a_vector), available)
         else:
             # In a mixture, one value of the pointer says that the n-gram has its own vector.
@@ -66,7 +68,7 @@ class ByteBudget:
             an_ngram += max(clusters + mixed - 1, 1).bit_length()
             affordable = int(_FINE_CLUSTERS_SHARE * bits / (clusters * width))
             cluster_bits = max(min(weight_bits + 1, 16), min(affordable, 8))
-            bits -= max(int(_SPELLING_SHARE * bits), 8 * CONFIDENCE_BYTES)
+            bits -= max(int(SPELLING_SHARE * bits), reserved)
             bits -= clusters * width * cluster_bits
             if not mixed or self.config.own_words is not None:
                 own = mixed * (self.config.own_words or 0)

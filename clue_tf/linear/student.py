@@ -21,6 +21,7 @@ from clue_tf.linear.teacher import Teacher
 from clue_tf.model_file.encodings import rounded
 from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.ngrams import class_directions, vector_rows
+from clue_tf.tasks import Task
 from clue_tf.text.ngrams import bucket_of
 from clue_tf.text.sequences import Integers
 
@@ -46,9 +47,10 @@ class Student:
     keys: Integers
     vectors: Vectors
     bias: Floats
+    task: Task
 
     def scores(self, counts: Counts) -> Floats:
-        weights = self.vectors.table() @ class_directions(len(self.bias))
+        weights = self.vectors.table() @ class_directions(len(self.bias), self.task)
         return counts.features(self.keys, self.shape.buckets) @ weights + self.bias
 
 
@@ -70,7 +72,7 @@ def fit_student(
         )
         stored = quantizer.nearest(objective.vectors_of(free) + multipliers / tie)
         multipliers += tie * (objective.vectors_of(free) - stored.table())
-    return Student(shape, keys, stored, free[-1])
+    return Student(shape, keys, stored, free[-1], teacher.examples.rows.task)
 
 
 class _Objective:
@@ -81,7 +83,7 @@ class _Objective:
         self._matrix, self._scores = matrix, teacher.training_scores
         self._penalties, self._examples = teacher.penalties[rows], teacher.examples
         self._prior = _IMITATION * self.taught + (1 - _IMITATION) * teacher.pretrained[rows]
-        self._directions = class_directions(len(teacher.bias))
+        self._directions = class_directions(len(teacher.bias), teacher.examples.rows.task)
         in_margin = float(np.mean(hinge(teacher.training_scores, teacher.examples)[1] != 0))
         self._curvature_of_loss = _IMITATION + (1 - _IMITATION) * in_margin
         # The loss's second derivatives: how much an error in each row matters.

@@ -46,8 +46,8 @@ class Teachers:
         self._hashes, self._kinds = counts.hashes[columns], counts.kinds[columns]
         self._matrix = counts.features(self._hashes)
         self._squares = squared_columns(self._matrix)
-        by_class = self._matrix.sign().T @ examples.rows.task.indicators(examples.targets, classes)
-        holding = by_class.sum(axis=1)
+        present = self._matrix.sign()
+        by_class, holding = (present.T @ examples.indicators).toarray(), present.sum(axis=0)
         idf = 1 + np.log((1 + len(examples)) / np.r_[1 + holding, 1], dtype=np.float32)
         self._scales = np.sqrt(idf[:-1]) * _class_divergence(by_class)
 

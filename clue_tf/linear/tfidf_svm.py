@@ -9,12 +9,15 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from clue_tf.linear.sparse import MANY_CLASSES, sparse_arrays, sparse_svm
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.corpus import Examples
 from clue_tf.text.featurizers import TfIdfFeaturizer
 from clue_tf.text.tokens import Tokens
 
 _TEXTS_AT_ONCE = 4096
+# What a sparse model's keys and weights each count for against `most_weights`.
+_WEIGHTS_A_SPARSE_KEY, _WEIGHTS_A_SPARSE_WEIGHT = 20, 5
 
 
 def fit_svm(
@@ -24,7 +27,10 @@ def fit_svm(
     features: type[TfIdfFeaturizer] = TfIdfFeaturizer,
     most_weights: int = 20_000_000,
 ) -> Weights:
-    """The arrays of the family `tfidf`, for the commonest n-grams that `most_weights` allows."""
+    """The arrays of the family `tfidf`, for the commonest n-grams that `most_weights` allows.
+
+    With many classes, it keeps more n-grams, and of each class only the largest weights.
+    """
 
     def parts() -> Iterator[Tokens]:
         return (part.cut(max_length) for part in examples.tokens.parts(_TEXTS_AT_ONCE))
@@ -34,23 +40,19 @@ def fit_svm(
     keys, holding = np.unique(np.concatenate(distinct), return_counts=True)
     del distinct
     classes = len(examples.classes)
-    commonest = np.sort(np.argsort(-holding, kind="stable")[: most_weights // classes])
+    is_sparse = classes > MANY_CLASSES
+    most_keys = most_weights // (_WEIGHTS_A_SPARSE_KEY if is_sparse else classes)
+    commonest = np.sort(np.argsort(-holding, kind="stable")[:most_keys])
     keys, holding = keys[commonest], holding[commonest]
     idf = 1 + np.log((1 + len(examples)) / (1 + holding), dtype=np.float32)
     matrix = _matrix(features(keys, idf), parts())
+    svm, arrays = LinearSVC(random_state=seed), {"keys": keys.astype(np.int64), "idf": idf}
+    if is_sparse:
+        most_a_class = most_weights // _WEIGHTS_A_SPARSE_WEIGHT // classes
+        return arrays | sparse_arrays(*sparse_svm(svm, matrix, examples, most_a_class))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        svm = LinearSVC(random_state=seed).fit(
-            matrix, examples.targets, sample_weight=examples.weights
-        )
-    kernel, bias = svm.coef_.T.astype(np.float32), svm.intercept_.astype(np.float32)
-    if classes == 2:  # scikit-learn scores only the second
-        kernel, bias = np.hstack([-kernel, kernel]), np.r_[-bias, bias]
-    return {
-        "keys": keys.astype(np.int64),
-        "idf": idf,
-        "classes.kernel": kernel,
-        "classes.bias": bias,
-    }
+        kernel, bias = examples.fit_linear(svm, matrix)
+    return arrays | {"classes.kernel": kernel, "classes.bias": bias}
 
 
 def _matrix(featurizer: TfIdfFeaturizer, parts: Iterable[Tokens]) -> csr_array:

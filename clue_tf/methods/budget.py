@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from clue_tf.confidence import CONFIDENCE_BYTES
 from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.model_file.encodings import ENCODINGS
@@ -41,7 +40,8 @@ def words_that_fit(smallest: SavedModel, words: list[str], config: Config) -> in
         pointers = np.full_like(weights["words.pointers"], last)
         smallest = replace(smallest, weights=weights | {"words.pointers": pointers})
     spelling = ENCODINGS["words"].encode
-    fixed = smallest.size() + MANIFEST_SLACK + CONFIDENCE_BYTES - len(spelling(words[:known]))
+    reserved = MANIFEST_SLACK + smallest.task.confidence_bytes(len(smallest.labels))
+    fixed = smallest.size() + reserved - len(spelling(words[:known]))
 
     def size(count: int) -> int:
         return fixed + len(spelling(words[:count])) + math.ceil((count - known) * bits_a_word / 8)

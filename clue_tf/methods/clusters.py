@@ -36,7 +36,8 @@ def record_clusters(network: CluE, corpus: Corpus, recorder: Recorder) -> dict[s
         if examples:
             texts = corpus.vocabulary.encode(examples.tokens).cut(corpus.max_length)
             assignment = assignments(network, texts, corpus.tfidf)
-            reports[f"{split}_clusters"] = cluster_report(assignment, centroids, examples.targets)
+            groups = corpus.task.strata(examples.targets)
+            reports[f"{split}_clusters"] = cluster_report(assignment, centroids, groups)
     warn_of_collapse(reports["holdout_clusters"], len(corpus.holdout))
     kept = np.random.default_rng(0).permutation(len(texts))[:_CODES_KEPT]
     codes = np.vstack([*network.autoencoder.codes(texts[kept], corpus.tfidf)])

@@ -11,9 +11,9 @@ from clue_tf.engine.devices import check_memory, whole_state
 from clue_tf.engine.fitting import fit_network
 from clue_tf.engine.replicas import Workers, strategy_for
 from clue_tf.methods.added_rows import added_rows
-from clue_tf.methods.character_path import character_path, out_of_fold
 from clue_tf.methods.clusters import record_clusters
-from clue_tf.methods.linear_path import linear_scores, mixing_factors, with_path
+from clue_tf.methods.cross_validation import out_of_fold
+from clue_tf.methods.linear_path import character_path, linear_scores, mixing_factors, with_path
 from clue_tf.methods.network import announce, built
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.probe import EncodedRows, FrozenEncoder
@@ -49,7 +49,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
             if recorder.path:
                 recorder.write_model(saved_network(network, corpus, config))
 
-        network.start_from_probe(*rows.probe())
+        network.start_from_probe(*rows.probe)
         batches = rows.batches(corpus, tfidf=network.reads_tfidf)
         scored = replace(holdout.batches(corpus, tfidf=False), weights=None)
         options["keep_last"] = few
@@ -121,7 +121,7 @@ def _cross_validated(
 
     def scores(fitted: Integers, scored: Integers) -> Any:
         train, test = sum(added, rows.take(fitted)), rows.take(scored)
-        (kernel, bias), path = train.probe(), character_path(train.examples, corpus, config)
+        (kernel, bias), path = train.probe, character_path(train.examples, corpus, config)
         of_path = linear_scores(path, test.examples.tokens, corpus)
         return test.encoded.means @ kernel + bias, of_path
 
@@ -135,18 +135,25 @@ def _cross_validated(
 def _frozen_scores(
     frozen: FrozenEncoder, corpus: Corpus, train: EncodedRows, holdout: EncodedRows
 ) -> dict[str, float]:
-    """The accuracy of a logistic regression over the frozen encoder, on the same rows."""
+    """The score of a logistic regression over the frozen encoder, on the same rows."""
 
-    def accuracy(rows: EncodedRows, means: Any, scored: Examples) -> float:
-        kernel, bias = rows.probe()
-        return float(np.mean(corpus.task.decide(means @ kernel + bias) == scored.targets))
+    task = corpus.task
+
+    def score(split: str, rows: EncodedRows, means: Any, scored: Examples) -> dict[str, float]:
+        kernel, bias = train.probe
+        on_holdout, targets = holdout.encoded.means @ kernel + bias, holdout.examples.targets
+        confidence = task.confidence(on_holdout, targets, rescale=True, measure=task.measure)
+        kernel, bias = rows.probe
+        probabilities = task.probabilities(confidence.scaled(means @ kernel + bias))
+        found: Any = task.evaluate(scored.rows.labels, probabilities, corpus.labels, confidence)
+        return {f"frozen_{split}_{task.measure}": found[task.measure]}
 
     if not (test := corpus.test):
-        return {"frozen_holdout_accuracy": accuracy(train, holdout.encoded.means, holdout.examples)}
+        return score("holdout", train, holdout.encoded.means, holdout.examples)
     pieces = corpus.pieces(test.tokens).inputs["pieces"]
     means = frozen.encode(pieces, "test texts", keep_states=False).means
     rows = train + holdout if corpus.config.final_pass else train
-    return {"frozen_test_accuracy": accuracy(rows, means, test)}
+    return score("test", rows, means, test)
 
 
 def _encoder_report(corpus: Corpus, config: Config) -> dict[str, Any]:

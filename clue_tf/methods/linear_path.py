@@ -1,6 +1,7 @@
 """The linear classifier over n-grams whose scores the default recipe adds to the network's."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,15 +10,17 @@ from clue_tf.config import Config
 from clue_tf.datasets.splits import sample_rows
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.search import Choice, coordinate_search, from_the_middle
+from clue_tf.linear.sparse import MANY_CLASSES
 from clue_tf.linear.teacher import Teacher, Teachers
+from clue_tf.linear.tfidf_svm import fit_svm
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus, Examples
 from clue_tf.recipes import NGRAM_LENGTH, VECTOR_WIDTH
 from clue_tf.runtime.classifier import Classifier, raw_scores
 from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.ngrams import LinearPath
-from clue_tf.tasks import Task
-from clue_tf.text.sequences import Integers
+from clue_tf.tasks import Targets, Task
+from clue_tf.text.featurizers import CharacterFeaturizer
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import with_unseen_words
 from clue_tf.text.vocabulary import fit_vocabulary
@@ -25,6 +28,10 @@ from clue_tf.text.vocabulary import fit_vocabulary
 # About seven million tokens. More would take gigabytes, and by then the network is the better one.
 _MOST_CHARACTERS = 36_000_000
 _MOST_SCORES = 100_000_000  # rows × classes
+_MOST_SPELLED = 6_000_000  # characters, each of which is in up to five runs
+_CHARACTERS: Choice = {"characters": True}
+_MOST_BYTES = 6_000_000  # which keeps a file with the English encoder under 25 MiB
+_BYTES_A_KEY = 4  # and one more for each class
 _SHARES = np.linspace(0.05, 0.95, 19)
 
 
@@ -32,32 +39,62 @@ def fit_linear_path(
     train: Examples, corpus: Corpus, config: Config, choice: Choice | None = None
 ) -> tuple[Weights, Choice]:
     """The `linear.` arrays of a model file, and their settings: `choice`, or the holdout's."""
-    holdout = corpus.holdout
+    holdout, characters = corpus.holdout, _characters(train)
     fitted: list[tuple[float, Weights, Choice]] = []
 
+    def fit(choice: Choice) -> Weights:
+        if choice == _CHARACTERS:
+            return character_path(
+                _sample(train, _MOST_SPELLED / characters, config), corpus, config
+            )
+        # With several threads the sums, and so the model, would differ from run to run.
+        with threadpool_limits(1):
+            return _arrays(teachers().fit(**choice))
+
     def loss_of(choice: Choice) -> float:
-        path = _arrays(teachers.fit(**choice))
-        scores = linear_scores(path, holdout.tokens, corpus)
+        scores = linear_scores(path := fit(choice), holdout.tokens, corpus)
         fitted.append((corpus.task.calibration(scores, holdout.targets)[1], path, choice))
         return fitted[-1][0]
 
-    # With several threads the sums, and so the model, would differ from run to run.
-    with threadpool_limits(1):
-        teachers = _teachers(train, corpus, config)
-        if choice:
-            return _arrays(teachers.fit(**choice)), choice
-        # The other axes would triple the time, for little that the network does not give.
-        coordinate_search(
-            from_the_middle(teachers.axes)[0], {"penalty": teachers.axes["penalty"]}, loss_of
-        )
+    @cache
+    def teachers() -> Teachers:
+        share = min(_MOST_CHARACTERS / characters, _MOST_SCORES / len(corpus.labels) / len(train))
+        with threadpool_limits(1):
+            return _teachers(_sample(train, share, config), corpus, config)
+
+    if config.character_ngrams and len(corpus.labels) > MANY_CLASSES:
+        choice = _CHARACTERS  # whose weights are sparse
+    if choice:
+        return fit(choice), choice
+    # The other axes would triple the time, for little that the network does not give.
+    axes = teachers().axes
+    coordinate_search(from_the_middle(axes)[0], {"penalty": axes["penalty"]}, loss_of)
+    # Without pretrained vectors, only its spelling can relate a word to others.
+    if config.character_ngrams and config.vectors == "none" and characters <= _MOST_SPELLED:
+        loss_of(_CHARACTERS)
     return min(fitted, key=lambda each: each[0])[1:]
 
 
+def character_path(train: Examples, corpus: Corpus, config: Config) -> Weights:
+    """An SVM over words, pairs and runs of characters."""
+    classes = len(corpus.labels)
+    most = _MOST_BYTES // (_BYTES_A_KEY + classes) * classes
+    arrays = fit_svm(train, path_length(corpus), config.seed, CharacterFeaturizer, most)
+    return {f"linear.{name.removeprefix('classes.')}": array for name, array in arrays.items()}
+
+
+def _characters(examples: Examples) -> int:
+    return max(sum(map(len, examples.rows.texts)), 1)
+
+
+def _sample(train: Examples, share: float, config: Config) -> Examples:
+    if share >= 1:
+        return train
+    most = max(int(share * len(train)), len(train.classes))
+    return train.take(sample_rows(train.rows, most, config.seed))
+
+
 def _teachers(train: Examples, corpus: Corpus, config: Config) -> Teachers:
-    characters, classes = max(sum(map(len, train.rows.texts)), 1), len(corpus.labels)
-    most = min(len(train) * _MOST_CHARACTERS // characters, _MOST_SCORES // classes)
-    if most < len(train):
-        train = train.take(sample_rows(train.rows, max(most, classes), config.seed))
     tokens = train.tokens.cut(path_length(corpus))
     vocabulary, _ = fit_vocabulary(tokens, 1, config.max_words)
     words, vectors = with_unseen_words(config.vectors, vocabulary.words, VECTOR_WIDTH)
@@ -98,12 +135,14 @@ def with_path(
         weights=network.weights | path,
         max_length=path_length(corpus),
         requires=network.requires + ("keras.network_length",) * is_keras,
-        encodings=network.encodings | {"linear.keys": "ascending"} | bits,
+        encodings=network.encodings
+        | dict.fromkeys(("linear.keys", "linear.cells"), "ascending")
+        | bits,
     )
 
 
 def mixing_factors(
-    network: Floats, linear: Floats, task: Task, targets: Integers, select_by: str
+    network: Floats, linear: Floats, task: Task, targets: Targets, select_by: str
 ) -> tuple[float, float]:
     """What to multiply each one's scores by. A small holdout leaves them about equal shares."""
     of_network, of_linear = (task.calibration(each, targets)[0] for each in (network, linear))
@@ -114,8 +153,8 @@ def mixing_factors(
     def loss(share: float) -> tuple[float, float]:
         first, second = factors(share)
         scores = first * network + second * linear
-        f1 = task.macro_f1(scores, targets) if select_by == "macro_f1" else 0
-        prior = np.log(share * (1 - share)) * 2 / len(targets)
+        f1 = task.quality(select_by, scores, targets) if select_by == "macro_f1" else 0
+        prior = np.log(share * (1 - share)) * 2 / len(network)
         return -f1, task.calibration(scores, targets)[1] - prior
 
     return factors(min(_SHARES.tolist(), key=loss))

@@ -14,7 +14,7 @@ from clue_tf.methods.budget import fewest_words, words_that_fit
 from clue_tf.methods.clusters import record_clusters
 from clue_tf.methods.linear_path import fit_linear_path, joined
 from clue_tf.methods.network_file import saved_network
-from clue_tf.methods.pseudo_labels import pseudo_labelled
+from clue_tf.methods.pseudo_labels import fit_autoencoder, pseudo_labelled, takes_pseudo_labels
 from clue_tf.methods.saving import Fitted, progress
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus, Examples
@@ -98,6 +98,8 @@ def _training_rows(
     """With any pseudo-labelled ones, for which the settings may allow more steps."""
     train = corpus.train
     if network.reads_tfidf and len(corpus.unlabelled):
-        train += pseudo_labelled(network, corpus, config)
-        config = corpus.config_for_rows(config, len(train))
+        fit_autoencoder(network, corpus, config)
+        if takes_pseudo_labels(corpus):
+            train += pseudo_labelled(network, corpus, config)
+            config = corpus.config_for_rows(config, len(train))
     return train, Batches.of(corpus, train, tfidf=network.reads_tfidf), config

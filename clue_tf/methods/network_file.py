@@ -13,6 +13,7 @@ from clue_tf.models.keras_family import KerasFamily
 from clue_tf.models.network import Network
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runtime.classifier import Classifier, probabilities_of
+from clue_tf.runtime.functions import Floats
 from clue_tf.text.vocabulary import Vocabulary
 
 # The gap allowed between the logarithms of their probabilities, as a share of those logarithms.
@@ -53,9 +54,13 @@ def _with_encoder(saved: SavedModel, config: Config) -> SavedModel:
 def _compare(saved: SavedModel, network: Network, corpus: Corpus) -> None:
     """The weights are not rounded yet, so any gap comes from other arithmetic."""
     tokens = corpus.holdout.tokens.take(slice(_TEXTS_COMPARED)).cut(_TOKENS_COMPARED)
-    theirs = KerasFamily(saved, network)(tokens).clip(min=-30)
+
+    def logarithms(probabilities: Floats) -> Floats:
+        return np.log(probabilities.clip(min=np.exp(-30)))
+
+    theirs = logarithms(saved.task.probabilities(KerasFamily(saved, network)(tokens)))
     try:
-        ours = np.log(probabilities_of(Classifier(saved), tokens).clip(min=np.exp(-30)))
+        ours = logarithms(probabilities_of(Classifier(saved), tokens))
     except (ValueError, LookupError) as error:
         raise not_in_numpy(f"its weights do not fit the usual layers ({error})") from error
     gap = np.abs(ours - theirs).max(axis=1) / np.maximum(-theirs.min(axis=1), 1)

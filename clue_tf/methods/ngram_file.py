@@ -6,7 +6,6 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from clue_tf.confidence import CONFIDENCE_BYTES
 from clue_tf.config import Config
 from clue_tf.linear.shapes import ByteBudget, Shape
 from clue_tf.linear.student import Student, Vectors
@@ -14,7 +13,7 @@ from clue_tf.methods.budget import MANIFEST_SLACK, too_small
 from clue_tf.methods.saving import saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.runtime.ngrams import NgramSum
+from clue_tf.runtime.classifier import Classifier
 from clue_tf.text.vocabulary import Vocabulary
 
 _WORDS_SPELLED_OF_A_CLUSTER = 10
@@ -23,18 +22,18 @@ _WORDS_SPELLED_OF_A_CLUSTER = 10
 def byte_budget(corpus: Corpus, config: Config) -> ByteBudget:
     """What is left of `max_size` after the labels and the manifest. Raises if it is too little."""
     assert config.max_size
-    classes, one = len(corpus.labels), np.zeros(1, int)
-    nothing = np.empty((0, classes - 1), np.float32)
+    task, classes, one = corpus.task, len(corpus.labels), np.zeros(1, int)
+    nothing = np.empty((0, classes - task.is_exclusive), np.float32)
     shape = Shape(ngrams=1, own_ngrams=0, clusters=0, weight_bits=1, cluster_bits=1, buckets=1)
-    empty = Student(shape, one, Vectors(one, nothing, nothing), np.zeros(classes, np.float32))
+    empty = Student(shape, one, Vectors(one, nothing, nothing), np.zeros(classes, np.float32), task)
     overhead = _unspelled(corpus, config, empty).size() + MANIFEST_SLACK
 
     def fits(budget: int) -> bool:
-        return bool(ByteBudget(config, classes, budget - overhead).choices())
+        return bool(ByteBudget(config, task, classes, budget - overhead).choices())
 
     if not fits(config.max_size):
         raise too_small(config, bisect_left(range(2**62), True, key=fits))
-    return ByteBudget(config, classes, config.max_size - overhead)
+    return ByteBudget(config, task, classes, config.max_size - overhead)
 
 
 def _unspelled(corpus: Corpus, config: Config, student: Student) -> SavedModel:
@@ -55,9 +54,12 @@ def _unspelled(corpus: Corpus, config: Config, student: Student) -> SavedModel:
 
 
 def ngram_model(corpus: Corpus, config: Config, student: Student) -> SavedModel:
+    return spelled(_unspelled(corpus, config, student), corpus, config)
+
+
+def spelled(saved: SavedModel, corpus: Corpus, config: Config) -> SavedModel:
     """The bytes that are left spell each cluster's most frequent word, then the next ones."""
-    saved = _unspelled(corpus, config, student)
-    members = NgramSum(saved).members(corpus.vocabulary.words).values()
+    members = Classifier(replace(saved, vocabulary=corpus.vocabulary)).word_clusters().values()
     ranks = zip_longest(*(words[:_WORDS_SPELLED_OF_A_CLUSTER] for words in members))
     words = list(filter(None, chain.from_iterable(ranks)))
 
@@ -65,5 +67,6 @@ def ngram_model(corpus: Corpus, config: Config, student: Student) -> SavedModel:
         return replace(saved, vocabulary=Vocabulary(words[:count]))
 
     assert config.max_size
-    counts, room = range(1, len(words) + 1), config.max_size - CONFIDENCE_BYTES
+    counts = range(1, len(words) + 1)
+    room = config.max_size - corpus.task.confidence_bytes(len(corpus.labels))
     return spelling(bisect_right(counts, room, key=lambda n: spelling(n).size()))

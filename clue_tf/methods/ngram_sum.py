@@ -6,7 +6,6 @@ import time
 from dataclasses import asdict
 from functools import lru_cache
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
@@ -15,6 +14,7 @@ from clue_tf.linear.search import Choice, coordinate_search, from_the_middle
 from clue_tf.linear.shapes import ByteBudget
 from clue_tf.linear.student import Student, fit_student
 from clue_tf.linear.teacher import Teachers
+from clue_tf.methods import pruned_sum
 from clue_tf.methods.ngram_file import byte_budget, ngram_model
 from clue_tf.methods.saving import Fitted, progress
 from clue_tf.model_file.saved_model import SavedModel
@@ -30,6 +30,8 @@ _WORST = (math.inf, math.inf)
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
+    if pruned_sum.suits(corpus, config):
+        return pruned_sum.fit(corpus, config, recorder)
     budget, vectors = byte_budget(corpus, config), corpus.vectors(config)
     config = config.changed(vectors=vectors.source, width=vectors.width)
     log.info("Fitting %s in at most %s bytes", config.model, f"{config.max_size:,}")
@@ -48,7 +50,8 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         if stopped_by == "time_limit" or (student := students.fit(choice)) is None:
             return _WORST
         scores, shape = student.scores(holdout), student.shape
-        f1, (_, entropy) = task.macro_f1(scores, targets), task.calibration(scores, targets)
+        score, f1 = (task.quality(name, scores, targets) for name in (task.measure, "macro_f1"))
+        _, entropy = task.calibration(scores, targets)
         loss = (-f1 if config.select_by == "macro_f1" else 0, entropy)
         if loss < min(losses, default=_WORST):
             best[:] = [(ngram_model(corpus, config, student), choice)]
@@ -57,13 +60,13 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
             used = config.changed(**found, weight_bits=shape.weight_bits)
             recorder.write_config(corpus.split, used)
         losses.append(loss)
-        step, accuracy = len(losses), float(np.mean(task.decide(scores) == targets))
+        step = len(losses)
         recorder.add_history(
             {"step": step, "seconds": round(time.monotonic() - started, 2), **asdict(shape)}
             | {name: choice[name] for name in students.teachers.axes}
-            | {"holdout_loss": entropy, "holdout_accuracy": accuracy, "holdout_macro_f1": f1}
+            | {"holdout_loss": entropy, f"holdout_{task.measure}": score, "holdout_macro_f1": f1}
         )
-        log.info("step %d  holdout %.1f%%, loss %.4f  %s", step, 100 * accuracy, entropy, shape)
+        log.info("step %d  holdout %.1f%%, loss %.4f  %s", step, 100 * score, entropy, shape)
         return loss
 
     # With several threads the sums, and so the model, would differ from run to run.

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import keras
@@ -55,6 +56,7 @@ class EncodedRows:
     def take(self, rows: Integers) -> Self:
         return type(self)(self.examples.take(rows), self.encoded.take(rows))
 
+    @cached_property
     def probe(self) -> tuple[Any, Any]:
         return fit_probe(self.encoded.means, self.examples)
 
@@ -112,8 +114,4 @@ def fit_probe(means: Floats, examples: Examples) -> tuple[Floats, Floats]:
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        regression.fit(means, examples.targets, examples.weights)
-    kernel, bias = regression.coef_.T.astype(np.float32), regression.intercept_.astype(np.float32)
-    if len(examples.classes) == 2:  # scikit-learn scores only the second
-        return np.hstack([-kernel, kernel]) / 2, np.r_[-bias, bias] / 2
-    return kernel, bias
+        return examples.fit_linear(regression, means)

@@ -39,6 +39,7 @@ class _AutoencoderAlone(keras.Model):
 
 def fit_autoencoder(network: CluE, corpus: Corpus, config: Config) -> None:
     """Train the autoencoder and the centroids on every text, without labels."""
+    log.info("Clustering with %s rows that have no label", f"{len(corpus.unlabelled):,}")
     texts, sizes = corpus.all_texts, (corpus.batch_size, corpus.max_length)
     batches = Batches({"tokens": texts}, np.zeros(len(texts), np.int32), corpus.tfidf, *sizes)
     alone = _AutoencoderAlone(network)
@@ -48,11 +49,14 @@ def fit_autoencoder(network: CluE, corpus: Corpus, config: Config) -> None:
     alone.fit(datasets.steps(batches, config.seed), steps_per_epoch=steps, shuffle=False, verbose=0)
 
 
+def takes_pseudo_labels(corpus: Corpus) -> bool:
+    """A pseudo-label names one class, and so teaches that the row has no other."""
+    return corpus.task.is_exclusive
+
+
 def pseudo_labelled(network: CluE, corpus: Corpus, config: Config) -> Examples:
-    """The unlabelled rows that can be given a label with some confidence."""
+    """The unlabelled rows that a fitted autoencoder can label with some confidence."""
     train, holdout, classes = corpus.train, corpus.holdout, corpus.labels
-    log.info("Clustering with %s rows that have no label", f"{len(corpus.unlabelled):,}")
-    fit_autoencoder(network, corpus, config)
     labelled, others = np.split(assignments(network, corpus.all_texts, corpus.tfidf), [len(train)])
     evidence = cluster_votes(labelled, train.targets, others, len(classes))
     if config.linear_path:

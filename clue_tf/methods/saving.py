@@ -25,6 +25,7 @@ def saved_model(
     corpus: Corpus, config: Config, architecture: dict[str, Any], weights: Weights
 ) -> SavedModel:
     rounded = (name for name, array in weights.items() if array.dtype.kind == "f")
+    encodings = {name: f"linear{config.weight_bits}" for name in rounded if config.weight_bits}
     return SavedModel(
         model=config.model,
         architecture=architecture,
@@ -35,6 +36,6 @@ def saved_model(
         max_length=corpus.max_length,
         columns=corpus.split.train.columns,
         resplit=short_name(corpus.split.source) if config.split == "80-20" else None,
-        encodings={name: f"linear{config.weight_bits}" for name in rounded if config.weight_bits},
+        encodings=encodings | dict.fromkeys(("keys", "classes.cells"), "ascending"),
         task_name=corpus.task.name,
     )

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from clue_tf.config import Config
 from clue_tf.engine.devices import check_memory
+from clue_tf.engine.objectives import objective_of
 from clue_tf.errors import ClueError
 from clue_tf.layers.tensors import Tensor
 from clue_tf.methods.saving import Fitted, progress, saved_model
@@ -37,24 +38,25 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     log.info("The graph has %s nodes and %s edges", f"{graph.shape[0]:,}", f"{graph.nnz:,}")
     recorder.start(corpus.split, config)
     train, holdout = corpus.train, corpus.holdout
-    network = _TextGcn(graph, len(corpus.labels), config)
-    entropy = getattr(keras.losses, corpus.task.keras_loss)(from_logits=True)
-    adam = keras.optimizers.Adam(config.learning_rate)
-    network.compile(adam, entropy, metrics=["accuracy"], run_eagerly=True, jit_compile=False)
-    started, stopped_by = time.monotonic(), "max_steps"
+    network = _TextGcn(graph, corpus, config)
+    task, adam = corpus.task, keras.optimizers.Adam(config.learning_rate)
+    loss, metrics = objective_of(task, config, len(corpus.labels))
+    network.compile(adam, loss, metrics=metrics, run_eagerly=True, jit_compile=False)
+    started, stopped_by = time.monotonic(), "callback"
     losses, models = list[float](), list[SavedModel]()
 
     def after_step(epoch: int, logs: dict[str, float]) -> None:
         nonlocal stopped_by
-        loss, accuracy, seconds = logs["val_loss"], logs["val_accuracy"], time.monotonic() - started
+        loss, score = logs["val_loss"], logs[f"val_{task.measure}"]
+        seconds = time.monotonic() - started
         if not math.isfinite(loss):
             raise ClueError("The loss was no longer a number. Try a lower learning_rate.")
         recorder.add_history(
             {"step": epoch + 1, "seconds": round(seconds, 2)}
             | dict.fromkeys(("loss", "classification_loss"), logs["loss"])
-            | {"holdout_loss": loss, "holdout_accuracy": accuracy}
+            | {"holdout_loss": loss, f"holdout_{task.measure}": score}
         )
-        log.info("step %d  holdout %.1f%%, loss %.4f", epoch + 1, 100 * accuracy, loss)
+        log.info("step %d  holdout %.1f%%, loss %.4f", epoch + 1, 100 * score, loss)
         losses.append(loss)
         if (waited := epoch - np.argmin(losses)) == 0:
             rows = np.pad(network.scores.numpy()[list(node_of.values())], ((FIRST_WORD, 0), (0, 0)))
@@ -64,12 +66,14 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         if waited >= config.patience or seconds >= (config.time_limit or math.inf):
             stopped_by = "patience" if waited >= config.patience else "time_limit"
             network.stop_training = True
+        elif len(losses) == config.max_steps:
+            stopped_by = "max_steps"
 
     network.fit(
         np.arange(len(train)),
-        train.targets,
+        task.for_keras(train.targets),
         sample_weight=train.weights,
-        validation_data=(len(train) + np.arange(len(holdout)), holdout.targets),
+        validation_data=(len(train) + np.arange(len(holdout)), task.for_keras(holdout.targets)),
         batch_size=len(train) + len(holdout),
         epochs=config.max_steps,
         callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=after_step), *recorder.callbacks],
@@ -83,12 +87,14 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
 class _TextGcn(keras.Model):
     """Scores a range of nodes. It runs eagerly, since SciPy multiplies by the graph."""
 
-    def __init__(self, graph: csr_array, classes: int, config: Config) -> None:
+    def __init__(self, graph: csr_array, corpus: Corpus, config: Config) -> None:
         super().__init__()
         self._graph, self._dropout = graph, config.dropout
         self._seed = keras.random.SeedGenerator(config.seed)
         start = keras.initializers.GlorotUniform(self._seed)
-        shapes = [(graph.shape[0], config.width), (config.width, classes)]
+        shapes = [(graph.shape[0], config.width), (config.width, len(corpus.labels))]
+        self._activation = keras.activations.get(corpus.task.activation)
+        self._bias = corpus.task.starting_bias(corpus.train.targets, len(corpus.labels))
         self.kernels = [self.add_weight(shape, start) for shape in shapes]
         self.built = True
 
@@ -98,8 +104,9 @@ class _TextGcn(keras.Model):
         rate = self._dropout if training else 0
         first = keras.random.dropout(first, rate, (first.shape[0], 1), self._seed)
         hidden = keras.random.dropout(keras.ops.relu(self._spread(first)), rate, seed=self._seed)
-        self.scores = self._spread(hidden @ second)  # of every node, for `after_step` to save
-        return self.scores[nodes[0] : nodes[-1] + 1]
+        # Those of every node are kept, for `after_step` to save.
+        self.scores = self._spread(hidden @ second) + self._bias
+        return self._activation(self.scores[nodes[0] : nodes[-1] + 1])
 
     def _spread(self, values: Tensor) -> Tensor:
         @tf.custom_gradient

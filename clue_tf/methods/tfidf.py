@@ -19,8 +19,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     def fitted_to(examples: Examples) -> SavedModel:
         weights = fit_svm(examples, corpus.max_length, config.seed)
         saved = saved_model(corpus, config, {"family": "tfidf"}, weights)
-        encodings = saved.encodings | {"keys": "ascending"}
-        return replace(saved, vocabulary=Vocabulary([]), encodings=encodings)
+        return replace(saved, vocabulary=Vocabulary([]))
 
     log.info("Fitting %s", config.model)
     recorder.start(corpus.split, config)

@@ -15,7 +15,13 @@ from clue_tf.model_file.encodings import ENCODINGS, pack_json, unpack_json
 # Version 1's readers ignore `requires`, so only a file that has it is written as version 2.
 FORMAT_VERSION = 2
 # What a manifest's `requires` may list. docs/file-format.md explains each.
-UNDERSTOOD = {"keras.network_length", "pretrained-encoder"}
+UNDERSTOOD = {
+    "keras.network_length",
+    "pretrained-encoder",
+    "multi-label",
+    "sparse-weights",
+    "character-ngrams",
+}
 
 _MAGIC = b"CLUE"
 _HEADER = struct.Struct("<4sHI")  # magic, format version, bytes of manifest

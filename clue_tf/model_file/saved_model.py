@@ -38,6 +38,17 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("network_factor", "linear_factor", "clue_scale"), lambda x: 0 <= x < 1e6),
     "num_layers": lambda n: type(n) is int and n >= 0,
     "thresholds": lambda each: len(each) <= len(PRECISIONS) and all(0 <= x <= 1 for x in each),
+    "label_thresholds": lambda each: all(0 <= x <= 1 for x in each),
+    "link": lambda pair: len(pair) == 2 and abs(pair[0]) < 1e6 and 1e-6 < pair[1] < 1e6,
+    "shifts": lambda each: all(abs(x) < 1e6 for x in each),
+    "separator": lambda text: type(text) is str and text != "",
+}
+
+# The arrays that the first release would overlook, and what a file that has one requires.
+_REQUIRED = {
+    "classes.cells": "sparse-weights",
+    "linear.cells": "sparse-weights",
+    "linear.idf": "character-ngrams",
 }
 
 Weights = dict[str, NDArray[Any]]  # float32, or integers that point to clusters
@@ -94,15 +105,16 @@ class SavedModel:
                 "keep_punctuation": self.tokenizer.keep_punctuation,
                 "max_length": self.max_length,
             },
-            "columns": asdict(self.columns),
+            "columns": _stored(self.columns, always=3),
             "resplit": self.resplit,
         }
         if self.confidence != Confidence():
-            manifest["confidence"] = asdict(self.confidence)
+            manifest["confidence"] = _stored(self.confidence, always=2)
         if self.task is not SINGLE_LABEL:
             manifest["task"] = self.task_name
-        if self.requires:
-            manifest["requires"] = self.requires
+        of_arrays = tuple(_REQUIRED[name] for name in self.weights if name in _REQUIRED)
+        if requires := [*dict.fromkeys(self.requires + self.task.requires + of_arrays)]:
+            manifest["requires"] = requires
         arrays: Arrays = {"vocabulary": ("words", self.vocabulary.words)}
         if self.tokenizer.stop_words:
             arrays["stop_words"] = ("words", sorted(self.tokenizer.stop_words))
@@ -121,7 +133,6 @@ class SavedModel:
         _validate(manifest)
         tokenizer, columns = manifest["tokenizer"], manifest["columns"]
         stop_words = frozenset(arrays.pop("stop_words", ()))
-        confidence = manifest.get("confidence", asdict(Confidence()))
         return cls(
             model=manifest["model"],
             architecture=manifest["architecture"],
@@ -132,15 +143,26 @@ class SavedModel:
                 tokenizer["mask_numbers"], tokenizer["keep_punctuation"], stop_words
             ),
             max_length=tokenizer["max_length"],
-            columns=Columns(columns["field"], tuple(columns["text"]), columns["label"]),
+            columns=_restored(Columns, columns),
             resplit=manifest["resplit"],
-            confidence=Confidence(confidence["factor"], tuple(confidence["thresholds"])),
+            confidence=_restored(Confidence, manifest.get("confidence", {})),
             encodings={name: encoding for name, encoding, _, _ in manifest["arrays"]},
             requires=tuple(manifest.get("requires", ())),
             task_name=manifest.get("task", SINGLE_LABEL.name),
             format_version=manifest["format_version"],
             array_bytes={name: size for name, _, _, size in manifest["arrays"]},
         )
+
+
+def _stored(values: Any, always: int) -> dict[str, Any]:
+    """A dataclass's first fields, which every release reads, and any others that are in use."""
+    fields = enumerate(asdict(values).items())
+    return {name: value for place, (name, value) in fields if place < always or value}
+
+
+def _restored(kind: Any, stored: dict[str, Any]) -> Any:
+    known = {name: stored[name] for name in asdict(kind()).keys() & stored}
+    return kind(**{name: tuple(x) if isinstance(x, list) else x for name, x in known.items()})
 
 
 def _validate(manifest: dict[str, Any]) -> None:
@@ -156,7 +178,9 @@ def _validate(manifest: dict[str, Any]) -> None:
         raise ValueError("a name in it is not a string")
     if {type(tokenizer[key]) for key in ("mask_numbers", "keep_punctuation")} != {bool}:
         raise ValueError("its tokenizer's settings make no sense")
-    values = manifest["architecture"] | tokenizer | manifest.get("confidence", {})
+    values = manifest["architecture"] | tokenizer | columns | manifest.get("confidence", {})
+    if any(len(values.get(key, labels)) != len(labels) for key in ("shifts", "label_thresholds")):
+        raise ValueError("its labels and their thresholds do not match")
     for key, is_valid in _VALID.items():
         if key in values and not is_valid(values[key]):
             raise ValueError(f"its {key} cannot be {values[key]!r:.40}")

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
-import numpy as np
 from keras.ops import convert_to_numpy
 
 from clue_tf.model_file.container import TooNewError
@@ -40,7 +39,7 @@ class KerasFamily(Family):
     def __call__(self, tokens: Tokens) -> Floats:
         is_few = len(tokens.ids) <= _FEW_TOKENS
         found = self._run(self._network if is_few else self._network.predict_on_batch, tokens)
-        return np.log(found.clip(min=np.finfo(np.float32).tiny))
+        return self._saved.task.scores_of(found)
 
     def vectors(self, tokens: Tokens) -> Floats:
         return self._run(getattr(self._network, "encode", self._network), tokens)

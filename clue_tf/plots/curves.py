@@ -1,10 +1,12 @@
 """Training's losses, and how far the probabilities can be trusted."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FormatStrFormatter, PercentFormatter
 
 from clue_tf.errors import ClueError
+from clue_tf.metrics import LEAST_CONSIDERED
 from clue_tf.plots.style import COLOURS, MARKERS, axes_or_new, tidy
 from clue_tf.runs.finished import FinishedRun, RunPath
 
@@ -36,9 +38,9 @@ def losses(run: RunPath, ax: Axes | None = None) -> Axes:
 
 def reliability(run: RunPath, ax: Axes | None = None) -> Axes:
     """Accuracy against the predicted label's probability, in ten bins, with standard errors."""
-    answers, ax = FinishedRun.of(run).answers, axes_or_new(ax, 6, 4)
+    answers, ax = _considered(run), axes_or_new(ax, 6, 4)
     bins = answers.groupby(np.minimum(answers["probability"] * 10, 9).astype(int))
-    sizes, sureness, right = bins.size(), bins["probability"].mean(), bins["right"].mean()
+    sizes, sureness, right = bins.size(), bins["probability"].mean(), bins["has"].mean()
     shown = sizes >= min(_FEWEST_TEXTS, sizes.max())
     errors = np.sqrt((right * (1 - right) + 1 / sizes) / sizes)[shown]
     ax.plot([0, 1], [0, 1], ":", color=COLOURS[-1], label="Calibrated")
@@ -51,9 +53,10 @@ def reliability(run: RunPath, ax: Axes | None = None) -> Axes:
 
 def precision_coverage(run: RunPath, ax: Axes | None = None) -> Axes:
     """How many answers are right, as a falling threshold lets the model answer more texts."""
-    answers = FinishedRun.of(run).answers.sort_values("probability", ascending=False)
+    answers = _considered(run).sort_values("probability", ascending=False)
+    of = "texts answered" if FinishedRun.of(run).task.is_exclusive else "possible labels given"
     answered = np.arange(1, len(answers) + 1)
-    coverage, precision = answered / len(answers), answers["right"].to_numpy().cumsum() / answered
+    coverage, precision = answered / len(answers), answers["has"].to_numpy().cumsum() / answered
     probability = answers["probability"].to_numpy()
     # No threshold can part texts of equal probability, and the first few answers are only noise.
     shown = (np.diff(probability, append=-1) < 0) & (coverage >= 0.02)
@@ -63,10 +66,17 @@ def precision_coverage(run: RunPath, ax: Axes | None = None) -> Axes:
         if (last := np.sum(probability >= threshold) - 1) >= 0:
             name = f"Threshold {threshold}"
             ax.plot(coverage[last], precision[last], marker, color=COLOURS[1], label=name)
-    ax.set(xlabel="Coverage: texts answered", ylabel="Precision: answers right", xlim=(0, 1.02))
+    ax.set(xlabel=f"Coverage: {of}", ylabel="Precision: answers right", xlim=(0, 1.02))
     if len(ax.lines) > 1:
         ax.legend(loc="lower left", frameon=False)
     return _in_percent(ax)
+
+
+def _considered(run: RunPath) -> pd.DataFrame:
+    """A run also records the true labels that the model ruled out, which would skew a curve."""
+    run = FinishedRun.of(run)
+    least = 0 if run.task.is_exclusive else LEAST_CONSIDERED
+    return run.decisions[run.decisions["probability"] >= least]
 
 
 def _in_percent(ax: Axes) -> Axes:

@@ -23,8 +23,8 @@ def text_vectors(run: RunPath, ax: Axes | None = None) -> Axes:
     run = FinishedRun.of(run)
     rows = run.answers.sample(min(len(run.answers), _MOST_POINTS), random_state=0)
     points = _mapped(vectors_of_texts(run.opened[1], rows["text"]))
-    ax = _new_map(ax, large=rows["label"].nunique() > _FEW_CLASSES)
-    _draw_classes(ax, points, rows["label"].tolist(), None)
+    ax = _new_map(ax, large=rows["class"].nunique() > _FEW_CLASSES)
+    _draw_classes(ax, points, rows["class"].tolist(), None)
     return ax
 
 
@@ -35,8 +35,8 @@ def centroids_among_codes(run: RunPath, ax: Axes | None = None) -> Axes:
         raise ClueError("Only clue-cvae and clue-cae have latent codes.")
     rows, codes = run.codes[0].head(_MOST_POINTS), run.codes[1][:_MOST_POINTS]
     points = _mapped(np.vstack([codes, _centroids(run)]))
-    ax = _new_map(ax, large=rows["label"].nunique() > _FEW_CLASSES)
-    _draw_classes(ax, points[: len(rows)], rows["label"].tolist(), points[len(rows) :])
+    ax = _new_map(ax, large=rows["class"].nunique() > _FEW_CLASSES)
+    _draw_classes(ax, points[: len(rows)], rows["class"].tolist(), points[len(rows) :])
     return ax
 
 

@@ -1,18 +1,20 @@
 """Heatmaps."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from clue_tf.errors import ClueError
-from clue_tf.plots.style import as_text, axes_or_new, size_inches
+from clue_tf.plots.style import COLOURS, as_text, axes_or_new, size_inches, tidy
 from clue_tf.runs.finished import FinishedRun, RunPath
 from clue_tf.runtime.explanation import Explanation
 
 _WORDS_A_LINE = 50
 _MOST_CLASSES_WITH_COUNTS = 20
+_MOST_BARS = 30
 
 
 def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None) -> Axes:
@@ -52,8 +54,14 @@ def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None)
 
 
 def confusion(run: RunPath, ax: Axes | None = None) -> Axes:
-    """How often each label was predicted for each true one: the CluE paper's figure 5."""
-    table = FinishedRun.of(run).confusion()
+    """How often each label was predicted for each true one: the CluE paper's figure 5.
+
+    Where a text can have several labels, it shows the labels' misses and false alarms.
+    """
+    run = FinishedRun.of(run)
+    if not run.task.is_exclusive:
+        return _misses_and_false_alarms(run, ax)
+    table = run.confusion()
     counts, names = table.to_numpy(), [as_text(label) for label in table.index]
     side = min(max(0.45 * len(names), 3), 3 + 0.11 * len(names), 20)
     margin = 0.07 * max(map(len, names))
@@ -76,3 +84,15 @@ def confusion(run: RunPath, ax: Axes | None = None) -> Axes:
                 column, row, f"{count:,}", ha="center", va="center", color=colour, size=font - 1
             )
     return ax
+
+
+def _misses_and_false_alarms(run: FinishedRun, ax: Axes | None) -> Axes:
+    table = run.misses_and_false_alarms().head(_MOST_BARS)[::-1]
+    ax, places = axes_or_new(ax, 7, 1.5 + 0.25 * len(table)), range(len(table))
+    ax.barh(places, table["misses"], color=COLOURS[0], label="Misses")
+    alarms: dict[str, Any] = {"color": COLOURS[1], "hatch": "//", "label": "False alarms"}
+    ax.barh(places, table["false_alarms"], 0.8, table["misses"], **alarms)
+    ax.set_yticks(places, [as_text(label) for label in table.index])
+    ax.set(xlabel="Texts")
+    ax.legend(loc="lower right", frameon=False)
+    return tidy(ax)

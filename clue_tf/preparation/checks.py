@@ -1,7 +1,7 @@
 """What a user should know about the data."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def warn_of_labels(rows: Rows) -> None:
-    counts, spellings = Counter(rows.labels), defaultdict(list)
+    counts, spellings = rows.task.class_counts(rows.labels), defaultdict(list)
     for label in counts:
         spellings[" ".join(normalise(label).split()).rstrip(".")].append(label)
     if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
@@ -29,7 +29,8 @@ def warn_of_labels(rows: Rows) -> None:
 def data_counts(rows: Rows, test: Rows | None, cut: int) -> dict[str, int]:
     """Texts that differ only in case or spacing count as the same."""
     texts, numbers = np.unique(digests(rows.texts), return_inverse=True)
-    pairs = np.unique(numbers << 32 | rows.strata())
+    number_of = {label: number for number, label in enumerate(set(rows.labels))}
+    pairs = np.unique(numbers << 32 | [number_of[label] for label in rows.labels])
     return {
         "repeated_rows": len(rows) - len(texts),
         "texts_with_conflicting_labels": int(np.sum(np.bincount(pairs >> 32) > 1)),

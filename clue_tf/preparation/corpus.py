@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
@@ -17,6 +18,7 @@ from clue_tf.errors import ClueError
 from clue_tf.preparation.split import Split
 from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.settings import DATA_SETTINGS, TokenSettings
+from clue_tf.tasks import Targets, Task
 from clue_tf.text.featurizers import Floats, WordFeaturizer
 from clue_tf.text.parsing import spacy_pipeline
 from clue_tf.text.pieces import PieceFeaturizer
@@ -49,8 +51,15 @@ class Examples:
         return replace(self, rows=self.rows.take(numbers), tokens=self.tokens.take(numbers))
 
     @cached_property
-    def targets(self) -> Integers:
+    def targets(self) -> Targets:
         return self.rows.targets(self.classes)
+
+    @property
+    def indicators(self) -> csr_array:
+        return self.rows.task.indicators(self.targets, len(self.classes))
+
+    def fit_linear(self, estimator: Any, features: Any) -> tuple[Floats, Floats]:
+        return self.rows.task.fit_linear(estimator, features, self.targets, self.weights)
 
     @cached_property
     def weights(self) -> Floats | None:
@@ -87,7 +96,7 @@ class Corpus:
         median = float(np.median(np.maximum(texts.lengths, 1)))
         sizes: dict[str, Any] = {"classes": len(self.labels), "rows": len(rows)}
         self._recipe = partial(Config.from_recipe, name, config.has_long_texts(median))
-        self._fitted = partial(_fitted, name, sizes | {"median_length": median})
+        self._fitted = partial(_fitted, name, self.task, sizes | {"median_length": median})
         self.config = config = self._fitted(self._recipe(**settings))
         self.max_length, self.batch_size = config.max_length or 0, config.batch_size or 0
         self._vectors: dict[tuple[str, int, bool], tuple[list[str], WordVectors]] = {}
@@ -203,7 +212,9 @@ class Corpus:
         return self._cache[self.tokenizer, part]
 
 
-def _fitted(name: str, sizes: dict[str, Any], config: Config, **others: int) -> Config:
+def _fitted(name: str, task: Task, sizes: dict[str, Any], config: Config, **others: int) -> Config:
+    if config.select_by != "macro_f1":
+        config = config.changed(select_by=task.measure)
     return config.fitted_to(name, **sizes | others)
 
 

@@ -40,13 +40,20 @@ class Split:
 def _read(source: str, test_source: str | None, config: SourceSettings) -> tuple[Rows, Rows | None]:
     if test_source and config.split == "80-20":
         raise ClueError("split=80-20 makes its own test rows. Leave out either it or --test.")
-    columns = Columns(config.field, config.text_columns, config.label_column)
+    columns = Columns(
+        config.field,
+        config.text_columns,
+        config.label_column,
+        config.multi_label,
+        config.label_separator,
+        config.empty_is_unlabelled,
+    )
     request = Request(columns, config.encoding)
     rows = sources.read_training_rows(source, request)
     if test_source:
-        like_training = Request(Columns(config.field), config.encoding, trained_on=rows.columns)
+        like_training = Request.like(rows.columns, Columns(config.field), config.encoding)
         return rows, sources.read_test_rows(test_source, like_training)
-    test = sources.read_own_test_split(source, request)
+    test = sources.read_own_test_split(source, Request.like(rows.columns, columns, config.encoding))
     return resplit_80_20(rows, test) if config.split == "80-20" else (rows, test)
 
 
@@ -54,8 +61,9 @@ def _numbers(rows: Rows, config: SourceSettings) -> tuple[Integers, Integers]:
     """Return the numbers of the training rows and of the holdout rows."""
     labels = rows.distinct_labels()
     if len(labels) < 2:
-        raise ClueError(f"Every row has the label {labels[0]!r}; training needs at least two.")
-    if len(labels) > max(len(rows) / 2, 20) or len(labels) == len(rows) > 5:
+        raise ClueError(f"No row has any label but {listing(labels)}; training needs at least two.")
+    given = rows.task.class_counts(rows.labels).total()
+    if len(labels) > max(given / 2, 20) or len(labels) == given > 5:
         raise ClueError(
             f"{len(rows):,} rows have {len(labels):,} different labels ({listing(labels, 3)}), "
             "which look like ids or texts. Name the right column with --label-column."

@@ -43,7 +43,7 @@ def _clusters_of_texts(run: FinishedRun) -> list[Cluster]:
     overall: Counter[str] = sum(holding, Counter())
     clusters = []
     for number, counts in enumerate(holding):
-        labels = rows["label"][nearest == number].value_counts(normalize=True).head(3)
+        labels = rows["class"][nearest == number].value_counts(normalize=True).head(3)
         commonest = [(str(label), share) for label, share in labels.items() if share >= 0.05]
         words = characteristic_words(counts, overall)
         clusters.append(Cluster(number, words, float(np.mean(nearest == number)), commonest))

@@ -19,18 +19,19 @@ _MOST_BYTES = 6_000_000
 
 def mistakes(run: FinishedRun, seconds: float | None) -> list[dict[str, Any]]:
     """The surest first. Those that there is time for have `tokens` and their `scores`."""
-    wrong = run.answers[~run.answers["right"]].sort_values(
-        "probability", ascending=False, kind="stable"
+    wrong = run.decisions[~run.decisions["right"]].sort_values(
+        "sure", ascending=False, kind="stable"
     )
     log.info("Scoring the words of %s mistakes", f"{len(wrong):,}")
     model, deadline = run.opened[1], time.monotonic() + (seconds or math.inf)
+    explicable = set(model.labels if model._family.reads_new_texts else ())
     listed, size = [], 0
-    for row in wrong[["text", "label", "predicted", "probability"]].to_dict("records"):
+    for row in wrong.drop(columns="right").to_dict("records"):
         mistake: dict[str, Any] = {str(key): value for key, value in row.items()}
         if len(row["text"]) > _LONGEST_TEXT:
             mistake["text"] = row["text"][:_LONGEST_TEXT] + " […]"
-        if time.monotonic() < deadline and model._family.reads_new_texts:
-            tokens, scores = word_scores(model, row["text"], row["predicted"])
+        if time.monotonic() < deadline and row["about"] in explicable:
+            tokens, scores = word_scores(model, row["text"], row["about"])
             mistake |= {"tokens": tokens, "scores": scores.astype(float).round(2).tolist()}
         if (size := size + len(as_json(mistake).encode())) > _MOST_BYTES:
             break

@@ -18,6 +18,7 @@ from matplotlib.axes import Axes
 from clue_tf import plots
 from clue_tf.datasets.sources import short_name
 from clue_tf.files import replacing
+from clue_tf.metrics import MEASURES
 from clue_tf.report.cluster_names import named_clusters
 from clue_tf.report.mistakes import as_json, mistakes
 from clue_tf.runs.finished import FinishedRun
@@ -47,14 +48,20 @@ def write_report(path: Path, seconds_for_words: float | None) -> Path:
     templates.filters |= {"percent": "{:.1%}".format, "count": "{:,}".format, "size": size}
     page = templates.get_template("report.html").render(
         run=run,
+        measure=MEASURES[run.task.measure],
         name=short_name(run.config["source"]),
         figures=_figures(run),
         naming=naming,
         clusters=clusters,
-        wrong=int((~run.answers["right"]).sum()),
+        wrong=int((~run.decisions["right"]).sum()),
         listed=len(listed),
         explained=sum("scores" in mistake for mistake in listed),
-        data=as_json({"mistakes": listed, **_matrix(run.confusion())}),
+        data=as_json(
+            {
+                "mistakes": listed,
+                **(_matrix(run.confusion()) if run.task.is_exclusive else _by_label(run)),
+            }
+        ),
     )
     with replacing(run.path / "report.html") as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
@@ -67,6 +74,11 @@ def _matrix(confusion: pd.DataFrame) -> dict[str, Any]:
     errors = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     kept = np.sort(np.argsort(-errors, kind="stable")[:_MOST_CLASSES_IN_MATRIX])
     return {"labels": confusion.index[kept].tolist(), "counts": counts[kept][:, kept].tolist()}
+
+
+def _by_label(run: FinishedRun) -> dict[str, Any]:
+    table = run.misses_and_false_alarms()
+    return {"labels": table.index.tolist(), "counts": table.to_numpy().tolist()}
 
 
 def _figures(run: FinishedRun) -> dict[str, list[Figure]]:

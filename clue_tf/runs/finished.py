@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.runtime.classifier import Classifier, open_model
 from clue_tf.runtime.functions import Floats
+from clue_tf.tasks import SINGLE_LABEL, TASKS
 
 RUN_FORMAT = 1
 BEFORE_FINAL_PASS = "before-final-pass.clue"
@@ -36,6 +37,9 @@ class FinishedRun:
             raise ClueError(f"{self.path} is from a newer clue_tf. Upgrade to read it.")
         self.metrics = read_json(self.path / "metrics.json", holdout_classes=dict, final_pass=bool)
         self.split = "test" if "test_accuracy" in self.metrics else "holdout"
+        if (task := self.metrics.get("task", SINGLE_LABEL.name)) not in [*TASKS]:
+            raise ClueError(f"{self.path} is from a newer clue_tf. Upgrade to read it.")
+        self.task = TASKS[task]
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -57,14 +61,25 @@ class FinishedRun:
 
     @cached_property
     def answers(self) -> pd.DataFrame:
-        """Each row's `text`, `label`, `predicted`, `probability`, and whether it is `right`."""
+        """Each row's record, whether it is `right`, and one `class` to stand for its label."""
+        # Not `read_json`, which takes labels such as 01 for numbers.
+        return self._read(
+            f"{self.split}.jsonl",
+            lambda file: self.table_of(map(json.loads, file.read_bytes().splitlines())),
+        )
 
-        def read(file: Path) -> pd.DataFrame:
-            # Not `read_json`, which takes labels such as 01 for numbers.
-            rows = pd.DataFrame([json.loads(line) for line in file.read_bytes().splitlines()])
-            return rows.assign(right=rows["label"] == rows["predicted"])
+    def table_of(self, records: Iterable[dict[str, Any]]) -> pd.DataFrame:
+        rows = pd.DataFrame(records)
+        rows["class"] = self.task.rarest_classes(rows["label"].tolist())
+        return rows.assign(right=rows["label"] == rows["predicted"])
 
-        return self._read(f"{self.split}.jsonl", read)
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        """The task's `decisions`, each with its row's `text`, `label` and `predicted`."""
+        rows: Any = self.answers.to_dict("records")
+        columns = ["text", "label", "predicted", "about", "probability", "has", "right", "sure"]
+        found = (row | each for row in rows for each in self.task.decisions(row))
+        return pd.DataFrame(found, columns=columns).astype({"has": bool, "right": bool})
 
     @cached_property
     def history(self) -> pd.DataFrame:
@@ -86,6 +101,13 @@ class FinishedRun:
         labels = list(self.score("classes"))
         counts = pd.crosstab(self.answers["label"], self.answers["predicted"])
         return counts.reindex(index=labels, columns=labels, fill_value=0)
+
+    def misses_and_false_alarms(self) -> pd.DataFrame:
+        """Counts, with a row for each label, the most mistakes first."""
+        table = pd.DataFrame.from_dict(
+            self.score("classes"), "index", columns=["misses", "false_alarms"]
+        )
+        return table.loc[table.sum(axis=1).sort_values(ascending=False, kind="stable").index]
 
     def _read(self, name: str, read: Callable[[Path], Content]) -> Content:
         try:

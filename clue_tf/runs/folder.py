@@ -29,7 +29,9 @@ RUN_FILES = {
     "codes.npz": rb"codes\.npy",
     "report.html": rb"clue_tf report</title>",
     **dict.fromkeys(("model.clue", "before-final-pass.clue"), rb"\ACLUE"),
-    **dict.fromkeys(("holdout.jsonl", "test.jsonl"), rb'"predicted": "[^\n]*"probability": '),
+    **dict.fromkeys(
+        ("holdout.jsonl", "test.jsonl"), rb'"predicted": ["[][^\n]*"probabilit(y|ies)": '
+    ),
     "metrics.json": rb'"holdout_rows": ',
 }
 _PATTERNS = RUN_FILES | {

@@ -11,11 +11,15 @@ from clue_tf.errors import ClueError
 from clue_tf.files import read_json
 from clue_tf.model_kinds import KINDS
 
+# What the first release did, before these were settings.
+_FIRST_RELEASE = {"holdout_by": "shuffle", "multi_label": False, "character_ngrams": False}
+
 
 def inputs_of(splits: Iterable[Rows | None], settings: dict[str, Any]) -> dict[str, Any]:
     digest = blake2b(digest_size=16)
     for rows in filter(None, splits):
-        for part in (rows.texts, rows.labels, rows.unlabelled):
+        labels = ["\0".join(rows.task.names(label)) for label in rows.labels]
+        for part in (rows.texts, labels, rows.unlabelled):
             for text in (str(len(part)), *part):
                 digest.update(text.encode(errors="surrogatepass") + b"\xff")  # never in UTF-8
     model_is_the_same = ("checkpoint_every", "baseline")
@@ -42,7 +46,7 @@ def earlier_choices(file: Path) -> dict[str, Any]:
     if not file.exists():
         return {}
     then = read_json(file, settings=dict)["settings"]
-    kept = {"holdout_by": then.get("holdout_by", "shuffle")}  # the first release always shuffled
+    kept = {key: then.get(key, value) for key, value in _FIRST_RELEASE.items()}
     kind = KINDS.get(then.get("model"))
     chose_encoder = kind and kind.pretrained and "encoder" in then
     return kept | {"encoder": then["encoder"]} if chose_encoder else kept

@@ -60,9 +60,18 @@ class Classifier:
         """The classes as the training data spelled them, in the order of `predict_proba`."""
         return list(self._saved.labels)
 
-    def predict(self, texts: Iterable[str]) -> list[str]:
-        """Return the likeliest label of each text."""
-        return self._saved.task.answers(self.predict_proba(texts), self._saved.labels)
+    @property
+    def multi_label(self) -> bool:
+        """Whether a text can have any number of labels."""
+        return not self._saved.task.is_exclusive
+
+    def predict(self, texts: Iterable[str]) -> list[Any]:
+        """Return the likeliest label of each text or, if `multi_label`, a list of its labels."""
+        saved, chunks = self._saved, self._tokenized(texts)
+        each = (probabilities_of(self, chunk) for chunk in chunks)
+        return [
+            x for part in each for x in saved.task.answers(part, saved.labels, saved.confidence)
+        ]
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Return the probability of each label for each text: (texts, labels)."""
@@ -140,7 +149,7 @@ def raw_scores(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
 
 def probabilities_of(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
     saved = model._saved
-    return saved.task.probabilities(raw_scores(model, tokens) * saved.confidence.factor)
+    return saved.task.probabilities(saved.confidence.scaled(raw_scores(model, tokens)))
 
 
 def export_featurizers(model: Classifier) -> list[Featurizer]:
@@ -166,7 +175,7 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
     def log_odds_without(words: list[str | None]) -> Floats:
         kept = ([token for token in tokens if token != word] for word in words)
         variants = Tokens.of(kept, (without_word(text, spans, word) for word in words))
-        scores = saved.confidence.factor * model._family(variants)
+        scores = saved.confidence.scaled(model._family(variants))
         return saved.task.log_odds(scores, labels.index(label))
 
     return tokens, deletion_scores(log_odds_without, tokens)

@@ -6,20 +6,22 @@ from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.runtime.family import Family
 from clue_tf.runtime.functions import Floats
+from clue_tf.runtime.linear_weights import DenseKernel, Kernel, SparseKernel, kernel_of
+from clue_tf.tasks import Task
 from clue_tf.text.featurizers import CharacterFeaturizer, NgramFeaturizer, TfIdfFeaturizer
 from clue_tf.text.sequences import Integers
 from clue_tf.text.tokens import Tokens
 
-_VALUES_AT_ONCE = 1 << 22
 
-
-def class_directions(classes: int) -> Floats:
-    """The map from vectors to scores: (classes − 1, classes), the rows of a cosine transform.
+def class_directions(classes: int, task: Task) -> Floats:
+    """The map from vectors to scores: the rows of a cosine transform.
 
     It spreads a word's few large scores over the whole vector, which then survives rounding.
+    Where classes compete, their mean score does not matter, so the first row is left out.
     """
-    angles = np.outer(np.arange(1, classes), np.arange(classes) + 0.5) * np.pi / classes
-    return (np.cos(angles) * np.sqrt(2 / classes)).astype(np.float32)
+    rows = np.arange(task.is_exclusive, classes)[:, None]
+    angles = rows * (np.arange(classes) + 0.5) * np.pi / classes
+    return (np.cos(angles) * np.sqrt((1 + (rows > 0)) / classes)).astype(np.float32)
 
 
 def vector_rows(pointers: Integers, clusters: int) -> Integers:
@@ -29,23 +31,35 @@ def vector_rows(pointers: Integers, clusters: int) -> Integers:
 
 
 class KeySum(Family):
-    """`scores` has a row for each of the featurizer's keys."""
+    """`kernel` has a row for each of the featurizer's keys."""
 
-    def __init__(self, featurizer: NgramFeaturizer, scores: Floats, bias: Floats) -> None:
+    def __init__(self, featurizer: NgramFeaturizer, kernel: Kernel, bias: Floats) -> None:
         self._featurizer, self.featurizers = featurizer, [featurizer]
-        self.scores, self.bias = scores, bias
-        if scores.shape != (len(featurizer.keys), len(bias)):
+        self.kernel, self.bias = kernel, bias
+        if kernel.shape != (len(featurizer.keys), len(bias)):
             raise ValueError("its keys, vectors and labels do not match")
 
     def __call__(self, tokens: Tokens) -> Floats:
-        texts, keys, weights = self._featurizer(tokens)
         scores = np.tile(self.bias, (len(tokens), 1))
-        step = _VALUES_AT_ONCE // len(self.bias)
-        for part in (slice(start, start + step) for start in range(0, len(keys), step)):
-            starts = np.flatnonzero(np.diff(texts[part], prepend=-1))
-            terms = self.scores.take(keys[part], axis=0) * weights[part, None]
-            scores[texts[part][starts]] += np.add.reduceat(terms, starts)
+        self.kernel.add_to(scores, *self._featurizer(tokens))
         return scores
+
+
+class PrunedSum(KeySum):
+    """The model of `max_size` for many classes, in which an n-gram has weights for a few."""
+
+    kernel: SparseKernel
+
+    def __init__(self, saved: SavedModel) -> None:
+        keys, bias = saved.weights["keys"], saved.weights["classes.bias"]
+        sparse = saved.weights["classes.cells"], saved.weights["classes.kernel"]
+        featurizer = NgramFeaturizer(keys, saved.architecture["buckets"])
+        super().__init__(featurizer, SparseKernel(*sparse, (len(keys), len(bias))), bias)
+
+    def clusters(self, words: list[str]) -> list[int | None]:
+        """No words share a vector here, so those that speak for one class count as a cluster."""
+        places = self._featurizer.places(words).tolist()
+        return [self.kernel.likeliest(place) if place >= 0 else None for place in places]
 
 
 class NgramSum(KeySum):
@@ -58,10 +72,10 @@ class NgramSum(KeySum):
         vectors = np.vstack([weights["words.clusters"], weights["words.own"]])
         if 4 * max(len(vectors), len(self._pointers)) * len(saved.labels) > LARGEST_MODEL:
             raise ValueError(f"it would take over {LARGEST_MODEL:,} bytes")
-        scores = vectors @ class_directions(len(saved.labels))
+        scores = vectors @ class_directions(len(saved.labels), saved.task)
         rows = vector_rows(self._pointers, self._clusters)
         featurizer = NgramFeaturizer(weights["keys"], saved.architecture["buckets"])
-        super().__init__(featurizer, scores[rows], weights["classes.bias"])
+        super().__init__(featurizer, DenseKernel(scores[rows]), weights["classes.bias"])
 
     def clusters(self, words: list[str]) -> list[int | None] | None:
         if not self._clusters:
@@ -77,7 +91,7 @@ class LinearPath(KeySum):
     def __init__(self, weights: Weights) -> None:
         keys, idf = weights["linear.keys"], weights.get("linear.idf")
         featurizer = NgramFeaturizer(keys) if idf is None else CharacterFeaturizer(keys, idf)
-        super().__init__(featurizer, weights["linear.kernel"], weights["linear.bias"])
+        super().__init__(featurizer, kernel_of(weights, "linear", keys), weights["linear.bias"])
 
 
 class TfIdfLinear(KeySum):
@@ -85,4 +99,4 @@ class TfIdfLinear(KeySum):
         weights = saved.weights
         bias = weights["classes.bias"].reshape(len(saved.labels))
         featurizer = TfIdfFeaturizer(weights["keys"], weights["idf"])
-        super().__init__(featurizer, weights["classes.kernel"], bias)
+        super().__init__(featurizer, kernel_of(weights, "classes", weights["keys"]), bias)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.tasks import SINGLE_LABEL, Targets, Task
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 
@@ -21,17 +22,18 @@ class Batches:
     """Without `tfidf`, the batches hold the featurizer's arrays alone."""
 
     inputs: dict[str, Sequences]
-    targets: Integers
+    targets: Targets
     tfidf: TfIdf | None
     batch_size: int
     max_length: int
     weights: NDArray[np.float32] | None = None
+    task: Task = SINGLE_LABEL
 
     @classmethod
     def of(cls, corpus: Corpus, examples: Examples, *, tfidf: bool = True) -> Self:
         inputs, weigh = corpus.inputs(examples.tokens), corpus.tfidf if tfidf else None
         sizes = corpus.batch_size, corpus.max_length
-        return cls(inputs, examples.targets, weigh, *sizes, examples.weights)
+        return cls(inputs, examples.targets, weigh, *sizes, examples.weights, corpus.task)
 
     @property
     def texts(self) -> Sequences:
@@ -60,7 +62,8 @@ class Batches:
             inputs[name] = texts.padded(rows, max(width, longest))
         if self.tfidf:
             inputs["tfidf_ids"], inputs["tfidf_weights"] = self.tfidf(inputs["tokens"])
-        return inputs, self.targets[rows], *(() if self.weights is None else [self.weights[rows]])
+        targets = self.task.for_keras(self.targets[rows])
+        return inputs, targets, *(() if self.weights is None else [self.weights[rows]])
 
 
 def padded_width(longest: int) -> int:

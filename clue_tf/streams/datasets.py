@@ -50,7 +50,9 @@ def _mapped(
         )
         for tensor, each in zip(found, arrays, strict=True):
             tensor.set_shape([None, None][: each.ndim] + list(each.shape[2:]))
-        return tf.nest.pack_sequence_as(example, found)
+        packed = tf.nest.pack_sequence_as(example, found)
+        packed[1].set_shape([None, *example[1].shape[1:]])  # targets are never padded
+        return packed
 
     # There is nothing to tune, and closing a stream would often wait up to a minute for the
     # tuning thread, which can sleep through its cancellation.

@@ -33,8 +33,10 @@ class Data:
     @property
     def test(self) -> "tf.data.Dataset | None":
         """The test rows whose label occurs in training, or None if there is no test split."""
-        test = self.corpus.test
-        return self._in_order(test.take(np.flatnonzero(test.targets >= 0))) if test else None
+        if not (test := self.corpus.test):
+            return None
+        known, names = set(self.labels), map(self.corpus.task.names, test.rows.labels)
+        return self._in_order(test.take(np.flatnonzero([*map(known.issuperset, names)])))
 
     def _in_order(self, examples: Examples) -> "tf.data.Dataset":
         from clue_tf.streams import datasets

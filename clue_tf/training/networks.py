@@ -21,7 +21,7 @@ from clue_tf.runs.finished import FinishedRun
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, probabilities_of, raw_scores
 from clue_tf.training.data import Data
-from clue_tf.training.trainer import answers, scored
+from clue_tf.training.trainer import records, scored
 
 
 def build_model(name: str, data: Data, **settings: Any) -> keras.Model:
@@ -47,7 +47,9 @@ def save(network: keras.Model, data: Data, path: str | os.PathLike[str]) -> None
     config = corpus.config.changed(model=name, weight_bits=None, unseen_words=False)
     model = saved_network(network, corpus, config)
     scores = raw_scores(Classifier(model), corpus.holdout.tokens)
-    confidence = corpus.task.confidence(scores, corpus.holdout.targets, rescale=False)
+    confidence = corpus.task.confidence(
+        scores, corpus.holdout.targets, rescale=False, measure=config.select_by
+    )
     replace(model, confidence=confidence).write(Path(path).expanduser())
 
 
@@ -85,9 +87,9 @@ class _KerasClassifier(Classifier):
         network, corpus, run = self._network, self._corpus, FinishedRun.__new__(FinishedRun)
         examples, run.split = corpus.test or corpus.holdout, "test" if corpus.test else "holdout"
         probabilities = probabilities_of(self, examples.tokens)
-        run.metrics = scored(run.split, examples, probabilities, Recorder())
-        rows = pd.DataFrame(answers(examples, probabilities))
-        run.answers = rows.assign(right=rows["label"] == rows["predicted"])
+        confidence, run.task = self._saved.confidence, corpus.task
+        run.metrics = scored(run.split, examples, probabilities, confidence, Recorder())
+        run.answers = run.table_of(records(examples, probabilities, confidence))
         run.opened, run.codes = (self._saved, self), None
         if getattr(network, "autoencoder", None):
             texts = corpus.vocabulary.encode(examples.tokens).cut(corpus.max_length)

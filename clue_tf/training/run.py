@@ -69,6 +69,8 @@ def train(
         f"{len(split.test or ()):,} test rows; {len(corpus.labels):,} classes; "
         f"{len(corpus.vocabulary.words):,} words"
     )
+    if split.train.note:
+        log.info("%s", split.train.note)
     vectors = corpus.vectors(config)  # so that their errors come before the wait for TensorFlow
 
     if not chief:

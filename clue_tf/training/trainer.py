@@ -1,14 +1,16 @@
 """The one training path: fit a model, calibrate it on the holdout, and score it as stored."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
+from clue_tf.confidence import Confidence
 from clue_tf.config import Config
-from clue_tf.metrics import warn_of_unseen
+from clue_tf.metrics import MEASURES, warn_of_unseen
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.model_kinds import BASELINE
 from clue_tf.preparation.checks import data_counts
@@ -27,10 +29,11 @@ Metrics = dict[str, Any]
 def train(corpus: Corpus, config: Config, recorder: Recorder) -> tuple[bytes, Metrics]:
     """Return the model file that `config` describes, and its metrics."""
     vectors, split = corpus.vectors(config), corpus.split
-    warn_of_unseen(split.test.labels if split.test else [], corpus.labels)
+    warn_of_unseen(split.test.distinct_labels() if split.test else [], corpus.labels)
     model, metrics = _fit_and_score(corpus, config, recorder)
     cut = int(np.sum(corpus.train.tokens.lengths > corpus.max_length))
     metrics["data"] = data_counts(split.train + split.holdout, split.test, cut)
+    metrics |= {"task": corpus.task.name, "labels_note": split.train.note}
     metrics["vectors"] = {
         "source": vectors.source,
         "whole_word_coverage": float(vectors.whole.mean()),
@@ -49,8 +52,11 @@ def _fit_and_score(corpus: Corpus, config: Config, recorder: Recorder) -> tuple[
 
     model, holdout, task = model.as_stored(), corpus.holdout, corpus.task
     scores = raw_scores(Classifier(model), holdout.tokens)
-    confidence = task.confidence(scores, holdout.targets, rescale=config.calibrate)
-    metrics = scored("holdout", holdout, task.probabilities(scores * confidence.factor), recorder)
+    confidence = task.confidence(
+        scores, holdout.targets, rescale=config.calibrate, measure=config.select_by
+    )
+    probabilities = task.probabilities(confidence.scaled(scores))
+    metrics = scored("holdout", holdout, probabilities, confidence, recorder)
 
     if has_final_pass := bool(config.final_pass and final_pass):
         log.info("Final pass of %s over the training and holdout rows", config.model)
@@ -61,34 +67,41 @@ def _fit_and_score(corpus: Corpus, config: Config, recorder: Recorder) -> tuple[
     if test := corpus.test:
         log.info("Scoring %s on %s test rows", config.model, f"{len(test):,}")
         stored = Classifier(SavedModel.from_bytes(content))
-        metrics |= scored("test", test, probabilities_of(stored, test.tokens), recorder)
+        metrics |= scored("test", test, probabilities_of(stored, test.tokens), confidence, recorder)
     facts = {"train_rows": len(corpus.train), "final_pass": has_final_pass}
     return content, metrics | facts | {"model_bytes": len(content)} | progress
 
 
-def scored(split: str, examples: Examples, probabilities: Floats, recorder: Recorder) -> Metrics:
-    recorder.write_lines(f"{split}.jsonl", answers(examples, probabilities))
-    scores = examples.rows.task.evaluate(examples.rows.labels, probabilities, examples.classes)
+def scored(
+    split: str,
+    examples: Examples,
+    probabilities: Floats,
+    confidence: Confidence,
+    recorder: Recorder,
+) -> Metrics:
+    recorder.write_lines(f"{split}.jsonl", records(examples, probabilities, confidence))
+    rows = examples.rows
+    scores = rows.task.evaluate(rows.labels, probabilities, examples.classes, confidence)
     return {f"{split}_{name}": value for name, value in scores.items()}
 
 
-def answers(examples: Examples, probabilities: Floats) -> list[dict[str, Any]]:
-    rows, surest = examples.rows, probabilities.max(axis=1).tolist()
-    predicted = rows.task.answers(probabilities, examples.classes)
-    return [
-        {"text": text, "label": label, "predicted": answer, "probability": round(probability, 6)}
-        for text, label, answer, probability in zip(
-            rows.texts, rows.labels, predicted, surest, strict=True
-        )
-    ]
+def records(
+    examples: Examples, probabilities: Floats, confidence: Confidence
+) -> Iterator[dict[str, Any]]:
+    rows, places = examples.rows, {name: at for at, name in enumerate(examples.classes)}
+    answers = rows.task.answers(probabilities, examples.classes, confidence)
+    for text, label, answer, row in zip(
+        rows.texts, rows.labels, answers, probabilities, strict=True
+    ):
+        yield {"text": text} | rows.task.record(label, answer, row, places)
 
 
 def _baseline(corpus: Corpus, config: Config) -> Metrics:
     """The scores of tf-idf with an SVM, as `--model tfidf-linear` gives them on these rows."""
-    settings = config.model_dump(include={"seed", "class_weight"})
+    settings = config.model_dump(include={"seed", "class_weight", "select_by"})
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(corpus.split.test)}
     same_rows = corpus.with_settings(settings)
     _, metrics = _fit_and_score(same_rows, same_rows.config, Recorder())
-    kept = ("accuracy", "macro_f1", "calibration_error", "model_bytes")
+    kept = (*MEASURES, "precision_at_1", "precision_at_5", "calibration_error", "model_bytes")
     return {key: value for key, value in metrics.items() if key.endswith(kept)}

@@ -31,7 +31,7 @@ from clue_tf.tuning.workers import join_search, wait_for_chief
 log = logging.getLogger(__name__)
 
 _FIGURES = (
-    *("network_score", "holdout_accuracy", "holdout_macro_f1"),
+    *("network_score", "holdout_accuracy", "holdout_micro_f1", "holdout_macro_f1"),
     *("model_bytes", "train_seconds", "stopped_by"),
 )
 

@@ -66,10 +66,10 @@ def write_json(path, content):
     Path(path).write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
 
 
-def answers(model):
+def answers(model, texts=TEXTS):
     return {
-        "texts": TEXTS,
-        "probabilities": model.predict_proba(TEXTS).astype(float).round(6).tolist(),
+        "texts": texts,
+        "probabilities": model.predict_proba(texts).astype(float).round(6).tolist(),
     }
 
 

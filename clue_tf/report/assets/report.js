@@ -6,6 +6,11 @@ const { mistakes, labels, counts } = JSON.parse(byId("data").textContent);
 const PAGE = 50;
 const filter = { pair: null, shown: PAGE };
 const cellButtons = [];
+const severalLabels = Boolean(byId("by-label"));
+const named = (label) => [label].flat().join(", ");
+const describe = (pair) =>
+  severalLabels ? `${pair.has ? "missed" : "false alarm"} ${pair.about}` : `${pair.label} taken for ${pair.predicted}`;
+const isOf = (pair, mistake) => Object.keys(pair).every((key) => key === "count" || pair[key] === mistake[key]);
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -32,7 +37,9 @@ function row(mistake) {
   if (mistake.tokens?.length) {
     text.append(element("details", { className: "note" }, element("summary", {}, "as written"), mistake.text));
   }
-  const others = [mistake.label, mistake.predicted, `${(100 * mistake.probability).toFixed(1)}%`];
+  const percent = `${(100 * mistake.probability).toFixed(1)}%`;
+  const last = severalLabels ? `${describe(mistake)} (${percent})` : percent;
+  const others = [named(mistake.label), named(mistake.predicted), last];
   return element("tr", {}, text, ...others.map((value) => element("td", {}, ...breakable(value))));
 }
 
@@ -40,12 +47,12 @@ function show() {
   const query = byId("search").value.trim().toLowerCase();
   const { pair } = filter;
   const found = mistakes.filter(
-    ({ text, label, predicted }) =>
-      (!pair || (label === pair.label && predicted === pair.predicted)) &&
-      [text, label, predicted].some((part) => part.toLowerCase().includes(query)),
+    (mistake) =>
+      (!pair || isOf(pair, mistake)) &&
+      [mistake.text, mistake.label, mistake.predicted].some((part) => named(part).toLowerCase().includes(query)),
   );
   byId("mistakes").tBodies[0].replaceChildren(...found.slice(0, filter.shown).map(row));
-  const of = pair ? `: ${pair.label} taken for ${pair.predicted}` : "";
+  const of = pair ? `: ${describe(pair)}` : "";
   byId("status").textContent = `${found.length.toLocaleString("en")} mistake${found.length === 1 ? "" : "s"}${of}`;
   byId("clear").hidden = !pair && !query;
   byId("more").hidden = found.length <= filter.shown;
@@ -58,7 +65,7 @@ function choose(pair) {
 }
 
 function pairButton(pair, text) {
-  const title = `${pair.label} taken for ${pair.predicted}: ${pair.count}`;
+  const title = `${describe(pair)}: ${pair.count}`;
   const button = element("button", { title }, text);
   button.onclick = () => {
     choose(filter.pair === pair ? null : pair);
@@ -98,7 +105,16 @@ function drawMatrix() {
   }
 }
 
-const surest = mistakes.slice(0, 10).filter((mistake) => mistake.probability >= 0.8);
+function drawByLabel() {
+  const cell = (pair) => element("td", {}, pair.count ? pairButton(pair, pair.count) : "0");
+  const rows = labels.map((about, i) => {
+    const cells = counts[i].map((count, column) => cell({ about, has: column === 0, count }));
+    return element("tr", {}, element("th", { scope: "row" }, about), ...cells);
+  });
+  byId("by-label").tBodies[0].append(...rows);
+}
+
+const surest = mistakes.slice(0, 10).filter((mistake) => mistake.sure >= 0.8);
 byId("surest").tBodies[0].append(...surest.map(row));
 if (!surest.length) byId("surest").replaceWith(element("p", { className: "note" }, "There are none."));
 byId("search").oninput = () => choose(filter.pair);
@@ -110,5 +126,5 @@ byId("more").onclick = () => {
   filter.shown += 4 * PAGE;
   show();
 };
-drawMatrix();
+(severalLabels ? drawByLabel : drawMatrix)();
 show();

@@ -1,0 +1,110 @@
+"""Each task's loss and metrics in Keras."""
+
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from keras import ops
+
+from clue_tf.config import Config
+from clue_tf.layers.tensors import Tensor
+from clue_tf.tasks import Task
+
+_THRESHOLDS = np.array([0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7], np.float32)
+
+
+class Objective(NamedTuple):
+    loss: Any
+    metrics: list[Any]
+
+
+def objective_of(task: Task, config: Config, classes: int) -> Objective:
+    smoothing = config.label_smoothing * config.takes("label_smoothing")
+    return resolve_name(task.keras_objective)(classes, smoothing, config.select_by == "macro_f1")
+
+
+def one_class(classes: int, smoothing: float, with_macro_f1: bool) -> Objective:
+    metrics = ["accuracy", keras.metrics.SparseCategoricalCrossentropy("classification_loss")]
+    return Objective(
+        SmoothedLoss(smoothing) if smoothing else keras.losses.SparseCategoricalCrossentropy(),
+        [*metrics, MacroF1()] if with_macro_f1 else metrics,
+    )
+
+
+def any_classes(classes: int, smoothing: float, with_macro_f1: bool) -> Objective:
+    entropy = keras.metrics.MeanMetricWrapper(summed_cross_entropy, "classification_loss")
+    names = ["micro_f1", *["macro_f1"] * with_macro_f1]
+    return Objective(SummedLoss(smoothing), [*(BestF1(classes, name=n) for n in names), entropy])
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class MacroF1(keras.metrics.F1Score):
+    """Keras's F1, for labels that are class numbers."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"name": "macro_f1", "average": "macro"} | kwargs)
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
+        one_hot = ops.one_hot(ops.cast(y_true, "int32"), y_pred.shape[-1])
+        super().update_state(one_hot, y_pred, sample_weight)
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class SmoothedLoss(keras.losses.Loss):
+    """The cross-entropy with a share of each label spread over all classes."""
+
+    def __init__(self, smoothing: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.smoothing = smoothing
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        one_hot = ops.one_hot(ops.cast(y_true, "int32"), y_pred.shape[-1])
+        return keras.losses.categorical_crossentropy(one_hot, y_pred, False, self.smoothing)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"smoothing": self.smoothing}
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+def summed_cross_entropy(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    """Keras's mean over the labels would shrink beside the autoencoder's losses as they grow."""
+    return ops.sum(ops.binary_crossentropy(y_true, y_pred), axis=-1)
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class SummedLoss(SmoothedLoss):
+    """The same for a text with any number of labels."""
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        spread = ops.mean(y_true, axis=-1, keepdims=True)
+        return summed_cross_entropy(y_true + self.smoothing * (spread - y_true), y_pred)
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class BestF1(keras.metrics.Metric):
+    """The "micro_f1" or "macro_f1" at the best of a few thresholds, since none is chosen yet."""
+
+    def __init__(self, classes: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.classes, self._direction = classes, "up"  # which `EarlyStopping` reads
+        self.hits, self.given = (
+            self.add_variable((classes, len(_THRESHOLDS)), "zeros") for _ in range(2)
+        )
+        self.rows = self.add_variable((classes, 1), "zeros")
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
+        has = ops.cast(ops.expand_dims(y_true, -1), "float32")
+        given = ops.cast(ops.expand_dims(y_pred, -1) >= _THRESHOLDS, "float32")
+        for total, counts in ((self.hits, has * given), (self.given, given), (self.rows, has)):
+            total.assign_add(ops.sum(counts, axis=0))
+
+    def result(self) -> Tensor:
+        hits, sizes = 2 * self.hits, self.given + self.rows
+        if self.name == "micro_f1":
+            return ops.max(ops.divide_no_nan(ops.sum(hits, axis=0), ops.sum(sizes, axis=0)))
+        total = ops.max(ops.sum(ops.divide_no_nan(hits, sizes), axis=0))
+        return ops.divide_no_nan(total, ops.sum(ops.minimum(self.rows, 1)))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"classes": self.classes}

@@ -1,0 +1,148 @@
+"""Each text has any number of classes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from clue_tf.confidence import Confidence, thresholds
+from clue_tf.metrics import LEAST_CONSIDERED, Scores, score_sets
+from clue_tf.tasks import label_thresholds
+from clue_tf.tasks.label_calibration import calibrated, fit_link
+from clue_tf.tasks.one_vs_rest import one_vs_rest
+from clue_tf.tasks.task import Array, Record, Task
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Names = Sequence[str]
+
+
+class MultiLabel(Task):
+    """A label is a sorted tuple of names. The targets are a sparse matrix of the known ones."""
+
+    name, measure, activation, is_exclusive = "multi-label", "micro_f1", "sigmoid", False
+    keras_objective = "clue_tf.engine.objectives:any_classes"
+    requires = ("multi-label",)
+
+    def names(self, label: Names) -> Names:
+        return label
+
+    def label_of(self, name: str) -> Names:
+        return (name,)
+
+    def targets(self, labels: Sequence[Names], classes: Names) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        number = {name: index for index, name in enumerate(classes)}
+        each = [[number[name] for name in label if name in number] for label in labels]
+        columns, ends = np.fromiter(chain(*each), np.int32), np.cumsum([0, *map(len, each)])
+        ones = np.ones(len(columns), np.float32)
+        return csr_array((ones, columns, ends), (len(labels), len(classes)))
+
+    def strata(self, targets: "csr_array") -> Array:
+        """Each row goes with its rarest class, since the common ones even out by themselves."""
+        ranks = np.argsort(np.argsort(targets.sum(axis=0), kind="stable"))
+        strata = np.full(targets.shape[0], len(ranks))  # the rows with no class
+        rows, columns = targets.nonzero()
+        np.minimum.at(strata, rows, ranks[columns])
+        return strata
+
+    def indicators(self, targets: "csr_array", classes: int) -> "csr_array":
+        return targets
+
+    def for_keras(self, targets: "csr_array") -> Array:
+        return targets.toarray()
+
+    def starting_bias(self, targets: "csr_array", classes: int) -> Array:
+        """From zero, a network's first steps would all go to learning that labels are rare."""
+        return self.scores_of((targets.sum(axis=0) + 0.5) / (targets.shape[0] + 1))
+
+    def fit_linear(
+        self, estimator: Any, features: Any, targets: "csr_array", weights: Array | None
+    ) -> tuple[Array, Array]:
+        columns, bias = zip(*one_vs_rest(estimator, features, targets, weights), strict=True)
+        return np.stack(columns, axis=1), np.array(bias, np.float32)
+
+    def hinge_errors(self, scores: Array, targets: "csr_array") -> Array:
+        cells, errors = targets.nonzero(), np.maximum(scores + 1, 0)
+        errors[cells] = np.minimum(scores[cells] - 1, 0)
+        return errors
+
+    def quality(self, measure: str, scores: Array, targets: "csr_array") -> float:
+        return label_thresholds.best_f1(measure, scores, targets)
+
+    def calibration(self, scores: Array, targets: "csr_array") -> tuple[float, float]:
+        return fit_link(scores, targets)[1:]
+
+    def confidence(
+        self, scores: Array, targets: "csr_array", *, rescale: bool, measure: str
+    ) -> Confidence:
+        found = calibrated(scores, targets) if rescale else Confidence()
+        probabilities = self.probabilities(found.scaled(scores))
+        # Past twice as many answers as there are true labels, under half of them can be right.
+        rows, columns = label_thresholds.highest(probabilities, 2 * targets.nnz + 1)
+        return replace(
+            found,
+            thresholds=thresholds(probabilities[rows, columns], targets[rows, columns] > 0),
+            label_thresholds=label_thresholds.chosen(measure, probabilities, targets),
+        )
+
+    def confidence_bytes(self, classes: int) -> int:
+        return 160 + 6 * classes
+
+    def probabilities(self, scores: Array) -> Array:
+        np.exp(np.minimum(-scores, 80), out=scores)
+        scores += 1
+        return np.reciprocal(scores, out=scores)
+
+    def scores_of(self, probabilities: Array) -> Array:
+        limits = np.finfo(np.float32)
+        probabilities = probabilities.clip(limits.tiny, 1 - limits.epsneg)
+        return np.log(probabilities) - np.log1p(-probabilities)
+
+    def log_odds(self, scores: Array, label: int) -> Array:
+        return scores[:, label]
+
+    def answers(
+        self, probabilities: Array, classes: Names, confidence: Confidence
+    ) -> list[list[str]]:
+        """The likeliest first."""
+        answers: list[list[str]] = [[] for _ in probabilities]
+        rows, columns = np.nonzero(probabilities >= np.array(confidence.label_thresholds or 0.5))
+        for at in np.argsort(-probabilities[rows, columns], kind="stable"):
+            answers[rows[at]].append(classes[columns[at]])
+        return answers
+
+    def evaluate(
+        self,
+        labels: Sequence[Names],
+        probabilities: Array,
+        classes: list[str],
+        confidence: Confidence,
+    ) -> Scores:
+        names = classes + sorted(self.class_counts(labels).keys() - {*classes})
+        predicted = self.targets(self.answers(probabilities, classes, confidence), names)
+        return score_sets(self.targets(labels, names), predicted, probabilities, names)
+
+    def record(
+        self, label: Names, answer: Names, probabilities: Array, places: dict[str, int]
+    ) -> Record:
+        considered = np.flatnonzero(probabilities >= LEAST_CONSIDERED).tolist()
+        kept = {*considered, *(places[name] for name in (*label, *answer) if name in places)}
+        found = {
+            name: round(float(probabilities[at]), 6) for name, at in places.items() if at in kept
+        }
+        return {"label": [*label], "predicted": sorted(answer), "probabilities": found}
+
+    def decisions(self, record: Record) -> list[Record]:
+        def decision(name: str, probability: float) -> Record:
+            has, given = name in record["label"], name in record["predicted"]
+            sure = probability if given else 1 - probability
+            outcome = {"has": has, "right": has == given, "sure": sure}
+            return {"about": name, "probability": probability} | outcome
+
+        found = dict.fromkeys(record["label"], 0.0) | record["probabilities"]  # 0 if it is unseen
+        return [decision(*each) for each in found.items()]

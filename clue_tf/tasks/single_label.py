@@ -1,0 +1,132 @@
+"""Each text has exactly one class."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from clue_tf.confidence import Confidence, thresholds
+from clue_tf.metrics import Scores, score
+from clue_tf.tasks.task import Array, Record, Task
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class SingleLabel(Task):
+    """A label is a class's name. Its target is that class's number, or -1 for an unknown one."""
+
+    name, measure, activation, is_exclusive = "single-label", "accuracy", "softmax", True
+    keras_objective = "clue_tf.engine.objectives:one_class"
+
+    def names(self, label: str) -> Sequence[str]:
+        return (label,)
+
+    def label_of(self, name: str) -> str:
+        return name
+
+    def targets(self, labels: Sequence[str], classes: Sequence[str]) -> Array:
+        number = {label: index for index, label in enumerate(classes)}
+        return np.fromiter((number.get(label, -1) for label in labels), np.int32, len(labels))
+
+    def strata(self, targets: Array) -> Array:
+        return targets
+
+    def indicators(self, targets: Array, classes: int) -> "csr_array":
+        from scipy.sparse import eye_array
+
+        return eye_array(classes, dtype=np.float32, format="csr")[targets]
+
+    def for_keras(self, targets: Array) -> Array:
+        return targets
+
+    def starting_bias(self, targets: Array, classes: int) -> Array:
+        return np.zeros(classes, np.float32)
+
+    def fit_linear(
+        self, estimator: Any, features: Any, targets: Array, weights: Array | None
+    ) -> tuple[Array, Array]:
+        estimator.fit(features, targets, sample_weight=weights)
+        kernel, bias = estimator.coef_.T.astype(np.float32), estimator.intercept_.astype(np.float32)
+        if len(bias) > 1:
+            return kernel, bias
+        # Of two classes, scikit-learn scores only the second. Log-odds are shared between the two.
+        share = 0.5 if hasattr(estimator, "predict_proba") else 1
+        return share * np.hstack([-kernel, kernel]), share * np.r_[-bias, bias]
+
+    def hinge_errors(self, scores: Array, targets: Array) -> Array:
+        rows, errors = np.arange(len(targets)), np.maximum(scores + 1, 0)
+        errors[rows, targets] = np.minimum(scores[rows, targets] - 1, 0)
+        return errors
+
+    def quality(self, measure: str, scores: Array, targets: Array) -> float:
+        from sklearn.metrics import f1_score
+
+        if measure == self.measure:
+            return float(np.mean(scores.argmax(axis=1) == targets))
+        return float(f1_score(targets, scores.argmax(axis=1), average="macro", zero_division=0))
+
+    def calibration(self, scores: Array, targets: Array) -> tuple[float, float]:
+        from scipy.optimize import minimize_scalar
+
+        best = minimize_scalar(
+            lambda log_factor: _cross_entropy(np.exp(log_factor) * scores, targets),
+            bounds=(-3, 4),
+            options={"xatol": 1e-3},
+        )
+        return float(np.exp(best.x)), float(best.fun)
+
+    def confidence(
+        self, scores: Array, targets: Array, *, rescale: bool, measure: str
+    ) -> Confidence:
+        factor = round(self.calibration(scores, targets)[0], 3) if rescale else 1.0
+        surest = self.probabilities(factor * scores).max(axis=1)
+        return Confidence(factor, thresholds(surest, scores.argmax(axis=1) == targets))
+
+    def confidence_bytes(self, classes: int) -> int:
+        return 100
+
+    def probabilities(self, scores: Array) -> Array:
+        scores -= scores.max(axis=1, keepdims=True)
+        np.exp(scores, out=scores)
+        return np.divide(scores, scores.sum(axis=1, keepdims=True), out=scores)
+
+    def scores_of(self, probabilities: Array) -> Array:
+        return np.log(probabilities.clip(min=np.finfo(np.float32).tiny))
+
+    def log_odds(self, scores: Array, label: int) -> Array:
+        return scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1)
+
+    def answers(
+        self, probabilities: Array, classes: Sequence[str], confidence: Confidence
+    ) -> list[str]:
+        return [classes[best] for best in probabilities.argmax(axis=1)]
+
+    def evaluate(
+        self,
+        labels: Sequence[str],
+        probabilities: Array,
+        classes: list[str],
+        confidence: Confidence,
+    ) -> Scores:
+        predicted = self.answers(probabilities, classes, confidence)
+        return score(labels, predicted, probabilities.max(axis=1), classes)
+
+    def record(
+        self, label: str, answer: str, probabilities: Array, places: dict[str, int]
+    ) -> Record:
+        probability = round(float(probabilities[places[answer]]), 6)
+        return {"label": label, "predicted": answer, "probability": probability}
+
+    def decisions(self, record: Record) -> list[Record]:
+        right, probability = record["label"] == record["predicted"], record["probability"]
+        outcome = {"has": right, "right": right, "sure": probability}
+        return [{"about": record["predicted"], "probability": probability} | outcome]
+
+
+def _cross_entropy(scores: Array, targets: Array) -> float:
+    """The labels are smoothed as in Platt's method, or a faultless holdout means certainty."""
+    from scipy.special import log_softmax
+
+    logs, doubt = log_softmax(scores, axis=1), 1 / (len(targets) + 1)
+    return -(1 - doubt) * logs[np.arange(len(targets)), targets].mean() - doubt * logs.mean()

@@ -1,0 +1,141 @@
+"""What every task can do."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from clue_tf.confidence import Confidence
+from clue_tf.metrics import Scores
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Array = NDArray[Any]  # scores and probabilities are (rows, classes)
+Label = Any  # all that one row is labelled with, in the task's own form
+Targets = Any  # labels as numbers, which can be indexed by row
+Record = dict[str, Any]  # a line of a run's test.jsonl
+
+
+class Task(ABC):
+    name: str
+    measure: str  # the score that is shown first, and that chooses among models
+    activation: str  # of a network's last layer
+    keras_objective: str  # "module:attribute" of an `engine.objectives.Objective`
+    is_exclusive: bool  # whether the classes compete, so that only differences of scores matter
+    requires: tuple[str, ...] = ()  # of the reader of a model file
+
+    # Labels and targets.
+
+    @abstractmethod
+    def names(self, label: Label) -> Sequence[str]:
+        """The classes of one row."""
+
+    @abstractmethod
+    def label_of(self, name: str) -> Label:
+        """The label of a row that has this class alone."""
+
+    def class_counts(self, labels: Iterable[Label]) -> Counter[str]:
+        return Counter(chain.from_iterable(map(self.names, labels)))
+
+    def rarest_classes(self, labels: Sequence[Label]) -> list[str]:
+        """One class to stand for each row in a plot."""
+        rarity = self.class_counts(labels).__getitem__
+        return [min(self.names(label), key=rarity, default="no label") for label in labels]
+
+    @abstractmethod
+    def targets(self, labels: Sequence[Label], classes: Sequence[str]) -> Targets: ...
+
+    @abstractmethod
+    def strata(self, targets: Targets) -> Array:
+        """A group number for each row. Splits and class weights keep the groups in proportion."""
+
+    @abstractmethod
+    def indicators(self, targets: Targets, classes: int) -> "csr_array":
+        """1 where a row has a class."""
+
+    # Fitting.
+
+    @abstractmethod
+    def for_keras(self, targets: Targets) -> Array:
+        """One batch's targets, as the loss takes them."""
+
+    @abstractmethod
+    def starting_bias(self, targets: Targets, classes: int) -> Array:
+        """Of a network's last layer."""
+
+    @abstractmethod
+    def fit_linear(
+        self, estimator: Any, features: Any, targets: Targets, weights: Array | None
+    ) -> tuple[Array, Array]:
+        """The kernel and the bias that one of scikit-learn's linear classifiers finds."""
+
+    @abstractmethod
+    def hinge_errors(self, scores: Array, targets: Targets) -> Array:
+        """How far each score falls short of its margin, which is the squared hinge's gradient."""
+
+    # Choosing on the holdout.
+
+    @abstractmethod
+    def quality(self, measure: str, scores: Array, targets: Targets) -> float:
+        """`self.measure` or "macro_f1", of scores that are not calibrated yet."""
+
+    @abstractmethod
+    def calibration(self, scores: Array, targets: Targets) -> tuple[float, float]:
+        """The factor of the scores that fits the targets best, and its cross-entropy."""
+
+    @abstractmethod
+    def confidence(
+        self, scores: Array, targets: Targets, *, rescale: bool, measure: str
+    ) -> Confidence:
+        """Fit what a model file keeps of its holdout."""
+
+    @abstractmethod
+    def confidence_bytes(self, classes: int) -> int:
+        """The most that this adds to a file."""
+
+    # Answering.
+
+    @abstractmethod
+    def probabilities(self, scores: Array) -> Array:
+        """It may overwrite `scores`."""
+
+    @abstractmethod
+    def scores_of(self, probabilities: Array) -> Array:
+        """The inverse of `probabilities`."""
+
+    @abstractmethod
+    def log_odds(self, scores: Array, label: int) -> Array: ...
+
+    @abstractmethod
+    def answers(
+        self, probabilities: Array, classes: Sequence[str], confidence: Confidence
+    ) -> list[Label]: ...
+
+    # Scoring.
+
+    @abstractmethod
+    def evaluate(
+        self,
+        labels: Sequence[Label],
+        probabilities: Array,
+        classes: list[str],
+        confidence: Confidence,
+    ) -> Scores: ...
+
+    @abstractmethod
+    def record(
+        self, label: Label, answer: Label, probabilities: Array, places: dict[str, int]
+    ) -> Record:
+        """What a run keeps of one row. `places` has each class's place in `probabilities`."""
+
+    @abstractmethod
+    def decisions(self, record: Record) -> list[Record]:
+        """What the model had to decide about that row.
+
+        Each has the class that it is `about` and that one's `probability`, whether the row truly
+        `has` that class, whether the model was `right`, and how `sure` it was of its answer.
+        """
