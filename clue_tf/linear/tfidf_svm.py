@@ -51,7 +51,7 @@ def fit_svm(
         most_a_class = most_weights // _WEIGHTS_A_SPARSE_WEIGHT // classes
         return arrays | sparse_arrays(*sparse_svm(svm, matrix, examples, most_a_class))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        kernel, bias = examples.fit_linear(svm, matrix)
+        kernel, bias = examples.rows.task.fit_svm(svm, matrix, examples.targets, examples.weights)
     return arrays | {"classes.kernel": kernel, "classes.bias": bias}
 
 

@@ -12,7 +12,6 @@ import tensorflow as tf
 from rich.console import Console
 from rich.progress import track
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from clue_tf.layers import kernels
@@ -26,7 +25,6 @@ from clue_tf.text.sequences import Integers, Sequences
 log = logging.getLogger(__name__)
 
 _TOKENS_AT_ONCE = 2048
-_INVERSE_PENALTY = 20
 
 
 @dataclass(frozen=True)
@@ -108,10 +106,9 @@ class FrozenEncoder:
 
 def fit_probe(means: Floats, examples: Examples) -> tuple[Floats, Floats]:
     """The kernel and the bias of a logistic regression."""
-    regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300)
     # With several threads the sums, and so the model, would differ from run to run.
     with (
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        return examples.fit_linear(regression, means)
+        return examples.rows.task.fit_logistic(means, examples.targets, examples.weights)

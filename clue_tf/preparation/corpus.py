@@ -58,9 +58,6 @@ class Examples:
     def indicators(self) -> csr_array:
         return self.rows.task.indicators(self.targets, len(self.classes))
 
-    def fit_linear(self, estimator: Any, features: Any) -> tuple[Floats, Floats]:
-        return self.rows.task.fit_linear(estimator, features, self.targets, self.weights)
-
     @cached_property
     def weights(self) -> Floats | None:
         """How much each row counts in training, with a mean of 1. None if all count alike."""

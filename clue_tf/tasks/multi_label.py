@@ -11,7 +11,7 @@ from clue_tf.confidence import Confidence, thresholds
 from clue_tf.metrics import LEAST_CONSIDERED, Scores, score_sets
 from clue_tf.tasks import label_thresholds
 from clue_tf.tasks.label_calibration import calibrated, fit_link
-from clue_tf.tasks.one_vs_rest import one_vs_rest
+from clue_tf.tasks.one_vs_rest import logistic_regressions, one_vs_rest
 from clue_tf.tasks.task import Array, Record, Task
 
 if TYPE_CHECKING:
@@ -60,11 +60,16 @@ class MultiLabel(Task):
         """From zero, a network's first steps would all go to learning that labels are rare."""
         return self.scores_of((targets.sum(axis=0) + 0.5) / (targets.shape[0] + 1))
 
-    def fit_linear(
-        self, estimator: Any, features: Any, targets: "csr_array", weights: Array | None
+    def fit_svm(
+        self, svm: Any, features: Any, targets: "csr_array", weights: Array | None
     ) -> tuple[Array, Array]:
-        columns, bias = zip(*one_vs_rest(estimator, features, targets, weights), strict=True)
+        columns, bias = zip(*one_vs_rest(svm, features, targets, weights), strict=True)
         return np.stack(columns, axis=1), np.array(bias, np.float32)
+
+    def fit_logistic(
+        self, features: Array, targets: "csr_array", weights: Array | None
+    ) -> tuple[Array, Array]:
+        return logistic_regressions(features, targets, weights)
 
     def hinge_errors(self, scores: Array, targets: "csr_array") -> Array:
         cells, errors = targets.nonzero(), np.maximum(scores + 1, 0)

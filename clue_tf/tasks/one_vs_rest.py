@@ -10,6 +10,9 @@ from clue_tf.tasks.task import Array
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_PENALTY = 1 / 20
+_SCORES_AT_ONCE = 1 << 19
+
 
 def one_vs_rest(
     estimator: Any, features: Any, indicators: "csr_array", weights: Array | None
@@ -22,3 +25,40 @@ def one_vs_rest(
         else:
             estimator.fit(features, has, sample_weight=weights)
             yield estimator.coef_[0].astype(np.float32), float(estimator.intercept_[0])
+
+
+def logistic_regressions(
+    features: Array, indicators: "csr_array", weights: Array | None
+) -> tuple[Array, Array]:
+    """The kernel and the bias. Fitted together, hundreds of classes take a tenth of the time."""
+    from scipy.optimize import minimize
+
+    rows, classes = indicators.shape
+    weights = np.ones(rows, np.float32) if weights is None else weights
+    centre = features.mean(axis=0)
+    spreads, axes = np.linalg.eigh((features - centre).T @ (features - centre))
+    rotated = np.pad((features - centre) @ axes, [(0, 0), (0, 1)], constant_values=1)
+    shares = (indicators.T @ weights + 0.5) / (rows + 1)
+    penalties = np.r_[np.full(len(spreads), _PENALTY), 0].astype(np.float32)[:, None]
+    # In these units the loss curves about equally in all directions, so few steps are needed.
+    curvatures = np.outer(np.r_[spreads.clip(min=0), rows], shares * (1 - shares)) + penalties
+    units, step = (curvatures**-0.5).astype(np.float32), 1 + _SCORES_AT_ONCE // classes
+
+    def objective(parameters: Array) -> tuple[float, Array]:
+        kernel = parameters.reshape(units.shape).astype(np.float32) * units
+        gradient = penalties * kernel
+        loss = np.sum(gradient * kernel, dtype=float) / 2
+        for part in (slice(start, start + step) for start in range(0, rows, step)):
+            scores, truth = (rotated[part] @ kernel).clip(-50, 50), indicators[part].toarray()
+            odds, own = np.exp(scores), weights[part, None]
+            loss += np.sum(own * (np.log1p(odds) - truth * scores), dtype=float)
+            gradient += rotated[part].T @ (own * (odds / (1 + odds) - truth))
+        return loss, (gradient * units).ravel()
+
+    start = np.zeros(units.shape)
+    start[-1] = np.log(shares / (1 - shares)) / units[-1]
+    options = {"maxiter": 60, "maxcor": 5, "ftol": 1e-4}
+    found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options).x
+    fitted = found.reshape(units.shape).astype(np.float32) * units
+    kernel = axes @ fitted[:-1]
+    return kernel, fitted[-1] - centre @ kernel

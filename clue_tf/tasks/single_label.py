@@ -43,16 +43,18 @@ class SingleLabel(Task):
     def starting_bias(self, targets: Array, classes: int) -> Array:
         return np.zeros(classes, np.float32)
 
-    def fit_linear(
-        self, estimator: Any, features: Any, targets: Array, weights: Array | None
+    def fit_svm(
+        self, svm: Any, features: Any, targets: Array, weights: Array | None
     ) -> tuple[Array, Array]:
-        estimator.fit(features, targets, sample_weight=weights)
-        kernel, bias = estimator.coef_.T.astype(np.float32), estimator.intercept_.astype(np.float32)
-        if len(bias) > 1:
-            return kernel, bias
-        # Of two classes, scikit-learn scores only the second. Log-odds are shared between the two.
-        share = 0.5 if hasattr(estimator, "predict_proba") else 1
-        return share * np.hstack([-kernel, kernel]), share * np.r_[-bias, bias]
+        return _kernel_and_bias(svm.fit(features, targets, weights), share_of_two=1)
+
+    def fit_logistic(
+        self, features: Array, targets: Array, weights: Array | None
+    ) -> tuple[Array, Array]:
+        from sklearn.linear_model import LogisticRegression
+
+        regression = LogisticRegression(C=20, max_iter=300).fit(features, targets, weights)
+        return _kernel_and_bias(regression, share_of_two=0.5)
 
     def hinge_errors(self, scores: Array, targets: Array) -> Array:
         rows, errors = np.arange(len(targets)), np.maximum(scores + 1, 0)
@@ -122,6 +124,14 @@ class SingleLabel(Task):
         right, probability = record["label"] == record["predicted"], record["probability"]
         outcome = {"has": right, "right": right, "sure": probability}
         return [{"about": record["predicted"], "probability": probability} | outcome]
+
+
+def _kernel_and_bias(fitted: Any, share_of_two: float) -> tuple[Array, Array]:
+    kernel, bias = fitted.coef_.T.astype(np.float32), fitted.intercept_.astype(np.float32)
+    if len(bias) > 1:
+        return kernel, bias
+    # Of two classes, scikit-learn scores only the second.
+    return share_of_two * np.hstack([-kernel, kernel]), share_of_two * np.r_[-bias, bias]
 
 
 def _cross_entropy(scores: Array, targets: Array) -> float:

@@ -68,10 +68,16 @@ class Task(ABC):
         """Of a network's last layer."""
 
     @abstractmethod
-    def fit_linear(
-        self, estimator: Any, features: Any, targets: Targets, weights: Array | None
+    def fit_svm(
+        self, svm: Any, features: Any, targets: Targets, weights: Array | None
     ) -> tuple[Array, Array]:
-        """The kernel and the bias that one of scikit-learn's linear classifiers finds."""
+        """The kernel and the bias that scikit-learn's `LinearSVC` finds."""
+
+    @abstractmethod
+    def fit_logistic(
+        self, features: Array, targets: Targets, weights: Array | None
+    ) -> tuple[Array, Array]:
+        """The kernel and the bias of a logistic regression over unit vectors."""
 
     @abstractmethod
     def hinge_errors(self, scores: Array, targets: Targets) -> Array:
