@@ -1,10 +1,11 @@
-PYTHON ?= python3
+PYTHON ?=
 DATASET ?= sample
 
 BIN := .venv/bin
 CLUE_TF := $(BIN)/clue-tf
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -rs
 INSTALLED := .venv/installed
+DEVELOPING := .venv/dev-installed
 JUPYTER := .venv/jupyter-installed
 PIP_INSTALL = $(BIN)/python -m pip install --constraint constraints.txt --editable
 
@@ -27,7 +28,7 @@ tune: $(INSTALLED)
 reproduce: $(INSTALLED)
 	$(BIN)/python -m experiments.reproduce $(ARGS)
 
-install: $(INSTALLED)
+install: $(DEVELOPING)
 ifeq ($(GPU),1)
 	$(PIP_INSTALL) '.[dev,onnx,gpu]'
 endif
@@ -35,17 +36,17 @@ endif
 notebook: $(JUPYTER)
 	$(BIN)/jupyter notebook notebooks $(ARGS)
 
-test: $(INSTALLED)
+test: $(DEVELOPING)
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-all: $(INSTALLED)
+test-all: $(DEVELOPING)
 	$(PYTEST) $(ARGS)
 
 # The install for prediction alone, as docs/python.md gives it, in an environment of its own.
 test-light: $(INSTALLED)
 	light=$$(mktemp -d) && trap 'rm -rf "$$light"' EXIT && \
 	$(CLUE_TF) train sample --max-size 50KiB --vectors none --out "$$light/run" && \
-	$(PYTHON) -m venv "$$light" && \
+	$(BIN)/python -m venv "$$light" && \
 	"$$light/bin/pip" install --constraint constraints.txt numpy regex && \
 	"$$light/bin/pip" install --no-deps . && \
 	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pruned.clue && \
@@ -60,18 +61,22 @@ test-notebooks: $(JUPYTER)
 bench: $(INSTALLED)
 	$(BIN)/python -m experiments.bench $(ARGS)
 
-lint: $(INSTALLED)
+lint: $(DEVELOPING)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-format: $(INSTALLED)
+format: $(DEVELOPING)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
 $(INSTALLED): setup.py constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@sh scripts/create-venv.sh $(call quote,$(PYTHON))
+	$(PIP_INSTALL) .
+	touch $@
+
+$(DEVELOPING): $(INSTALLED)
 	$(PIP_INSTALL) '.[dev,onnx]'
 	touch $@
 

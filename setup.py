@@ -20,7 +20,7 @@ setup(
     install_requires=[
         "beautifulsoup4>=4.12,<5",  # TFDS needs it for AG News's Google Drive link
         "filelock>=3.18,<5",
-        "huggingface_hub>=2.0,<3",
+        "huggingface_hub>=0.34,<3",
         "importlib_resources>=6",  # TFDS imports it without declaring it
         "jinja2>=3.1,<4",
         "keras>=3.16,<4",
@@ -31,9 +31,11 @@ setup(
         "openpyxl>=3.1,<4",
         "pandas>=2.2,<4",
         "pooch>=1.8,<2",
+        "psutil>=5.9",
         "pyarrow>=16",
         "pydantic>=2.7,<3",
         "regex>=2024.4",
+        "requests>=2.28,<3",
         "rich>=13.7,<16",
         "safetensors>=0.5,<1",
         "scikit-learn>=1.6,<2",
@@ -42,7 +44,7 @@ setup(
         "tensorflow>=2.22,<2.23",
         "tensorflow-datasets>=4.9.10,<5",
         "threadpoolctl>=3.1,<4",
-        "tokenizers>=1.0,<2",
+        "tokenizers>=0.21,<2",
         "tqdm>=4.66,<5",  # Pooch's progress bar
         "typer>=0.20,<1",
     ],

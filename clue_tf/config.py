@@ -108,7 +108,7 @@ class Config(
                 raise ClueError(f"Unknown setting {key!r}. The nearest are {nearest(key, fields)}.")
             if isinstance(value, os.PathLike):
                 settings[key] = os.fspath(value)
-            elif key == "text_columns" and isinstance(value, str):
+            elif key == "text_columns" and isinstance(value, str | int):
                 settings[key] = (value,)
             elif value in ("auto", "none") and key not in ("vectors", "label_column", "encoder"):
                 settings[key] = None

@@ -3,6 +3,7 @@
 import logging
 import os
 import tarfile
+import time
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -12,6 +13,12 @@ from tempfile import TemporaryDirectory
 from clue_tf.errors import ClueError
 
 log = logging.getLogger(__name__)
+
+_TRIES, _SECONDS_BETWEEN_TRIES, _SECONDS_OF_SILENCE = 3, 1.0, 30
+
+
+def is_cached(name: str) -> bool:
+    return (_cache() / name).is_dir()
 
 
 def cached_download(
@@ -24,7 +31,7 @@ def cached_download(
     """
     import pooch
 
-    cache = Path(os.environ.get("CLUE_CACHE") or pooch.os_cache("clue_tf")).expanduser()
+    cache = _cache()
     if (cache / name).is_dir():
         return cache / name
     log.info("Downloading %s", url)
@@ -32,7 +39,7 @@ def cached_download(
         cache.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=cache, prefix=".partial-") as scratch:
             download, folder = Path(scratch, "download"), Path(scratch, name)
-            pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16)(url, download, None)
+            _download(url, download)
             if sha256 and pooch.file_hash(download) != sha256:
                 raise ValueError("its SHA-256 checksum is not the published one")
             folder.mkdir()
@@ -44,3 +51,26 @@ def cached_download(
     except (OSError, ValueError) as error:
         raise ClueError(f"Could not download {url}: {error}. {by_hand}") from error
     return cache / name
+
+
+def _cache() -> Path:
+    import pooch
+
+    return Path(os.environ.get("CLUE_CACHE") or pooch.os_cache("clue_tf")).expanduser()
+
+
+def _download(url: str, file: Path) -> None:
+    import pooch
+    from requests import RequestException
+
+    options = {"progressbar": True, "chunk_size": 1 << 16, "timeout": _SECONDS_OF_SILENCE}
+    for tried in range(1, _TRIES + 1):
+        try:
+            pooch.HTTPDownloader(**options)(url, file, None)
+            return
+        except RequestException as error:
+            status = 500 if error.response is None else error.response.status_code
+            if tried == _TRIES or (status < 500 and status != 429):
+                raise
+            log.warning("The download failed (%s). Trying again.", type(error).__name__)
+            time.sleep(tried * _SECONDS_BETWEEN_TRIES)

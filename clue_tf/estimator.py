@@ -1,7 +1,10 @@
 """The scikit-learn interface."""
 
+import logging
 import os
+from dataclasses import replace
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,20 +16,24 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from clue_tf.config import Config
-from clue_tf.datasets.corpus import Columns, Rows
-from clue_tf.errors import ClueError
+from clue_tf.datasets.columnar import is_frame
+from clue_tf.datasets.corpus import Columns, Request, Rows
+from clue_tf.datasets.table import Table
+from clue_tf.errors import ClueError, listing
 from clue_tf.estimator_labels import Values, form_of, names_of
 from clue_tf.files import write_bytes
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import with_encoder
-from clue_tf.preparation.split import Split
+from clue_tf.preparation.split import Split, request_of
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, checked_texts, load
 from clue_tf.training import trainer
 
+log = logging.getLogger(__name__)
+
 
 class ClueClassifier(ClassifierMixin, BaseEstimator):
-    """Trains as `clue-tf train` does, on a list or a column of texts.
+    """Trains as `clue-tf train` does, on a list or a column of texts, or on a DataFrame.
 
     The parameters are the settings of docs/settings.md, and None leaves one to the recipe.
     `random_state` is the setting `seed`, and the dictionary `settings` holds any others.
@@ -43,8 +50,8 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         vectors: str | None = None,
         num_clusters: int | None = None,
         num_layers: int | None = None,
-        class_weight: str | None = None,
-        random_state: int | None = None,
+        class_weight: str | dict[Any, float] | None = None,
+        random_state: int | np.random.RandomState | None = None,
         settings: dict[str, Any] | None = None,
         encoder: str | None = None,
     ) -> None:
@@ -65,8 +72,14 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         """
         settings = self._settings()
         config = Config.from_recipe(**settings)
+        if config.label_map:
+            raise ClueError("label_map is for `train`. Rename the labels in y instead.")
         form = form_of(y, config.multi_label)
-        classes, rows = _rows(X, form.read(y), form, sample_weight)
+        texts, columns = _texts_and_columns(X, request_of(config))
+        classes, rows = _rows(
+            texts, values := form.read(y), form, self._weights(values, sample_weight)
+        )
+        rows = replace(rows, columns=replace(columns, multi_label=rows.columns.multi_label))
         corpus = with_encoder(Corpus(Split.of(rows, config), settings))
         corpus.config.warn_of_unused(settings)
         # The file's bytes are what a pickle keeps, since later releases promise to read them.
@@ -78,13 +91,13 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         """The labels, in the form in which `fit` was given them."""
         check_is_fitted(self)
-        return self._form.answers(self._classifier.predict(_texts(X)), self.classes_)
+        return self._form.answers(self._classifier.predict(_column(X)), self.classes_)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_` for each text."""
         check_is_fitted(self)
         model = self._classifier
-        found = pd.DataFrame(model.predict_proba(_texts(X)), columns=model.labels, dtype=float)
+        found = pd.DataFrame(model.predict_proba(_column(X)), columns=model.labels, dtype=float)
         # The model does not know a column of `y` that was 0 in every row.
         found = found.reindex(columns=names_of(self.classes_), fill_value=0.0)
         return self._form.probabilities(found.to_numpy(copy=True))
@@ -118,25 +131,51 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
     def _classifier(self) -> Classifier:
         return load(self._model_file)
 
+    def _weights(self, values: list[Any], sample_weight: Any) -> Any:
+        """With a dictionary of class weights, a row counts as much as its weightiest class."""
+        if not isinstance(self.class_weight, dict):
+            return sample_weight
+        if absent := self.class_weight.keys() - {value for row in values for value in row or ()}:
+            log.warning("No row has these classes of class_weight: %s.", listing(map(str, absent)))
+        of_classes = [
+            max((self.class_weight.get(x, 1) for x in row or ()), default=1) for row in values
+        ]
+        check_consistent_length(of_classes, sample_weight)
+        return np.multiply(of_classes, 1 if sample_weight is None else column_or_1d(sample_weight))
+
     def _settings(self) -> dict[str, Any]:
         named = self.get_params()
-        others, named["seed"] = named.pop("settings") or {}, named.pop("random_state")
+        others, seed = named.pop("settings") or {}, named.pop("random_state")
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31)
+        is_large = isinstance(seed, Integral) and 2**31 <= int(seed) < 2**32
+        named["seed"] = int(seed) - 2**31 if is_large else seed
+        if isinstance(self.class_weight, dict):
+            del named["class_weight"]
         given = {key: value for key, value in named.items() if value is not None}
         return {"baseline": False} | others | given
 
 
-def _texts(X: Any) -> list[str]:
+def _column(X: Any) -> Any:
     """A table of one column, as a `ColumnTransformer` gives, counts as that column."""
-    is_one_column = getattr(X, "shape", ())[1:] == (1,)
-    texts = list(np.asarray(X, object)[:, 0] if is_one_column else checked_texts(X))
+    return np.asarray(X, object)[:, 0] if getattr(X, "shape", ())[1:] == (1,) else X
+
+
+def _texts_and_columns(X: Any, request: Request) -> tuple[list[str], Columns]:
+    if is_frame(X := _column(X)):
+        table = Table(X, request)
+        texts = [text for _, text in table.texts()]
+        return texts, Columns(request.columns.field, table.text_columns)
+    texts = list(checked_texts(X, Columns()))
     for position, text in enumerate(texts):
         if not isinstance(text, str):
             raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
-    return texts
+    return texts, Columns()
 
 
-def _rows(X: Any, values: list[Any], form: Values, sample_weight: Any) -> tuple[NDArray[Any], Rows]:
-    texts = _texts(X)
+def _rows(
+    texts: list[str], values: list[Any], form: Values, sample_weight: Any
+) -> tuple[NDArray[Any], Rows]:
     weights = np.ones(len(texts)) if sample_weight is None else column_or_1d(sample_weight)
     check_consistent_length(texts, values, weights)
     if not np.all(np.isfinite(weights) & (weights >= 0)):

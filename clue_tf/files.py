@@ -2,44 +2,90 @@
 
 import gzip
 import json
+import logging
 import os
 import re
 import sys
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from io import TextIOWrapper
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from clue_tf.errors import ClueError
 from clue_tf.limits import LONGEST_TEXT
 
+log = logging.getLogger(__name__)
+
 STANDARD_INPUT = Path("-")
+
+_LINES_TO_TELL = 50
 
 
 def display_name(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-def read_lines(path: Path, encoding: str = "utf-8", *, advice: str = "") -> Iterator[str]:
-    """Yield the lines of a text file, a gzipped one or standard input, with their line ends.
+def content_suffix(path: Path) -> str:
+    """That of the file itself, or of the one that is packed in it."""
+    if path.suffix.lower() == ".zip":
+        with _reading(path), ZipFile(path) as archive:
+            return Path(_only_member(path, archive)).suffix.lower()
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[Any]:
+    """A file, a gzipped one, the one file in a zip archive, or standard input."""
+    with _reading(path), ExitStack() as stack:
+        if path == STANDARD_INPUT:
+            yield stack.enter_context(open(sys.stdin.fileno(), "rb", closefd=False))
+        elif path.suffix.lower() == ".zip":
+            archive = stack.enter_context(ZipFile(path))
+            yield stack.enter_context(archive.open(_only_member(path, archive)))
+        else:
+            opener = gzip.open if path.suffix.lower() == ".gz" else open
+            yield stack.enter_context(opener(path, "rb"))
+
+
+def _only_member(path: Path, archive: ZipFile) -> str:
+    names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+    if len(names) != 1:
+        raise ClueError(f"{path} holds {len(names)} files, not one. Unzip it, and name the files.")
+    if archive.getinfo(names[0]).flag_bits & 1:
+        raise ClueError(f"{path} has a password. Unzip it first.")
+    return names[0]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, BadZipFile, NotImplementedError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise ClueError(f"Cannot read {display_name(path)}: {reason}.") from error
+
+
+def read_lines(
+    path: Path, encoding: str = "utf-8", *, advice: str = "", longest: int | None = None
+) -> Iterator[str]:
+    """Yield the lines of whatever `open_bytes` opens, with their line ends.
 
     `advice` is added to the message when the bytes are not in `encoding`.
     """
-    name = display_name(path)
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    name, longest = display_name(path), longest or LONGEST_TEXT
     try:
-        if path == STANDARD_INPUT:
-            file = open(sys.stdin.fileno(), encoding=encoding, newline="", closefd=False)  # noqa: SIM115
-        else:
-            file = opener(path, "rt", encoding=encoding, newline="")
-        with file:
-            for number, line in enumerate(iter(partial(file.readline, LONGEST_TEXT + 1), ""), 1):
-                if len(line) > LONGEST_TEXT:
+        with open_bytes(path) as stream, TextIOWrapper(stream, encoding, newline="") as file:
+            pieces = iter(partial(file.readline, longest + 1), "")
+            for number, line in enumerate(_whole_lines(pieces, longest), 1):
+                if len(line) > longest:
                     raise ClueError(
-                        f"{name}, line {number}, is over the limit of {LONGEST_TEXT:,} characters."
+                        f"{name}, line {number}, is over the limit of {longest:,} characters."
                     )
                 if line := line.removeprefix("\ufeff"):  # joined files repeat the mark
                     yield line
@@ -47,9 +93,25 @@ def read_lines(path: Path, encoding: str = "utf-8", *, advice: str = "") -> Iter
         raise ClueError(f"{name} is not {encoding} text. Save it as UTF-8{advice}.") from error
     except LookupError as error:
         raise ClueError(f"Unknown encoding {encoding!r}. Try cp1252 or utf-16.") from error
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise ClueError(f"Cannot read {name}: {reason}.") from error
+
+
+def _whole_lines(pieces: Iterator[str], longest: int) -> Iterator[str]:
+    """A lone carriage return is part of a text, unless the file ends its lines that way."""
+    top = [*islice(pieces, 1)]
+    if top and top[0].endswith("\r"):
+        top += islice(pieces, _LINES_TO_TELL)
+        ends_in_line_feed = len(top) <= _LINES_TO_TELL and top[-1].endswith("\n")
+        if 2 * sum(piece.endswith("\r") for piece in top) >= len(top) and not ends_in_line_feed:
+            yield from chain(top, pieces)
+            return
+    begun, size = [], 0
+    for piece in chain(top, pieces):
+        begun.append(piece)
+        if not piece.endswith("\r") or (size := size + len(piece)) > longest:
+            yield "".join(begun)
+            begun, size = [], 0
+    if begun:
+        yield "".join(begun)
 
 
 @contextmanager
@@ -76,6 +138,17 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def write_table(path: Path, table: Any, **options: Any) -> None:
+    """For a table that grows. Windows cannot replace it while a spreadsheet has it open."""
+    try:
+        with replacing(path) as temporary:
+            table.to_csv(temporary, index=False, **options)
+    except ClueError as error:
+        if not (isinstance(error.__cause__, PermissionError) and path.exists()):
+            raise
+        log.warning("%s is open in another program, so it lacks the latest rows.", path)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

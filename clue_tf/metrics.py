@@ -1,9 +1,12 @@
 """Scores of predicted labels against true ones."""
 
 import logging
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from unicodedata import normalize
 
 import numpy as np
 
@@ -122,6 +125,18 @@ def _cells(matrix: "csr_array", rows: Any, columns: Any) -> np.ndarray:
 def warn_of_unseen(truth: Iterable[str], labels: Sequence[str]) -> None:
     if unseen := sorted(set(truth) - set(labels)):
         log.warning("The model was not trained on %s: those rows count as wrong.", listing(unseen))
+    spelled = {spelling_of(label): label for label in labels}
+    if alike := [f"{x}={spelled[spelling_of(x)]}" for x in unseen if spelling_of(x) in spelled]:
+        log.warning(
+            "Some seem to be other spellings. --label-map renames them: %s.", listing(alike)
+        )
+
+
+def spelling_of(label: str) -> str:
+    """The same for labels that differ only in case, spacing or how a number is written."""
+    with suppress(ValueError):
+        return str(float(label))
+    return re.sub(r"[\s_-]+(?=\w)(?<!^-)", " ", normalize("NFKC", label).casefold()).strip(" .'\"")
 
 
 def abstention(

@@ -27,6 +27,19 @@ def _in_seconds(value: Any) -> Any:
     raise ValueError("write a duration such as 90s, 10m or 1.5h")
 
 
+def _as_mapping(value: Any) -> Any:
+    if isinstance(value, str):
+        value = value.split(",")
+    if isinstance(value, list):
+        if not all("=" in str(each) for each in value):
+            raise ValueError("write OLD=NEW for each label")
+        value = dict(str(each).split("=", 1) for each in value)
+    if not isinstance(value, dict):
+        return value
+    return {str(old).strip(): "" if new is None else str(new).strip() for old, new in value.items()}
+
+
+Column = Annotated[str, Field(coerce_numbers_to_str=True)]  # a name or a number
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -37,13 +50,16 @@ class Group(BaseModel):
 class SourceSettings(Group):
     recipe: Literal["default", "paper"] = "default"
     field: Literal["title", "body", "both"] = "both"
-    text_columns: tuple[str, ...] = ()
-    label_column: str | None = None
+    text_columns: tuple[Column, ...] = ()
+    label_column: Column | None = None
     multi_label: bool | None = None
     label_separator: Annotated[str, Field(min_length=1)] | None = None
     empty_is_unlabelled: bool = False
+    label_map: Annotated[dict[str, str] | None, BeforeValidator(_as_mapping)] = None
+    header: bool = True
     encoding: str = "utf-8"
     split: Literal["official", "80-20"] = "official"
+    test_by: Literal["hash", "shuffle"] = "hash"
     max_rows: PositiveInt | None = None
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.1
     holdout_by: Literal["hash", "shuffle"] = "hash"
@@ -52,6 +68,7 @@ class SourceSettings(Group):
 
 
 class TokenSettings(Group):
+    tokenizer_version: Annotated[int, Field(ge=1, le=2)] = 2
     mask_numbers: bool = False
     keep_punctuation: bool = True
     drop_stop_words: bool = False

@@ -17,6 +17,7 @@ def start_tensorflow() -> None:
             '"spawn" method, or fork before you load or train this model.'
         )
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of the card
     # A pool for tensors: malloc would hand each step's large ones back to the system.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":

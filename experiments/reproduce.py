@@ -81,6 +81,7 @@ def matrix(*, full: bool) -> Iterator[tuple[str, str, int]]:
 def run_cell(name: str, model: str, seed: int, options: argparse.Namespace) -> dict:
     task = TASKS[name]
     arguments = [task.source, f"--field={task.field}", f"--model={model}", "--recipe=paper"]
+    arguments.append("--set=test_by=shuffle")  # as the finished cells were measured
     if not options.full:
         arguments += ["--set=batch_size=64", f"--time-limit={task.minutes}m"]
         arguments += [f"--vectors={MINILM}"] * (model != "text-gcn")
@@ -102,7 +103,7 @@ def run_cell(name: str, model: str, seed: int, options: argparse.Namespace) -> d
 def statistics(name: str) -> list[int]:
     """Table 1's columns, for the copy of the data that is at hand."""
     task = TASKS[name]
-    data = clue_tf.prepare(task.source, field=task.field, recipe="paper")
+    data = clue_tf.prepare(task.source, field=task.field, recipe="paper", test_by="shuffle")
     whole = data.corpus.with_holdout()
     counts = (len(data.labels), len(whole.train), len(whole.split.test))
     return [*counts, len(whole.vocabulary.words), round(float(np.mean(whole.train.tokens.lengths)))]

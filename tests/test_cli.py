@@ -22,7 +22,7 @@ def test_training_reports_progress_and_ends_with_a_summary(toy_run):
     _, out, err = toy_run.result
     assert "on CPU in float32, XLA off" in err
     for word in ("holdout", "left", "classification", "cluster", "reconstruction", "kl"):
-        assert word in err.splitlines()[2]
+        assert word in err.splitlines()[4]
     assert out.split()[:5] == ["class", "precision", "recall", "F1", "rows"]
     assert f"predict {toy_run.folder}" in out.splitlines()[-1]
 
@@ -203,7 +203,8 @@ def test_output_to_a_full_device_is_one_message(verb):
     command = [PROGRAM, verb, RELEASED / "1" / "tfidf.clue", RELEASED / "1" / "test.csv"]
     with Path("/dev/full").open("w") as full:
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, done.stderr.count("\n"), "No space" in done.stderr) == (2, 1, True)
+    [message] = (line for line in done.stderr.splitlines() if not line.startswith("Read "))
+    assert (done.returncode, "No space" in message) == (2, True)
 
 
 @pytest.mark.parametrize("name", ["metrics.json", "config.json", "inputs.json"])

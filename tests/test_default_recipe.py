@@ -196,4 +196,4 @@ def test_without_vectors_the_linear_path_learns_from_parts_of_words(tmp_path):
     data = write_csv(tmp_path / "a.csv", [("text", "label"), *rows])
     run = clue_tf.train(data, out=tmp_path, **TINY | {"max_steps": 1, "model": "clue-baseline"})
     assert clue_tf.load(run).predict(["fußballspiel", "nordwindes"]) == ["sport", "weather"]
-    assert SavedModel.read(run / "model.clue").requires == ("character-ngrams",)
+    assert "character-ngrams" in SavedModel.read(run / "model.clue").requires

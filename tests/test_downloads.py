@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import socket
 import tarfile
 import zipfile
 from dataclasses import replace
@@ -9,11 +10,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from clue_tf import ClueError
+from clue_tf import ClueError, downloads
 from clue_tf.datasets.catalog import CATALOG
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sources import read_test_rows, read_training_rows
 from clue_tf.text.vectors import glove, load_vectors
+from tests.helpers import write_csv
 
 PAGE = b"<!doctype html><title>Sign in to use this network</title>"
 ROWS = {"train": 2, "test": 1}
@@ -39,6 +41,11 @@ FAULTS = {
     "web page": lambda good: (PAGE, None),
     "empty": lambda good: (b"", None),
 }
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(downloads, "_SECONDS_BETWEEN_TRIES", 0)
 
 
 def publish(monkeypatch, name, **changes):
@@ -92,7 +99,12 @@ def test_the_wrong_archive_is_refused(served, sha256, message, server, cache, mo
 @pytest.mark.parametrize("fault", FAULTS)
 def test_r8_is_converted_from_its_text_files(fault, server, cache, monkeypatch):
     good = b"earn\tprofits are up\nship\tthe port is shut\n"
-    publish(monkeypatch, "r8", split_files=server.url("/{}.txt"))
+    publish(
+        monkeypatch,
+        "r8",
+        split_files=server.url("/{}.txt"),
+        split_sha256={"train": hashlib.sha256(good).hexdigest()},
+    )
     server.serve("/train.txt", *FAULTS[fault](good))
     with pytest.raises(ClueError, match="CLUE_DATA"):
         read_training_rows("r8", Request())
@@ -118,3 +130,33 @@ def test_glove_is_downloaded_and_checked(fault, server, cache, monkeypatch):
 
     server.serve("/glove.zip", good)
     assert load_vectors("glove", ["cat"], np.ones(1), 300).matrix.tolist() == [[1, 2, 3]]
+
+
+def test_a_download_that_breaks_off_is_tried_again(server, monkeypatch):
+    url = server.serve("/data.tgz", ARCHIVE[:9], len(ARCHIVE))
+    publish(monkeypatch, "dbpedia", archive=url, sha256=DIGEST)
+    monkeypatch.setattr(downloads.time, "sleep", lambda _: server.serve("/data.tgz", ARCHIVE))
+    assert (len(read_training_rows("dbpedia", Request())), len(server.requests)) == (2, 2)
+
+
+def test_a_server_that_never_answers_is_given_up(monkeypatch):
+    monkeypatch.setattr(downloads, "_SECONDS_OF_SILENCE", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        publish(monkeypatch, "dbpedia", archive=f"http://127.0.0.1:{silent.getsockname()[1]}/")
+        with pytest.raises(ClueError, match="timed out"):
+            read_training_rows("dbpedia", Request())
+
+
+def test_a_cached_archive_comes_before_tfds(cache, monkeypatch):
+    write_csv(cache / "ag_news" / "train.csv", [(1, "Head", "body")])
+    monkeypatch.setattr("clue_tf.datasets.sources.read_tfds", pytest.fail)
+    assert read_training_rows("ag_news", Request()).texts == ["Head body"]
+
+
+def test_every_download_with_a_published_digest_has_it():
+    unchecked = [
+        name
+        for name, each in CATALOG.items()
+        if (each.archive and not each.sha256) or (each.split_files and len(each.split_sha256) < 2)
+    ]
+    assert unchecked == ["amazon_review_full"]

@@ -110,3 +110,17 @@ def test_rows_without_a_label_or_a_weight_are_no_class():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ClueClassifier("tfidf-linear").fit(*arguments)
+
+
+def test_it_takes_scikit_learns_seeds_and_class_weights():
+    for seed in (np.random.RandomState(0), 2**32 - 1, np.int64(7)):
+        assert (
+            ClueClassifier("tfidf-linear", random_state=seed)
+            .fit(TEXTS, LABELS)
+            .score(TEXTS, LABELS)
+            == 1
+        )
+    texts = [*TEXTS, *(f"kiwi kiwi {n}" for n in range(60))]
+    labels = [*LABELS, *["fruit"] * 40, *["sport"] * 20]
+    fitted = ClueClassifier("tfidf-linear", class_weight={"sport": 9}).fit(texts, labels)
+    assert fitted.predict(["kiwi kiwi"]) == ["sport"]

@@ -152,7 +152,7 @@ def test_a_late_cell_that_is_no_flag_is_named(tmp_path):
 def test_test_rows_are_read_as_the_training_rows_were(tmp_path):
     several = write_csv(tmp_path / "a.csv", [("text", "tag"), ("x", "a;b"), ("y", "a")])
     single = write_csv(tmp_path / "b.csv", [("text", "tag"), ("x", "a"), ("y", "b")])
-    like = Request.like(read(several, separator=";").columns, Columns(), "utf-8")
+    like = Request().like(read(several, separator=";").columns)
     assert read_test_rows(str(several), like).labels == [("a", "b"), ("a",)]
     assert read_test_rows(str(single), like).labels == [("a",), ("b",)]
     lists = saved(tmp_path, "csv", FORMS["lists"])

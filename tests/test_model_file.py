@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import clue_tf
-from clue_tf.model_file import container, saved_model
+from clue_tf.model_file import container
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.tokenizer import Tokenizer
 from experiments.parts import without
@@ -65,7 +65,7 @@ def test_texts_come_in_any_sequence(model):
 
 @pytest.mark.parametrize(
     ("texts", "message"),
-    [("one", "not one string"), (["a", None], "Text 1 is None"), (pd.DataFrame(["a"]), "table")],
+    [("one", "not one string"), (["a", None], "Text 1 is None"), (np.array([["a"]]), "matrix")],
 )
 def test_what_is_not_a_list_of_texts_is_refused(model, texts, message):
     with pytest.raises(TypeError, match=message):
@@ -105,19 +105,20 @@ def test_arrays_that_do_not_fit_are_noticed_on_loading(saved, tmp_path):
         clue_tf.load(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("module", "version"), [(container, "FORMAT_VERSION"), (saved_model, "TOKENIZER_VERSION")]
-)
-def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path, monkeypatch, module, version):
+@pytest.mark.parametrize("newer", ["format", "tokenizer"])
+def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path, monkeypatch, newer):
     with monkeypatch.context() as later:
-        later.setattr(module, version, 99)
-        replace(saved, requires=tuple(container.UNDERSTOOD)).write(tmp_path / "model.clue")
-    with pytest.raises(clue_tf.ClueError, match=r"version 99.*Upgrade"):
+        if newer == "format":
+            later.setattr(container, "FORMAT_VERSION", 99)
+        else:
+            saved = replace(saved, tokenizer=Tokenizer(version=99))
+        saved.write(tmp_path / "model.clue")
+    with pytest.raises(clue_tf.ClueError, match=r"[ -]99.*Upgrade"):
         clue_tf.load(tmp_path)
 
 
 def test_only_a_file_that_requires_something_is_version_2(saved):
-    saved = replace(without(saved, "linear"), requires=())
+    saved = replace(without(saved, "linear"), requires=(), tokenizer=Tokenizer())
     requiring = replace(saved, requires=tuple(container.UNDERSTOOD))
     assert (saved.as_stored().format_version, requiring.as_stored().format_version) == (1, 2)
     assert requiring.as_stored().requires == requiring.requires

@@ -169,3 +169,12 @@ def test_the_holdout_stays_when_a_tenth_more_rows_arrive_in_any_order(rows_a_cla
     first = holdout(range(9000))
     assert holdout(rng.permutation(9000)) == first
     assert len(holdout(rng.permutation(9900)) & first) >= kept * len(first)
+
+
+def test_the_80_20_split_does_not_depend_on_the_order_of_the_rows(tmp_path):
+    rows = [*toy_rows(90)]
+    copies = (
+        write_csv(tmp_path / f"{step}.csv", [("text", "label"), *rows[::step]]) for step in (1, -1)
+    )
+    first, second = (clue_tf.prepare(copy, split="80-20").corpus.split.test for copy in copies)
+    assert sorted(first.texts) == sorted(second.texts)

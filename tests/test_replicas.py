@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 from numpy.testing import assert_allclose
@@ -61,6 +62,19 @@ def test_two_replicas_take_the_steps_of_one_device(toy_csv, tmp_path, alone):
     ((_, err, code),) = finish(start(toy_csv, tmp_path, "--set=replicas=2"))
     assert code == 0, err
     assert_same_model(tmp_path, alone)
+
+
+@pytest.mark.slow
+def test_three_replicas_round_the_batch_up_though_the_source_started_tensorflow(toy_csv, tmp_path):
+    program = f"""
+import clue_tf, tensorflow as tf
+from clue_tf.datasets import sources
+read = sources.read_file
+sources.read_file = lambda *arguments: tf.constant(1) + 1 and read(*arguments)  # as TFDS does
+clue_tf.train({str(toy_csv)!r}, out={str(tmp_path)!r}, replicas=3, **{EXACT})
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert json.loads((tmp_path / "metrics.json").read_text())["device"] == "CPU × 3"
 
 
 @pytest.mark.slow

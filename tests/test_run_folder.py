@@ -139,3 +139,18 @@ def test_the_next_run_removes_the_scratch_files_of_a_killed_one_and_no_others(to
     assert run_cli("train", toy_csv, SVM, "--out", old, "--overwrite").code == 0
     kept = {".original", ".my-notes.test.jsonl", ".0123abcd.notes"}
     assert {each.name for each in old.glob(".*")} == kept
+
+
+def test_a_history_that_windows_keeps_open_does_not_stop_the_run(
+    toy_csv, tmp_path, monkeypatch, caplog
+):
+    def replace(path, target):
+        if target.name == "history.csv" and target.exists():
+            raise PermissionError(13, "Access is denied")
+        return usual(path, target)
+
+    usual = type(tmp_path).replace
+    monkeypatch.setattr(type(tmp_path), "replace", replace)
+    run = clue_tf.train(toy_csv, out=tmp_path, max_size="1KiB", vectors="none", refinements=0)
+    assert (run / "metrics.json").exists()
+    assert "history.csv is open in another program" in caplog.text

@@ -26,6 +26,7 @@ def clue_data(tmp_path, monkeypatch):
 
 
 def test_the_sample_is_whole_balanced_and_without_repeats(caplog):
+    caplog.set_level("WARNING", "clue_tf")
     train, test = read("sample"), sources.read_test_rows("sample", Request())
     assert Counter(train.labels) == dict.fromkeys(CATALOG["sample"].classes, 140)
     assert len(set(train.texts + test.texts)) == sum(CATALOG["sample"].rows.values())

@@ -95,7 +95,8 @@ def test_rows_without_a_label_are_kept_apart_and_counted_in_a_test_file(tmp_path
         (b"PK", {"name": "data.xlsx"}, "as an Excel workbook"),
         (b"PAR1", {"name": "data.parquet"}, "as Parquet"),
         ('{"text": "a"}\n{"text": \n', {"name": "data.jsonl"}, "line 2, is not one whole JSON"),
-        ('[{"text": "a"}]', {"name": "data.json"}, "line 1, is not one whole JSON"),
+        ('[\n{"text": "a"},\n', {"name": "data.json"}, "line 2, is not one whole JSON"),
+        ('["a", "b"]', {"name": "data.json"}, "row 1 is no JSON object"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {"name": "data.csv.gz"}, "Cannot read"),
     ],
 )

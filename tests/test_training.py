@@ -1,6 +1,7 @@
 """Whole runs: through `fit` as a researcher calls it, and through the trainer."""
 
 import json
+import os
 import subprocess
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from clue_tf.config import Config
 from clue_tf.engine import devices
 from clue_tf.engine.schedule import Schedule
 from clue_tf.runs.recorder import Recorder
+from clue_tf.startup import start_tensorflow
 from clue_tf.training import trainer
 from tests.helpers import every_network
 
@@ -129,3 +131,15 @@ def test_an_unused_nvidia_card_is_pointed_out(
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     devices.warn_of_unused_card()
     assert ("make install GPU=1" in caplog.text) is warns
+
+
+def test_a_gpus_memory_grows_as_it_is_needed(monkeypatch):
+    monkeypatch.delenv("TF_FORCE_GPU_ALLOW_GROWTH", raising=False)
+    start_tensorflow()
+    assert os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
+
+
+def test_the_memory_is_known_without_posix(monkeypatch):
+    monkeypatch.delattr(os, "sysconf")
+    with pytest.raises(clue_tf.ClueError, match="this machine has"):
+        devices.check_memory("It", 2**60, "")

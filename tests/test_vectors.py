@@ -1,5 +1,6 @@
 import json
 import logging
+import shutil
 
 import ml_dtypes
 import numpy as np
@@ -9,9 +10,9 @@ from safetensors.numpy import save_file
 
 import clue_tf
 from clue_tf.text import vectors
-from tests.helpers import TINY, run_cli
+from tests.helpers import TINY, free_port, run_cli
 
-PIECES = ["[UNK]", "play", "##ing", "cat", "dog", "п", "##р", "##и"]
+PIECES = ["[UNK]", "play", "##ing", "cat", "dog", "п", "##р", "##и", "Paris", "हिंदी", "##ों"]
 TABLE = np.random.default_rng(0).normal(size=(len(PIECES), 6)).astype(np.float32)
 
 
@@ -52,8 +53,16 @@ def model_folder(tmp_path):
         "\ufeffcat\t1\t2\r\n\r\ndog\t3e0\t4.0",
         "Cat 8 8\ncat 1 2\nDog 3 4\nDOG 9 9\n",
         "cat food 7 7\ncat 1 2\n. . . 5 5\ndog 3 4\n",
+        "cat 9 7 7\ncat 1 2\ndog 66 5 5\ndog 3 4\ncow 0 0\n",
     ],
-    ids=["GloVe", "word2vec and fastText", "Windows", "cased", "entries with spaces"],
+    ids=[
+        "GloVe",
+        "word2vec and fastText",
+        "Windows",
+        "cased",
+        "entries with spaces",
+        "with numbers",
+    ],
 )
 def test_a_text_file_is_read_and_its_coverage_reported(tmp_path, content, caplog):
     with caplog.at_level(logging.INFO, "clue_tf"):
@@ -100,6 +109,51 @@ def test_a_wide_table_is_narrowed_and_may_be_bfloat16(model_folder):
     found = load(model_folder, ["playing", "cat", "dog", "play"], width=2)
     assert found.matrix.shape == (4, 2)
     assert found.matrix.std() == pytest.approx(0.35)
+
+
+def test_a_cased_table_and_one_in_hindi_are_read(model_folder):
+    assert load(model_folder, ["paris", "cat"]).whole.all()
+    words, _ = vectors.with_unseen_words(str(model_folder), ["cat"], 6, pieces=True)
+    assert {"paris", "हिंदी", "##ों"} <= {*words}
+
+
+@pytest.mark.parametrize("layout", ["model2vec", "modernbert", "shards"])
+def test_other_layouts_give_the_same_vectors(model_folder, layout):
+    words, file = ["playing", "cat", "dog", "play"], model_folder / "model.safetensors"
+    expected, order = load(model_folder, words).matrix, np.arange(len(TABLE))[::-1].copy()
+    weights = np.linspace(1, 2, len(TABLE), dtype="f")
+    tensors = {"model.embeddings.tok_embeddings.weight": TABLE}
+    if layout == "model2vec":
+        tensors = {
+            "embeddings": (TABLE / weights[:, None])[order],
+            "mapping": order,
+            "weights": weights,
+        }
+    save_file(tensors, file)
+    if layout == "shards":
+        shards = {"head.weight": "absent.safetensors"} | dict.fromkeys(tensors, "two.safetensors")
+        file.rename(model_folder / "two.safetensors")
+        file.with_name(f"{file.name}.index.json").write_text(json.dumps({"weight_map": shards}))
+    found = load(model_folder, words).matrix
+    assert_allclose(found @ found.T, expected @ expected.T, atol=1e-5)
+
+
+def test_the_revision_of_a_cached_model_is_recorded(model_folder, tmp_path_factory, monkeypatch):
+    model = tmp_path_factory.mktemp("hub") / "models--someone--tiny"
+    shutil.copytree(model_folder, model / "snapshots" / ("a" * 40))
+    (model / "refs").mkdir()
+    (model / "refs" / "main").write_text("a" * 40)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(model.parent))
+    assert load("someone/tiny", ["cat", "dog"]).revision == "a" * 40
+
+
+def test_a_hub_that_refuses_connections_is_asked_once(monkeypatch):
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda *_: f"http://127.0.0.1:{free_port()}/")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", pytest.fail)
+    assert ("refused" in load("auto", ["cat"]).note, waits) == (True, [])
 
 
 def test_auto_is_for_english_alone(model_folder, monkeypatch, caplog):

@@ -17,7 +17,7 @@ Ranking = list[tuple[str, float]]  # labels and their probabilities, likeliest f
 
 
 class Answer(NamedTuple):
-    id: str | None
+    ids: list[str]
     text: str
     given: Ranking
     top: Ranking  # whether they are given or not
@@ -77,15 +77,15 @@ def _ranked_objects(ranking: Ranking) -> list[dict[str, object]]:
 
 
 class CsvWriter:
-    def __init__(self, layout: OneLabel, top_k: int, *, with_ids: bool) -> None:
+    def __init__(self, layout: OneLabel, ids: list[str], top_k: int) -> None:
         self._layout, self._writer = layout, csv.writer(sys.stdout, lineterminator="\n")
         self._to_terminal = sys.stdout.isatty()
-        self._writer.writerow([*["id"] * with_ids, "text", *layout.header(top_k), "note"])
+        self._writer.writerow([*ids, "text", *layout.header(top_k), "note"])
 
     def write(self, answers: Iterable[Answer]) -> None:
         for answer in answers:
-            cells = (answer.id, answer.text, *self._layout.cells(answer), answer.note)
-            self._writer.writerow([self._as_text(cell) for cell in cells if cell is not None])
+            cells = (*answer.ids, answer.text, *self._layout.cells(answer), answer.note)
+            self._writer.writerow(map(self._as_text, cells))
 
     def _as_text(self, cell: str) -> str:
         """Keep a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
@@ -96,11 +96,11 @@ class CsvWriter:
 
 
 class JsonLinesWriter:
-    def __init__(self, layout: OneLabel) -> None:
-        self._layout = layout
+    def __init__(self, layout: OneLabel, ids: list[str]) -> None:
+        self._layout, self._ids = layout, ids
 
     def write(self, answers: Iterable[Answer]) -> None:
         for answer in answers:
-            record: dict[str, object] = {} if answer.id is None else {"id": answer.id}
+            record: dict[str, object] = dict(zip(self._ids, answer.ids, strict=False))
             record |= {"text": answer.text} | self._layout.fields(answer)
             sys.stdout.write(json_line(record | {"note": answer.note} if answer.note else record))

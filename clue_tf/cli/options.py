@@ -20,8 +20,8 @@ class FieldChoice(StrEnum):
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A .clue file or a run folder.")]
 Source = Annotated[
-    str,
-    Argument(metavar="SOURCE", help="A named data set, tfds:NAME, a file or a folder."),
+    list[str],
+    Argument(metavar="SOURCE...", help="A named data set, tfds:NAME, a folder, or any files."),
 ]
 Field = Annotated[FieldChoice | None, Option(help="The part of each row to classify.")]
 TextColumns = Annotated[
@@ -38,6 +38,13 @@ EmptyIsUnlabelled = Annotated[
         "--empty-is-unlabelled",
         help="With several labels to a text, an empty cell means unlabelled and not none.",
     ),
+]
+LabelMap = Annotated[
+    list[str] | None,
+    Option(metavar="OLD=NEW", help="Rename or merge a label. OLD= drops it. Repeatable."),
+]
+NoHeader = Annotated[
+    bool, Option("--no-header", help="The first row is data. Columns are numbered from 1.")
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if not UTF-8.")]
 Threshold = Annotated[
@@ -67,8 +74,10 @@ def request_like_training(
     text_columns: list[str] | None,
     label_column: str | None,
     encoding: str | None,
+    no_header: bool,
     **labelling: Any,
 ) -> Request:
     """Read the columns that the model was trained on, unless the flags name others."""
     columns = Columns(str(field or trained_on.field), tuple(text_columns or ()), label_column)
-    return Request.like(trained_on, replace(columns, **labelling), encoding or "utf-8")
+    request = Request(replace(columns, **labelling), encoding or "utf-8", header=not no_header)
+    return request.like(trained_on)

@@ -37,36 +37,44 @@ def predict(
         Path,
         Argument(
             metavar="[FILE]",
-            help="A table, a folder of files, or a text a line. - is standard input.",
+            help="Tables, a folder of files, or a text a line. - is standard input.",
         ),
     ] = STANDARD_INPUT,
     top_k: Annotated[int, Option(min=1, metavar="N", help="The likeliest labels to list.")] = 1,
-    id_column: Annotated[
-        str | None, Option(metavar="NAME", help="A column to copy into the output as `id`.")
+    id_columns: Annotated[
+        list[str] | None,
+        Option("--id-column", metavar="NAME", help="A column to copy into the output. Repeatable."),
     ] = None,
     output_format: Annotated[Format, Option("--format", help="The output's format.")] = Format.csv,
     threshold: options.Threshold = None,
     min_precision: options.MinPrecision = None,
     field: options.Field = None,
     text_columns: options.TextColumns = None,
+    no_header: options.NoHeader = False,
     encoding: options.Encoding = None,
 ) -> None:
     """Label texts, in order and as they arrive."""
-    from clue_tf.datasets.sources import read_unlabelled
+    from clue_tf.datasets.texts import read_texts
     from clue_tf.runtime.classifier import open_model
 
     saved, classifier = open_model(model)
     threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
     if file == STANDARD_INPUT and sys.stdin.isatty():
         log.info("Type a text on each line; Ctrl-D ends.")
-    request = options.request_like_training(saved.columns, field, text_columns, None, encoding)
-    rows = read_unlabelled(file, request, id_column)
+    request = options.request_like_training(
+        saved.columns, field, text_columns, None, encoding, no_header
+    )
+    id_columns = [*dict.fromkeys(id_columns or ())]
+    rows = read_texts(file, request, id_columns)
+    # Several keep their names, with a prefix so that none can be taken for a column of the answer.
+    ids = [f"id_{name}" for name in id_columns] if len(id_columns) > 1 else ["id"]
+    ids = ["id"] if file.is_dir() else ids[: len(id_columns)]
     top_k = min(top_k, len(saved.labels))
     layout = SeveralLabels() if classifier.multi_label else OneLabel()
     writer = (
-        CsvWriter(layout, top_k, with_ids=bool(id_column) or file.is_dir())
+        CsvWriter(layout, ids, top_k)
         if output_format is Format.csv
-        else JsonLinesWriter(layout)
+        else JsonLinesWriter(layout, ids)
     )
     for batch in _as_they_arrive(rows):
         writer.write(_answers(saved, classifier, batch, top_k, threshold))
@@ -76,7 +84,7 @@ def predict(
 def _answers(
     saved: "SavedModel",
     classifier: "Classifier",
-    rows: list[tuple[str | None, str]],
+    rows: list[tuple[list[str], str]],
     top_k: int,
     threshold: float | None,
 ) -> Iterator[Answer]:

@@ -46,7 +46,7 @@ def summarise(path: Path) -> None:
         print(f"The frozen encoder alone: {frozen:.2%}. {_verdict(lead, 'It', measure)}")
     if "clusters" in scores:
         print(_clusters(scores["clusters"]))
-    if note := metrics.get("labels_note"):
+    if note := metrics.get("reading"):
         print(printable(note))
     if found := [f"{name}: {n:,}" for key, name in _COUNTS.items() if (n := metrics["data"][key])]:
         print(f"In the data: {'; '.join(found)}")

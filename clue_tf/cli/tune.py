@@ -47,6 +47,8 @@ def tune(
     multi_label: training_options.MultiLabel = False,
     label_separator: options.LabelSeparator = None,
     empty_is_unlabelled: options.EmptyIsUnlabelled = False,
+    label_map: options.LabelMap = None,
+    no_header: options.NoHeader = False,
     encoding: options.Encoding = None,
     vectors: training_options.Vectors = None,
     encoder: training_options.Encoder = None,
@@ -58,8 +60,9 @@ def tune(
 ) -> None:
     """Search for the best settings, and train them."""
     from clue_tf.config import Config
-    from clue_tf.datasets.sources import short_name
+    from clue_tf.datasets.sources import name_of, short_name
     from clue_tf.engine.interrupts import on_interrupt, stop_now
+    from clue_tf.engine.machines import claim_devices
     from clue_tf.preparation.corpus import Corpus
     from clue_tf.preparation.encoder_choice import with_encoder
     from clue_tf.runs.inputs import earlier_choices
@@ -76,6 +79,8 @@ def tune(
         multi_label=multi_label or None,
         label_separator=label_separator,
         empty_is_unlabelled=empty_is_unlabelled or None,
+        label_map=label_map or None,
+        header=False if no_header else None,
         encoding=encoding,
         vectors=vectors,
         encoder=encoder,
@@ -86,7 +91,8 @@ def tune(
     )
     space = search_space(Config.from_recipe(**settings), settings, axes or [])
     seconds = Config().changed(time_limit=time_limit).time_limit
-    out = (out or Path("runs", f"{short_name(source)}-search")).expanduser()
+    out = (out or Path("runs", f"{short_name(name_of(source))}-search")).expanduser()
+    claim_devices(settings)
     corpus = Corpus.read(source, test, earlier_choices(out / "search.json") | settings)
     corpus = corpus if "encoder" in space else with_encoder(corpus, space)
     corpus.config.warn_of_unused([*settings, *space])

@@ -20,6 +20,7 @@ class NamedSet:
     archive: str | None = None
     sha256: str | None = None  # without one, the download is checked by its row counts
     split_files: str | None = None  # a "label, tab, text" file for each split
+    split_sha256: dict[str, str] = field(default_factory=dict)
     escapes: dict[str, str] = field(default_factory=dict)
 
 
@@ -34,6 +35,7 @@ CATALOG = {
         ("World", "Sports", "Business", "Sci/Tech"),
         tfds="ag_news_subset",
         archive=_ZHANG.format("ag_news"),
+        sha256="9a8c300eabb45750237fcc669f61cb8a3448f3ef6f6098e1ce340e444f6872be",
         escapes={"\\": " "},
     ),
     "dbpedia": NamedSet(
@@ -92,6 +94,10 @@ CATALOG = {
         _rows(5_485, 2_189),
         ("acq", "crude", "earn", "grain", "interest", "money-fx", "ship", "trade"),
         split_files=_TEXT_GCN,
+        split_sha256={
+            "train": "3ed60c905aaa95b96c3fc4afb6d14ad2e20106c59c5b9dda950dcb3075eecfbe",
+            "test": "2ba368c42e6808bc3dc68b8f7879eb07a2810ed137f0b304e2213b689677e561",
+        },
     ),
     "sample": NamedSet(
         "Model-written and model-labelled short texts for a first run; not a benchmark",

@@ -10,6 +10,7 @@ from clue_tf.errors import ClueError
 from clue_tf.files import read_lines
 from clue_tf.limits import LONGEST_TEXT
 
+_UNLABELLED = ("unsup", "unlabeled", "unlabelled")
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
 
 
@@ -23,14 +24,18 @@ def class_folder_split(folder: Path, split: str) -> Path | None:
 def read_class_folders(folder: Path, request: Request) -> Rows:
     if request.columns.text or request.columns.label:
         raise ClueError(f"{folder} has a folder for each class, and so no columns to name.")
-    texts, labels = [], []
+    texts, labels, unlabelled = [], [], list[str]()
     for subfolder in _subfolders(folder):
+        if subfolder.name.casefold() in _UNLABELLED:
+            unlabelled += (text for _, text in texts_in(subfolder, request.encoding) if text)
+            continue
         for _, text in texts_in(subfolder, request.encoding):
             texts.append(request.select_field(folder, [text]))
             labels.append(subfolder.name.strip().encode(errors="replace").decode())
     if not texts:
         raise ClueError(f"The folders in {folder} hold no files.")
-    return Rows(texts, labels, Columns(request.columns.field))
+    columns, layout = Columns(request.columns.field), "a folder for each class"
+    return Rows(texts, labels, columns, unlabelled=unlabelled, layout=layout)
 
 
 def texts_in(folder: Path, encoding: str) -> Iterator[tuple[str, str]]:

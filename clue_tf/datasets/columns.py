@@ -1,8 +1,14 @@
 """Finding the text and label columns of a table."""
 
+import re
 from collections.abc import Callable, Sequence
+from itertools import chain
+from statistics import median
+
+import regex
 
 from clue_tf.datasets.corpus import Request
+from clue_tf.datasets.header import Nested, count_names
 from clue_tf.datasets.label_cells import FLAGS
 from clue_tf.errors import ClueError, listing
 
@@ -15,17 +21,21 @@ _BODIES = (
 _LABELS = (("label", "labels"), ("class", "category", "target", "sentiment", "intent", "topic"))
 _LABEL_LISTS = ("cats", "tags", "categories", "classes", "intents", "topics")  # a last resort
 _IDS = ("", "id", "index", "unnamed: 0", "__index_level_0__")
+_OR_ELSE = ", or add --no-header if that row is data."
+# A letter and a space, or a few letters of a script that is written without spaces.
+_PROSE = regex.compile(r"\p{L}\p{M}*\p{P}* | \p{L}|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{5}")
 
 
 def likely_names(request: Request) -> set[str]:
     """The names, in lower case, by which a header can be told from other rows."""
     given = [columns for columns in (request.columns, request.trained_on) if columns]
     named = (name for columns in given for name in (*columns.text, columns.label) if name)
-    return {*_TITLES, *_BODIES, *_LABELS[0], *_LABELS[1], *(name.casefold() for name in named)}
+    own = (name.casefold() for name in named if not name.isdecimal())
+    return {*_TITLES, *_BODIES, *_LABELS[0], *_LABELS[1], *own}
 
 
 class ColumnFinder:
-    """Finds columns by name, in any letter case, or where only one reading is possible.
+    """Finds columns by name, by number from 1, or where only one reading is possible.
 
     `sample` returns the table's first rows, and is called only when the names do not decide.
     """
@@ -41,6 +51,8 @@ class ColumnFinder:
     def named(self, name: str) -> int:
         exact = [index for index, cell in enumerate(self._header) if cell == name.strip()]
         matches = exact or self._among([name.strip().casefold()])
+        if not matches and name.isdecimal() and 1 <= int(name) <= len(self._header):
+            return int(name) - 1
         if len(matches) != 1:
             raise self._error(f"has {'several columns' if matches else 'no column'} named {name!r}")
         return matches[0]
@@ -53,7 +65,8 @@ class ColumnFinder:
             return [self.named(request.trained_on.label)]
         texts = [self.named(name) for name in request.columns.text] or self._among(_BODIES)
         others = self._others(texts)
-        for names in _LABELS:
+        # Prodigy lists the options that were chosen under `accept`.
+        for names in (*_LABELS, ("accept",) * self._has("answer")):
             if candidates := [index for index in self._among(names) if index not in texts]:
                 break
         else:
@@ -69,10 +82,12 @@ class ColumnFinder:
         if len(candidates) != 1:
             candidates = [index for index in self._among(_LABEL_LISTS) if index in others]
         if len(candidates) != 1:
-            raise self._error("has no obvious label column", "Name it with --label-column.")
+            raise self._error(
+                "has no obvious label column", f"Name it with --label-column{_OR_ELSE}"
+            )
         return candidates
 
-    def texts(self, request: Request, taken: Sequence[int]) -> list[int]:
+    def texts(self, request: Request, taken: Sequence[int], *, is_labelled: bool) -> list[int]:
         """Return the text columns, title first."""
         if request.columns.text:
             chosen = [self.named(name) for name in request.columns.text]
@@ -91,18 +106,58 @@ class ColumnFinder:
         titles, bodies = (
             [i for i in self._among(names) if i not in taken] for names in (_TITLES, _BODIES)
         )
+        if not titles and [self._keys[index] for index in bodies] == ["description"]:
+            titles = [i for i in self._among(["summary"]) if i not in taken]  # as Jira has it
         if field == "title" and len(titles) == 1:
             return titles
         if not bodies:
             bodies = self._others([*taken, *titles])
+            if not is_labelled and len(self._header) > 1:  # the labels must not pass for the text
+                known = {
+                    *chain(*_LABELS),
+                    *_LABEL_LISTS,
+                    ((trained and trained.label) or "").casefold(),
+                }
+                numbered = self._keys[0] == "1"  # and so without names to go by
+                bodies = [index for index in bodies if numbered or self._keys[index] not in known]
             if titles or len(bodies) > 1:
                 bodies = [index for index in bodies if self._is_prose(index)]
         chosen = bodies if field == "body" else titles + bodies
         if not chosen or len(titles) > 1 or len(bodies) > 1:
-            raise self._error("has no obvious text column", "Name it with --text-column.")
+            raise self._error("has no obvious text column", f"Name it with --text-column{_OR_ELSE}")
         if field == "title" and not (trained and trained.field == "title"):
             raise self._error("has no title column", "Name it with --text-column.")
         return chosen
+
+    def verdict(self, labels: Sequence[int]) -> int | None:
+        """Prodigy's column that says whether a row's label was accepted."""
+        for index in {*self._among(["answer"])} - {*labels}:
+            if set() < {*self._values(index)} - {""} <= {"accept", "reject", "ignore"}:
+                return index
+        return None
+
+    def check_is_header(self, request: Request, texts: Sequence[int]) -> None:
+        """Refuse a first row that may be a text, which would otherwise get no answer."""
+        if count_names(self._header, likely_names(request) | {*_IDS[1:]}):
+            return
+        for index in texts:
+            name, values = self._header[index], self._values(index)
+            is_name = re.fullmatch(r"[\w-]+", name, re.ASCII) and self._is_prose(index)
+            usual = median(map(len, values or [""]))
+            if len(name.split()) > 3 or (len(name) > 0.6 * usual and not is_name):
+                raise ClueError(
+                    f"{self._source} starts with {listing([name])}, which may be a text or a "
+                    "column's name. Add --no-header, or name that column with --text-column."
+                )
+
+    def check_is_flat(self, texts: Sequence[int]) -> None:
+        for index in texts:
+            if any(isinstance(row[index], Nested) for row in self._sample()):
+                problem = f"has objects, not texts, under {self._header[index]!r}"
+                raise self._error(problem, "Save the text under a key of its own.")
+
+    def _values(self, column: int) -> list[str]:
+        return [row[column].strip() for row in self._sample()]
 
     def _has(self, name: str) -> bool:
         return name.casefold() in self._keys
@@ -117,25 +172,21 @@ class ColumnFinder:
         """The 0/1 columns, if there are several and no other column could be the label."""
         if len(others) < 2:
             return []
-        values = {index: {row[index].lower() for row in self._sample()} for index in others}
+        values = {index: {*map(str.lower, self._values(index))} for index in others}
         flags = [index for index in others if values[index] <= FLAGS.keys()]
         rivals = [index for index in others if index not in flags and self._repeats(index)]
         rivals = [index for index in rivals if has_text or not self._is_prose(index)]
         return flags if sum(values[index] != {""} for index in flags) > 1 and not rivals else []
 
     def _repeats(self, column: int) -> bool:
-        values = [row[column] for row in self._sample() if row[column]]
+        values = [*filter(None, self._values(column))]
         return 0 < len(set(values)) <= len(values) / 2
 
     def _is_prose(self, column: int) -> bool:
-        values = [row[column] for row in self._sample()]
-        return (
-            sum(" " in value and value.lower() != value.upper() for value in values)
-            > len(values) / 2
-        )
+        values = [*filter(None, self._values(column))]
+        return sum(bool(_PROSE.search(value)) for value in values) > len(values) / 2
 
     def _error(self, problem: str, advice: str = "") -> ClueError:
         return ClueError(
-            f"{self._source} {problem}. Its first row must name the columns, and reads "
-            f"{listing(self._header)}. {advice}".rstrip()
+            f"{self._source} {problem}. Its columns are {listing(self._header)}. {advice}".rstrip()
         )

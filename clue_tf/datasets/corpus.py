@@ -21,6 +21,7 @@ class Columns:
     multi_label: bool | None = None
     separator: str | None = None
     empty_is_unlabelled: bool = False
+    label_map: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,19 @@ class Request:
     encoding: str = "utf-8"
     # The columns a model was trained on, which serve where the source has them.
     trained_on: Columns | None = None
+    header: bool = True
 
-    @classmethod
-    def like(cls, trained_on: Columns, asked: Columns, encoding: str) -> Self:
+    def like(self, trained_on: Columns) -> Self:
         """For rows to score a model on, whose labels are read as its own were."""
-        asked = replace(
+        asked = self.columns
+        columns = replace(
             asked,
             multi_label=trained_on.multi_label,
             separator=asked.separator or trained_on.separator,
             empty_is_unlabelled=asked.empty_is_unlabelled or trained_on.empty_is_unlabelled,
+            label_map=(trained_on.label_map or {}) | (asked.label_map or {}) or None,
         )
-        return cls(asked, encoding, trained_on)
+        return replace(self, columns=columns, trained_on=trained_on)
 
     def select_field(self, source: object, parts: Sequence[str]) -> str:
         """Join the parts that the field selects. Of several parts, the first is the title."""
@@ -64,7 +67,9 @@ class Rows:
     weights: list[float] | None = None  # how much each row counts, if they differ
     unlabelled: Sequence[str] = ()  # the source's other texts
     task: Task = SINGLE_LABEL
-    note: str = ""  # on how the labels were read, if that is not plain
+    layout: str = "a data set"  # the format and the columns, in words
+    skipped: int = 0  # rows that held neither a text nor a label, or the header again
+    note: str = ""  # for the user, on how the rows were read
 
     def __len__(self) -> int:
         return len(self.texts)

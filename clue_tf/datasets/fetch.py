@@ -28,8 +28,8 @@ def fetch_split(name: str, named: NamedSet, split: str) -> Path:
     else:
         assert named.split_files
         unpack = partial(_convert_split_file, named, split)
-        url = named.split_files.format(split)
-        folder = cached_download(f"{name}-{split}", url, None, unpack, by_hand(name))
+        url, sha256 = named.split_files.format(split), named.split_sha256.get(split)
+        folder = cached_download(f"{name}-{split}", url, sha256, unpack, by_hand(name))
     return folder / f"{split}.csv"
 
 
@@ -59,7 +59,7 @@ def _convert_split_file(named: NamedSet, split: str, download: Path, folder: Pat
 
 def _check_rows(named: NamedSet, split: str, folder: Path) -> None:
     path = folder / f"{split}.csv"
-    records = read_records(path, "utf-8", numbered=True) if path.exists() else ()
+    records = read_records(path, "utf-8") if path.exists() else ()
     rows = sum(bool(cells) for _, cells in records)
     if rows != named.rows[split]:
         raise ValueError(f"it has {rows:,} {split} rows, not {named.rows[split]:,}")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clue_tf.datasets.corpus import Columns, Request, Rows
+from clue_tf.datasets.formats import is_text
 from clue_tf.datasets.records import ENCODING_ADVICE, read_records
 from clue_tf.errors import ClueError
 from clue_tf.files import read_lines
@@ -23,11 +24,12 @@ def split_file(folder: Path, split: str) -> Path | None:
 
 def is_split_file(path: Path, encoding: str) -> bool:
     """Whether `path` is a file of such a folder, rather than a table with a header."""
-    return path.is_file() and (path.parent / CLASSES).is_file() and is_numbered(path, encoding)
+    beside_classes = path.is_file() and (path.parent / CLASSES).is_file()
+    return beside_classes and is_text(path) and is_numbered(path, encoding)
 
 
 def is_numbered(path: Path, encoding: str) -> bool:
-    _, cells = next(read_records(path, encoding, numbered=True), (1, []))
+    _, cells = next(read_records(path, encoding), (1, []))
     return len(cells) > 1 and cells[0].strip().isdecimal()
 
 
@@ -38,7 +40,7 @@ def read_split_file(path: Path, request: Request, default_classes: Sequence[str]
     classes = _classes(path.parent, request.encoding, default_classes)
     label_of = {str(number): label for number, label in enumerate(classes, 1) if label}
     texts, labels = [], []
-    for number, cells in read_records(path, request.encoding, numbered=True):
+    for number, cells in read_records(path, request.encoding):
         if not any(map(str.strip, cells)):
             continue
         label = label_of.get(cells[0].strip())
@@ -52,7 +54,13 @@ def read_split_file(path: Path, request: Request, default_classes: Sequence[str]
         labels.append(label)
     if not texts:
         raise ClueError(f"{path} is empty.")
-    return Rows(texts, labels, Columns(request.columns.field), classes)
+    return Rows(
+        texts,
+        labels,
+        Columns(request.columns.field),
+        classes,
+        layout="numbered classes and their texts",
+    )
 
 
 def _classes(folder: Path, encoding: str, default: Sequence[str]) -> Sequence[str]:

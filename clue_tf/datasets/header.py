@@ -1,10 +1,11 @@
-"""Telling a table's header from a title above it."""
+"""A table's records, and telling its header from a title above it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
+from typing import NamedTuple
 
 Names = Collection[str]  # of columns, in lower case
-Record = tuple[int, list[str]]  # the number of its first line, and its cells
+Record = tuple[int, Sequence[str]]  # the number of its first line, and its cells
 
 HEADER_WITHIN = 20  # rows
 
@@ -14,6 +15,17 @@ class _Missing(str):
 
 
 MISSING = _Missing()  # the empty cell that stands for a null, in the formats that have one
+
+
+class Nested(str):
+    """A cell that held an object, as JSON."""
+
+
+class Sheet(NamedTuple):
+    format: str
+    records: Iterator[Record]
+    is_typed: bool = False  # then the first record is the header, and the others have its width
+    delimiter: str = ""
 
 
 def count_names(cells: Iterable[str], names: Names) -> int:

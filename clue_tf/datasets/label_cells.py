@@ -22,6 +22,17 @@ _ITEM = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|-?\d++(?:\.\d++)?"""
 # As Python and NumPy print them. NumPy leaves out the commas, which Python would take for one name.
 _PRINTED = re.compile(rf"(?:\[|[({{](?=['\"]))\s*+(?:(?:{_ITEM})\s*+,?\s*+)*+[\])}}]|\(\)|set\(\)")
 _UNQUOTED = re.compile(r"""\[([^][(){}'"]*)\]""")
+_EXCEL_ERRORS = {
+    "#N/A",
+    "#REF!",
+    "#VALUE!",
+    "#NAME?",
+    "#DIV/0!",
+    "#NUM!",
+    "#NULL!",
+    "#SPILL!",
+    "#CALC!",
+}
 _LIKELY_SEPARATORS = "|;,"
 
 Names = tuple[str, ...]
@@ -34,6 +45,12 @@ class Labels(NamedTuple):
 
 
 def labels_of_cells(source: str, column: str, cells: Sequence[str], request: Request) -> Labels:
+    if errors := Counter(cell for cell in cells if cell in _EXCEL_ERRORS):
+        count = f"{errors.total():,}"
+        log.warning(
+            "%s: %s rows with %s for a label are unlabelled.", source, count, listing(errors)
+        )
+        cells = [MISSING if cell in errors else cell for cell in cells]
     asked, distinct = request.columns, dict.fromkeys(filter(None, cells))
     if asked.multi_label is False and asked.separator:
         raise ClueError("A label separator gives several labels, and multi_label=false one.")
@@ -43,7 +60,7 @@ def labels_of_cells(source: str, column: str, cells: Sequence[str], request: Req
         return Labels(SINGLE_LABEL, [cell or None for cell in cells])
     names = {cell: _split(cell, asked.separator) for cell in distinct} | lists
     split = asked.separator and len(lists) < len(distinct)
-    how = f"{column!r} split at {asked.separator!r}" if split else repr(column)
+    how = f", which are split at {asked.separator!r}" if split else ""
     # Where lists are written out, so is an empty one, and then an empty cell is a missing value.
     empty = None if lists or asked.empty_is_unlabelled else ()
     if not (lists or asked.separator):
@@ -78,8 +95,7 @@ class Flags:
         blanks = 0 if self._has_zeros else each.count(None)
         if blanks and not request.columns.empty_is_unlabelled:
             each = [names or () for names in each]
-        how = f"the 0/1 columns {listing(self._columns)}"
-        return _of_task(self._source, each, request, how, blanks)
+        return _of_task(self._source, each, request, "", blanks)
 
 
 def _of_task(
@@ -94,7 +110,7 @@ def _of_task(
             f"A row of {source} has {len(others[0])} labels, but the model gives exactly one to "
             "each text. Train with --multi-label."
         )
-    note = f"A text can have any number of labels, read from {how}."
+    note = f"A text can have any number of labels{how}."
     if blanks and asked.empty_is_unlabelled:
         note += f" Rows with an empty cell are unlabelled: {blanks:,}."
         note += " Without --empty-is-unlabelled they would teach that no label applies."

@@ -1,13 +1,15 @@
 """Reading whatever a SOURCE names: a named data set, `tfds:NAME`, a file or a folder."""
 
+import glob
 import logging
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from clue_tf.datasets.catalog import CATALOG
-from clue_tf.datasets.class_folders import class_folder_split, read_class_folders, texts_in
+from clue_tf.datasets.class_folders import class_folder_split, read_class_folders
+from clue_tf.datasets.columnar import is_frame
 from clue_tf.datasets.corpus import Request, Rows
 from clue_tf.datasets.fetch import by_hand, fetch_split
 from clue_tf.datasets.folder import (
@@ -18,15 +20,16 @@ from clue_tf.datasets.folder import (
     read_split_file,
     split_file,
 )
-from clue_tf.datasets.formats import is_fasttext, is_table, suffix
-from clue_tf.datasets.records import ENCODING_ADVICE
+from clue_tf.datasets.joining import joined, reported
 from clue_tf.datasets.table import Table
 from clue_tf.datasets.tfds import UnavailableError, read_tfds
+from clue_tf.downloads import is_cached
 from clue_tf.errors import ClueError, nearest
-from clue_tf.files import STANDARD_INPUT, read_lines
-from clue_tf.tasks import MULTI_LABEL
+from clue_tf.files import STANDARD_INPUT
 
 log = logging.getLogger(__name__)
+
+Source = Any  # a name, a path, a pattern or a DataFrame, or a list of those
 
 _SAMPLE = Path(__file__).with_name("sample")
 _TFDS = "tfds:"
@@ -49,55 +52,75 @@ def local_copy(name: str) -> Path | None:
     return folder if folder.is_dir() else None
 
 
-def read_training_rows(source: str, request: Request) -> Rows:
-    """Read a file, or the training split of any other source."""
-    return _of_task(_read_required(source, "train", request), request)
+def parts_of(source: Source) -> list[Any]:
+    """Each DataFrame, name or path. A pattern such as data/*.csv stands for its files."""
+    parts: list[Any] = []
+    for part in source if isinstance(source, list | tuple) else [source]:
+        if is_frame(part):
+            parts.append(part)
+        elif not isinstance(part, str | os.PathLike):
+            raise ClueError(f"A source is a path, a name or a DataFrame, not {part!r:.60}.")
+        elif (path := Path(part).expanduser()).exists() or not glob.has_magic(str(part)):
+            parts.append(os.fspath(part))
+        elif found := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
+            parts += found
+        else:
+            raise ClueError(f"No file matches {part}.")
+    if not parts:
+        raise ClueError("The list of sources is empty.")
+    return parts
 
 
-def read_test_rows(source: str, request: Request) -> Rows:
-    """Read a file, or the test split of any other source."""
-    rows = _of_task(_read_required(source, "test", request), request)
-    if rows.unlabelled:
-        log.warning("%s: left out %s rows that have no label.", source, f"{len(rows.unlabelled):,}")
+def paths_of(*sources: Source | None) -> list[str]:
+    parts = (part for source in sources if source is not None for part in parts_of(source))
+    return [part for part in parts if isinstance(part, str)]
+
+
+def name_of(source: Source) -> str:
+    return " + ".join(part if isinstance(part, str) else "DataFrame" for part in parts_of(source))
+
+
+def read_training_rows(source: Source, request: Request) -> Rows:
+    """Read tables, or the training split of any other source."""
+    return _read_labelled(source, "train", request)
+
+
+def read_test_rows(source: Source, request: Request) -> Rows:
+    """Read tables, or the test split of any other source."""
+    rows = _read_labelled(source, "test", request)
+    if count := len(rows.unlabelled):
+        log.warning("%s: left out %s rows that have no label.", name_of(source), f"{count:,}")
     return rows
 
 
-def read_own_test_split(source: str, request: Request) -> Rows | None:
+def read_own_test_split(source: Source, request: Request) -> Rows | None:
     """Read the test split that comes with a training source, if there is one."""
-    rows = None if _file(source) else _read_split(source, "test", request)
-    return rows and _of_task(rows, request)
+    splits = {
+        part: _read_split(part, "test", request) for part in paths_of(source) if not _file(part)
+    }
+    found = [reported(f"{name}'s test split", rows) for name, rows in splits.items() if rows]
+    return joined(found, request) if found else None
 
 
-def read_unlabelled(
-    path: Path, request: Request, id_column: str | None
-) -> Iterator[tuple[str | None, str]]:
-    """Stream (id, text) from a table, a folder of files, or any other file with a text a line."""
-    if path.is_dir():
-        return texts_in(path, request.encoding)
-    if not id_column and _is_split_file(path, request):
-        return ((None, text) for text in _read_file(path, request).texts)
-    if is_table(path) or is_fasttext(path, request.encoding) or id_column or request.columns.text:
-        return Table(path, request).texts(id_column)
-    lines = read_lines(path, request.encoding, advice=ENCODING_ADVICE)
-    return ((None, line.rstrip("\r\n")) for line in lines)
+def _read_labelled(source: Source, split: str, request: Request) -> Rows:
+    parts = [
+        reported(name_of(part), _read_required(part, split, request)) for part in parts_of(source)
+    ]
+    rows = joined(parts, request)
+    if not (any(rows.labels) or (rows and request.trained_on)):
+        raise ClueError(f"{name_of(source)} has no rows with a label.")
+    if not any(rows.texts):
+        advice = " Name another column with --text-column." * bool(rows.columns.text)
+        raise ClueError(f"{name_of(source)} has no text: it is empty in every row.{advice}")
+    return rows
 
 
-def _of_task(rows: Rows, request: Request) -> Rows:
-    """Record the task, and give it to the sources that can hold only one label a row."""
-    if request.columns.multi_label and rows.task is not MULTI_LABEL:
-        labels, note = (
-            [*map(MULTI_LABEL.label_of, rows.labels)],
-            "A text can have any number of labels.",
-        )
-        rows = replace(rows, labels=labels, task=MULTI_LABEL, note=note)
-    multi_label = rows.task is MULTI_LABEL or request.columns.multi_label
-    return replace(rows, columns=replace(rows.columns, multi_label=multi_label))
-
-
-def _read_required(source: str, split: str, request: Request) -> Rows:
+def _read_required(source: Any, split: str, request: Request) -> Rows:
+    if is_frame(source):
+        return Table(source, request).labelled_rows()
     if path := _file(source):
-        return _read_file(path, request)
-    if rows := _read_split(source, split, request):
+        return read_file(path, request)
+    if (rows := _read_split(source, split, request)) is not None:
         return rows
     if (folder := Path(source).expanduser()) == class_folder_split(folder, "train"):
         return read_class_folders(folder, request)  # its classes are not divided into splits
@@ -112,13 +135,8 @@ def _file(source: str) -> Path | None:
     return path if is_file and source not in CATALOG else None
 
 
-def _is_split_file(path: Path, request: Request) -> bool:
-    is_text = not is_table(path) or suffix(path) in (".csv", ".tsv")
-    return is_text and is_split_file(path, request.encoding)
-
-
-def _read_file(path: Path, request: Request) -> Rows:
-    if _is_split_file(path, request):
+def read_file(path: Path, request: Request) -> Rows:
+    if is_split_file(path, request.encoding):
         return _unescaped(read_split_file(path, request), path.absolute().parent.name)
     return Table(path, request).labelled_rows()
 
@@ -151,7 +169,8 @@ def _read_folder(folder: Path, split: str, request: Request) -> Rows | None:
         found = None if split_file(folder, "train") else class_folder_split(folder, split)
         return read_class_folders(found, request) if found else None
     classes = CATALOG[name].classes if name in CATALOG else ()
-    if not (classes or (folder / CLASSES).is_file() or is_numbered(path, request.encoding)):
+    has_classes = classes or (folder / CLASSES).is_file()
+    if not (has_classes or (request.header and is_numbered(path, request.encoding))):
         return Table(path, request).labelled_rows()
     return _unescaped(read_split_file(path, request, classes), name)
 
@@ -161,8 +180,10 @@ def _read_named(name: str, split: str, request: Request) -> Rows | None:
     if folder := local_copy(name):
         return _read_folder(folder, split, request)
     if name == "sample":
-        return Table(_SAMPLE / f"{split}.csv", replace(request, encoding="utf-8")).labelled_rows()
-    if named.tfds:
+        return Table(
+            _SAMPLE / f"{split}.csv", replace(request, encoding="utf-8", header=True)
+        ).labelled_rows()
+    if named.tfds and not is_cached(name):
         try:
             rows = read_tfds(named.tfds, split, request, named.classes)
             return rows and _unescaped(rows, name)

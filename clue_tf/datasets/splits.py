@@ -58,10 +58,13 @@ def first_of_each_class(rows: Rows, order: Integers) -> Integers:
     return by_class.indices[by_class.indptr[:-1]]
 
 
-def resplit_80_20(train: Rows, test: Rows | None) -> tuple[Rows, Rows]:
-    """Pool the rows and set a fifth aside for testing, the same fifth whatever the run's seed."""
+def resplit_80_20(train: Rows, test: Rows | None, *, by_hash: bool) -> tuple[Rows, Rows]:
+    """Pool the rows and set a fifth aside for testing, the same fifth whatever the run's seed.
+
+    `by_hash` also makes it the same whatever the rows' order, which differs between copies.
+    """
     pooled = train + test if test else train
-    kept, aside = split_rows(pooled, 0.2, seed=0)
+    kept, aside = split_rows(pooled, 0.2, seed=0, by_hash=by_hash)
     return pooled.take(kept), pooled.take(aside)
 
 

@@ -22,9 +22,14 @@ class UnavailableError(ClueError):
 def read_tfds(name: str, split: str, request: Request, classes: Sequence[str] = ()) -> Rows | None:
     """Read the labelled rows of one split, if it has any. `classes` replace TFDS's own names."""
     builder = _builder(name)
-    trained = request.trained_on
-    if trained and request.columns == Columns(trained.field) and _has(builder, trained):
-        request = replace(request, columns=trained)
+    asked, trained = request.columns, request.trained_on
+    if (
+        trained
+        and not (asked.text or asked.label)
+        and asked.field == trained.field
+        and _has(builder, trained)
+    ):
+        request = replace(request, columns=replace(asked, text=trained.text, label=trained.label))
     text, label = _features(name, builder, request)
     classes = classes or builder.info.features[label].names
     _prepare(name, builder)
@@ -43,7 +48,7 @@ def read_tfds(name: str, split: str, request: Request, classes: Sequence[str] = 
                     texts.append(join(parts) if named else request.select_field(name, parts))
                     labels.append(classes[number])
         if texts:
-            return Rows(texts, labels, request.columns, classes)
+            return Rows(texts, labels, request.columns, classes, layout="TFDS")
     return None
 
 

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import psutil
 import tensorflow as tf
 
 from clue_tf.config import Config
@@ -65,7 +66,7 @@ def check_memory(what: str, needed: int, advice: str) -> None:
 
 
 def _memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return psutil.virtual_memory().total
 
 
 def _gpu_details() -> dict[str, Any] | None:

@@ -11,7 +11,7 @@ from clue_tf.engine.checkpoint import Checkpoints
 from clue_tf.engine.devices import OneDevice
 from clue_tf.engine.interrupts import on_interrupt
 from clue_tf.engine.progress import ShowProgress
-from clue_tf.engine.replicas import devices_for
+from clue_tf.engine.replicas import devices_for, shared_evenly
 from clue_tf.engine.schedule import Schedule
 from clue_tf.runs.recorder import Recorder
 from clue_tf.streams import datasets
@@ -36,7 +36,7 @@ def fit_network(
     With `keep_last`, the latest weights count as the best. A `final_pass` runs on one device, and
     shows no score, since it trains on the holdout.
     """
-    schedule = Schedule(config, keep_last)
+    schedule, train = Schedule(config, keep_last), shared_evenly(train, config)
     devices = OneDevice(network) if final_pass else devices_for(network, train, config)
     with recorder.scratch_file() as scratch, ShowProgress(schedule, not final_pass) as progress:
         best = KeepBest(network, schedule, scratch, save)

@@ -2,8 +2,11 @@
 
 import json
 import os
+from typing import Any
 
+from clue_tf.config import Config
 from clue_tf.errors import ClueError
+from clue_tf.startup import start_tensorflow
 
 
 def is_chief() -> bool:
@@ -25,3 +28,13 @@ def is_chief() -> bool:
             '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}.'
         ) from error
     return (kind, index) == ("chief" if "chief" in cluster else "worker", 0)
+
+
+def claim_devices(settings: dict[str, Any]) -> None:
+    """Set up several devices now, which cannot be done once TensorFlow has read a TFDS set."""
+    config = Config.from_recipe(**settings)
+    if config.kind.network and (os.environ.get("TF_CONFIG") or (config.replicas or 1) > 1):
+        start_tensorflow()
+        from clue_tf.engine.replicas import strategy_for
+
+        strategy_for(config)

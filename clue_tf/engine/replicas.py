@@ -8,6 +8,7 @@ import json
 import os
 import pickle
 import zlib
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -58,6 +59,12 @@ def _strategy(replicas: int) -> tf.distribute.Strategy:
         ) from error
 
 
+def shared_evenly(batches: Batches, config: Config) -> Batches:
+    """With the batch size rounded up, so that every replica gets as many rows."""
+    count = strategy.num_replicas_in_sync if (strategy := strategy_for(config)) else 1
+    return replace(batches, batch_size=-(-batches.batch_size // count) * count)
+
+
 def devices_for(network: Any, batches: Batches, config: Config) -> OneDevice:
     if not (strategy := strategy_for(config)):
         return OneDevice(network)
@@ -70,8 +77,6 @@ class Replicas(OneDevice):
 
     def __init__(self, network: Any, strategy: Any, batches: Batches, config: Config) -> None:
         self.network, self._strategy = network, strategy
-        if batches.batch_size % (count := strategy.num_replicas_in_sync):
-            raise ClueError(f"batch_size {batches.batch_size} must divide among {count} replicas.")
         state = whole_state(network)  # outside the scope, which would mirror its moments
         with strategy.scope():
             self._twin = compiled(network.twin(), config)
@@ -106,6 +111,7 @@ class Workers(Replicas):
 
     def __init__(self, network: Any, strategy: Any, batches: Batches, config: Config) -> None:
         self._strategy = strategy
+        batches = shared_evenly(batches, config)
         self._check_same(batches, config)
         super().__init__(network, strategy, batches, config)
         self._steps = partial(datasets.steps, batches, config.seed)

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from clue_tf.preparation.corpus import Examples
-from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import Floats
 
 Objective = Callable[[Floats], tuple[float, Floats]]  # a value and its gradient
 

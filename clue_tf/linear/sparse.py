@@ -12,10 +12,9 @@ from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import squared_columns
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.corpus import Examples
-from clue_tf.runtime.functions import Floats
 from clue_tf.tasks.one_vs_rest import one_vs_rest
 from clue_tf.text.ngrams import WORD, bucket_of
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 
 MANY_CLASSES = 200  # with more, a weight for each n-gram and class would leave room for few n-grams
 

@@ -19,11 +19,10 @@ from clue_tf.linear.fitting import hinge, inner, minimised, squared_columns
 from clue_tf.linear.shapes import Shape
 from clue_tf.linear.teacher import Teacher
 from clue_tf.model_file.encodings import rounded
-from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.ngrams import class_directions, vector_rows
 from clue_tf.tasks import Task
 from clue_tf.text.ngrams import bucket_of
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 
 _IMITATION = 0.2  # the weight of the teacher's scores against the labels
 _LOOSEST_TIE, _TIGHTEST_TIE = 0.1, 1.5

@@ -10,9 +10,8 @@ from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import hinge, inner, minimised, squared_columns
 from clue_tf.linear.search import Axes
 from clue_tf.preparation.corpus import Examples
-from clue_tf.runtime.functions import Floats
 from clue_tf.text.ngrams import WORD, Hashes, KeyIndex, word_hashes
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.vectors import WordVectors
 
 _SCALE_OF_STEMS = 0.6

@@ -11,8 +11,7 @@ from sklearn.metrics import normalized_mutual_info_score
 from clue_tf.models.clue import CluE
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import Integers, Sequences
+from clue_tf.text.sequences import Floats, Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 
 log = logging.getLogger(__name__)

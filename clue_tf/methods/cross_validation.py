@@ -6,8 +6,7 @@ import numpy as np
 
 from clue_tf.datasets.splits import digests, first_of_each_class
 from clue_tf.preparation.corpus import Examples
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 
 _FOLDS = 5
 

@@ -17,10 +17,10 @@ from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus, Examples
 from clue_tf.recipes import NGRAM_LENGTH, VECTOR_WIDTH
 from clue_tf.runtime.classifier import Classifier, raw_scores
-from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.ngrams import LinearPath
 from clue_tf.tasks import Targets, Task
 from clue_tf.text.featurizers import CharacterFeaturizer
+from clue_tf.text.sequences import Floats
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import with_unseen_words
 from clue_tf.text.vocabulary import fit_vocabulary

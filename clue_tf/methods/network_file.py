@@ -13,7 +13,7 @@ from clue_tf.models.keras_family import KerasFamily
 from clue_tf.models.network import Network
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runtime.classifier import Classifier, probabilities_of
-from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import Floats
 from clue_tf.text.vocabulary import Vocabulary
 
 # The gap allowed between the logarithms of their probabilities, as a share of those logarithms.

@@ -18,9 +18,8 @@ from clue_tf.layers import kernels
 from clue_tf.layers.tensors import Tensor
 from clue_tf.models.pretrained import PretrainedCluE, unit_mean
 from clue_tf.preparation.corpus import Corpus, Examples
-from clue_tf.runtime.functions import Floats
 from clue_tf.streams.batches import Batches, padded_width
-from clue_tf.text.sequences import Integers, Sequences
+from clue_tf.text.sequences import Floats, Integers, Sequences
 
 log = logging.getLogger(__name__)
 

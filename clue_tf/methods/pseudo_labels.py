@@ -14,10 +14,9 @@ from clue_tf.methods.clusters import assignments
 from clue_tf.methods.linear_path import fit_linear_path, linear_scores
 from clue_tf.models.clue import CluE
 from clue_tf.preparation.corpus import Corpus, Examples
-from clue_tf.runtime.functions import Floats
 from clue_tf.streams import datasets
 from clue_tf.streams.batches import Batches
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 
 log = logging.getLogger(__name__)
 

@@ -36,6 +36,7 @@ def saved_model(
         max_length=corpus.max_length,
         columns=corpus.split.train.columns,
         resplit=short_name(corpus.split.source) if config.split == "80-20" else None,
+        resplit_by_hash=config.split == "80-20" and config.test_by == "hash",
         encodings=encodings | dict.fromkeys(("keys", "classes.cells"), "ascending"),
         task_name=corpus.task.name,
     )

@@ -21,6 +21,7 @@ UNDERSTOOD = {
     "multi-label",
     "sparse-weights",
     "character-ngrams",
+    "tokenizer-2",
 }
 
 _MAGIC = b"CLUE"

@@ -19,7 +19,7 @@ from clue_tf.limits import MOST_CLASSES
 from clue_tf.model_file.container import Arrays, TooNewError, pack, read_bytes, unpack
 from clue_tf.model_file.encodings import encoding_for
 from clue_tf.tasks import SINGLE_LABEL, TASKS, Task
-from clue_tf.text.tokenizer import TOKENIZER_VERSION, Tokenizer
+from clue_tf.text.tokenizer import TOKENIZER_VERSIONS, Tokenizer
 from clue_tf.text.vocabulary import Vocabulary
 
 MODEL_FILE = "model.clue"
@@ -41,6 +41,7 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     "label_thresholds": lambda each: all(0 <= x <= 1 for x in each),
     "link": lambda pair: len(pair) == 2 and abs(pair[0]) < 1e6 and 1e-6 < pair[1] < 1e6,
     "shifts": lambda each: all(abs(x) < 1e6 for x in each),
+    "label_map": lambda names: all(type(name) is str for name in names.values()),
     "separator": lambda text: type(text) is str and text != "",
 }
 
@@ -70,6 +71,7 @@ class SavedModel:
     # For the weights that are rounded or coded. The others are stored without loss.
     encodings: dict[str, str] = field(default_factory=dict)
     requires: tuple[str, ...] = ()  # what a reader must understand, or else refuse the file
+    resplit_by_hash: bool = False
     task_name: str = SINGLE_LABEL.name
     # Known once the file has been read.
     format_version: int = 1
@@ -100,7 +102,7 @@ class SavedModel:
             "architecture": self.architecture,
             "labels": self.labels,
             "tokenizer": {
-                "version": TOKENIZER_VERSION,
+                "version": self.tokenizer.version,
                 "mask_numbers": self.tokenizer.mask_numbers,
                 "keep_punctuation": self.tokenizer.keep_punctuation,
                 "max_length": self.max_length,
@@ -110,10 +112,14 @@ class SavedModel:
         }
         if self.confidence != Confidence():
             manifest["confidence"] = _stored(self.confidence, always=2)
+        if self.resplit_by_hash:
+            manifest["resplit_by_hash"] = True
         if self.task is not SINGLE_LABEL:
             manifest["task"] = self.task_name
         of_arrays = tuple(_REQUIRED[name] for name in self.weights if name in _REQUIRED)
-        if requires := [*dict.fromkeys(self.requires + self.task.requires + of_arrays)]:
+        if requires := [
+            *dict.fromkeys(self.requires + self.task.requires + of_arrays + self.tokenizer.requires)
+        ]:
             manifest["requires"] = requires
         arrays: Arrays = {"vocabulary": ("words", self.vocabulary.words)}
         if self.tokenizer.stop_words:
@@ -140,7 +146,10 @@ class SavedModel:
             weights=arrays,
             labels=list(manifest["labels"]),
             tokenizer=Tokenizer(
-                tokenizer["mask_numbers"], tokenizer["keep_punctuation"], stop_words
+                tokenizer["mask_numbers"],
+                tokenizer["keep_punctuation"],
+                stop_words,
+                tokenizer["version"],
             ),
             max_length=tokenizer["max_length"],
             columns=_restored(Columns, columns),
@@ -148,6 +157,7 @@ class SavedModel:
             confidence=_restored(Confidence, manifest.get("confidence", {})),
             encodings={name: encoding for name, encoding, _, _ in manifest["arrays"]},
             requires=tuple(manifest.get("requires", ())),
+            resplit_by_hash=bool(manifest.get("resplit_by_hash")),
             task_name=manifest.get("task", SINGLE_LABEL.name),
             format_version=manifest["format_version"],
             array_bytes={name: size for name, _, _, size in manifest["arrays"]},
@@ -167,7 +177,7 @@ def _restored(kind: Any, stored: dict[str, Any]) -> Any:
 
 def _validate(manifest: dict[str, Any]) -> None:
     tokenizer, labels, columns = manifest["tokenizer"], manifest["labels"], manifest["columns"]
-    if tokenizer["version"] != TOKENIZER_VERSION:
+    if tokenizer["version"] not in TOKENIZER_VERSIONS:
         raise TooNewError(f"tokenizer version {tokenizer['version']}")
     if manifest.get("task", SINGLE_LABEL.name) not in TASKS:
         raise TooNewError(f"the task {manifest['task']!r}")

@@ -13,8 +13,7 @@ from clue_tf.layers.loss_term import LossTerm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.layers.word_table import WordTable
 from clue_tf.models.specs import ClueSpec
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import Sequences
+from clue_tf.text.sequences import Floats, Sequences
 from clue_tf.text.tfidf import TfIdf
 
 

@@ -19,7 +19,7 @@ from clue_tf.models.network import Network
 from clue_tf.models.specs import ClueSpec
 from clue_tf.models.topic_autoencoder import TopicAutoencoder
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import Floats
 
 _TEXTS_CLUSTERED = 10_000
 

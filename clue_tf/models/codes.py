@@ -6,8 +6,7 @@ from keras import ops
 from keras.layers import Dense
 
 from clue_tf.layers.tensors import Tensor, gumbel_softmax
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 
 _BATCH_SIZE = 128
 _VISITS_OF_EACH_WORD = 400

@@ -19,8 +19,7 @@ from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.codes import learn_codes
 from clue_tf.models.initial_weights import initial_clusters
 from clue_tf.models.specs import ClueSpec, Spec
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import PADDING
+from clue_tf.text.sequences import PADDING, Floats
 from clue_tf.text.vocabulary import FIRST_WORD
 
 

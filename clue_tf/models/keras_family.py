@@ -12,12 +12,11 @@ from clue_tf.model_kinds import KINDS
 from clue_tf.runtime.batches import by_token
 from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.family import Family
-from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.pretrained import by_word, piece_featurizer, word_vectors
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.featurizers import WordFeaturizer
 from clue_tf.text.pieces import PieceFeaturizer
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.tokens import Tokens
 
 _TOKENS_AT_ONCE = 8192

@@ -11,8 +11,7 @@ from clue_tf.layers.tensors import Tensor
 from clue_tf.layers.word_table import WordTable
 from clue_tf.models.autoencoder import Autoencoder
 from clue_tf.models.specs import ClueSpec
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import PADDING
+from clue_tf.text.sequences import PADDING, Floats
 
 _MOST_WORDS = 30_000  # rarer ones say little about a topic, and each takes 7 KB in training
 _FIRST_LOG_VARIANCE = -2.0

@@ -11,7 +11,7 @@ from clue_tf.errors import ClueError
 from clue_tf.plots.style import COLOURS, MARKERS, Names, axes_or_new
 from clue_tf.runs.finished import FinishedRun, RunPath
 from clue_tf.runtime.classifier import frequent_words, vectors_of_texts
-from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import Floats
 
 _MOST_POINTS = 1500
 _WORDS_NAMED = 200

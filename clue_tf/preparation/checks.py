@@ -1,6 +1,7 @@
 """What a user should know about the data."""
 
 import logging
+import re
 from collections import defaultdict
 
 import numpy as np
@@ -8,19 +9,30 @@ import numpy as np
 from clue_tf.datasets.corpus import Rows
 from clue_tf.datasets.splits import digests
 from clue_tf.errors import listing
-from clue_tf.text.tokenizer import normalise
+from clue_tf.metrics import spelling_of
 
 log = logging.getLogger(__name__)
+
+_NO_NAME = re.compile(
+    r"(?is)\[.*|\{.*|\(.*,.*\)|nan|null|<na>|undefined|\\N|#[\w/]+[!?]|#n/?[av]|Err:\d+"
+)
 
 
 def warn_of_labels(rows: Rows) -> None:
     counts, spellings = rows.task.class_counts(rows.labels), defaultdict(list)
     for label in counts:
-        spellings[" ".join(normalise(label).split()).rstrip(".")].append(label)
+        spellings[spelling_of(label)].append(label)
     if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
         log.warning(
-            "These labels differ only in case, spacing or a full stop, and stay apart: %s.",
+            "These labels seem to be spellings of the same, and stay apart: %s. To merge them, add "
+            "--label-map OLD=NEW.",
             listing(alike),
+        )
+    if odd := [label for label in counts if _NO_NAME.fullmatch(label)]:
+        log.warning(
+            "These labels look like lists, objects or missing values, and are each one class: %s. "
+            "--label-map OLD= leaves a label's rows unlabelled.",
+            listing(odd),
         )
     if single := [label for label, count in counts.items() if count == 1]:
         log.warning("Only one row has each of these labels: %s.", listing(single))

@@ -1,7 +1,6 @@
 """A split with its tokens and its vocabulary: all that a method of fitting reads."""
 
 import logging
-import os
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -13,16 +12,16 @@ from scipy.sparse import csr_array
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
-from clue_tf.datasets.sources import short_name
+from clue_tf.datasets.sources import name_of, short_name
 from clue_tf.errors import ClueError
 from clue_tf.preparation.split import Split
 from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.settings import DATA_SETTINGS, TokenSettings
 from clue_tf.tasks import Targets, Task
-from clue_tf.text.featurizers import Floats, WordFeaturizer
+from clue_tf.text.featurizers import WordFeaturizer
 from clue_tf.text.parsing import spacy_pipeline
 from clue_tf.text.pieces import PieceFeaturizer
-from clue_tf.text.sequences import Integers, Sequences
+from clue_tf.text.sequences import Floats, Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
@@ -102,10 +101,9 @@ class Corpus:
 
     @classmethod
     def read(cls, source: Any, test: Any, settings: dict[str, Any]) -> Self:
-        source = os.fspath(source)
         if test is not None:
-            test, settings = os.fspath(test), {"split": "official"} | settings
-        config = Config.from_recipe(short_name(source), **settings)
+            settings = {"split": "official"} | settings
+        config = Config.from_recipe(short_name(name_of(source)), **settings)
         split = Split.read(source, test, config)
         if split.train.unlabelled and not config.use_unlabelled:
             log.warning("Left out %s rows that have no label.", f"{len(split.train.unlabelled):,}")
@@ -132,7 +130,9 @@ class Corpus:
     def pieces(self) -> PieceFeaturizer:
         checkpoint = self.checkpoint
         length = checkpoint.length(self.max_length)
-        return PieceFeaturizer(checkpoint.tokenizer, length, checkpoint.facts["prefix"])
+        return PieceFeaturizer(
+            checkpoint.tokenizer, length, checkpoint.facts["prefix"], self.tokenizer
+        )
 
     def inputs(self, tokens: Tokens) -> dict[str, Sequences]:
         """What a network reads of these texts."""
@@ -219,4 +219,6 @@ def _tokenizer(settings: TokenSettings) -> Tokenizer:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     stop_words = ENGLISH_STOP_WORDS if settings.drop_stop_words else frozenset()
-    return Tokenizer(settings.mask_numbers, settings.keep_punctuation, stop_words)
+    return Tokenizer(
+        settings.mask_numbers, settings.keep_punctuation, stop_words, settings.tokenizer_version
+    )

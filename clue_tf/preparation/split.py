@@ -1,5 +1,6 @@
 """A source's rows, divided into those that train, those that choose, and those that test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
@@ -8,6 +9,7 @@ import numpy as np
 
 from clue_tf.datasets import sources
 from clue_tf.datasets.corpus import Columns, Request, Rows
+from clue_tf.datasets.sources import Source
 from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_rows
 from clue_tf.errors import ClueError, listing
 from clue_tf.limits import LONGEST_TEXT, MOST_CLASSES
@@ -25,6 +27,7 @@ class Split:
     test: Rows | None = None
     source: str = ""
     test_source: str | None = None
+    paths: Sequence[str] = ()  # of both sources, which a run must not replace
 
     @classmethod
     def of(cls, rows: Rows, config: SourceSettings) -> Self:
@@ -32,29 +35,37 @@ class Split:
         return cls(rows.take(train), replace(rows.take(holdout), unlabelled=()), train, holdout)
 
     @classmethod
-    def read(cls, source: str, test_source: str | None, config: SourceSettings) -> Self:
+    def read(cls, source: Source, test_source: Source | None, config: SourceSettings) -> Self:
         rows, test = _read(source, test_source, config)
-        return replace(cls.of(rows, config), test=test, source=source, test_source=test_source)
+        return replace(
+            cls.of(rows, config),
+            test=test,
+            source=sources.name_of(source),
+            test_source=None if test_source is None else sources.name_of(test_source),
+            paths=sources.paths_of(source, test_source),
+        )
 
 
-def _read(source: str, test_source: str | None, config: SourceSettings) -> tuple[Rows, Rows | None]:
-    if test_source and config.split == "80-20":
+def _read(source: Source, test: Source | None, config: SourceSettings) -> tuple[Rows, Rows | None]:
+    if test is not None and config.split == "80-20":
         raise ClueError("split=80-20 makes its own test rows. Leave out either it or --test.")
-    columns = Columns(
-        config.field,
-        config.text_columns,
-        config.label_column,
-        config.multi_label,
-        config.label_separator,
-        config.empty_is_unlabelled,
-    )
-    request = Request(columns, config.encoding)
+    request = request_of(config)
     rows = sources.read_training_rows(source, request)
-    if test_source:
-        like_training = Request.like(rows.columns, Columns(config.field), config.encoding)
-        return rows, sources.read_test_rows(test_source, like_training)
-    test = sources.read_own_test_split(source, Request.like(rows.columns, columns, config.encoding))
-    return resplit_80_20(rows, test) if config.split == "80-20" else (rows, test)
+    if test is not None:
+        unnamed = replace(request, columns=Columns(config.field))
+        return rows, sources.read_test_rows(test, unnamed.like(rows.columns))
+    own = sources.read_own_test_split(source, request.like(rows.columns))
+    if config.split == "80-20":
+        return resplit_80_20(rows, own, by_hash=config.test_by == "hash")
+    return rows, own
+
+
+def request_of(config: SourceSettings) -> Request:
+    labelling = config.multi_label, config.label_separator, config.empty_is_unlabelled
+    columns = Columns(
+        config.field, config.text_columns, config.label_column, *labelling, config.label_map
+    )
+    return Request(columns, config.encoding, header=config.header)
 
 
 def _numbers(rows: Rows, config: SourceSettings) -> tuple[Integers, Integers]:

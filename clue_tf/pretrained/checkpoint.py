@@ -13,8 +13,8 @@ from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.pretrained.table import coded_table
+from clue_tf.text.hub_files import hub_file, is_model_id, read_tensors, revision_of
 from clue_tf.text.pieces import PieceFeaturizer
-from clue_tf.text.vectors.hub import hub_file, is_model_id
 
 # Each supported `model_type`, and whether its positions are counted from past the padding's id.
 _OFFSETS_POSITIONS = {"bert": False, "roberta": True, "xlm-roberta": True}
@@ -40,16 +40,15 @@ class Checkpoint:
         folder = Path(source).expanduser()
         if not (folder.is_dir() or is_model_id(source)):
             raise ClueError(f"The encoder {source!r} is no folder, and no Hugging Face model id.")
-        settings = read_json(file := hub_file(source, "config.json", "--encoder"))
+        settings = read_json(hub_file(source, "config.json", "--encoder"))
         _check_supported(source, settings)
         tokenizer = np.fromfile(hub_file(source, "tokenizer.json", "--encoder"), np.uint8)
-        tensors_file = hub_file(source, "model.safetensors", "--encoder")
         name = folder.resolve().name if folder.is_dir() else source  # a path may name its owner
         try:
-            table, weights = _weights(_tensors(tensors_file), settings)
+            table, weights = _weights(_tensors(source), settings)
             facts = {
                 "encoder": name,
-                "revision": None if folder.is_dir() else file.parent.name,
+                "revision": revision_of(source),
                 "licence": _licence(source),
                 "prefix": "query: " if re.search(r"\be5\b", name) else "",  # as e5 was trained
                 "depth": settings["num_hidden_layers"],
@@ -58,6 +57,8 @@ class Checkpoint:
             }
             if PieceFeaturizer(tokenizer, 8).size > len(table):
                 raise ValueError("its tokenizer has more pieces than its table has rows")
+        except ClueError:
+            raise
         except Exception as error:  # safetensors raises plain Exception
             reason = f"it has no {error}" if isinstance(error, KeyError) else error
             raise ClueError(f"Cannot read the encoder {source}: {reason}.") from error
@@ -90,13 +91,10 @@ def _check_supported(source: str, settings: dict[str, Any]) -> None:
             raise ClueError(f"The {key} of {source} is {found!r}, and not {listing(values)}.")
 
 
-def _tensors(file: Path) -> dict[str, np.ndarray]:
-    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
-    from safetensors import safe_open
-
-    with safe_open(file, framework="numpy") as opened:
-        names = (re.search(r"(embeddings|encoder\.layer)\..*", key) for key in opened.keys())  # noqa: SIM118
-        found = {name[0]: opened.get_tensor(name.string) for name in filter(None, names)}
+def _tensors(source: str) -> dict[str, np.ndarray]:
+    own_name = re.compile(r"(?:embeddings|encoder\.layer)\..*")
+    tensors = read_tensors(source, own_name.search, "--encoder")
+    found = {own_name.findall(name)[0]: array for name, array in tensors.items()}
     return {  # the first BERT has older names for its normalisation
         name.replace(".gamma", ".weight").replace(".beta", ".bias"): np.asarray(array, np.float32)
         for name, array in found.items()

@@ -10,7 +10,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from threadpoolctl import threadpool_limits
 
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import Floats
 
 _CLUSTERS = 256
 _MOST_BYTES = 32 * 2**20

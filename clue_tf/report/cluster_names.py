@@ -8,6 +8,7 @@ from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import frequent_words
+from clue_tf.text.tokenizer import is_word
 
 _WORDS = 10
 
@@ -39,7 +40,8 @@ def _clusters_of_texts(run: FinishedRun) -> list[Cluster]:
     nearest = pairwise_distances_argmin(codes, saved.weights["centroids"])
     holding: list[Counter[str]] = [Counter() for _ in saved.weights["centroids"]]
     for text, cluster in zip(rows["text"], nearest, strict=True):
-        holding[cluster].update(word for word in sorted({*saved.tokenizer(text)}) if word.isalpha())
+        words = sorted({*saved.tokenizer(text)})
+        holding[cluster].update(word for word in words if word[0].isalpha() and is_word(word))
     overall: Counter[str] = sum(holding, Counter())
     clusters = []
     for number, counts in enumerate(holding):

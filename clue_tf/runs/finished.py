@@ -15,8 +15,8 @@ from clue_tf.errors import ClueError
 from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.runtime.classifier import Classifier, open_model
-from clue_tf.runtime.functions import Floats
 from clue_tf.tasks import SINGLE_LABEL, TASKS
+from clue_tf.text.sequences import Floats
 
 RUN_FORMAT = 1
 BEFORE_FINAL_PASS = "before-final-pass.clue"

@@ -83,7 +83,8 @@ def locked(path: Path, *, numbered: bool = False) -> Iterator[Path]:
                 _clean_up(folder)
                 yield folder
             finally:
-                (folder / _LOCK).unlink(missing_ok=True)
+                with suppress(PermissionError):  # on Windows, where releasing it removes it
+                    (folder / _LOCK).unlink(missing_ok=True)
     finally:
         with suppress(OSError):  # unless it is empty
             if is_new:

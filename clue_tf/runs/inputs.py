@@ -12,7 +12,13 @@ from clue_tf.files import read_json
 from clue_tf.model_kinds import KINDS
 
 # What the first release did, before these were settings.
-_FIRST_RELEASE = {"holdout_by": "shuffle", "multi_label": False, "character_ngrams": False}
+_FIRST_RELEASE = {
+    "holdout_by": "shuffle",
+    "test_by": "shuffle",
+    "multi_label": False,
+    "character_ngrams": False,
+    "tokenizer_version": 1,
+}
 
 
 def inputs_of(splits: Iterable[Rows | None], settings: dict[str, Any]) -> dict[str, Any]:

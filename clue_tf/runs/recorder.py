@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from clue_tf.config import Config
-from clue_tf.files import json_line, replacing, write_json, writing_to
+from clue_tf.datasets.splits import digests
+from clue_tf.files import json_line, replacing, write_json, write_table, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.preparation.split import Split
 from clue_tf.runs.finished import RUN_FORMAT
@@ -40,7 +41,10 @@ class Recorder:
                 self.path.mkdir(exist_ok=True)
             write_json(self.path / "inputs.json", self._inputs)
         self.write_config(split, config)
-        self.write_arrays("split.npz", train=split.train_numbers, holdout=split.holdout_numbers)
+        if self.path:
+            numbers = {"train": split.train_numbers, "holdout": split.holdout_numbers}
+            texts = {f"{name}_texts": digests(getattr(split, name).texts) for name in numbers}
+            self.write_arrays("split.npz", **numbers, **texts)
 
     def write_config(self, split: Split, config: Config) -> None:
         if self.path:
@@ -61,8 +65,8 @@ class Recorder:
 
     def add_history(self, row: Mapping[str, float]) -> None:
         self.history.append(row)
-        table = pd.DataFrame(self.history)
-        self.write("history.csv", lambda file: table.to_csv(file, index=False, float_format="%.7g"))
+        if self.path:
+            write_table(self.path / "history.csv", pd.DataFrame(self.history), float_format="%.7g")
 
     def write_network(self, network: Any) -> None:
         def write(file: Path) -> None:

@@ -6,10 +6,9 @@ from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.encoders import Encoder
 from clue_tf.runtime.family import Family
-from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.packing import Packed
 from clue_tf.text.featurizers import WordFeaturizer
-from clue_tf.text.sequences import UNKNOWN, Integers
+from clue_tf.text.sequences import UNKNOWN, Floats, Integers
 from clue_tf.text.tokens import Tokens
 
 

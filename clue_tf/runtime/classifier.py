@@ -6,10 +6,14 @@ from itertools import count, islice
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
+from unicodedata import category
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clue_tf.datasets.columnar import is_frame
+from clue_tf.datasets.corpus import Columns, Request
+from clue_tf.datasets.table import Table
 from clue_tf.errors import ClueError, nearest
 from clue_tf.limits import LONGEST_TEXT
 from clue_tf.model_file.container import TooNewError, read_bytes
@@ -17,11 +21,11 @@ from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_dam
 from clue_tf.model_kinds import families
 from clue_tf.runtime.explanation import Explanation, deletion_scores, without_word
 from clue_tf.runtime.family import Family, WithLinearPath
-from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.ngrams import LinearPath
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.featurizers import Featurizer, Inputs
-from clue_tf.text.tokenizer import cleaned
+from clue_tf.text.sequences import Floats
+from clue_tf.text.tokenizer import is_word
 from clue_tf.text.tokens import Tokens
 
 _TEXTS_AT_ONCE = 4096
@@ -82,11 +86,13 @@ class Classifier:
         return self._saved.confidence.threshold_for(precision)
 
     def has_known_word(self, texts: Iterable[str]) -> list[bool]:
-        """Whether the model knows a word of each text. If not, its answer is a guess."""
+        """Whether the model knows a word or emoji of each text. If not, its answer is a guess."""
         answers: list[bool] = []
         for chunk in self._tokenized(texts):
-            is_word = np.array([word[0].isalnum() for word in chunk.words], bool)
-            known = (is_word & np.array(self._family.known(chunk.words), bool))[chunk.ids]
+            telling = [word[0].isalnum() or category(word[0]) == "So" for word in chunk.words]
+            known = (np.array(telling, bool) & np.array(self._family.known(chunk.words), bool))[
+                chunk.ids
+            ]
             text_of_token = np.repeat(np.arange(len(chunk)), chunk.lengths)
             answers += (np.bincount(text_of_token, known, len(chunk)) > 0).tolist()
         return answers
@@ -107,7 +113,7 @@ class Classifier:
 
     def encode(self, texts: Iterable[str]) -> Inputs:
         """The arrays that this model's exports take, for one batch of texts."""
-        texts = list(checked_texts(texts))
+        texts = list(checked_texts(texts, self._saved.columns))
         tokens = Tokens.of(map(self._tokenize, count(), texts), texts)
         parts = (each.export_inputs(tokens) for each in export_featurizers(self))
         return {name: array for part in parts for name, array in part.items()}
@@ -116,7 +122,7 @@ class Classifier:
         return f"<clue_tf model {self._saved.model}, {len(self._saved.labels)} labels>"
 
     def _tokenized(self, texts: Iterable[str]) -> Iterator[Tokens]:
-        remaining = iter(checked_texts(texts))
+        remaining = iter(checked_texts(texts, self._saved.columns))
         for start in count(0, _TEXTS_AT_ONCE):
             if not (chunk := list(islice(remaining, _TEXTS_AT_ONCE))):
                 return
@@ -127,14 +133,18 @@ class Classifier:
             raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
         if len(text) > LONGEST_TEXT:
             raise ClueError(f"Text {position} is over the limit of {LONGEST_TEXT:,} characters.")
-        return self._saved.tokenizer(text)[: self._saved.max_length]
+        return self._saved.tokenizer.first(text, self._saved.max_length)
 
 
-def checked_texts(texts: Iterable[str]) -> Iterable[str]:
+def checked_texts(texts: Iterable[str], trained_on: Columns) -> Iterable[str]:
+    """A DataFrame's columns are joined as they were in training."""
+    if is_frame(texts):
+        request = Request(Columns(trained_on.field), trained_on=trained_on)
+        return (text for _, text in Table(texts, request).texts())
     if isinstance(texts, str | bytes):
         raise TypeError("Expected a list of texts, not one string. Write [text].")
     if getattr(texts, "ndim", 1) != 1:
-        raise TypeError("Expected a list of texts, not a table. Pass one column.")
+        raise TypeError("Expected a list of texts, not a matrix. Pass one column, or a DataFrame.")
     return texts
 
 
@@ -169,7 +179,9 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
         )
     saved, tokens, spans = model._saved, model._tokenize(0, text), []
     if model._family.reads_spelling:
-        spans = list(islice(saved.tokenizer.spans(text := cleaned(text)), saved.max_length))
+        spans = list(
+            islice(saved.tokenizer.spans(text := saved.tokenizer.cleaned(text)), saved.max_length)
+        )
         tokens, text = [span[0] for span in spans], text[: spans[-1][2] if spans else None]
 
     def log_odds_without(words: list[str | None]) -> Floats:
@@ -184,7 +196,7 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
 def frequent_words(model: Classifier, most: int) -> tuple[list[str], Floats]:
     """A network's commonest words, without marks or pieces, and their centred vectors."""
     known = model._saved.vocabulary.words
-    words = [word for word in known if word.isalnum()][:most] or known[:1]
+    words = [word for word in known if is_word(word)][:most] or known[:1]
     vectors = model._family.word_vectors(words)
     return words, vectors - vectors.mean(axis=0)
 

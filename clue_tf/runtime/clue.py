@@ -5,8 +5,9 @@ import numpy as np
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.batches import InBatches
 from clue_tf.runtime.encoders import BiLstmEncoder, Encoder
-from clue_tf.runtime.functions import Floats, layer_norm, softmax
+from clue_tf.runtime.functions import layer_norm, softmax
 from clue_tf.runtime.packing import Packed
+from clue_tf.text.sequences import Floats
 
 
 class ClueNetwork(InBatches):

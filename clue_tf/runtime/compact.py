@@ -3,8 +3,8 @@
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.batches import InBatches
 from clue_tf.runtime.encoders import RecurrentEncoder
-from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.packing import Packed
+from clue_tf.text.sequences import Floats
 
 
 class CompactNetwork(InBatches):

@@ -3,8 +3,7 @@
 import numpy as np
 
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.vocabulary import FIRST_WORD
 
 

@@ -6,10 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.recurrent import RECURRENT, Lstm
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 
 Embed = Callable[[Integers], Floats]
 

@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 from numpy.typing import NDArray
 
-from clue_tf.runtime.functions import Floats
+from clue_tf.text.sequences import Floats
 
 # Okabe and Ito's blue and vermilion, which colour-blind readers can tell apart.
 FOR, AGAINST = (0, 114, 178), (213, 94, 0)

@@ -1,7 +1,9 @@
 """What every kind of saved model can do."""
 
-from clue_tf.runtime.functions import Floats
+from operator import or_
+
 from clue_tf.text.featurizers import Featurizer
+from clue_tf.text.sequences import Floats
 from clue_tf.text.tokens import Tokens
 
 
@@ -55,6 +57,10 @@ class WithLinearPath(Family):
     def __call__(self, tokens: Tokens) -> Floats:
         of_network, of_path = self._factors
         return of_network * self._network(tokens) + of_path * self._path(tokens)
+
+    def known(self, words: list[str]) -> list[bool]:
+        """An encoder may lack the emoji, or a whole script, that the path has learned."""
+        return [*map(or_, self._network.known(words), self._path.known(words))]
 
     def vectors(self, tokens: Tokens) -> Floats:
         return self._network.vectors(tokens)

@@ -1,12 +1,9 @@
 """The small functions that networks share. They overwrite their first argument, for speed."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clue_tf.tasks import SINGLE_LABEL
-
-Floats = NDArray[np.float32]
-
+from clue_tf.text.sequences import Floats
 
 softmax = SINGLE_LABEL.probabilities
 

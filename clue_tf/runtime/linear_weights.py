@@ -7,8 +7,7 @@ import numpy as np
 from clue_tf.errors import ClueError
 from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import Integers, Sequences
+from clue_tf.text.sequences import Floats, Integers, Sequences
 
 _VALUES_AT_ONCE = 1 << 22
 

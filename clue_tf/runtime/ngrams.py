@@ -5,11 +5,10 @@ import numpy as np
 from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.runtime.family import Family
-from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.linear_weights import DenseKernel, Kernel, SparseKernel, kernel_of
 from clue_tf.tasks import Task
 from clue_tf.text.featurizers import CharacterFeaturizer, NgramFeaturizer, TfIdfFeaturizer
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.tokens import Tokens
 
 

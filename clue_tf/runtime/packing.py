@@ -4,8 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import PADDING, Integers
+from clue_tf.text.sequences import PADDING, Floats, Integers
 
 
 class Packed:

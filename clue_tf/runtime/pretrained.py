@@ -8,12 +8,11 @@ import numpy as np
 
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.runtime.clue import ClueNetwork
-from clue_tf.runtime.functions import Floats
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors
 from clue_tf.text.pieces import PieceFeaturizer
-from clue_tf.text.sequences import Integers
-from clue_tf.text.tokenizer import Tokenizer, cleaned
+from clue_tf.text.sequences import Floats, Integers
+from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 
 
@@ -78,7 +77,7 @@ def _on_every_core(run: Callable[[Integers], Floats], batches: list[Integers]) -
 
 def piece_featurizer(saved: SavedModel) -> PieceFeaturizer:
     tokenizer, prefix = saved.weights["encoder.tokenizer"], saved.architecture["prefix"]
-    return PieceFeaturizer(tokenizer, saved.network_length, prefix)
+    return PieceFeaturizer(tokenizer, saved.network_length, prefix, saved.tokenizer)
 
 
 def word_vectors(pieces: PieceFeaturizer, weights: Weights, words: list[str]) -> Floats:
@@ -101,7 +100,7 @@ def by_word(
     clusters: int,
 ) -> Floats:
     """One text's alignments as (layers, clusters, words): the mean over each word's pieces."""
-    written = cleaned(text.texts[0])
+    written = tokenizer.cleaned(text.texts[0])
     spans = [span[1:] for span, _ in zip(tokenizer.spans(written), text.ids, strict=False)]
     averaging = pieces.averaging(written, spans)
     layers = align(pieces.export_inputs(text)["pieces"])

@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 
 
 class Rnn:

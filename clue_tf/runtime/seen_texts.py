@@ -5,8 +5,7 @@ from hashlib import blake2b
 from clue_tf.errors import ClueError
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.family import Family
-from clue_tf.runtime.functions import Floats
-from clue_tf.text.sequences import UNKNOWN
+from clue_tf.text.sequences import UNKNOWN, Floats
 from clue_tf.text.tokens import Tokens
 
 

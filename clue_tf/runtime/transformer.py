@@ -6,9 +6,9 @@ import numpy as np
 
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.runtime.encoders import Embed
-from clue_tf.runtime.functions import Floats, layer_norm
+from clue_tf.runtime.functions import layer_norm
 from clue_tf.runtime.packing import Packed
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Floats, Integers
 
 _ROWS_IN_CACHE = 48  # of the widest layer, so that the activation's passes stay in the processor
 # erf(x / √2) is within 0.0001 of tanh(x (a + b x² + c x⁴)), for x up to where both are 1.

@@ -33,6 +33,9 @@ class MultiLabel(Task):
     def label_of(self, name: str) -> Names:
         return (name,)
 
+    def renamed(self, label: Names, names: dict[str, str]) -> Names:
+        return tuple(sorted({names.get(name, name) for name in label} - {""}))
+
     def targets(self, labels: Sequence[Names], classes: Names) -> "csr_array":
         from scipy.sparse import csr_array
 

@@ -25,6 +25,9 @@ class SingleLabel(Task):
     def label_of(self, name: str) -> str:
         return name
 
+    def renamed(self, label: str, names: dict[str, str]) -> str | None:
+        return names.get(label, label) or None
+
     def targets(self, labels: Sequence[str], classes: Sequence[str]) -> Array:
         number = {label: index for index, label in enumerate(classes)}
         return np.fromiter((number.get(label, -1) for label in labels), np.int32, len(labels))

@@ -38,6 +38,10 @@ class Task(ABC):
     def label_of(self, name: str) -> Label:
         """The label of a row that has this class alone."""
 
+    @abstractmethod
+    def renamed(self, label: Label, names: dict[str, str]) -> Label | None:
+        """Without the classes whose new name is empty. None if the row is then unlabelled."""
+
     def class_counts(self, labels: Iterable[Label]) -> Counter[str]:
         return Counter(chain.from_iterable(map(self.names, labels)))
 

@@ -19,11 +19,10 @@ from clue_tf.text.ngrams import (
     word_hashes,
 )
 from clue_tf.text.parsing import heads
-from clue_tf.text.sequences import Integers, Sequences
+from clue_tf.text.sequences import Floats, Integers, Sequences
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import CONTINUATION, Vocabulary
 
-Floats = NDArray[np.float32]
 Inputs = dict[str, NDArray[Any]]
 
 
@@ -179,6 +178,9 @@ class CharacterFeaturizer(TfIdfFeaturizer):
         texts = np.r_[texts, np.arange(len(tokens)).repeat(tokens.lengths).repeat(runs.lengths)]
         hashes = np.r_[hashes >> 1 << 1, runs.end_to_end() | 1]
         return texts, hashes, np.ones(len(texts), np.float32)
+
+    def places(self, words: list[str]) -> Integers:
+        return self._find(bucket_of(word_hashes(words) & ~np.uint32(1), self._buckets))
 
     def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         sizes, files = super().export_facts()

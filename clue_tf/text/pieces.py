@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from clue_tf.errors import ClueError
-from clue_tf.text.featurizers import Featurizer, Floats, Inputs, WordIds
-from clue_tf.text.sequences import Sequences
-from clue_tf.text.tokenizer import cleaned
+from clue_tf.text.featurizers import Featurizer, Inputs, WordIds
+from clue_tf.text.piece_tokenizer import PieceTokenizer
+from clue_tf.text.sequences import Floats, Sequences
+from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 
 _CHARACTERS_A_PIECE = 50  # far more than any has, so that a huge text need not be split in full
@@ -23,37 +23,28 @@ class PieceFeaturizer(Featurizer):
         "gives for the prefix and the text, with its special tokens, truncated to network_length."
     }
 
-    def __init__(self, tokenizer: NDArray[np.uint8], length: int, prefix: str = "") -> None:
-        """`tokenizer` holds the bytes of a tokenizer.json."""
-        try:
-            from tokenizers import Tokenizer, Truncation
-        except ImportError as error:
-            raise ClueError(
-                "This model has a pretrained encoder, which needs one more package to predict: "
-                "pip install tokenizers"
-            ) from error
-        self._json, self._length, self._prefix = tokenizer, length, prefix
-        try:
-            described = Tokenizer.from_str(tokenizer.tobytes().decode())
-            described.padding, described.truncation = None, Truncation(max_length=length)
-            self._tokenizer = described.compile()
-        except Exception as error:  # tokenizers raises plain Exception
-            raise ValueError(f"its tokenizer cannot be read ({error})") from error
-        self.size = self._tokenizer.get_vocab_size()
+    def __init__(
+        self,
+        description: NDArray[np.uint8],
+        length: int,
+        prefix: str = "",
+        words: Tokenizer | None = None,
+    ) -> None:
+        """`description` holds the bytes of a tokenizer.json, and `words` cleans the texts."""
+        self._json, self._length, self._prefix = description, length, prefix
+        self._tokenizer = PieceTokenizer(description.tobytes(), length)
+        self.size, self._cleaned = self._tokenizer.size, (words or Tokenizer()).cleaned
 
     def __call__(self, tokens: Tokens) -> WordIds:
         most = _CHARACTERS_A_PIECE * self._length
-        ids = self._ids([cleaned(text)[:most] for text in tokens.texts])
+        ids = self._ids([self._cleaned(text)[:most] for text in tokens.texts])
         lengths = np.fromiter(map(len, ids), np.intp, len(ids))
         pieces = Sequences.of(np.fromiter(chain.from_iterable(ids), np.int32) + 1, lengths)
         return WordIds({"pieces": pieces.never_empty()}, [])
 
     def of_words(self, words: list[str]) -> list[list[int]]:
-        """Each word's own pieces, without the unknown piece or a bare mark for a word's start."""
-        meaningless = set(map(self._tokenizer.token_to_id, ("[UNK]", "<unk>", "▁", "Ġ")))
-        spaced = [" " + cleaned(word) for word in words]
-        encodings = self._tokenizer.encode_batch(spaced, add_special_tokens=False)
-        return [[n + 1 for n in each.ids if n not in meaningless] for each in encodings]
+        pieces = self._tokenizer.of_words([*map(self._cleaned, words)])
+        return [[piece + 1 for piece in word] for word in pieces]
 
     def known(self, words: list[str]) -> list[bool]:
         return [len(pieces) == 1 for pieces in self.of_words(words)]
@@ -82,6 +73,4 @@ class PieceFeaturizer(Featurizer):
         return facts, {"tokenizer.json": [self._json.tobytes().decode()]}
 
     def _ids(self, texts: list[str]) -> list[list[int]]:
-        # A text that spells out a special token, such as [SEP], stays text.
-        prefixed = [self._prefix + text for text in texts]
-        return [e.ids for e in self._tokenizer.encode_batch(prefixed, encode_special_tokens=True)]
+        return self._tokenizer.of_texts([self._prefix + text for text in texts])

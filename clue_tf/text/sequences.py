@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Integers = NDArray[np.integer[Any]]
+Floats = NDArray[np.float32]
 
 PADDING = 0
 UNKNOWN = 1

@@ -1,4 +1,4 @@
-"""The one tokenizer, shared by training and prediction."""
+"""The one tokenizer, shared by training and prediction. docs/tokenizer.md has its rules."""
 
 import html
 import re
@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import regex
 
-# Model files record this. A change to what `Tokenizer` returns needs a new version beside this one.
-TOKENIZER_VERSION = 1
+# Model files record theirs. A change to what `Tokenizer` returns needs a new version beside these.
+TOKENIZER_VERSIONS = (1, 2)
 
 LINK = "<url>"
 NUMBER = "<num>"
@@ -19,6 +19,13 @@ _LINE_BREAK_TAG = re.compile(r"<br ?/?>")
 _LINK = re.compile(r"\b(?:https?://|www\.)[!#-;=?-~]+")
 # Soft hyphens, joiners, direction marks and emoji variants. A zero-width space does part words.
 _INVISIBLE = regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}--\u200b]")
+# Normalising sorts a run of marks, in quadratic time. No language has runs of over 30.
+_LONG_RUN_OF_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
+# Hebrew's points and accents, then Arabic's tatweel and its marks other than hamza and madda.
+_OPTIONAL_MARKS = re.compile(
+    "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"
+    "\u0640\u0610-\u061a\u064b-\u0652\u0656-\u065f\u0670\u06d6-\u06dc\u06df-\u06e8\u06ea-\u06ed]"
+)
 # What phones and word processors put in place of quotes and hyphens.
 _PLAIN_PUNCTUATION = str.maketrans("‘’‚‛“”„‟‐‒–—―−", "''''" + '""""' + "------")
 
@@ -44,15 +51,15 @@ def normalise(text: str) -> str:
     """Fold case and the different ways Unicode has to write the same thing."""
     if text.isascii():
         return text.lower()
-    folded = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
+    visible = _LONG_RUN_OF_MARKS.sub(r"\1", _INVISIBLE.sub("", text))
+    folded = unicodedata.normalize("NFKC", visible).casefold()
     composed = unicodedata.normalize("NFKC", folded)  # folding can decompose a letter
     return composed.translate(_PLAIN_PUNCTUATION)
 
 
-def cleaned(text: str) -> str:
-    """The text as a pretrained encoder gets it: without markup, and with single spaces."""
-    text = _LINE_BREAK_TAG.sub(" ", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
-    return " ".join(text.encode(errors="replace").decode().split())
+def is_word(token: str) -> bool:
+    """Of letters and digits, with their marks, which `str.isalnum` does not allow."""
+    return token[:1].isalnum() and all(unicodedata.category(each)[0] in "LMN" for each in token)
 
 
 @dataclass(frozen=True)
@@ -62,11 +69,16 @@ class Tokenizer:
     mask_numbers: bool = False
     keep_punctuation: bool = True
     stop_words: frozenset[str] = frozenset()
+    version: int = 1  # which the first release's pickles leave unsaid. Training asks for the latest
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        return (f"tokenizer-{self.version}",) if self.version > 1 else ()
 
     def __call__(self, text: str) -> list[str]:
         if "&" in text:
             text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-        text = _LINE_BREAK_TAG.sub(" ", normalise(text))
+        text = _LINE_BREAK_TAG.sub(" ", self._unmarked(normalise(text)))
         if "://" in text or "www." in text:
             text = _LINK.sub(LINK, text)
         if text.isascii():
@@ -80,6 +92,22 @@ class Tokenizer:
         if self.stop_words:
             tokens = [token for token in tokens if token not in self.stop_words]
         return tokens
+
+    def first(self, text: str, count: int) -> list[str]:
+        """`self(text)[:count]`, without reading more of a long text than that takes."""
+        size = 16 * count + 1000
+        # A cut changes only the last few tokens before it.
+        while size < len(text) and len(tokens := self(text[:size])) < count + 40:
+            size *= 4
+        return (tokens if size < len(text) else self(text))[:count]
+
+    def cleaned(self, text: str) -> str:
+        """The text as a pretrained encoder gets it: without markup, and with single spaces."""
+        text = _LINE_BREAK_TAG.sub(" ", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+        return " ".join(self._unmarked(text).encode(errors="replace").decode().split())
+
+    def _unmarked(self, text: str) -> str:
+        return text if self.version == 1 or text.isascii() else _OPTIONAL_MARKS.sub("", text)
 
     def spans(self, text: str) -> Iterator[tuple[str, int, int]]:
         """Each token of a `cleaned` text, and where it starts and ends there."""

@@ -1,10 +1,10 @@
 """Data as a researcher's own `fit` takes it."""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from clue_tf.datasets.sources import Source
 from clue_tf.preparation.corpus import Corpus, Examples
 from clue_tf.preparation.encoder_choice import with_encoder
 from clue_tf.streams.batches import Batches
@@ -44,10 +44,8 @@ class Data:
         return datasets.in_order(Batches.of(self.corpus, examples))
 
 
-def prepare(
-    source: str | os.PathLike[str], *, test: str | os.PathLike[str] | None = None, **settings: Any
-) -> Data:
-    """Read, split and encode a named data set, a CSV file or a data folder.
+def prepare(source: Source, *, test: Source | None = None, **settings: Any) -> Data:
+    """Read, split and encode any source that `train` takes.
 
     `test` replaces the source's own test split. `settings` are those of docs/settings.md, such as
     `field="title"` or `recipe="paper"`.

@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from clue_tf.datasets.sources import short_name
+from clue_tf.datasets.sources import Source, name_of, paths_of, short_name
 from clue_tf.engine.interrupts import Interrupted, on_interrupt, stop_now
-from clue_tf.engine.machines import is_chief
+from clue_tf.engine.machines import claim_devices, is_chief
 from clue_tf.errors import ClueError
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import with_encoder
@@ -23,10 +23,10 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    source: str | os.PathLike[str],
+    source: Source,
     *,
     out: str | os.PathLike[str] | None = None,
-    test: str | os.PathLike[str] | None = None,
+    test: Source | None = None,
     overwrite: bool = False,
     resume: bool = False,
     callbacks: Sequence[Any] = (),
@@ -34,13 +34,14 @@ def train(
 ) -> Path:
     """Do what `clue-tf train` does, and return the run folder: `out`, or a new one in runs/.
 
+    `source` and `test` are each a name, a path, a pattern or a DataFrame, or a list of those.
     `settings` are those of docs/settings.md, and `callbacks` are given to Keras's `fit`.
     """
     if overwrite and resume:
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
     chief = is_chief()  # only the chief writes, though other workers may share its disk
     path = Path(out).expanduser() if out else None
-    sources = [os.fspath(each) for each in (source, test, settings.get("vectors")) if each]
+    sources = [*paths_of(source, test), os.fspath(settings.get("vectors") or "")]
 
     def check(path: Path) -> bool:
         """Refuse what must not be replaced, and tell whether there is a run to resume."""
@@ -56,9 +57,10 @@ def train(
         with locked(path):
             check(path)
     if not path:
-        path = Path("runs", short_name(os.fspath(source)))
+        path = Path("runs", short_name(name_of(source)))
         path = last_numbered(path) if resume else path
     earlier = earlier_choices(newest_run(path) / "inputs.json") if resume else {}
+    claim_devices(earlier | settings)
     corpus = with_encoder(Corpus.read(source, test, earlier | settings))
     split, config = corpus.split, corpus.config
     config.warn_of_unused(settings)
@@ -69,8 +71,6 @@ def train(
         f"{len(split.test or ()):,} test rows; {len(corpus.labels):,} classes; "
         f"{len(corpus.vocabulary.words):,} words"
     )
-    if split.train.note:
-        log.info("%s", split.train.note)
     vectors = corpus.vectors(config)  # so that their errors come before the wait for TensorFlow
 
     if not chief:

@@ -18,8 +18,8 @@ from clue_tf.preparation.corpus import Corpus, Examples
 from clue_tf.runs.finished import BEFORE_FINAL_PASS
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, probabilities_of, raw_scores
-from clue_tf.runtime.functions import Floats
 from clue_tf.startup import start_tensorflow
+from clue_tf.text.sequences import Floats
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +33,10 @@ def train(corpus: Corpus, config: Config, recorder: Recorder) -> tuple[bytes, Me
     model, metrics = _fit_and_score(corpus, config, recorder)
     cut = int(np.sum(corpus.train.tokens.lengths > corpus.max_length))
     metrics["data"] = data_counts(split.train + split.holdout, split.test, cut)
-    metrics |= {"task": corpus.task.name, "labels_note": split.train.note}
+    metrics |= {"task": corpus.task.name, "reading": split.train.note}
     metrics["vectors"] = {
         "source": vectors.source,
+        "revision": vectors.revision,
         "whole_word_coverage": float(vectors.whole.mean()),
         "note": vectors.note,
     }
@@ -98,7 +99,7 @@ def records(
 
 def _baseline(corpus: Corpus, config: Config) -> Metrics:
     """The scores of tf-idf with an SVM, as `--model tfidf-linear` gives them on these rows."""
-    settings = config.model_dump(include={"seed", "class_weight", "select_by"})
+    settings = config.model_dump(include={"seed", "class_weight", "select_by", "tokenizer_version"})
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(corpus.split.test)}
     same_rows = corpus.with_settings(settings)

@@ -50,7 +50,7 @@ def search(
     is_worker = join_search()
     with nullcontext() if is_worker else locked(out):
         names = [*RUN_FILES, "search.json", "trials.csv", *(f"{key}.png" for key in space)]
-        found = replaceable(out, names, (corpus.split.source, corpus.split.test_source))
+        found = replaceable(out, names, corpus.split.paths)
         if found and "search.json" not in found:
             raise ClueError(f"{out} already holds a run. Choose another --out.")
         fixed = corpus.config.model_dump(exclude={*space, "text_columns"})

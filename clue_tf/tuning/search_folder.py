@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from clue_tf.errors import ClueError
-from clue_tf.files import read_json, replacing, write_bytes, write_json, writing_to
+from clue_tf.files import read_json, write_bytes, write_json, write_table, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE
 from clue_tf.preparation.split import Split
 from clue_tf.runs.inputs import check_unchanged, inputs_of
@@ -46,8 +46,7 @@ class SearchFolder:
         if model and not has_run and (best is None or _rank(trial) < _rank(best)):
             write_bytes(self.path / MODEL_FILE, model)
         write_json(self._file(trial["values"]), trial)
-        with replacing(self.path / "trials.csv") as temporary:
-            self.table().to_csv(temporary, index=False)
+        write_table(self.path / "trials.csv", self.table())
 
     def trials(self) -> list[Trial]:
         """The best first."""

@@ -25,6 +25,7 @@ MODELS = {
     "multi-label-ngrams": ("tagged.csv", _SUM | {"max_size": 1000}),
     "pruned": ("many.csv", _SUM | {"max_size": 4000}),
     "sparse-tfidf": ("many.csv", {"model": "tfidf-linear", "max_length": 1, "weight_bits": 4}),
+    "tokenizer-2": ("toy.csv", {"model": "tfidf-linear", "label_map": {"sport": "كتب"}}),
     "character-path": ("toy.csv", SHORT),
 }
 RUNS = {"multi-label": ("tagged.csv", SHORT), "pretrained": ("toy.csv", _PRETRAINED)}
@@ -39,7 +40,9 @@ def write(folder):
     for name, (source, settings) in MODELS.items():
         if not (folder / f"{name}.clue").exists():
             copy(clue_tf.train(source, **settings) / "model.clue", folder / f"{name}.clue")
-            found = answers(clue_tf.load(folder / f"{name}.clue"), ["w7x w90x rain and a plum", ""])
+            found = answers(
+                clue_tf.load(folder / f"{name}.clue"), ["w7x w90x rain and a plum", "", "raـin"]
+            )
             write_json(folder / f"{name}.json", found)
     for name, (source, settings) in RUNS.items():
         if not (run := folder / "runs" / name).exists():

@@ -1,6 +1,7 @@
 """Pretrained word vectors: what the `vectors` setting names, read for one vocabulary."""
 
 import logging
+import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -8,17 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from clue_tf.errors import ClueError
+from clue_tf.text.hub_files import is_model_id
 from clue_tf.text.sequences import Integers
-from clue_tf.text.tokenizer import normalise
+from clue_tf.text.tokenizer import is_word, normalise
 from clue_tf.text.vectors.glove import glove_file
-from clue_tf.text.vectors.hub import (
-    hub_file,
-    is_model_id,
-    read_token_table,
-    split_into_pieces,
-    token_words,
-)
 from clue_tf.text.vectors.text_file import file_words, read_vectors_file
+from clue_tf.text.vectors.token_table import read_token_table, split_into_pieces, token_words
 from clue_tf.text.vectors.word_vectors import WordVectors
 from clue_tf.text.vocabulary import CONTINUATION
 
@@ -70,9 +66,16 @@ def with_unseen_words(
         path = _path(source)
         listed = file_words(path) if path.is_file() else token_words(source)
         if pieces:
-            others = (word for word in listed if word.removeprefix(CONTINUATION).isalnum())
+            # A piece from within a word may start with a mark.
+            others = (
+                word for word in listed if is_word(re.sub(f"^{CONTINUATION}(?=.)", "a", word))
+            )
         else:
-            others = (word for word in listed if word.isalpha() and len(word) > 2)
+            others = (
+                word
+                for word in listed
+                if is_word(word) and len(word) > 2 and not any(map(str.isnumeric, word))
+            )
         common = islice(others, _COMMON_PIECES if pieces else _COMMON_WORDS)
         words = list(dict.fromkeys([*words, *map(normalise, common)]))
     return words, _read(source, words, width)
@@ -98,7 +101,7 @@ def _read(source: str, words: Sequence[str], width: int) -> WordVectors:
 
 def english_share(words: Sequence[str], counts: Integers) -> float:
     """The share of a text's letters that are in words which the English model knows whole."""
-    pieces = split_into_pieces(hub_file(AUTO_MODEL, "tokenizer.json", "--encoder"), words)
+    pieces = split_into_pieces(AUTO_MODEL, words)
     return _share_known(np.array([len(word) == 1 for word in pieces]), words, counts)
 
 

@@ -1,8 +1,9 @@
 """Vectors in the text format of GloVe, word2vec and fastText: a word and its numbers a line."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,8 +34,8 @@ def read_vectors_file(source: str, path: Path, words: Sequence[str], width: int)
         spaces = line.count(" ")
         if spaces < file_width:
             raise _broken(path, number, file_width)
-        if spaces > file_width and _parse(line.partition(" ")[2]) is None:
-            continue  # an entry with spaces in it, which no token can match
+        if spaces > file_width:
+            continue  # an entry with spaces in it, such as "route 66", which no token can match
         word, _, numbers = line.partition(" ")
         row = row_of.get(normalise(word))
         # In a cased file, "apple" wins over "Apple"; failing that, the first spelling does.
@@ -60,8 +61,10 @@ def _find_width(path: Path, lines: Lines) -> tuple[int, Lines]:
     if len(fields) == 2 and all(field.isdecimal() for field in fields):
         width = int(fields[1])
     else:
-        width = len(list(takewhile(_is_number, reversed(fields[1:]))))
-        lines = chain([(number, line)], lines)
+        top = [(number, line), *islice(lines, 20)]  # of which some may end their word in a number
+        ends = (reversed(each.split(" ")[1:]) for _, each in top)
+        width = mode(len([*takewhile(_is_number, fields)]) for fields in ends)
+        lines = chain(top, lines)
     if width < 2:
         raise ClueError(f"{path}, line {number}: expected a word and at least two numbers.")
     return width, lines

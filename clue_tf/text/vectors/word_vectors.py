@@ -19,6 +19,7 @@ class WordVectors:
     found: NDArray[np.bool_]
     whole: NDArray[np.bool_]  # found as one entry, not put together from pieces
     note: str = ""  # why these are not the vectors that were asked for
+    revision: str | None = None  # of a Hugging Face model
 
     @classmethod
     def none(cls, words: int, width: int, note: str = "") -> Self:

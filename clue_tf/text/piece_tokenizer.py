@@ -1,0 +1,55 @@
+"""A tokenizer.json, run by the `tokenizers` library from before or after its version 1."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clue_tf.errors import ClueError
+
+_WORDS_AT_ONCE = 4096  # each word's encoding takes over a kilobyte
+
+
+class PieceTokenizer:
+    """A text that spells out a special token, such as [SEP], stays text."""
+
+    def __init__(self, description: bytes, length: int | None = None) -> None:
+        try:
+            import tokenizers
+        except ImportError as error:
+            raise ClueError(
+                "This model has a pretrained encoder, which needs one more package to predict: "
+                "pip install tokenizers"
+            ) from error
+        try:
+            loaded: Any = tokenizers.Tokenizer.from_str(description.decode())
+            if hasattr(loaded, "compile"):
+                loaded.padding = None
+                loaded.truncation = tokenizers.Truncation(max_length=length) if length else None
+                self._tokenizer, self._options = loaded.compile(), {"encode_special_tokens": True}
+            else:
+                loaded.no_padding()
+                loaded.enable_truncation(length) if length else loaded.no_truncation()
+                loaded.encode_special_tokens = True
+                self._tokenizer, self._options = loaded, {}
+        except Exception as error:  # tokenizers raises plain Exception
+            raise ValueError(f"its tokenizer cannot be read ({error})") from error
+        self.size, self.id_of = self._tokenizer.get_vocab_size(), self._tokenizer.token_to_id
+
+    def pieces(self) -> list[str]:
+        """In the order of their ids."""
+        ids = self._tokenizer.get_vocab()
+        return sorted(ids, key=ids.__getitem__)
+
+    def of_texts(self, texts: list[str], *, with_marks: bool = True) -> list[list[int]]:
+        found = self._tokenizer.encode_batch(texts, add_special_tokens=with_marks, **self._options)
+        return [each.ids for each in found]
+
+    def of_words(self, words: Sequence[str]) -> list[list[int]]:
+        """Each word's own pieces, without the unknown piece or a bare mark for a word's start."""
+        meaningless = set(map(self.id_of, ("[UNK]", "<unk>", "▁", "Ġ")))
+        # The space makes byte-level tokenizers choose the pieces that start a word.
+        spaced = [" " + word for word in words]
+        return [
+            [piece for piece in ids if piece not in meaningless]
+            for start in range(0, len(spaced), _WORDS_AT_ONCE)
+            for ids in self.of_texts(spaced[start : start + _WORDS_AT_ONCE], with_marks=False)
+        ]
