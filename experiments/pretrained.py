@@ -38,6 +38,8 @@ TASKS = {
     "dbpedia --field title": "DBpedia titles",
     "dbpedia --field body": "DBpedia content",
 }
+PLAIN = "head=mean linear_path=false label_names=false"
+WITH_PLAIN = ("hwu64-10shot", "banking77-10shot", "clinc150-10shot", "banking77", "sst2")
 ABLATIONS = {
     "The whole recipe": "",
     "The mean alone, without CluE's head": "head=mean",
@@ -45,7 +47,7 @@ ABLATIONS = {
     "No layer fine-tuned, and the mean alone": "trained_layers=0 head=mean",
     "No label names": "label_names=false",
     "Float32 weights and table": "weight_bits=none",
-    "Plain fine-tuning": "head=mean linear_path=false label_names=false",
+    "Plain fine-tuning": PLAIN,
 }
 
 
@@ -67,11 +69,13 @@ def scores(tasks: list[str], out: Path, seeds: int) -> None:
         is_long = runs[0]["command_seconds"] > 300
         runs += [run(task, seed, out) for seed in range(1, 1 if is_long else seeds)]
         encoder = runs[0]["encoder"]
+        plain = [run(task, 0, out, PLAIN)["test_accuracy"]] if task in WITH_PLAIN else []
         row = {
             "Data": TASKS[task],
             "Rows": f"{runs[0]['train_rows'] + runs[0]['holdout_rows']:,}",
             "Default (each seed)": percent([each["test_accuracy"] for each in runs], each=True),
             "Frozen encoder": percent([each["encoder"]["frozen_test_accuracy"] for each in runs]),
+            "Plain fine-tuning": percent(plain) if plain else "",
             "SVM": percent([each["baseline"]["test_accuracy"] for each in runs]),
             "Layers trained": f"{encoder['trained_layers']} of {encoder['depth']}",
             "MiB": f"{max(each['model_bytes'] for each in runs) / 2**20:.1f}",
@@ -82,8 +86,13 @@ def scores(tasks: list[str], out: Path, seeds: int) -> None:
 
 def ablation(tasks: list[str], out: Path, seeds: int) -> None:
     for name, settings in ABLATIONS.items():
-        runs = {TASKS[task]: run(task, 0, out, settings) for task in tasks or ["hwu64-10shot"]}
-        row = {task: percent([each["test_accuracy"]]) for task, each in runs.items()}
+        row = {}
+        for task in tasks or ["hwu64-10shot", "sst2"]:
+            # A task whose runs are long gets only the variants that test CluE's head.
+            is_run = "10shot" in task or settings in ("", "head=mean", PLAIN)
+            row[TASKS[task]] = (
+                percent([run(task, 0, out, settings)["test_accuracy"]]) if is_run else ""
+            )
         keep_table("pretrained-ablation", [{"Variant": name} | row])
 
 

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from clue_tf.datasets.corpus import Columns, Request
-from clue_tf.datasets.label_cells import labels_of_cells
+from clue_tf.datasets.label_cells import FLAGS, labels_of_cells
 from clue_tf.datasets.sources import read_test_rows, read_training_rows
 from clue_tf.errors import ClueError
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL
@@ -107,6 +107,8 @@ def test_ones_and_blanks_are_flags_too(tmp_path):
     ("cells", "mark"),
     [
         (["a|b", "c|d", "e"], "|"),
+        (["a#b", "a", "b"], "#"),
+        (["C", "C#", "F#"], None),
         (["a, b", "a", "b"], ","),
         (["Arts, Culture", "Sport", "[urgent]", "(0, 5]"], None),
     ],
@@ -118,15 +120,21 @@ def test_a_plain_cell_is_never_split_but_may_get_a_warning(cells, mark, caplog):
 
 @given(st.lists(st.text(min_size=1).map(str.strip).filter(bool), min_size=2, unique=True))
 def test_any_names_survive_being_printed(names):
+    assume(not {name.lower() for name in names} <= FLAGS.keys())  # those are read as flags
     cells = [json.dumps(names), str(names), str(np.array(names, object)), str({*names})]
     assert {*labels_of_cells("f", "c", cells, Request()).each} == {tuple(sorted(names))}
 
 
 @pytest.mark.parametrize(
     ("cells", "labels"),
-    [(["[ 1 12]", "[3]"], [("1", "12"), ("3",)]), (["[b, a]", "[c]"], [("a", "b"), ("c",)])],
+    [
+        (["[0, 1, 1]", "[1. 0. 0.]"], [("1", "2"), ("0",)]),
+        (["__label__b __label__a", "__label__c"], [("a", "b"), ("c",)]),
+        (["[ 1 12]", "[3]"], [("1", "12"), ("3",)]),
+        (["[b, a]", "[c]"], [("a", "b"), ("c",)]),
+    ],
 )
-def test_lists_without_quotes(cells, labels):
+def test_other_ways_to_write_a_list(cells, labels):
     assert labels_of_cells("f", "c", cells, Request()).each == labels
 
 

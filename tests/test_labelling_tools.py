@@ -144,6 +144,17 @@ def test_jiras_summary_is_read(tmp_path):
     assert read(write_csv(tmp_path / "a.csv", rows)).texts == ["It broke", "Slow Very"]
 
 
+def test_jiras_repeated_column_gives_several_labels(tmp_path):
+    rows = read(written(tmp_path / "a.csv", ["text,Labels,Labels", "x,b,a", "y,a,", "z,,"]))
+    assert (rows.labels, rows.unlabelled) == ([("a", "b"), ("a",)], ["z"])
+
+
+def test_a_half_empty_column_is_not_preferred_for_its_name(tmp_path):
+    lines = ["complaint,comment,label", "it broke,,a", "too slow,see above,b"]
+    with pytest.raises(clue_tf.ClueError, match="more text in 'complaint' than in 'comment'"):
+        read(written(tmp_path / "a.csv", lines))
+
+
 def test_cells_past_the_header_are_the_rest_of_the_text(tmp_path, caplog):
     path = written(tmp_path / "a.csv", ["v1,v2,,", "a,one text,,", "b,red,ripe,sweet"])
     assert read(path, text=("v2",), label="v1").texts == ["one text", "red,ripe,sweet"]

@@ -4,8 +4,12 @@ import csv
 import io
 import json
 import os
+import re
 import signal
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -26,7 +30,7 @@ from clue_tf.datasets.splits import split_rows
 from clue_tf.export import formats
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.tasks import MULTI_LABEL, one_vs_rest
-from tests.helpers import TINY, TOPICS, run_cli, tagged_rows, write_csv, write_tagged_csv
+from tests.helpers import PROGRAM, TINY, TOPICS, run_cli, tagged_rows, write_csv, write_tagged_csv
 from tests.test_resume import after_step
 
 TEXTS, LABELS = map(list, zip(*tagged_rows(150), strict=True))
@@ -284,3 +288,13 @@ def test_a_researcher_can_call_fit(data, tmp_path, xla):
     }
     network.save(tmp_path / "mine.keras")
     assert keras.saving.load_model(tmp_path / "mine.keras").evaluate(prepared.holdout, verbose=0)
+
+
+@slow
+def test_the_manuals_example_runs(tmp_path):
+    page = (Path(__file__).parents[1] / "docs" / "multi-label.md").read_text("utf-8")
+    shell, python = re.findall(r"(?s)```(?:sh|python)\n(.*?)```", page)
+    environment = os.environ | {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
+    out = subprocess.check_output(["sh", "-ec", shell], cwd=tmp_path, env=environment, text=True)
+    assert "text,labels,probabilities" in out
+    subprocess.run([sys.executable, "-c", python], cwd=tmp_path, check=True)

@@ -127,3 +127,12 @@ def test_evaluating_on_training_rows_gets_a_warning(tmp_path):
     run = clue_tf.train(data, out=tmp_path / "run", model="tfidf-linear")
     assert "texts of 20 of these 20 rows" in run_cli("evaluate", run / "model.clue", data).err
     assert "trained on the" not in run_cli("evaluate", run, write_toy_csv(tmp_path / "b.csv")).err
+
+
+def test_no_row_is_taken_for_a_title_in_a_file_without_a_header(tmp_path):
+    texts = ["it broke", "far too slow", "review", "fine"]
+    path = write_csv(tmp_path / "a.csv", zip(texts))
+    assert "--no-header" in run_cli("predict", MODEL, path).err
+    assert texts_of(path, "--no-header") == texts
+    path = write_csv(tmp_path / "b.csv", [("", "a"), *((text, "b") for text in texts * 2)])
+    assert texts_of(path, "--no-header", "--text-column=1") == ["", *texts * 2]

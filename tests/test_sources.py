@@ -99,7 +99,7 @@ def test_ag_news_comes_from_tfds_with_its_titles(field, text):
 
 @pytest.mark.parametrize(
     ("source", "label"),
-    [("imdb", "pos"), ("yelp_review_polarity", "positive"), ("tfds:imdb_reviews", "pos")],
+    [("imdb", "pos"), ("yelp_review_polarity", "positive"), ("tfds:imdb_reviews:1.*.*", "pos")],
 )
 def test_tfds_rows_without_a_label_are_left_out(source, label):
     with mock_tfds(text=["très bien", "withheld"], label=[1, -1]):

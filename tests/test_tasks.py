@@ -93,21 +93,9 @@ def test_calibration_finds_the_true_factor(task):
 
 def test_a_rows_decisions_are_all_right_only_if_its_answer_is(task):
     labels, _, scores = noisy_scores(task, 60)
-    probabilities, places = (
-        task.probabilities(scores - 1),
-        dict(zip(CLASSES, range(3), strict=True)),
-    )
-    answers = task.answers(probabilities, CLASSES, Confidence())
-    right = [
-        all(each["right"] for each in task.decisions(task.record(*row, places)))
-        for row in zip(labels, answers, probabilities, strict=True)
-    ]
-    assert (
-        0
-        < np.mean(right)
-        == task.evaluate(labels, probabilities, CLASSES, Confidence())["accuracy"]
-        < 1
-    )
+    deciding = labels, task.probabilities(scores - 1), CLASSES, Confidence()
+    right = [all(each["right"] for each in task.decisions(row)) for row in task.records(*deciding)]
+    assert 0 < np.mean(right) == task.evaluate(*deciding)["accuracy"] < 1
 
 
 def test_the_holdout_has_its_share_of_each_class(task):

@@ -73,12 +73,13 @@ def evaluate(
     deciding = probabilities, saved.labels, saved.confidence.at(threshold)
     scores, kept = task.evaluate(rows.labels, *deciding), None
     if threshold is not None:
-        truth, given = (map(task.names, each) for each in (rows.labels, task.answers(*deciding)))
-        kept = abstention(truth, given, probabilities.max(axis=1), threshold)
+        truth, answers = (map(task.names, each) for each in (rows.labels, task.answers(*deciding)))
+        kept = abstention(truth, answers, probabilities.max(axis=1), threshold)
     if as_json:
         print(json.dumps({**scores, **(kept or {})}, indent=2))
         return
     print_scores("", task.measure, scores)
     if kept:
-        right = "" if kept["precision"] is None else f", and {kept['precision']:.2%} of those right"
+        given = "of the labels given" if classifier.multi_label else "of those"
+        right = "" if kept["precision"] is None else f", and {kept['precision']:.2%} {given} right"
         print(f"At the threshold {threshold:.4g}: coverage {kept['coverage']:.2%}{right}")

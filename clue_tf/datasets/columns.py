@@ -58,11 +58,11 @@ class ColumnFinder:
         return matches[0]
 
     def labels(self, request: Request) -> list[int]:
-        """The column of labels, or else a 0/1 column for each class."""
+        """The column of labels, several of one name as Jira writes, or a 0/1 one for each class."""
         if request.columns.label:
-            return [self.named(request.columns.label)]
+            return self._all_named(request.columns.label)
         if request.trained_on and request.trained_on.label and self._has(request.trained_on.label):
-            return [self.named(request.trained_on.label)]
+            return self._all_named(request.trained_on.label)
         texts = [self.named(name) for name in request.columns.text] or self._among(_BODIES)
         others = self._others(texts)
         # Prodigy lists the options that were chosen under `accept`.
@@ -79,8 +79,9 @@ class ColumnFinder:
         flags = self._flags(others, bool(texts)) if request.columns.multi_label else []
         if flags and {*candidates} <= {*flags}:
             return flags
-        if len(candidates) != 1:
-            candidates = [index for index in self._among(_LABEL_LISTS) if index in others]
+        if len({self._header[index] for index in candidates}) == 1:
+            return candidates
+        candidates = [index for index in self._among(_LABEL_LISTS) if index in others]
         if len(candidates) != 1:
             raise self._error(
                 "has no obvious label column", f"Name it with --label-column{_OR_ELSE}"
@@ -127,6 +128,8 @@ class ColumnFinder:
             raise self._error("has no obvious text column", f"Name it with --text-column{_OR_ELSE}")
         if field == "title" and not (trained and trained.field == "title"):
             raise self._error("has no title column", "Name it with --text-column.")
+        if is_labelled and not trained and self._others([*chosen, *taken]):
+            self._check_is_fullest(chosen, taken)
         return chosen
 
     def verdict(self, labels: Sequence[int]) -> int | None:
@@ -136,9 +139,12 @@ class ColumnFinder:
                 return index
         return None
 
+    def has_known_name(self, request: Request, fewest: int = 1) -> bool:
+        return count_names(self._header, likely_names(request) | {*_IDS[1:]}) >= fewest
+
     def check_is_header(self, request: Request, texts: Sequence[int]) -> None:
         """Refuse a first row that may be a text, which would otherwise get no answer."""
-        if count_names(self._header, likely_names(request) | {*_IDS[1:]}):
+        if self.has_known_name(request):
             return
         for index in texts:
             name, values = self._header[index], self._values(index)
@@ -155,6 +161,20 @@ class ColumnFinder:
             if any(isinstance(row[index], Nested) for row in self._sample()):
                 problem = f"has objects, not texts, under {self._header[index]!r}"
                 raise self._error(problem, "Save the text under a key of its own.")
+
+    def _all_named(self, name: str) -> list[int]:
+        same = [index for index, cell in enumerate(self._header) if cell == name.strip()]
+        return same or [self.named(name)]
+
+    def _check_is_fullest(self, chosen: list[int], taken: Sequence[int]) -> None:
+        """A column with a usual name may hold only notes, beside the real text."""
+        rows = [*zip(*map(self._values, chosen), strict=True)]
+        if 3 * (filled := sum(map(any, rows))) <= 2 * len(rows):
+            for index in filter(self._is_prose, self._others([*chosen, *taken])):
+                if sum(map(bool, self._values(index))) > filled:
+                    fuller, usual = self._header[index], self._header[chosen[-1]]
+                    problem = f"has more text in {fuller!r} than in {usual!r}"
+                    raise self._error(problem, "Name the columns to read with --text-column.")
 
     def _values(self, column: int) -> list[str]:
         return [row[column].strip() for row in self._sample()]

@@ -29,6 +29,9 @@ def joined(parts: list[Rows], request: Request) -> Rows:
     task, labels = MULTI_LABEL if multi_label else first.task, list[Label]()
     for part in parts:
         labels += part.labels if part.task is task else map(task.label_of, part.labels)
+    notes = [part.note for part in parts]
+    if all(part.task is not task for part in parts):
+        notes.append("A text can have any number of labels, as asked.")
     rows = Rows(
         [*chain(*(part.texts for part in parts))],
         labels,
@@ -36,7 +39,7 @@ def joined(parts: list[Rows], request: Request) -> Rows:
         [*chain(*(part.classes for part in parts))] if all(p.classes for p in parts) else (),
         unlabelled=[*chain(*(part.unlabelled for part in parts))],
         task=task,
-        note="\n".join(part.note for part in parts),
+        note="\n".join(notes),
     )
     return (
         renamed(rows, asked.label_map, is_test=bool(request.trained_on))

@@ -7,18 +7,30 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from clue_tf.datasets.corpus import Request
+from clue_tf.datasets.formats import FASTTEXT_LABEL
 from clue_tf.datasets.header import MISSING
 from clue_tf.errors import ClueError, listing
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL, Label, Task
 
 log = logging.getLogger(__name__)
 
-FLAGS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True, "": False}
+FLAGS = {
+    "0": False,
+    "0.": False,
+    "0.0": False,
+    "false": False,
+    "1": True,
+    "1.": True,
+    "1.0": True,
+    "true": True,
+    "": False,
+}
 
-_ITEM = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|-?\d++(?:\.\d++)?"""
+_ITEM = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|-?\d++(?:\.\d*+)?"""
 # As Python and NumPy print them. NumPy leaves out the commas, which Python would take for one name.
 _PRINTED = re.compile(rf"(?:\[|[({{](?=['\"]))\s*+(?:(?:{_ITEM})\s*+,?\s*+)*+[\])}}]|\(\)|set\(\)")
 _UNQUOTED = re.compile(r"""\[([^][(){}'"]*)\]""")
@@ -33,7 +45,7 @@ _EXCEL_ERRORS = {
     "#SPILL!",
     "#CALC!",
 }
-_LIKELY_SEPARATORS = "|;,"
+_LIKELY_SEPARATORS = "|;,#"  # doccano joins with the last
 
 Names = tuple[str, ...]
 
@@ -130,7 +142,15 @@ def _tidy(names: Sequence[str]) -> Names:
 
 def _lists(source: str, cells: dict[str, None]) -> dict[str, Names]:
     """The cells that are lists or objects, and their names."""
-    found = {cell: names for cell in cells if (names := _listed(source, cell)) is not None}
+    if any(cell.count(FASTTEXT_LABEL) > 1 for cell in cells):
+        return {cell: _tidy(re.split(rf",?\s*{FASTTEXT_LABEL}", cell)) for cell in cells}
+    items = {cell: names for cell in cells if (names := _listed(source, cell)) is not None}
+    sizes, values = {*map(len, items.values())}, {x.lower() for x in chain(*items.values())}
+    if len(sizes) == 1 and max(sizes) > 1 and values <= FLAGS.keys():  # a 0 or 1 for each class
+        items = {
+            c: [str(n) for n, x in enumerate(row) if FLAGS[x.lower()]] for c, row in items.items()
+        }
+    found = {cell: _tidy(names) for cell, names in items.items()}
     # "[urgent]" may be a class's name, unless others such as "[a, b]" show that it is a list.
     plain = {cell: _UNQUOTED.fullmatch(cell) for cell in cells if cell not in found}
     if all(plain.values()) and (found or any("," in cell for cell in plain)):
@@ -138,7 +158,7 @@ def _lists(source: str, cells: dict[str, None]) -> dict[str, Names]:
     return found
 
 
-def _listed(source: str, cell: str) -> Names | None:
+def _listed(source: str, cell: str) -> list[str] | None:
     if cell[0] not in "[({" and cell != "set()":
         return None
     value = _parsed(cell)
@@ -146,9 +166,9 @@ def _listed(source: str, cell: str) -> Names | None:
         value = value["choices"]
     with suppress(ValueError, TypeError):
         if isinstance(value, dict):  # spaCy's `cats`
-            return _tidy([str(name) for name, share in value.items() if float(share or 0) >= 0.5])
+            return [str(name) for name, share in value.items() if float(share or 0) >= 0.5]
     if isinstance(value, list) and all(isinstance(each, str | int | float) for each in value):
-        return _tidy([str(each) for each in value])
+        return [str(each) for each in value]
     if value is not None or re.match(r"""[\[{]\s*(['"\[{]|np\.)""", cell):
         raise ClueError(
             f'{source} has the label {listing([cell])}, which is no whole list such as ["a", "b"]. '
@@ -173,7 +193,7 @@ def _warn_of_separator(source: str, column: str, cells: Sequence[str]) -> None:
     """A class's name may hold such a mark, but then its parts are seldom in other classes too."""
     counts = Counter(cells)
     for mark in _LIKELY_SEPARATORS:
-        joined = [cell for cell in counts if mark in cell]
+        joined = [cell for cell in counts if mark in cell.strip(mark)]
         parts = Counter(part for cell in counts for part in _split(cell, mark)) if joined else {}
         shared = any(parts[part] > 1 for cell in joined for part in _split(cell, mark))
         rows = sum(counts[cell] for cell in joined)

@@ -60,15 +60,20 @@ def parts_of(source: Source) -> list[Any]:
             parts.append(part)
         elif not isinstance(part, str | os.PathLike):
             raise ClueError(f"A source is a path, a name or a DataFrame, not {part!r:.60}.")
-        elif (path := Path(part).expanduser()).exists() or not glob.has_magic(str(part)):
+        elif not _is_pattern(os.fspath(part)):
             parts.append(os.fspath(part))
-        elif found := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
+        elif found := sorted(glob.glob(str(Path(part).expanduser()), recursive=True)):  # noqa: PTH207
             parts += found
         else:
             raise ClueError(f"No file matches {part}.")
     if not parts:
         raise ClueError("The list of sources is empty.")
     return parts
+
+
+def _is_pattern(source: str) -> bool:
+    is_name = source.startswith(_TFDS) or Path(source).expanduser().exists()
+    return not is_name and bool({*"*?["} & {*source})
 
 
 def paths_of(*sources: Source | None) -> list[str]:

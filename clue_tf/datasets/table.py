@@ -1,18 +1,20 @@
 """A user's table, of any format."""
 
+import json
 import logging
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from statistics import multimode
 from typing import Any
 
 from clue_tf.datasets.columnar import frame_sheet
 from clue_tf.datasets.columns import ColumnFinder, likely_names
 from clue_tf.datasets.corpus import Request, Rows, join
 from clue_tf.datasets.formats import sheet_of
-from clue_tf.datasets.header import Record, from_the_header
+from clue_tf.datasets.header import HEADER_WITHIN, Names, Record, from_the_header
 from clue_tf.datasets.label_cells import Flags, labels_of_cells
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import display_name
@@ -33,25 +35,36 @@ class Table:
             self.name, self._sheet = display_name(source), sheet_of(source, request.encoding, names)
         else:
             self.name, self._sheet = "The DataFrame", frame_sheet(source)
-        records, self._has_header = self._sheet.records, request.header or self._sheet.is_typed
-        if not self._sheet.is_typed:
-            above, records = from_the_header(records, names)
-        number, first = next(records, (0, None))
-        if first is None:
-            raise ClueError(f"{self.name} is empty.")
-        if not self._sheet.is_typed and above:
-            log.warning(
-                "%s: took row %d for the first, and left out those above.", self.name, number
-            )
-        self._header = [name.strip() for name in first]
-        if not self._has_header:
-            self._header = [str(place) for place in range(1, len(first) + 1)]
-            records = chain([(number, first)], records)
+        self._has_header = request.header or self._sheet.is_typed
+        self._header, records = self._header_and_records(names)
         self._rows = (row for _, row in records) if self._sheet.is_typed else self._padded(records)
         self._sampled: list[Row] = []
         self._spilled: list[Record] = []
         self._text: list[int] = []
         self._finder = ColumnFinder(self.name, self._header, self._sample)
+
+    def _header_and_records(self, names: Names) -> tuple[list[str], Iterator[Record]]:
+        records, above = self._sheet.records, 0
+        if not self._has_header:
+            top = [*islice(records, HEADER_WITHIN)]
+            if not (widths := [len(cells) for _, cells in top if cells]):
+                raise ClueError(f"{self.name} is empty.")
+            return [str(n + 1) for n in range(max(multimode(widths)))], chain(top, records)
+        if not self._sheet.is_typed:
+            above, records = from_the_header(records, names)
+        number, header = next(records, (0, None))
+        if header is None:
+            raise ClueError(f"{self.name} is empty.")
+        if above > 1 and len(header) == 1:
+            raise ClueError(
+                f"{self.name}, line {number}: {header[0]!r} may be the header or a text. Remove "
+                "the lines above it, or add --no-header."
+            )
+        if above:
+            log.warning(
+                "%s: took row %d for the header, and left out those above.", self.name, number
+            )
+        return [name.strip() for name in header], records
 
     @property
     def text_columns(self) -> tuple[str, ...]:
@@ -65,7 +78,7 @@ class Table:
         request, places = self._request, self._finder.labels(self._request)
         self._choose_text(places)
         names, verdict = [self._header[index] for index in places], self._finder.verdict(places)
-        flags = Flags(self.name, names) if len(places) > 1 else None
+        flags = Flags(self.name, names) if len({*names}) > 1 else None
         texts, cells, rejected, skipped = list[str](), list[Any](), set(), 0
         for row in chain(self._sampled, self._rows):
             if not self._sheet.is_typed and (row == self._header or not any(row)):
@@ -75,7 +88,7 @@ class Table:
                 rejected.add(len(texts))
             texts.append(self._text_of(row))
             own = [row[index] and sys.intern(row[index].strip()) for index in places]
-            cells.append(flags.read(own) if flags else own[0])
+            cells.append(flags.read(own) if flags else _as_one(own))
         if not self._sheet.is_typed and not flags:
             self._check_rows(names[0], texts, cells)
         if rejected:
@@ -101,7 +114,7 @@ class Table:
             names if flags else (),
             unlabelled=[text for text, label in rows if text and label is None],
             task=task,
-            layout=f"{self.layout} and the labels in {listing(names)}",
+            layout=f"{self.layout} and the labels in {listing(dict.fromkeys(names))}",
             skipped=skipped + sum(not text and label is None for text, label in rows),
             note=note,
         )
@@ -133,7 +146,12 @@ class Table:
 
     def _check_rows(self, column: str, texts: list[str], cells: list[str]) -> None:
         labels, mark = set(cells) - {""}, self._sheet.delimiter
-        if self._has_header and self._sampled and column in labels:
+        if (
+            self._has_header
+            and self._sampled
+            and not self._finder.has_known_name(self._request, 2)
+            and column in labels
+        ):
             raise ClueError(
                 f"{self.name} seems to have no header: {column!r} in its first row is one of the "
                 "labels. Add --no-header, or a first row that names the columns."
@@ -194,3 +212,8 @@ class Table:
                 "and a text that holds the separator must be in quotes."
             )
         log.warning("%s. Cells that spilled past the header are joined to the text.", problem)
+
+
+def _as_one(cells: list[str]) -> str:
+    """The cells of several columns of one name, as a list."""
+    return cells[0] if len(cells) == 1 or not any(cells) else json.dumps([*filter(None, cells)])

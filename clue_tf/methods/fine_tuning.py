@@ -62,7 +62,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         "device": device,
         "network_score": schedule.best_score,
         "pseudo_labelled_rows": pseudo_labelled,
-        "encoder": _encoder_report(corpus, config) | comparison,
+        "encoder": _encoder_report(corpus, config, labelled) | comparison,
         **(record_clusters(network, corpus, recorder) if network.reads_tfidf else {}),
     }
     if config.linear_path:
@@ -156,9 +156,9 @@ def _frozen_scores(
     return score("test", rows, means, test)
 
 
-def _encoder_report(corpus: Corpus, config: Config) -> dict[str, Any]:
+def _encoder_report(corpus: Corpus, config: Config, train: EncodedRows) -> dict[str, Any]:
     facts, length = corpus.checkpoint.facts, corpus.checkpoint.length(corpus.max_length)
-    cut = int(np.sum(corpus.pieces(corpus.train.tokens).inputs["pieces"].lengths == length))
+    cut = int(np.sum(train.encoded.states.lengths == length))
     if cut:
         rest = "The linear path reads on" if config.linear_path else "The rest is not read"
         log.warning("%s training texts fill the encoder's %d pieces. %s.", f"{cut:,}", length, rest)

@@ -30,6 +30,8 @@ from clue_tf.text.vocabulary import Vocabulary, fit_vocabulary
 
 log = logging.getLogger(__name__)
 
+_ROWS_COUNTED = 2000
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -133,6 +135,12 @@ class Corpus:
         return PieceFeaturizer(
             checkpoint.tokenizer, length, checkpoint.facts["prefix"], self.tokenizer
         )
+
+    @cached_property
+    def mean_pieces(self) -> float:
+        """Of a training text, from a sample."""
+        sample = self.train.tokens.take(slice(None, None, 1 + len(self.train) // _ROWS_COUNTED))
+        return float(np.mean(self.pieces(sample).inputs["pieces"].lengths))
 
     def inputs(self, tokens: Tokens) -> dict[str, Sequences]:
         """What a network reads of these texts."""

@@ -7,8 +7,6 @@ clock, so that runs repeat. The unit of work is running one of MiniLM's layers o
 import logging
 from collections.abc import Iterable
 
-import numpy as np
-
 from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.preparation.corpus import Corpus
@@ -25,7 +23,6 @@ _WORK_A_MINUTE = 1.2e6  # on two cores
 _ALLOWED_MINUTES, _ALLOWED_WITH_FEW_ROWS = 9, 2
 _GPU_SPEED_UP = 30
 _TRAINING_A_LAYER, _TRAINING_THE_HEAD = 3.5, 2.5  # as multiples of running one layer
-_ROWS_COUNTED = 2000
 _MOST_CACHED_BYTES = 2**31
 
 
@@ -77,12 +74,7 @@ def has_few_rows(corpus: Corpus) -> bool:
 def cached_bytes(corpus: Corpus) -> int:
     """About how much memory the frozen layers' states take."""
     rows = len(corpus.train) + len(corpus.split.holdout)
-    return int(2 * corpus.checkpoint.width * rows * _mean_pieces(corpus))
-
-
-def _mean_pieces(corpus: Corpus) -> float:
-    sample = corpus.train.tokens.take(slice(None, None, 1 + len(corpus.train) // _ROWS_COUNTED))
-    return float(np.mean(corpus.pieces(sample).inputs["pieces"].lengths))
+    return int(2 * corpus.checkpoint.width * rows * corpus.mean_pieces)
 
 
 def minutes(corpus: Corpus, config: Config, trained_layers: int) -> float:
@@ -92,6 +84,6 @@ def minutes(corpus: Corpus, config: Config, trained_layers: int) -> float:
     passes = 2 if config.final_pass and has_few_rows(corpus) else 1
     trained_rows = passes * (config.max_steps or 0) * corpus.batch_size
     a_row = _TRAINING_A_LAYER * trained_layers + _TRAINING_THE_HEAD
-    work = _mean_pieces(corpus) * (rows * checkpoint.facts["depth"] + trained_rows * a_row)
+    work = corpus.mean_pieces * (rows * checkpoint.facts["depth"] + trained_rows * a_row)
     speed = _WORK_A_MINUTE * (_GPU_SPEED_UP if has_gpu() else 1)
     return work * (checkpoint.width / 384) ** 2 / speed

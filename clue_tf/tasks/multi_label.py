@@ -1,6 +1,6 @@
 """Each text has any number of classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -135,15 +135,16 @@ class MultiLabel(Task):
         predicted = self.targets(self.answers(probabilities, classes, confidence), names)
         return score_sets(self.targets(labels, names), predicted, probabilities, names)
 
-    def record(
-        self, label: Names, answer: Names, probabilities: Array, places: dict[str, int]
-    ) -> Record:
-        considered = np.flatnonzero(probabilities >= LEAST_CONSIDERED).tolist()
-        kept = {*considered, *(places[name] for name in (*label, *answer) if name in places)}
-        found = {
-            name: round(float(probabilities[at]), 6) for name, at in places.items() if at in kept
-        }
-        return {"label": [*label], "predicted": sorted(answer), "probabilities": found}
+    def records(
+        self, labels: Sequence[Names], probabilities: Array, classes: Names, confidence: Confidence
+    ) -> Iterator[Record]:
+        answers = self.answers(probabilities, classes, confidence)
+        places = {name: place for place, name in enumerate(classes)}
+        for label, answer, row in zip(labels, answers, probabilities, strict=True):
+            named = (places[name] for name in (*label, *answer) if name in places)
+            kept = sorted({*np.flatnonzero(row >= LEAST_CONSIDERED).tolist(), *named})
+            found = {classes[place]: round(float(row[place]), 6) for place in kept}
+            yield {"label": [*label], "predicted": sorted(answer), "probabilities": found}
 
     def decisions(self, record: Record) -> list[Record]:
         def decision(name: str, probability: float) -> Record:

@@ -1,6 +1,6 @@
 """Each text has exactly one class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -117,11 +117,16 @@ class SingleLabel(Task):
         predicted = self.answers(probabilities, classes, confidence)
         return score(labels, predicted, probabilities.max(axis=1), classes)
 
-    def record(
-        self, label: str, answer: str, probabilities: Array, places: dict[str, int]
-    ) -> Record:
-        probability = round(float(probabilities[places[answer]]), 6)
-        return {"label": label, "predicted": answer, "probability": probability}
+    def records(
+        self,
+        labels: Sequence[str],
+        probabilities: Array,
+        classes: Sequence[str],
+        confidence: Confidence,
+    ) -> Iterator[Record]:
+        answers = self.answers(probabilities, classes, confidence)
+        for label, answer, surest in zip(labels, answers, probabilities.max(axis=1), strict=True):
+            yield {"label": label, "predicted": answer, "probability": round(float(surest), 6)}
 
     def decisions(self, record: Record) -> list[Record]:
         right, probability = record["label"] == record["predicted"], record["probability"]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -137,14 +137,18 @@ class Task(ABC):
     ) -> Scores: ...
 
     @abstractmethod
-    def record(
-        self, label: Label, answer: Label, probabilities: Array, places: dict[str, int]
-    ) -> Record:
-        """What a run keeps of one row. `places` has each class's place in `probabilities`."""
+    def records(
+        self,
+        labels: Sequence[Label],
+        probabilities: Array,
+        classes: Sequence[str],
+        confidence: Confidence,
+    ) -> Iterator[Record]:
+        """What a run keeps of each row."""
 
     @abstractmethod
     def decisions(self, record: Record) -> list[Record]:
-        """What the model had to decide about that row.
+        """What the model had to decide about the row of one record.
 
         Each has the class that it is `about` and that one's `probability`, whether the row truly
         `has` that class, whether the model was `right`, and how `sure` it was of its answer.

@@ -89,12 +89,9 @@ def scored(
 def records(
     examples: Examples, probabilities: Floats, confidence: Confidence
 ) -> Iterator[dict[str, Any]]:
-    rows, places = examples.rows, {name: at for at, name in enumerate(examples.classes)}
-    answers = rows.task.answers(probabilities, examples.classes, confidence)
-    for text, label, answer, row in zip(
-        rows.texts, rows.labels, answers, probabilities, strict=True
-    ):
-        yield {"text": text} | rows.task.record(label, answer, row, places)
+    rows = examples.rows
+    found = rows.task.records(rows.labels, probabilities, examples.classes, confidence)
+    return ({"text": text} | record for text, record in zip(rows.texts, found, strict=True))
 
 
 def _baseline(corpus: Corpus, config: Config) -> Metrics:
