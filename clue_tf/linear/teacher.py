@@ -38,10 +38,15 @@ class Teachers:
     """
 
     def __init__(
-        self, examples: Examples, counts: Counts, words: list[str], vectors: WordVectors
+        self,
+        examples: Examples,
+        counts: Counts,
+        words: list[str],
+        vectors: WordVectors,
+        most_weights: int = _MOST_WEIGHTS,
     ) -> None:
         self._examples, classes = examples, len(examples.classes)
-        columns = _candidates(counts, _MOST_WEIGHTS // classes)
+        columns = _candidates(counts, most_weights // classes)
         self._hashes, self._kinds = counts.hashes[columns], counts.kinds[columns]
         self._matrix = counts.features(self._hashes)
         self._squares = squared_columns(self._matrix)

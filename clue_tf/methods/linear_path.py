@@ -28,6 +28,7 @@ from clue_tf.text.vocabulary import fit_vocabulary
 # About seven million tokens. More would take gigabytes, and by then the network is the better one.
 _MOST_CHARACTERS = 36_000_000
 _MOST_SCORES = 100_000_000  # rows × classes
+_MOST_WEIGHTS = 5_000_000  # fewer than under a budget, since the network is in memory too
 _MOST_SPELLED = 6_000_000  # characters, each of which is in up to five runs
 _CHARACTERS: Choice = {"characters": True}
 _MOST_BYTES = 6_000_000  # which keeps a file with the English encoder under 25 MiB
@@ -98,7 +99,7 @@ def _teachers(train: Examples, corpus: Corpus, config: Config) -> Teachers:
     tokens = train.tokens.cut(path_length(corpus))
     vocabulary, _ = fit_vocabulary(tokens, 1, config.max_words)
     words, vectors = with_unseen_words(config.vectors, vocabulary.words, VECTOR_WIDTH)
-    return Teachers(train, Counts.of_known_words(tokens, vocabulary), words, vectors)
+    return Teachers(train, Counts.of_known_words(tokens, vocabulary), words, vectors, _MOST_WEIGHTS)
 
 
 def _arrays(teacher: Teacher) -> Weights:
