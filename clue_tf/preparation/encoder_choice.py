@@ -7,6 +7,8 @@ clock, so that runs repeat. The unit of work is running one of MiniLM's layers o
 import logging
 from collections.abc import Iterable
 
+import numpy as np
+
 from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.preparation.corpus import Corpus
@@ -63,7 +65,8 @@ def layers_to_train(corpus: Corpus, config: Config) -> int:
     depth = corpus.checkpoint.facts["depth"]
     if config.trained_layers is not None:
         return min(config.trained_layers, depth)
-    allowed = _ALLOWED_WITH_FEW_ROWS if has_few_rows(corpus) else _ALLOWED_MINUTES
+    rows = len(corpus.train) + len(corpus.split.holdout)
+    allowed = np.interp(rows, [FEW_ROWS / 2, FEW_ROWS], [_ALLOWED_WITH_FEW_ROWS, _ALLOWED_MINUTES])
     return max((n for n in range(depth + 1) if minutes(corpus, config, n) <= allowed), default=0)
 
 
