@@ -71,6 +71,17 @@ def test_a_larger_corpus_trains_fewer_layers_and_then_the_lstm(toy_csv, monkeypa
     assert chosen(toy_csv).config.is_pretrained
 
 
+@pytest.mark.usefixtures("hub")
+def test_the_time_allowed_rises_with_the_rows(toy_csv, monkeypatch):
+    corpus = chosen(toy_csv)
+    monkeypatch.setattr(encoder_choice, "minutes", lambda corpus, config, layers: 1 + 3 * layers)
+    layers = []
+    for few_rows in (480, 320, 240):  # of which the corpus has a half, three quarters, and all
+        monkeypatch.setattr(encoder_choice, "FEW_ROWS", few_rows)
+        layers.append(layers_to_train(corpus, corpus.config))
+    assert layers == [0, 1, 2]
+
+
 @pytest.mark.parametrize("settings", [{"model": "textcnn"}, {"max_size": "9KiB"}], ids=str)
 def test_a_model_that_takes_no_pretrained_encoder_says_so(toy_csv, encoder, settings):
     with pytest.raises(clue_tf.ClueError, match="for CluE without --max-size"):

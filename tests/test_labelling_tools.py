@@ -88,8 +88,9 @@ def test_without_a_header_columns_go_by_number_or_by_content(tmp_path):
     rows = [(f"{text}, too", label) for text, label in ROWS]
     path = written(tmp_path / "a.tsv", (f"{label}\t{text}" for text, label in rows))
     assert pairs(path, header=False) == pairs(path, header=False, text=("2",), label="1") == rows
-    with pytest.raises(clue_tf.ClueError, match="--no-header"):
-        read(path)
+    for columns in ({}, {"text": ("2",), "label": "1"}):
+        with pytest.raises(clue_tf.ClueError, match="--no-header"):
+            read(path, **columns)
     with pytest.raises(clue_tf.ClueError, match="Leave out --no-header"):
         read(write_csv(tmp_path / "b.csv", [("text", "label"), *ROWS]), header=False)
 

@@ -214,3 +214,9 @@ def test_sizes_that_the_arrays_do_not_bear_out_are_refused_before_building(path,
         altered = replace(saved, architecture=architecture, weights=saved.weights | arrays)
         with pytest.raises(clue_tf.ClueError, match=r"damaged: (its sizes|1 validation)"):
             clue_tf.load(replace(altered, encodings={}).to_bytes())
+
+
+def test_text_gcn_says_when_a_callback_stopped_it(toy_csv, tmp_path):
+    stop = keras.callbacks.EarlyStopping(min_delta=9, patience=1)
+    run = clue_tf.train(toy_csv, out=tmp_path, model="text-gcn", callbacks=[stop], baseline=False)
+    assert json.loads((run / "metrics.json").read_text())["stopped_by"] == "callback"

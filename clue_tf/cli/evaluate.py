@@ -38,8 +38,6 @@ def evaluate(
 
     saved, classifier = open_model(model)
     threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
-    labelling = {"separator": label_separator, "empty_is_unlabelled": empty_is_unlabelled}
-    names = Config().changed(label_map=label_map).label_map
     columns = saved.columns
     if not columns.multi_label and any(label.startswith(("[", "{")) for label in saved.labels):
         columns = replace(columns, multi_label=False)  # it took each cell as it was written
@@ -50,8 +48,9 @@ def evaluate(
         label_column,
         encoding,
         no_header,
-        label_map=names,
-        **labelling,
+        separator=label_separator,
+        empty_is_unlabelled=empty_is_unlabelled,
+        label_map=Config().changed(label_map=label_map).label_map,
     )
     if saved.resplit == sources.short_name(sources.name_of(source)):
         log.info("The model was trained on 80% of this data, so only the other 20% is scored.")

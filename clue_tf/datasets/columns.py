@@ -37,7 +37,7 @@ def likely_names(request: Request) -> set[str]:
 class ColumnFinder:
     """Finds columns by name, by number from 1, or where only one reading is possible.
 
-    `sample` returns the table's first rows, and is called only when the names do not decide.
+    `sample` returns the table's first rows, which a pipe must then wait for.
     """
 
     def __init__(

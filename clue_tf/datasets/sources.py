@@ -21,7 +21,7 @@ from clue_tf.datasets.folder import (
     split_file,
 )
 from clue_tf.datasets.joining import joined, reported
-from clue_tf.datasets.table import Table
+from clue_tf.datasets.labelled_table import read_table
 from clue_tf.datasets.tfds import UnavailableError, read_tfds
 from clue_tf.downloads import is_cached
 from clue_tf.errors import ClueError, nearest
@@ -122,7 +122,7 @@ def _read_labelled(source: Source, split: str, request: Request) -> Rows:
 
 def _read_required(source: Any, split: str, request: Request) -> Rows:
     if is_frame(source):
-        return Table(source, request).labelled_rows()
+        return read_table(source, request)
     if path := _file(source):
         return read_file(path, request)
     if (rows := _read_split(source, split, request)) is not None:
@@ -143,7 +143,7 @@ def _file(source: str) -> Path | None:
 def read_file(path: Path, request: Request) -> Rows:
     if is_split_file(path, request.encoding):
         return _unescaped(read_split_file(path, request), path.absolute().parent.name)
-    return Table(path, request).labelled_rows()
+    return read_table(path, request)
 
 
 def _read_split(source: str, split: str, request: Request) -> Rows | None:
@@ -176,7 +176,7 @@ def _read_folder(folder: Path, split: str, request: Request) -> Rows | None:
     classes = CATALOG[name].classes if name in CATALOG else ()
     has_classes = classes or (folder / CLASSES).is_file()
     if not (has_classes or (request.header and is_numbered(path, request.encoding))):
-        return Table(path, request).labelled_rows()
+        return read_table(path, request)
     return _unescaped(read_split_file(path, request, classes), name)
 
 
@@ -185,9 +185,7 @@ def _read_named(name: str, split: str, request: Request) -> Rows | None:
     if folder := local_copy(name):
         return _read_folder(folder, split, request)
     if name == "sample":
-        return Table(
-            _SAMPLE / f"{split}.csv", replace(request, encoding="utf-8", header=True)
-        ).labelled_rows()
+        return read_table(_SAMPLE / f"{split}.csv", replace(request, encoding="utf-8", header=True))
     if named.tfds and not is_cached(name):
         try:
             rows = read_tfds(named.tfds, split, request, named.classes)
