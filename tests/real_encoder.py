@@ -10,8 +10,8 @@ from clue_tf.preparation.encoder_choice import ENGLISH
 from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.transformer import TransformerEncoder
+from clue_tf.text.hub_files import hub_file
 from clue_tf.text.pieces import PieceFeaturizer
-from clue_tf.text.vectors.hub import hub_file
 from tests.helpers import tokens_of
 
 try:

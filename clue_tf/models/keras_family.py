@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
+from keras.activations import linear
 from keras.ops import convert_to_numpy
 
 from clue_tf.model_file.container import TooNewError
@@ -25,10 +26,13 @@ _FEW_TOKENS = 1024  # these are run in less time than tracing the network takes
 
 class KerasFamily(Family):
     def __init__(self, saved: SavedModel, network: Any = None) -> None:
+        self._gives_scores = network is None
         if network is None:
             if (name := saved.architecture["network"]) not in KINDS:
                 raise TooNewError(f"the network {name!r}")
             network = resolve_name(KINDS[name].network or "").from_file(saved)
+            # A sure probability rounds to 1, and then no word's deletion would change it.
+            network.classify.activation = linear
         parser = saved.architecture.get("spec", {}).get("parser")
         self._saved, self._network = saved, network
         self.featurizers = [WordFeaturizer(saved.vocabulary, saved.network_length, parser)]
@@ -38,7 +42,7 @@ class KerasFamily(Family):
     def __call__(self, tokens: Tokens) -> Floats:
         is_few = len(tokens.ids) <= _FEW_TOKENS
         found = self._run(self._network if is_few else self._network.predict_on_batch, tokens)
-        return self._saved.task.scores_of(found)
+        return found if self._gives_scores else self._saved.task.scores_of(found)
 
     def vectors(self, tokens: Tokens) -> Floats:
         return self._run(getattr(self._network, "encode", self._network), tokens)
