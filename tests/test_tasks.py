@@ -132,4 +132,6 @@ def test_every_model_learns_and_its_file_answers_as_the_run_did(name, task, tmp_
     scores = json.loads(run_cli("evaluate", run, test, "--json").out)
     assert scores["classes"] == metrics["test_classes"]
     if name != "text-gcn":
-        assert model.explain("some rain and snow", "weather").scores[[1, 3]].max() > 0
+        # A network may know one class only by the lack of the others' words.
+        found = (model.explain(f"some {words[0]}", label) for label, words in TOPICS.items())
+        assert sum(each.scores[1] > 0 for each in found) >= 2
