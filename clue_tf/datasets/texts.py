@@ -32,7 +32,7 @@ def read_texts(source: Path, request: Request, id_columns: Sequence[str]) -> Tex
             for ids, text in texts:
                 rows, empty = rows + 1, empty + (not text.strip())
                 yield ids, text
-            name, counts = display_name(path), f"{rows:,} rows, of which {empty:,} empty"
+            name, counts = display_name(path), f"{rows:,} row{'s' * (rows != 1)}, {empty:,} empty"
             log.info("Read %s as %s: %s.", name, layout, counts)
 
     return every_file()
