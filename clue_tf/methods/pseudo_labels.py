@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import log_softmax
 
 from clue_tf.config import Config
-from clue_tf.datasets.corpus import Rows
 from clue_tf.engine.optimizer import RowAdam
 from clue_tf.layers.tensors import Tensor
 from clue_tf.methods.clusters import assignments
+from clue_tf.methods.label_names import examples_of
 from clue_tf.methods.linear_path import fit_linear_path, linear_scores
 from clue_tf.models.clue import CluE
 from clue_tf.preparation.corpus import Corpus, Examples
@@ -65,9 +65,7 @@ def pseudo_labelled(network: CluE, corpus: Corpus, config: Config) -> Examples:
         evidence += factor * linear_scores(path, corpus.unlabelled, corpus)
     kept, labels = surest_of_each_class(evidence)
     log.info("Gave %s of them a pseudo-label", f"{len(kept):,}")
-    texts = [train.rows.unlabelled[n] for n in kept]
-    rows = Rows(texts, [classes[n] for n in labels], train.rows.columns)
-    return Examples(rows, corpus.unlabelled.take(kept), classes)
+    return examples_of(corpus, corpus.unlabelled.take(kept), [classes[n] for n in labels])
 
 
 def cluster_votes(labelled: Floats, labels: Integers, others: Floats, classes: int) -> Floats:
