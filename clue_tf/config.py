@@ -14,6 +14,8 @@ from clue_tf.recipes import PAPER_LENGTHS
 
 log = logging.getLogger(__name__)
 
+_TAKE_ANY_WORD = ("vectors", "label_column", "encoder", "teacher")  # even "auto" and "none"
+
 
 # Pydantic lists the fields of the last base first.
 class Config(
@@ -42,14 +44,14 @@ class Config(
         if settings.get("encoder") == "auto":  # `preparation.encoder_choice` replaces it
             del settings["encoder"]
         asked = cls().changed(**settings)
-        if asked.max_size and "model" not in settings:
+        if asked.max_size and "model" not in settings and not asked.is_pretrained:
             asked = asked.changed(model="compact-me")
         kind = KINDS[asked.model]
         if asked.is_pretrained:
-            if asked.max_size or not kind.pretrained:
+            if not kind.pretrained:
                 raise ClueError(
-                    f"encoder cannot be {asked.encoder!r}: a pretrained one is for CluE without "
-                    f"--max-size. The others are {listing(BUILT_IN_ENCODERS)}."
+                    f"encoder cannot be {asked.encoder!r}: a pretrained one is for CluE. "
+                    f"The others are {listing(BUILT_IN_ENCODERS)}."
                 )
             kind = kind.pretrained
         if "embedding" in settings and asked.embedding not in kind.embeddings:
@@ -65,9 +67,14 @@ class Config(
         if sums and not (config.max_size and kind.summing):
             able = (name for name, each in KINDS.items() if each.summing)
             raise ClueError(f"encoder=sum needs --max-size and one of {listing(able)}.")
-        if config.max_size and (config.linear_path or not kind.under_budget):
+        shares_budget = config.is_pretrained or config.has_cluster_table
+        if config.max_size and (
+            not kind.under_budget or (config.linear_path and not shares_budget)
+        ):
             what = "No linear path" if kind.under_budget else f"No {config.model} model"
-            raise ClueError(f"{what} keeps to --max-size. Its default model, compact-me, does.")
+            raise ClueError(
+                f"{what} keeps to --max-size. Without --model, one that does is chosen."
+            )
         return config
 
     @property
@@ -84,7 +91,13 @@ class Config(
     @property
     def knows_unseen_words(self) -> bool:
         """Whether the saved word table gets rows that training never used."""
-        return self.unseen_words and self.takes("unseen_words") and not self.max_size
+        has_room = not self.max_size or self.has_cluster_table
+        return self.unseen_words and self.takes("unseen_words") and has_room
+
+    @property
+    def has_cluster_table(self) -> bool:
+        """Whether a budget is kept by storing the rarer words as pointers to clusters."""
+        return bool(self.max_size and self.cluster_table and self.takes("cluster_table"))
 
     def takes(self, key: str) -> bool:
         """Whether this setting has any effect on the model."""
@@ -110,7 +123,7 @@ class Config(
                 settings[key] = os.fspath(value)
             elif key == "text_columns" and isinstance(value, str | int):
                 settings[key] = (value,)
-            elif value in ("auto", "none") and key not in ("vectors", "label_column", "encoder"):
+            elif value in ("auto", "none") and key not in _TAKE_ANY_WORD:
                 settings[key] = None
         try:
             return self.model_validate(self.model_dump() | settings)

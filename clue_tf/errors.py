@@ -8,6 +8,14 @@ class ClueError(ValueError):
     """A problem with the input or the settings, described so that the user can mend it."""
 
 
+class BudgetError(ClueError):
+    """A model does not fit in `max_size`."""
+
+    def __init__(self, message: str, smallest: int = 0) -> None:
+        super().__init__(message)
+        self.smallest = smallest  # the budget that it needs
+
+
 def not_in_numpy(reason: str) -> ClueError:
     return ClueError(
         f"A .clue file predicts in NumPy, and cannot hold this network: {reason}. "

@@ -27,7 +27,7 @@ from clue_tf.preparation.encoder_choice import with_encoder
 from clue_tf.preparation.split import Split, request_of
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, checked_texts, load
-from clue_tf.training import trainer
+from clue_tf.training.choice import train_best
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         corpus = with_encoder(Corpus(Split.of(rows, config), settings))
         corpus.config.warn_of_unused(settings)
         # The file's bytes are what a pickle keeps, since later releases promise to read them.
-        self._model_file, self.metrics_ = trainer.train(corpus, corpus.config, Recorder())
+        self._model_file, self.metrics_ = train_best(corpus, Recorder())
         self._classifier = load(self._model_file)
         self.classes_, self._form = classes, form
         return self

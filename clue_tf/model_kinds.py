@@ -13,7 +13,7 @@ BASELINE = "tfidf-linear"  # which every other model is compared with
 BUILT_IN_ENCODERS = ("lstm", "gru", "rnn", "sum")  # any other names a pretrained one
 _GUMBEL = ("word_clusters", "temperature", "anneal_rate", "min_temperature", "pointer_rate_factor")
 EMBEDDING_SETTINGS = {
-    "se": ("unseen_words",),
+    "se": ("unseen_words", "cluster_table"),
     "ce": _GUMBEL,
     "cae": _GUMBEL,
     "me": (*_GUMBEL, "own_words"),
@@ -35,6 +35,7 @@ class ModelKind(NamedTuple):
     recipes: dict[str, Recipe]
     settings: tuple[str, ...]  # the keys and `settings.GROUPS` that apply, beside the common ones
     method: str = "clue_tf.methods.network:fit"
+    trial: str = "clue_tf.methods.network:trial"  # a quick fit, if `max_size` may choose it
     uses_tensorflow: bool = True
     network: str | None = None  # a `models.network.Network`, if `build_model` can give it
     spec: Settings = {}  # that network's values that are no settings
@@ -69,6 +70,7 @@ def _clue(autoencoder: str | None) -> ModelKind:
         method="clue_tf.methods.fine_tuning:fit",
         network="clue_tf.models.pretrained:PretrainedCluE",
         spec={"autoencoder": autoencoder},
+        under_budget={"max_words": 100_000},
         epochs=(3, 6, 500),
         axes=axes,
     )
@@ -104,10 +106,11 @@ def _compact(embedding: str) -> ModelKind:
             "refinements",
             "time_limit",
             "final_pass",
-            "label_names",
+            "use_unlabelled",
             *["own_words"] * (embedding == "me"),
         ),
         method="clue_tf.methods.ngram_sum:fit",
+        trial="clue_tf.methods.ngram_sum:trial",
         uses_tensorflow=False,
         under_budget=recipes.SUM_BUDGET,
         axes=axes([3000, 10_000, 100_000], [15, 63, 255], [50, 300]),
@@ -144,6 +147,15 @@ KINDS = {
     "clue-cae": _clue("plain"),
     "clue-baseline": _clue(None),
     **{f"compact-{embedding}": _compact(embedding) for embedding in EMBEDDING_SETTINGS},
+    "compact-pruned": ModelKind(
+        _family("pruned", "ngrams:PrunedSum", "pruned_scores"),
+        _both(recipes.PLAIN, recipes.PAPER_SPLITS, **recipes.PRUNED),
+        ("vectors", "label_names", "use_unlabelled", "final_pass"),
+        method="clue_tf.methods.pruned_sum:fit",
+        trial="clue_tf.methods.pruned_sum:trial",
+        uses_tensorflow=False,
+        under_budget=recipes.PRUNED,
+    ),
     "textcnn": reference(_REFERENCE + "convolutional:TextCnn"),
     "bilstm": reference(_REFERENCE + "recurrent:BiLstm"),
     "rcnn": reference(_REFERENCE + "recurrent:Rcnn"),
@@ -176,12 +188,8 @@ KINDS = {
 }
 
 
-# What an n-gram sum is stored as where the classes are many.
-PRUNED = _family("pruned", "ngrams:PrunedSum", "pruned_scores")
-
-
 def families() -> dict[str, FileFamily]:
     kinds = (
         each for kind in KINDS.values() for each in (kind, kind.summing, kind.pretrained) if each
     )
-    return {family.name: family for family in (*(kind.family for kind in kinds), PRUNED)}
+    return {kind.family.name: kind.family for kind in kinds}

@@ -91,6 +91,7 @@ PRETRAINED: Settings = {
     "max_steps": None,
 }
 TFIDF: Settings = {"vectors": "none", "max_length": NGRAM_LENGTH, "weight_bits": 16}
+PRUNED: Settings = {"vectors": "auto", "max_length": NGRAM_LENGTH, "final_pass": True}
 TEXT_GCN: Settings = {
     "drop_stop_words": True,
     "keep_punctuation": False,

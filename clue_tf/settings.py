@@ -81,6 +81,7 @@ class RunSettings(Group):
     select_by: Literal["accuracy", "micro_f1", "macro_f1"] = "accuracy"
     calibrate: bool = True
     baseline: bool = True
+    teacher: Annotated[str, Field(min_length=1)] = "auto"
     weight_bits: Annotated[int, Field(ge=1, le=16)] | None = 8
 
 
@@ -120,6 +121,8 @@ class EncoderSettings(Group):
 
 class FineTuningSettings(Group):
     trained_layers: NonNegativeInt | None = None
+    encoder_layers: PositiveInt | None = None
+    table_slice: PositiveInt | None = None
     encoder_rate: PositiveFloat = 1e-4
     label_smoothing: Rate = 0.1
     label_names: bool = True
@@ -147,6 +150,7 @@ class AutoencoderSettings(Group):
 class EmbeddingSettings(Group):
     embedding: Literal["se", "ce", "cae", "me", "codes"] = "se"
     unseen_words: bool = True
+    cluster_table: bool = False
     word_clusters: PositiveInt = 256
     own_words: NonNegativeInt | None = 100
     num_codebooks: PositiveInt = 8
@@ -175,5 +179,5 @@ DATA_SETTINGS = {
     *(SourceSettings.model_fields.keys() - {"seed"}),
     *TokenSettings.model_fields,
     *("min_count", "max_words", "tfidf_scale", "batch_size", "use_unlabelled", "parser"),
-    "class_weight",
+    *("class_weight", "teacher", "encoder_layers", "table_slice"),
 }

@@ -10,7 +10,7 @@ import os
 import shlex
 from pathlib import Path
 
-from experiments.process import SHUFFLED, metrics_of
+from experiments.process import metrics_of
 from experiments.report import keep_table, percent
 
 PAPER = "--recipe paper --vectors sentence-transformers/all-MiniLM-L6-v2 --set batch_size=64"
@@ -46,17 +46,16 @@ def of_split(split: str, runs: list[dict], *, each: bool = False) -> str:
 
 def budget(out: Path) -> None:
     for name, source in BUDGETED.items():
-        arguments = f"{shlex.quote(source)} --max-size 50KiB {SHUFFLED}"
+        arguments = f"{shlex.quote(source)} --max-size 50KiB"
         runs = runs_of(name, arguments, out)
         plain = f"{arguments} --model compact-se --set refinements=0"
-        first = {
-            "Seed 0: holdout / test": runs[:1],
-            "Plain rounding, seed 0": runs_of(f"{name} plain", plain, out, seeds=1),
-        }
-        row = {"Data": name, "Holdout": of_split("holdout", runs)}
-        row["Test (each seed)"] = of_split("test", runs, each=True)
-        row |= {
-            k: f"{of_split('holdout', one)} / {of_split('test', one)}" for k, one in first.items()
+        row = {
+            "Data": name,
+            "Model": runs[0].get("candidates", [{"model": "compact-me"}])[0]["model"],
+            "Holdout": of_split("holdout", runs),
+            "Test (each seed)": of_split("test", runs, each=True),
+            "Plain rounding, seed 0": of_split("test", runs_of(f"{name} plain", plain, out, 1)),
+            "Longest run": f"{max(run['command_seconds'] for run in runs):.0f} s",
         }
         keep_table("budget", [row])
 

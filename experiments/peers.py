@@ -12,11 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from clue_tf.datasets.corpus import Rows
+from clue_tf.preparation.encoder_choice import ENGLISH
+from clue_tf.pretrained.checkpoint import Checkpoint
+from clue_tf.runtime.packing import Packed
+from clue_tf.runtime.transformer import TransformerEncoder
+from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokenizer import Tokenizer
+from clue_tf.text.tokens import Tokens
 
 
 class Candidate(NamedTuple):
@@ -120,3 +127,26 @@ def quantized_fasttext(train: Rows, budgets: list[int]) -> Iterator[tuple[int, C
             for budget in budgets:
                 # Product quantization needs a row for each of its 256 centroids.
                 yield budget, largest_fitting(build, budget, 256, 400_000)
+
+
+def frozen_encoder(train: Rows) -> Candidate:
+    """A logistic regression over the unit mean of MiniLM's states, all in float32."""
+    checkpoint = Checkpoint.read(ENGLISH)
+    weights = checkpoint.weights | checkpoint.stored_table(exact=True)
+    encoder, pieces = (
+        TransformerEncoder(checkpoint.facts, weights),
+        PieceFeaturizer(checkpoint.tokenizer, 256),
+    )
+
+    def vectors(texts: list[str]):
+        ids = pieces(Tokens.of([[]] * len(texts), texts)).inputs["pieces"]
+
+        def summed(rows):
+            packed = Packed(ids.padded(rows))
+            return packed.pool(encoder(packed, None), np.add)
+
+        return normalize(ids.in_batches(summed, 1024))
+
+    regression = LogisticRegression(C=20, max_iter=300).fit(vectors(train.texts), train.labels)
+    size = sum(array.nbytes for array in weights.values())
+    return Candidate(size, lambda texts: regression.predict(vectors(texts)))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 PROGRAM = Path(sys.executable).with_name("clue-tf")
-# The split that the tables of the LSTM and of the byte budget were measured on.
+# The split that the tables of the LSTM were measured on.
 SHUFFLED = "--set=holdout_by=shuffle"
 
 

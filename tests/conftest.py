@@ -72,6 +72,17 @@ def encoder(tmp_path_factory):
     return write_encoder(tmp_path_factory.mktemp("hub") / "tiny")
 
 
+@pytest.fixture
+def hub(encoder, tmp_path, monkeypatch):
+    """The tiny encoder stands in for both real ones."""
+    from clue_tf.preparation import encoder_choice
+    from tests.tiny_encoder import write_encoder
+
+    monkeypatch.setattr("clue_tf.text.vectors.AUTO_MODEL", str(encoder))
+    monkeypatch.setattr(encoder_choice, "ENGLISH", str(encoder))
+    monkeypatch.setattr(encoder_choice, "MULTILINGUAL", str(write_encoder(tmp_path / "many")))
+
+
 @pytest.fixture(scope="session")
 def encoder_run(tmp_path_factory, toy_csv, encoder):
     """A finished run with a pretrained encoder, whose lower layer is frozen."""

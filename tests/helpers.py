@@ -86,6 +86,10 @@ def every_network(*others):
     ]
 
 
+def metrics_of(run):
+    return json.loads((run / "metrics.json").read_text())
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -136,7 +140,7 @@ def tokens_of(texts):
 def inputs_of(data, texts):
     """A network's inputs for any texts, as one batch."""
     from clue_tf.datasets.corpus import Columns, Rows
-    from clue_tf.preparation.corpus import Examples
+    from clue_tf.preparation.examples import Examples
     from clue_tf.streams.batches import Batches
 
     rows = Rows(texts, data.labels[:1] * len(texts), Columns())

@@ -74,6 +74,7 @@ def test_info_lists_the_clusters_words(run):
     [
         [],
         ["--model=compact-se"],
+        ["--model=compact-pruned"],
         ["--model=compact-ce", "--set=num_clusters=40"],
         ["--set=own_words=90", "--set=weight_bits=8"],
         ["--recipe=paper", "--set=hidden_units=3"],

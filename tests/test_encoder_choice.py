@@ -7,14 +7,6 @@ from clue_tf.preparation import encoder_choice
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import layers_to_train, minutes, with_encoder
 from tests.helpers import toy_rows, write_csv
-from tests.tiny_encoder import write_encoder
-
-
-@pytest.fixture
-def hub(encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr("clue_tf.text.vectors.AUTO_MODEL", str(encoder))
-    monkeypatch.setattr(encoder_choice, "ENGLISH", str(encoder))
-    monkeypatch.setattr(encoder_choice, "MULTILINGUAL", str(write_encoder(tmp_path / "many")))
 
 
 def chosen(source, searched=(), **settings):
@@ -82,10 +74,9 @@ def test_the_time_allowed_rises_with_the_rows(toy_csv, monkeypatch):
     assert layers == [0, 1, 2]
 
 
-@pytest.mark.parametrize("settings", [{"model": "textcnn"}, {"max_size": "9KiB"}], ids=str)
-def test_a_model_that_takes_no_pretrained_encoder_says_so(toy_csv, encoder, settings):
-    with pytest.raises(clue_tf.ClueError, match="for CluE without --max-size"):
-        clue_tf.prepare(toy_csv, encoder=encoder, **settings)
+def test_a_model_that_takes_no_pretrained_encoder_says_so(toy_csv, encoder):
+    with pytest.raises(clue_tf.ClueError, match="a pretrained one is for CluE"):
+        clue_tf.prepare(toy_csv, encoder=encoder, model="textcnn")
 
 
 @pytest.mark.usefixtures("hub")

@@ -146,7 +146,9 @@ def test_tokens_behave_as_the_lists_that_they_hold(first, second, length):
 
 
 @pytest.mark.parametrize(
-    "settings", [TINY, {"max_size": "2KiB", "time_limit": 1e-3}], ids=["clue", "sum"]
+    "settings",
+    [TINY, {"max_size": "2KiB", "time_limit": 1e-3, "teacher": "none"}],
+    ids=["clue", "sum"],
 )
 def test_each_row_is_tokenized_once(tmp_path, monkeypatch, settings):
     calls, tokenize = Counter(), Tokenizer.__call__

@@ -213,7 +213,7 @@ def test_texts_that_the_encoder_cuts_are_counted(encoder, tmp_path):
     options = ["--set=max_steps=1", "--set=final_pass=false", "--set=linear_path=false"]
     err = run_cli("train", source, "--encoder", encoder, "--out", tmp_path, *options).err
     assert "fill the encoder's 26 pieces. The rest is not read" in err
-    assert 20 <= json.loads((tmp_path / "metrics.json").read_text())["pseudo_labelled_rows"] <= 23
+    assert 30 <= json.loads((tmp_path / "metrics.json").read_text())["pseudo_labelled_rows"] <= 35
 
 
 def test_a_text_scores_the_same_alone_in_a_batch_and_after_a_pickle(model):

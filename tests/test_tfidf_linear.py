@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.linear import tfidf_svm
-from clue_tf.preparation.corpus import Examples
+from clue_tf.preparation.examples import Examples
 from clue_tf.runtime.classifier import raw_scores
 from clue_tf.text.tokens import Tokens
 from tests.helpers import run_cli

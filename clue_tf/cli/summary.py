@@ -50,6 +50,14 @@ def summarise(path: Path) -> None:
         print(printable(note))
     if found := [f"{name}: {n:,}" for key, name in _COUNTS.items() if (n := metrics["data"][key])]:
         print(f"In the data: {'; '.join(found)}")
+    if "teacher" in metrics:
+        print(printable(_teacher(metrics["teacher"], measure)))
+    if "candidates" in metrics:
+        print(printable(_candidates(metrics["candidates"], run.config["select_by"])))
+    if speed := metrics.get("texts_a_second"):
+        print(
+            printable(f"This {_shape(run.config)} predicts about {speed:,.0f} texts a second here")
+        )
     print(_effort(metrics))
     if metrics["final_pass"]:
         print("The holdout was scored before the final pass, which then trained on it too")
@@ -85,6 +93,31 @@ def _clusters(report: dict[str, Any]) -> str:
         f"{report['least_distance']:.2f} and on average {report['mean_distance']:.2f} apart; "
         f"agreement with the labels {report['label_nmi']:.2f} (NMI)"
     )
+
+
+def _teacher(report: dict[str, Any], measure: str) -> str:
+    splits = (split for split in ("holdout", "test") if f"{split}_{measure}" in report)
+    scores = ", ".join(f"{split} {report[f'{split}_{measure}']:.2%}" for split in splits)
+    name = report.get("file") or f"the default model, with {report['encoder']} ({scores})"
+    caution = ". It may have trained on the holdout, so the holdout's figures are without it"
+    return (
+        f"Taught by {name}, on {report['unlabelled_rows']:,} rows without a label and "
+        f"{report['derived_texts']:,} derived texts{caution * report['may_know_holdout']}"
+    )
+
+
+def _candidates(trials: list[dict[str, Any]], measure: str) -> str:
+    each = (
+        f"{trial['model']} {trial[f'holdout_{measure}']:.2%} (loss {trial['holdout_loss']:.3f})"
+        for trial in trials
+    )
+    return f"Chose {trials[0]['model']}, after short trials on the holdout: {', '.join(each)}"
+
+
+def _shape(config: dict[str, Any]) -> str:
+    layers, bits = config.get("encoder_layers"), config["weight_bits"]
+    sizes = [f"{layers} encoder layers"] * bool(layers) + [f"{bits}-bit weights"] * bool(bits)
+    return f"{config['model']} ({', '.join(sizes)})" if sizes else config["model"]
 
 
 def _effort(metrics: dict[str, Any]) -> str:

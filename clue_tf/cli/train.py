@@ -34,6 +34,10 @@ def train(
     encoder: training_options.Encoder = None,
     seed: training_options.Seed = None,
     max_size: training_options.MaxSize = None,
+    teacher: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="A model with the same labels to learn from; auto or none."),
+    ] = None,
     time_limit: Annotated[
         str | None, Option(metavar="TIME", help="Stop training after this long, such as 10m.")
     ] = None,
@@ -65,6 +69,7 @@ def train(
         encoder=encoder,
         seed=seed,
         max_size=max_size,
+        teacher=teacher,
         time_limit=time_limit,
         max_rows=max_rows,
         baseline=False if no_baseline else None,

@@ -11,8 +11,8 @@ Model = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="clue-cvae (default), clue-cae, clue-baseline, compact-se, -ce, -cae, -me or -codes, "
-        "tfidf-linear, or a reference model of docs/reproducing.md.",
+        help="clue-cvae (default), clue-cae, clue-baseline, compact-se, -ce, -cae, -me, -codes or "
+        "-pruned, tfidf-linear, or a reference model of docs/reproducing.md.",
     ),
 ]
 MultiLabel = Annotated[
@@ -33,7 +33,7 @@ MaxSize = Annotated[
     Option(
         metavar="SIZE",
         help="The most that the model file may take, such as 50KiB. "
-        "The default model is then compact-me.",
+        "Without --model, the holdout chooses the best that fits.",
     ),
 ]
 MaxRows = Annotated[

@@ -67,6 +67,7 @@ def tune(
     from clue_tf.preparation.encoder_choice import with_encoder
     from clue_tf.runs.inputs import earlier_choices
     from clue_tf.startup import start_tensorflow
+    from clue_tf.training.teachers import with_teacher
     from clue_tf.tuning.space import search_space
 
     settings = training_options.settings(
@@ -96,6 +97,7 @@ def tune(
     corpus = Corpus.read(source, test, earlier_choices(out / "search.json") | settings)
     corpus = corpus if "encoder" in space else with_encoder(corpus, space)
     corpus.config.warn_of_unused([*settings, *space])
+    corpus = with_teacher(corpus, is_wanted=False)
     start_tensorflow()
     from clue_tf.tuning.search import search
 

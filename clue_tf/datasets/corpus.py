@@ -76,8 +76,9 @@ class Rows:
 
     def __add__(self, other: Self) -> Self:
         weights = None
-        if self.weights:  # rows without weights count as much as the average one here
-            weights = self.weights + (other.weights or [fmean(self.weights)] * len(other))
+        if self.weights or other.weights:  # rows without weights count as the average one here
+            usual = [fmean(self.weights or [1])]
+            weights = (self.weights or usual * len(self)) + (other.weights or usual * len(other))
         texts, labels = self.texts + other.texts, self.labels + other.labels
         return replace(self, texts=texts, labels=labels, weights=weights)
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from clue_tf.text.ngrams import KINDS, PAIR, Hashes, KeyIndex, Ngrams, bucket_of, damped
+from clue_tf.text.ngrams import NEARBY, PAIR, Hashes, KeyIndex, Ngrams, bucket_of, damped
 from clue_tf.text.sequences import UNKNOWN, Integers
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import Vocabulary
@@ -27,14 +27,15 @@ class Counts:
         hashes = np.unique(ngrams.hashes)
         columns = KeyIndex(hashes)(ngrams.hashes.ravel()).reshape(ngrams.hashes.shape)
         kinds = np.empty(len(hashes), np.int8)
-        for kind in reversed(KINDS):
-            kinds[columns[:, kind]] = kind
-        emphasis = np.repeat(ngrams.emphasis()[:, None], len(KINDS), axis=1)
+        a_token = ngrams.hashes.shape[1]
+        for place in reversed(range(a_token)):
+            kinds[columns[:, place]] = min(place, NEARBY)
+        emphasis = np.repeat(ngrams.emphasis()[:, None], a_token, axis=1)
         if hidden is not None:
             emphasis[hidden] = 0
             followers = np.setdiff1d(hidden + 1, ngrams.lengths.cumsum())
             emphasis[followers, PAIR] = 0
-        bounds = len(KINDS) * np.r_[0, ngrams.lengths.cumsum()]
+        bounds = a_token * np.r_[0, ngrams.lengths.cumsum()]
         matrix = csr_array(
             (emphasis.ravel(), columns.ravel(), bounds), (len(ngrams.lengths), len(hashes))
         )

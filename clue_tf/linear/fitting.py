@@ -1,15 +1,21 @@
-"""The loss that the linear models share, and its minimiser."""
+"""The losses that the linear models share, and their minimiser."""
 
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.linalg.blas import saxpy
 from scipy.sparse import csr_array
 
-from clue_tf.preparation.corpus import Examples
+from clue_tf.preparation.examples import Examples
+from clue_tf.tasks import Task
 from clue_tf.text.sequences import Floats
 
 Objective = Callable[[Floats], tuple[float, Floats]]  # a value and its gradient
+Loss = Callable[[Floats, Examples], tuple[float, Floats]]  # the same, of scores
+
+_STEPS_REMEMBERED, _MOST_HALVINGS = 5, 30
+_LEAST_GAIN = 2e-5  # of the value, in one iteration
 
 
 def hinge(scores: Floats, examples: Examples) -> tuple[float, Floats]:
@@ -19,8 +25,26 @@ def hinge(scores: Floats, examples: Examples) -> tuple[float, Floats]:
     return inner(errors, weighted) / 2, weighted
 
 
+def logistic(scores: Floats, examples: Examples) -> tuple[float, Floats]:
+    """The cross-entropy with the labels or the soft targets. It overwrites `scores`."""
+    targets = examples.indicators.toarray()
+    return cross_entropy(scores, targets, examples.weights, examples.rows.task)
+
+
+def cross_entropy(
+    scores: Floats, targets: Floats, weights: Floats | None, task: Task
+) -> tuple[float, Floats]:
+    agreement = np.einsum("ij,ij->i", scores, targets)
+    losses = task.normalise(scores) - agreement
+    scores -= targets
+    if weights is not None:
+        losses *= weights
+        scores *= weights[:, None]
+    return float(losses.sum(dtype=float)), scores
+
+
 def inner(first: Floats, second: Floats) -> float:
-    return float(np.einsum("ij,ij->", first, second, dtype=np.float64))
+    return float(np.einsum("ij,ij->i", first, second).sum(dtype=float))
 
 
 def squared_columns(matrix: csr_array) -> Floats:
@@ -28,10 +52,38 @@ def squared_columns(matrix: csr_array) -> Floats:
 
 
 def minimised(objective: Objective, start: Floats, iterations: int) -> Floats:
-    def of_vector(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = objective(vector.astype(np.float32).reshape(start.shape))
-        return value, gradient.ravel()
+    """L-BFGS for a convex objective. SciPy's works in float64, and takes most of a fit's time."""
+    point = start.astype(np.float32)
+    value, gradient = objective(point)
+    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_STEPS_REMEMBERED)
+    for _ in range(iterations):
+        step = _newton_step(gradient.ravel(), history).reshape(point.shape)
+        for _ in range(_MOST_HALVINGS):
+            new_value, new_gradient = objective(new_point := point + step)
+            if new_value <= value + 1e-4 * float(np.vdot(step, gradient)):
+                break
+            step /= 2
+        else:
+            break
+        change = (new_gradient - gradient).ravel()
+        if (curvature := float(step.ravel() @ change)) > 0:
+            history.append((step.ravel(), change, curvature))
+        gain, point, value, gradient = value - new_value, new_point, new_value, new_gradient
+        if gain <= _LEAST_GAIN * max(abs(value), 1):
+            break
+    return point
 
-    options = {"maxiter": iterations, "maxcor": 5, "ftol": 2e-5}
-    found = minimize(of_vector, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-    return found.x.astype(np.float32).reshape(start.shape)
+
+def _newton_step(gradient: Floats, history: deque[tuple[Floats, Floats, float]]) -> Floats:
+    """Nocedal's two loops, over the latest steps and what each changed in the gradient."""
+    step, shares = -gradient.astype(np.float32), []
+    if not history:
+        return step / (float(np.linalg.norm(step)) or 1)
+    for earlier, change, curvature in reversed(history):
+        shares.append(float(earlier @ step) / curvature)
+        saxpy(change, step, a=-shares[-1])
+    _, change, curvature = history[-1]
+    step *= curvature / float(change @ change)
+    for (earlier, change, curvature), share in zip(history, reversed(shares), strict=True):
+        saxpy(earlier, step, a=share - float(change @ step) / curvature)
+    return step

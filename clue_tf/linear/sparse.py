@@ -1,7 +1,9 @@
 """Linear classifiers of many classes, in which most of an n-gram's weights are left at zero."""
 
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,8 +12,9 @@ from sklearn.svm import LinearSVC
 
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import squared_columns
+from clue_tf.model_file.encodings import ascending_bytes
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.preparation.corpus import Examples
+from clue_tf.preparation.examples import Examples
 from clue_tf.tasks.one_vs_rest import one_vs_rest
 from clue_tf.text.ngrams import WORD, bucket_of
 from clue_tf.text.sequences import Floats, Integers
@@ -20,7 +23,40 @@ MANY_CLASSES = 200  # with more, a weight for each n-gram and class would leave 
 
 _SCALES_OF_KINDS = np.array([1, 0.6, 0.5], np.float32)  # words, stems and pairs
 _INVERSE_PENALTY = 0.25
-_KEY_BITS = 10  # one in 2 ** _KEY_BITS other n-grams passes for a stored one
+_MOST_WEIGHTS = 500_000
+_BYTES_OF_RANGE = 8  # before the weights of the encoding `linear`
+
+
+@dataclass(frozen=True)
+class SparseBudget:
+    """The bytes for a sparse sum's keys, cells and weights."""
+
+    bytes: int
+    classes: int
+    weight_bits: int
+    key_bits: int = 32  # one in 2 ** key_bits other n-grams passes for a stored one
+
+    @property
+    def rough_count(self) -> int:
+        """About how many weights fit."""
+        return max(min(8 * self.bytes // (self.weight_bits + 9), _MOST_WEIGHTS), 1)
+
+    def buckets(self, keys: int) -> int:
+        return min(keys << self.key_bits, 2**32)
+
+    def size(self, keys: int, weights: int) -> int:
+        cells = ascending_bytes(weights, keys * self.classes)
+        values = _BYTES_OF_RANGE + -(-weights * self.weight_bits // 8)
+        return ascending_bytes(keys, self.buckets(keys)) + cells + values
+
+    def count_that_fits(self, ngrams: Integers) -> int:
+        """How many weights fit, at least one, given each one's n-gram in order of usefulness."""
+        firsts = np.sort(np.unique(ngrams, return_index=True)[1])
+
+        def size(count: int) -> int:
+            return self.size(int(np.searchsorted(firsts, count)), count)
+
+        return max(bisect_right(range(1, len(ngrams) + 1), self.bytes, key=size), 1)
 
 
 def sparse_svm(
@@ -42,56 +78,47 @@ def sparse_arrays(kernel: csr_array, bias: Floats) -> Weights:
     return {"classes.cells": cells, "classes.kernel": kernel.data, "classes.bias": bias}
 
 
-class PrunedSvm:
-    """An SVM over all n-grams, from which any number of the most useful weights can be kept."""
+def pruned_svm(
+    examples: Examples, counts: Counts, budget: SparseBudget, seed: int
+) -> tuple[Weights, int]:
+    """The arrays of a sparse sum, and its buckets. It holds one class's weights at a time."""
+    svm = LinearSVC(C=_INVERSE_PENALTY, random_state=seed)
+    holding = np.bincount(counts.matrix.indices, minlength=len(counts.hashes))
+    used = np.flatnonzero((holding > 1) | (counts.kinds == WORD))
+    hashes, matrix = counts.hashes[used], counts.features(counts.hashes[used])
+    idf = 1 + np.log((1 + len(examples)) / (1 + holding[used]), dtype=np.float32)
+    scales, squares = idf * _SCALES_OF_KINDS[counts.kinds[used]], squared_columns(matrix)
+    scales /= np.sqrt(squares @ scales**2 / len(examples))
+    most_a_class = 1 + 15 * budget.rough_count // budget.classes  # a common one needs more
+    cells = sparse_svm(svm, _scaled(matrix, scales), examples, most_a_class)[0].tocoo()
 
-    def __init__(self, examples: Examples, counts: Counts, most_weights: int, seed: int) -> None:
-        self._examples, self._counts = examples, counts
-        self._svm = LinearSVC(C=_INVERSE_PENALTY, random_state=seed)
-        holding = np.bincount(counts.matrix.indices, minlength=len(counts.hashes))
-        used = np.flatnonzero((holding > 1) | (counts.kinds == WORD))
-        self._hashes, matrix = counts.hashes[used], counts.features(counts.hashes[used])
-        idf = 1 + np.log((1 + len(examples)) / (1 + holding[used]), dtype=np.float32)
-        scales, squares = idf * _SCALES_OF_KINDS[counts.kinds[used]], squared_columns(matrix)
-        self._scales = scales / np.sqrt(squares @ scales**2 / len(examples))
-        most_a_class = 1 + 10 * most_weights // len(examples.classes)  # a common one needs more
-        kernel, _ = sparse_svm(self._svm, _scaled(matrix, self._scales), examples, most_a_class)
-        cells = kernel.tocoo()
-        # A weight matters more, the more texts it acts on.
-        usefulness = np.abs(cells.data) * (squares * self._scales**2)[cells.row] ** 0.25
-        order = np.argsort(-usefulness, kind="stable")
-        self._rows, self._classes = cells.row[order], cells.col[order]
+    # A weight matters more, the more texts it acts on.
+    usefulness = np.abs(cells.data) * (squares * scales**2)[cells.row] ** 0.25
+    order = np.argsort(-usefulness, kind="stable")[: 2 * budget.rough_count]
+    kept = order[: budget.count_that_fits(cells.row[order])]
+    rows, classes = cells.row[kept], cells.col[kept]
+    buckets = budget.buckets(len(np.unique(rows)))
+    keys, first, places = np.unique(
+        bucket_of(hashes[rows], buckets), return_index=True, return_inverse=True
+    )
+    mask = csr_array((np.ones(len(kept)), (places, classes)), (len(keys), budget.classes))
+    refitted = _refitted(svm, mask, counts.features(keys, buckets), scales[rows[first]], examples)
+    return {"keys": keys} | sparse_arrays(*refitted), buckets
 
-    def __len__(self) -> int:
-        return len(self._rows)
 
-    def kept(self, count: int, *, fitted: bool) -> tuple[Weights, int]:
-        """The arrays of the family `pruned`, and its buckets. Unless `fitted`, only for a size."""
-        rows, classes = self._rows[:count], len(self._examples.classes)
-        buckets = min(len(np.unique(rows)) << _KEY_BITS, 2**32)
-        keys, first, places = np.unique(
-            bucket_of(self._hashes[rows], buckets), return_index=True, return_inverse=True
-        )
-        cells = (np.ones(count, np.float32), (places, self._classes[:count]))
-        kernel, bias = csr_array(cells, (len(keys), classes)), np.zeros(classes, np.float32)
-        if fitted:
-            scales = self._scales[rows[first]]
-            kernel, bias = self._refitted(kernel, self._counts.features(keys, buckets), scales)
-        return {"keys": keys} | sparse_arrays(kernel, bias), buckets
-
-    def _refitted(
-        self, kernel: csr_array, matrix: csr_array, scales: Floats
-    ) -> tuple[csr_array, Floats]:
-        """Each class is fitted again to its own n-grams, which make up for those that went."""
-        examples, by_key, by_class = self._examples, _scaled(matrix, scales).tocsc(), kernel.tocsc()
-        indicators, columns, bias = examples.indicators.tocsc(), [], []
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            for label, keys in enumerate(np.split(by_class.indices, by_class.indptr[1:-1])):
-                own = by_key[:, keys] if len(keys) else np.zeros((len(examples), 1))
-                [found] = one_vs_rest(self._svm, own, indicators[:, [label]], examples.weights)
-                columns.append((keys, found[0][: len(keys)] * scales[keys]))
-                bias.append(found[1])
-        return _joined(columns, len(scales)), np.array(bias, np.float32)
+def _refitted(
+    svm: LinearSVC, mask: csr_array, matrix: csr_array, scales: Floats, examples: Examples
+) -> tuple[csr_array, Floats]:
+    """Each class is fitted again to its own n-grams, which make up for those that went."""
+    by_key, by_class = _scaled(matrix, scales).tocsc(), mask.tocsc()
+    indicators, columns, bias = examples.indicators.tocsc(), [], []
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        for label, keys in enumerate(np.split(by_class.indices, by_class.indptr[1:-1])):
+            own = by_key[:, keys] if len(keys) else np.zeros((len(examples), 1))
+            [found] = one_vs_rest(svm, own, indicators[:, [label]], examples.weights)
+            columns.append((keys, found[0][: len(keys)] * scales[keys]))
+            bias.append(found[1])
+    return _joined(columns, len(scales)), np.array(bias, np.float32)
 
 
 def _scaled(matrix: csr_array, scales: Floats) -> csr_array:

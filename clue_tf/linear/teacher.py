@@ -6,15 +6,17 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import rel_entr
 
+from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.fitting import hinge, inner, minimised, squared_columns
+from clue_tf.linear.fitting import Loss, hinge, inner, minimised, squared_columns
 from clue_tf.linear.search import Axes
-from clue_tf.preparation.corpus import Examples
+from clue_tf.preparation.examples import Examples
 from clue_tf.text.ngrams import WORD, Hashes, KeyIndex, word_hashes
 from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.vectors import WordVectors
 
-_SCALE_OF_STEMS = 0.6
+_SCALE_OF_STEMS, _SCALE_OF_NEARBY = 0.6, 0.45
+_FEWEST_TEXTS = np.array([1, 2, 2, 4])  # that must hold a word, a stem, a pair and a nearby pair
 _SCALE_OF_BIAS = 0.1
 _MOST_WEIGHTS = 8_000_000  # L-BFGS holds some twenty copies
 
@@ -32,7 +34,7 @@ class Teacher:
 
 
 class Teachers:
-    """Support vector machines in which words with like vectors are drawn to like weights.
+    """Linear classifiers in which words with like vectors are drawn to like weights.
 
     Those of `words` that no training text holds get their weights from their vectors alone.
     """
@@ -44,9 +46,10 @@ class Teachers:
         words: list[str],
         vectors: WordVectors,
         most_weights: int = _MOST_WEIGHTS,
+        loss: Loss = hinge,
     ) -> None:
-        self._examples, classes = examples, len(examples.classes)
-        columns = _candidates(counts, most_weights // classes)
+        self._examples, self._loss, classes = examples, loss, len(examples.classes)
+        columns = _candidates(counts, most_weights // classes, examples)
         self._hashes, self._kinds = counts.hashes[columns], counts.kinds[columns]
         self._matrix = counts.features(self._hashes)
         self._squares = squared_columns(self._matrix)
@@ -74,10 +77,13 @@ class Teachers:
             "pairs": (0.4, 0.65, 1.0),
         }
 
-    def fit(self, penalty: float, vectors: float, pairs: float) -> Teacher:
+    def fit(self, penalty: float, vectors: float, pairs: float, iterations: int = 100) -> Teacher:
         """`vectors` and `pairs` scale those features against the words."""
         matrix, word_rows, table = self._matrix, self._word_rows, vectors * self._table
-        scales = self._scales * np.array([1, _SCALE_OF_STEMS, pairs], np.float32)[self._kinds]
+        scales = (
+            self._scales
+            * np.array([1, _SCALE_OF_STEMS, pairs, _SCALE_OF_NEARBY], np.float32)[self._kinds]
+        )
         scales = scales[:, None] / np.sqrt(self._squares @ scales**2 / len(self._examples))
 
         def parts(parameters: Floats) -> tuple[Floats, Floats, Floats]:
@@ -88,7 +94,7 @@ class Teachers:
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
             weights, _, bias = parts(parameters)
-            loss, errors = hinge(matrix @ weights + bias, self._examples)
+            loss, errors = self._loss(matrix @ weights + bias, self._examples)
             of_weights, of_bias = matrix.T @ errors, _SCALE_OF_BIAS * errors.sum(axis=0)
             gradient = np.vstack([of_weights * scales, table.T @ of_weights[word_rows], of_bias])
             loss += penalty / 2 * inner(parameters, parameters)
@@ -96,7 +102,7 @@ class Teachers:
 
         classes = len(self._examples.classes)
         start = np.zeros((len(scales) + table.shape[1] + 1, classes), np.float32)
-        weights, of_vectors, bias = parts(minimised(objective, start, iterations=100))
+        weights, of_vectors, bias = parts(minimised(objective, start, iterations))
         pretrained = np.zeros_like(weights)
         pretrained[word_rows] = table @ of_vectors
         unseen = vectors * self._unseen_table @ of_vectors
@@ -120,11 +126,11 @@ class Teachers:
         )
 
 
-def _candidates(counts: Counts, most: int) -> Integers:
-    """The columns of every word, and of the stems and pairs that two texts share."""
+def _candidates(counts: Counts, most: int, examples: Examples) -> Integers:
+    """The columns of every word, and of the stems and pairs that several texts share."""
     texts = np.bincount(counts.matrix.indices, minlength=len(counts.hashes))
-    eligible = np.flatnonzero(texts >= np.where(counts.kinds == WORD, 1, 2))
-    return np.sort(eligible[np.argsort(-texts[eligible], kind="stable")[:most]])
+    eligible = np.flatnonzero(texts >= _FEWEST_TEXTS[counts.kinds])
+    return eligible[commonest(texts[eligible], most, examples)]
 
 
 def _class_divergence(by_class: Floats) -> Floats:

@@ -9,9 +9,10 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from clue_tf.linear.cap import commonest
 from clue_tf.linear.sparse import MANY_CLASSES, sparse_arrays, sparse_svm
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.preparation.corpus import Examples
+from clue_tf.preparation.examples import Examples
 from clue_tf.text.featurizers import TfIdfFeaturizer
 from clue_tf.text.tokens import Tokens
 
@@ -42,8 +43,8 @@ def fit_svm(
     classes = len(examples.classes)
     is_sparse = classes > MANY_CLASSES
     most_keys = most_weights // (_WEIGHTS_A_SPARSE_KEY if is_sparse else classes)
-    commonest = np.sort(np.argsort(-holding, kind="stable")[:most_keys])
-    keys, holding = keys[commonest], holding[commonest]
+    kept = commonest(holding, most_keys, examples)
+    keys, holding = keys[kept], holding[kept]
     idf = 1 + np.log((1 + len(examples)) / (1 + holding), dtype=np.float32)
     matrix = _matrix(features(keys, idf), parts())
     svm, arrays = LinearSVC(random_state=seed), {"keys": keys.astype(np.int64), "idf": idf}

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from clue_tf.config import Config
-from clue_tf.errors import ClueError
+from clue_tf.errors import BudgetError
 from clue_tf.model_file.encodings import ENCODINGS
 from clue_tf.model_file.saved_model import SavedModel
 
@@ -15,10 +15,11 @@ from clue_tf.model_file.saved_model import SavedModel
 MANIFEST_SLACK = 64
 
 
-def too_small(config: Config, smallest: int) -> ClueError:
-    return ClueError(
+def too_small(config: Config, smallest: int) -> BudgetError:
+    return BudgetError(
         f"With these labels and settings, {config.model} does not fit in {config.max_size:,} "
-        f"bytes. The smallest budget that works is --max-size {smallest}."
+        f"bytes. The smallest budget that works is --max-size {smallest}.",
+        smallest,
     )
 
 

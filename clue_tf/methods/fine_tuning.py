@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,30 @@ from clue_tf.engine.devices import check_memory, whole_state
 from clue_tf.engine.fitting import fit_network
 from clue_tf.engine.replicas import Workers, strategy_for
 from clue_tf.methods.added_rows import added_rows
+from clue_tf.methods.budget_path import budget_path
 from clue_tf.methods.clusters import record_clusters
 from clue_tf.methods.cross_validation import out_of_fold
-from clue_tf.methods.linear_path import character_path, linear_scores, mixing_factors, with_path
+from clue_tf.methods.encoder_budget import encoder_shape
+from clue_tf.methods.linear_path import (
+    PathFitter,
+    character_path,
+    linear_scores,
+    mixing_factors,
+    with_path,
+)
 from clue_tf.methods.network import announce, built
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.probe import EncodedRows, FrozenEncoder
 from clue_tf.methods.saving import Fitted, progress
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import (
     cached_bytes,
     has_few_rows,
     layers_to_train,
     minutes,
 )
+from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, raw_scores
 from clue_tf.text.sequences import Integers
@@ -34,7 +44,7 @@ log = logging.getLogger(__name__)
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
-    network, config, frozen = _built(corpus, config)
+    network, corpus, config, frozen = _built(corpus, config)
     device, few = announce(config), has_few_rows(corpus)
     recorder.start(corpus.split, config)
     labelled, holdout = (frozen.rows(corpus, each) for each in (corpus.train, corpus.holdout))
@@ -42,7 +52,9 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     added, pseudo_labelled, config = added_rows(network, frozen, corpus, config, labelled)
     recorder.write_config(corpus.split, config)
     train = sum(added, labelled)
-    start = [variable.numpy() for variable in whole_state(network)] if few else []
+    # Among many pseudo-labelled rows, the holdout's would add too little to train again for.
+    trains_again = few and pseudo_labelled <= len(corpus.train)
+    start = [variable.numpy() for variable in whole_state(network)] if trains_again else []
 
     def fine_tune(rows: EncodedRows, config: Config, recorder: Recorder, **options: Any) -> Any:
         def save() -> None:
@@ -67,10 +79,13 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     }
     if config.linear_path:
         log.info("Fitting the linear path")
-        path = character_path(train.examples, corpus, config)
+        fit_path: PathFitter = partial(character_path, corpus=corpus, config=config)
+        if config.max_size:  # the factors must suit the weights as they are rounded
+            model, fit_path = model.as_stored(), budget_path(model, corpus, config)
+        path = fit_path(train.examples)
         scores = raw_scores(Classifier(model), holdout.examples.tokens)
         if few:
-            factors = _cross_validated(labelled + holdout, added, scores, corpus, config)
+            factors = _cross_validated(labelled + holdout, added, scores, fit_path, corpus, config)
         else:
             both = scores, linear_scores(path, holdout.examples.tokens, corpus)
             factors = mixing_factors(*both, corpus.task, holdout.examples.targets, config.select_by)
@@ -78,7 +93,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
 
     def final_pass(saved: SavedModel) -> SavedModel:
         whole, weights = train + holdout, saved.weights
-        if few:
+        if trains_again:
             for variable, value in zip(whole_state(network), start, strict=True):
                 variable.assign(value)
             steps = schedule.step * len(whole.examples) // len(train.examples)
@@ -86,22 +101,27 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
             fine_tune(whole, again, Recorder(), final_pass=True)
             weights |= saved_network(network, corpus, config).weights
         if config.linear_path:
-            weights |= character_path(whole.examples, corpus, config)
+            weights |= fit_path(whole.examples)
         return replace(saved, weights=weights)
 
     effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
-    return Fitted(model, effort | figures, final_pass if few or config.linear_path else None)
+    return Fitted(
+        model, effort | figures, final_pass if trains_again or config.linear_path else None
+    )
 
 
 def help_the_chief(corpus: Corpus, config: Config) -> None:
-    network, config, frozen = _built(corpus, config)
+    network, corpus, config, frozen = _built(corpus, config)
     labelled = frozen.rows(corpus, corpus.train)
     added, _, config = added_rows(network, frozen, corpus, config, labelled)
     batches = sum(added, labelled).batches(corpus, tfidf=network.reads_tfidf)
     Workers(network, strategy_for(config), batches, config).follow()
 
 
-def _built(corpus: Corpus, config: Config) -> tuple[Any, Config, FrozenEncoder]:
+def _built(corpus: Corpus, config: Config) -> tuple[Any, Corpus, Config, FrozenEncoder]:
+    if config.max_size:
+        shape = encoder_shape(corpus, config)
+        corpus, config = corpus.with_settings(corpus.settings | shape), config.changed(**shape)
     # Adding rows to the states copies them, and for a moment three copies exist.
     advice = "Use --max-rows, a lower max_length or --encoder lstm."
     check_memory("The encoder's states", 3 * cached_bytes(corpus), advice)
@@ -111,17 +131,22 @@ def _built(corpus: Corpus, config: Config) -> tuple[Any, Config, FrozenEncoder]:
         *(config.encoder, layers, depth, 0.5 + minutes(corpus, config, layers)),
     )
     network, _, config = built(corpus, config.changed(trained_layers=layers))
-    return network, config, FrozenEncoder(network)
+    return network, corpus, config, FrozenEncoder(network)
 
 
 def _cross_validated(
-    rows: EncodedRows, added: list[EncodedRows], on_holdout: Any, corpus: Corpus, config: Config
+    rows: EncodedRows,
+    added: list[EncodedRows],
+    on_holdout: Any,
+    fit_path: PathFitter,
+    corpus: Corpus,
+    config: Config,
 ) -> tuple[float, float]:
     """The two factors from every labelled row, with the probe standing in for the network."""
 
     def scores(fitted: Integers, scored: Integers) -> Any:
         train, test = sum(added, rows.take(fitted)), rows.take(scored)
-        (kernel, bias), path = train.probe, character_path(train.examples, corpus, config)
+        (kernel, bias), path = train.probe, fit_path(train.examples)
         of_path = linear_scores(path, test.examples.tokens, corpus)
         return test.encoded.means @ kernel + bias, of_path
 

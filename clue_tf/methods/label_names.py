@@ -4,7 +4,8 @@ import re
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.text.tokens import Tokens
 
 

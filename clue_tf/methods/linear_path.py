@@ -1,5 +1,6 @@
 """The linear classifier over n-grams whose scores the default recipe adds to the network's."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
@@ -14,7 +15,8 @@ from clue_tf.linear.sparse import MANY_CLASSES
 from clue_tf.linear.teacher import Teacher, Teachers
 from clue_tf.linear.tfidf_svm import fit_svm
 from clue_tf.model_file.saved_model import SavedModel, Weights
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.recipes import NGRAM_LENGTH, VECTOR_WIDTH
 from clue_tf.runtime.classifier import Classifier, raw_scores
 from clue_tf.runtime.ngrams import LinearPath
@@ -25,6 +27,8 @@ from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import with_unseen_words
 from clue_tf.text.vocabulary import fit_vocabulary
 
+PathFitter = Callable[[Examples], Weights]
+
 # About seven million tokens. More would take gigabytes, and by then the network is the better one.
 _MOST_CHARACTERS = 36_000_000
 _MOST_SCORES = 100_000_000  # rows × classes
@@ -33,7 +37,20 @@ _MOST_SPELLED = 6_000_000  # characters, each of which is in up to five runs
 _CHARACTERS: Choice = {"characters": True}
 _MOST_BYTES = 6_000_000  # which keeps a file with the English encoder under 25 MiB
 _BYTES_A_KEY = 4  # and one more for each class
+BUDGET_BITS = 6  # of a path's weights under a budget, whatever the network's are
 _SHARES = np.linspace(0.05, 0.95, 19)
+
+
+def usual_path(corpus: Corpus, config: Config) -> PathFitter:
+    """The holdout chooses the settings in the first fit, and later fits keep them."""
+    choice = None
+
+    def fit(train: Examples) -> Weights:
+        nonlocal choice
+        path, choice = fit_linear_path(train, corpus, config, choice)
+        return path
+
+    return fit
 
 
 def fit_linear_path(
@@ -76,10 +93,12 @@ def fit_linear_path(
     return min(fitted, key=lambda each: each[0])[1:]
 
 
-def character_path(train: Examples, corpus: Corpus, config: Config) -> Weights:
+def character_path(
+    train: Examples, corpus: Corpus, config: Config, most_bytes: int = _MOST_BYTES
+) -> Weights:
     """An SVM over words, pairs and runs of characters."""
     classes = len(corpus.labels)
-    most = _MOST_BYTES // (_BYTES_A_KEY + classes) * classes
+    most = min(most_bytes, _MOST_BYTES) // (_BYTES_A_KEY + classes) * classes
     arrays = fit_svm(train, path_length(corpus), config.seed, CharacterFeaturizer, most)
     return {f"linear.{name.removeprefix('classes.')}": array for name, array in arrays.items()}
 
@@ -125,8 +144,10 @@ def joined(network: SavedModel, path: Weights, corpus: Corpus, config: Config) -
 def with_path(
     network: SavedModel, path: Weights, factors: tuple[float, float], corpus: Corpus, config: Config
 ) -> SavedModel:
-    rounded = path.keys() & {"linear.kernel", "linear.idf"} if config.weight_bits else ()
-    bits = dict.fromkeys(rounded, f"linear{config.weight_bits}")
+    bits = config.weight_bits
+    if config.max_size:
+        bits = 8 if "linear.idf" in path else BUDGET_BITS
+    rounded = path.keys() & {"linear.kernel", "linear.idf"} if bits else ()
     is_keras = network.architecture["family"] == "keras"
     return replace(
         network,
@@ -138,7 +159,7 @@ def with_path(
         requires=network.requires + ("keras.network_length",) * is_keras,
         encodings=network.encodings
         | dict.fromkeys(("linear.keys", "linear.cells"), "ascending")
-        | bits,
+        | dict.fromkeys(rounded, f"linear{bits}"),
     )
 
 

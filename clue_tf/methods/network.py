@@ -2,6 +2,8 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
+from pkgutil import resolve_name
 
 import keras
 
@@ -11,17 +13,21 @@ from clue_tf.engine.building import build_network
 from clue_tf.engine.fitting import fit_network
 from clue_tf.engine.replicas import Workers, strategy_for
 from clue_tf.methods.budget import fewest_words, words_that_fit
+from clue_tf.methods.budget_path import budget_path
 from clue_tf.methods.clusters import record_clusters
-from clue_tf.methods.linear_path import fit_linear_path, joined
+from clue_tf.methods.linear_path import joined, usual_path
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.pseudo_labels import fit_autoencoder, pseudo_labelled, takes_pseudo_labels
-from clue_tf.methods.saving import Fitted, progress
+from clue_tf.methods.saving import Fitted, Trial, progress
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
 from clue_tf.streams.batches import Batches
 
 log = logging.getLogger(__name__)
+
+_TRIAL_SHARE = 6
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
@@ -48,15 +54,26 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     }
 
     def final_pass(saved: SavedModel) -> SavedModel:
-        path, _ = fit_linear_path(train + corpus.holdout, corpus, config, choice)
-        return replace(saved, weights=saved.weights | path)
+        return replace(saved, weights=saved.weights | fit_path(train + corpus.holdout))
 
     if config.linear_path:
         log.info("Fitting the linear path")
-        path, choice = fit_linear_path(train, corpus, config)
-        model = joined(model.as_stored(), path, corpus, config)
+        fit_path = (
+            budget_path(model, corpus, config) if config.max_size else usual_path(corpus, config)
+        )
+        model = joined(model.as_stored(), fit_path(train), corpus, config)
     effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
     return Fitted(model, effort | figures, final_pass if config.linear_path else None)
+
+
+def trial(corpus: Corpus, config: Config) -> Trial:
+    """A share of the steps, with the rate's whole rise and fall."""
+    method, steps = resolve_name(config.kind.method), -(-(config.max_steps or 1) // _TRIAL_SHARE)
+    brief = corpus.with_settings(
+        corpus.settings | {"max_steps": steps, "eval_every": steps, "baseline": False},
+        with_test=False,
+    )
+    return Trial(method(brief, brief.config, Recorder()).model, partial(method, corpus, config))
 
 
 def announce(config: Config) -> str:
@@ -82,7 +99,7 @@ def help_the_chief(corpus: Corpus, config: Config) -> None:
 def built(corpus: Corpus, config: Config) -> tuple[keras.Model, Corpus, Config]:
     if strategy_for(config):
         config = config.changed(xla=False)  # it cannot compile a step that spans devices
-    if config.max_size:
+    if config.max_size and not (config.has_cluster_table or config.is_pretrained):
         few = corpus.with_words(fewest_words(config))
         smallest = saved_network(build_network(config, few)[0], few, config)
         corpus = corpus.with_words(words_that_fit(smallest, corpus.vocabulary.words, config))

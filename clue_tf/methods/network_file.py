@@ -7,6 +7,8 @@ import numpy as np
 
 from clue_tf.config import Config
 from clue_tf.errors import not_in_numpy
+from clue_tf.methods.cluster_table import with_cluster_table
+from clue_tf.methods.encoder_budget import clipped
 from clue_tf.methods.saving import saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.models.keras_family import KerasFamily
@@ -19,6 +21,7 @@ from clue_tf.text.vocabulary import Vocabulary
 # The gap allowed between the logarithms of their probabilities, as a share of those logarithms.
 _TOLERANCE = {"float32": 0.01, "mixed_bfloat16": 0.2}
 _WORDS_TO_NAME_CLUSTERS = 5000
+_SMALL_AND_SENSITIVE = ("classes.kernel", "encoder.positions")
 _TEXTS_COMPARED, _TOKENS_COMPARED = 8, 32
 
 
@@ -29,8 +32,12 @@ def saved_network(network: keras.Model, corpus: Corpus, config: Config) -> Saved
     _compare(saved, network, corpus)
     if "encoder.tokenizer" in saved.weights:
         return _with_encoder(saved, config)
-    if not config.knows_unseen_words:
-        return saved
+    if config.knows_unseen_words:
+        saved = _with_unseen_words(saved, corpus, config)
+    return with_cluster_table(saved, config) if config.has_cluster_table else saved
+
+
+def _with_unseen_words(saved: SavedModel, corpus: Corpus, config: Config) -> SavedModel:
     words, vectors = corpus.all_vectors(config)
     unseen = vectors.matrix[len(corpus.vocabulary.words) :, : config.width]
     table = np.vstack([saved.weights["words"], unseen])
@@ -39,16 +46,18 @@ def saved_network(network: keras.Model, corpus: Corpus, config: Config) -> Saved
 
 def _with_encoder(saved: SavedModel, config: Config) -> SavedModel:
     """An encoder's weights have outliers, so each column is rounded within its own range."""
-    encodings = {"encoder.tokenizer": "zlib"}
-    for name in saved.weights:
+    encodings, weights = {"encoder.tokenizer": "zlib"}, dict(saved.weights)
+    for name, array in saved.weights.items():
         if name.endswith("pointers"):
             encodings[name] = "bytes"
         elif config.weight_bits and name.endswith(("kernel", "positions")):
-            encodings[name] = f"columns{config.weight_bits}"
+            bits = max(config.weight_bits, 8 * (name in _SMALL_AND_SENSITIVE))
+            encodings[name], weights[name] = f"columns{bits}", clipped(array, bits)
         elif config.weight_bits and name.endswith("scales"):
             encodings[name] = "linear16"
     words = Vocabulary(saved.vocabulary.words[:_WORDS_TO_NAME_CLUSTERS])
-    return replace(saved, vocabulary=words, encodings=encodings, requires=("pretrained-encoder",))
+    stored = replace(saved, weights=weights, vocabulary=words, encodings=encodings)
+    return replace(stored, requires=("pretrained-encoder",))
 
 
 def _compare(saved: SavedModel, network: Network, corpus: Corpus) -> None:

@@ -1,10 +1,10 @@
-"""Fitting the sum of n-grams that `max_size` asks for. It needs no TensorFlow."""
+"""Fitting the sum of n-grams that share vectors. It needs no TensorFlow."""
 
 import logging
 import math
 import time
 from dataclasses import asdict
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from threadpoolctl import threadpool_limits
 
@@ -14,9 +14,8 @@ from clue_tf.linear.search import Choice, coordinate_search, from_the_middle
 from clue_tf.linear.shapes import ByteBudget
 from clue_tf.linear.student import Student, fit_student
 from clue_tf.linear.teacher import Teachers
-from clue_tf.methods import pruned_sum
 from clue_tf.methods.ngram_file import byte_budget, ngram_model
-from clue_tf.methods.saving import Fitted, progress
+from clue_tf.methods.saving import Fitted, Trial, progress
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
@@ -30,13 +29,34 @@ _WORST = (math.inf, math.inf)
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
-    if pruned_sum.suits(corpus, config):
-        return pruned_sum.fit(corpus, config, recorder)
+    return trial(corpus, config).finish(recorder)
+
+
+def trial(corpus: Corpus, config: Config) -> Trial:
+    """The shape that the search starts from."""
     budget, vectors = byte_budget(corpus, config), corpus.vectors(config)
     config = config.changed(vectors=vectors.source, width=vectors.width)
     log.info("Fitting %s in at most %s bytes", config.model, f"{config.max_size:,}")
+    started = time.monotonic()
+    # With several threads the sums, and so the model, would differ from run to run.
+    with threadpool_limits(1):
+        students = _Students(corpus, config, budget)
+        first = students.fit(students.start)
+    assert first
+    search = partial(_search, corpus, config, students, first, time.monotonic() - started)
+    return Trial(ngram_model(corpus, config, first), search)
+
+
+def _search(
+    corpus: Corpus,
+    config: Config,
+    students: "_Students",
+    first: Student,
+    seconds_so_far: float,
+    recorder: Recorder,
+) -> Fitted:
     recorder.start(corpus.split, config)
-    started, task, targets = time.monotonic(), corpus.task, corpus.holdout.targets
+    started, task, targets = time.monotonic() - seconds_so_far, corpus.task, corpus.holdout.targets
     holdout = Counts.of(Ngrams.of(corpus.holdout.tokens.cut(corpus.max_length)))
     losses: list[_Loss] = []
     best: list[tuple[SavedModel, Choice]] = []
@@ -47,7 +67,8 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         nonlocal stopped_by
         if losses and time.monotonic() - started > (config.time_limit or math.inf):
             stopped_by = "time_limit"
-        if stopped_by == "time_limit" or (student := students.fit(choice)) is None:
+            return _WORST
+        if (student := students.fit(choice) if losses else first) is None:
             return _WORST
         scores, shape = student.scores(holdout), student.shape
         score, f1 = (task.quality(name, scores, targets) for name in (task.measure, "macro_f1"))
@@ -69,17 +90,14 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         log.info("step %d  holdout %.1f%%, loss %.4f  %s", step, 100 * score, entropy, shape)
         return loss
 
-    # With several threads the sums, and so the model, would differ from run to run.
     with threadpool_limits(1):
-        students = _Students(corpus, config, budget)
-        start = from_the_middle(students.teachers.axes)[0] | budget.choices()[0]
-        coordinate_search(start, budget.axes() | students.teachers.axes, loss_of)
+        coordinate_search(students.start, students.budget.axes() | students.teachers.axes, loss_of)
     model, choice = best[0]
 
     def final_pass(saved: SavedModel) -> SavedModel:
         whole = corpus.with_holdout()
         with threadpool_limits(1):
-            student = _Students(whole, config, budget).fit(choice)
+            student = _Students(whole, config, students.budget).fit(choice)
         return ngram_model(whole, config, student) if student else saved
 
     steps = len(losses), 1 + losses.index(min(losses))
@@ -90,15 +108,16 @@ class _Students:
     """Fits the teacher that a choice describes, and compresses it to that choice's shape."""
 
     def __init__(self, corpus: Corpus, config: Config, budget: ByteBudget) -> None:
-        self._config, self._budget, vocabulary = config, budget, corpus.vocabulary
+        self._config, self.budget, vocabulary = config, budget, corpus.vocabulary
         self._counts = Counts.of_known_words(corpus.train.tokens.cut(corpus.max_length), vocabulary)
         words, vectors = with_unseen_words(config.vectors, vocabulary.words, config.width)
         self.teachers = Teachers(corpus.train, self._counts, words, vectors)
         self._teacher = lru_cache(maxsize=3)(self.teachers.fit)  # the best and its two neighbours
+        self.start = from_the_middle(self.teachers.axes)[0] | budget.choices()[0]
 
     def fit(self, choice: Choice) -> Student | None:
         teacher = self._teacher(**{name: choice[name] for name in self.teachers.axes})
-        if (shape := self._budget.shape(choice, len(teacher.hashes))) is None:
+        if (shape := self.budget.shape(choice, len(teacher.hashes))) is None:
             return None
         config = self._config
         return fit_student(teacher, self._counts, shape, config.refinements, config.seed)

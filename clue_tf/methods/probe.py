@@ -17,7 +17,8 @@ from threadpoolctl import threadpool_limits
 from clue_tf.layers import kernels
 from clue_tf.layers.tensors import Tensor
 from clue_tf.models.pretrained import PretrainedCluE, unit_mean
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.streams.batches import Batches, padded_width
 from clue_tf.text.sequences import Floats, Integers, Sequences
 

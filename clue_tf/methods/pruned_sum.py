@@ -1,67 +1,76 @@
-"""Fitting the sum of n-grams that `max_size` asks for, where the classes are many."""
+"""Fitting `compact-pruned`, the sum in which an n-gram has weights for only a few classes."""
 
 import logging
 import time
-from bisect import bisect_right
 from dataclasses import replace
 
+import numpy as np
+
 from clue_tf.config import Config
-from clue_tf.linear.counts import Counts
 from clue_tf.linear.shapes import SPELLING_SHARE
-from clue_tf.linear.sparse import MANY_CLASSES, PrunedSvm
+from clue_tf.linear.sparse import MANY_CLASSES, SparseBudget
 from clue_tf.methods.budget import MANIFEST_SLACK, too_small
 from clue_tf.methods.label_names import label_names
 from clue_tf.methods.ngram_file import spelled
-from clue_tf.methods.saving import Fitted, progress, saved_model
-from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.model_kinds import PRUNED
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.methods.saving import Fitted, Trial, progress, saved_model
+from clue_tf.methods.sparse_weights import SparseWeights
+from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
-from clue_tf.text.ngrams import Ngrams
 from clue_tf.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
-_WEIGHT_BITS = 6
-_MOST_WEIGHTS = 1_000_000
-
-
-def suits(corpus: Corpus, config: Config) -> bool:
-    """A user who asks for clusters gets them, however many the classes are."""
-    has_chosen = "model" in corpus.settings or config.num_clusters or config.own_words is not None
-    return len(corpus.labels) > MANY_CLASSES and (config.embedding == "se" or not has_chosen)
+_WITHOUT_A_BUDGET = 2**20
+_MOST_SPELLED_BYTES = 500
+_SLACK = MANIFEST_SLACK + 32  # the arrays' shapes and sizes grow in the manifest too
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
-    bits = config.weight_bits or _WEIGHT_BITS
-    config = config.changed(model="compact-se", embedding="se", vectors="none", weight_bits=bits)
-    log.info("Fitting a pruned %s in at most %s bytes", config.model, f"{config.max_size:,}")
-    started, train = time.monotonic(), sum(label_names(corpus, config), corpus.train)
-    model = _fitted(train, corpus, config)
-    recorder.start(corpus.split, config)
+    return trial(corpus, config).finish(recorder)
+
+
+def trial(corpus: Corpus, config: Config) -> Trial:
+    """There is no search, so the trial is the whole fit."""
+    config = config.changed(max_size=config.max_size or _WITHOUT_A_BUDGET)
+    budget = _budget(corpus, config)
+    config = config.changed(vectors=corpus.vectors(config).source, weight_bits=budget.weight_bits)
+    log.info("Fitting %s in at most %s bytes", config.model, f"{config.max_size:,}")
+    weights, names = SparseWeights(corpus, config, corpus.max_length), label_names(corpus, config)
+
+    def fitted_to(rows: Corpus) -> SavedModel:
+        found = weights.fit(sum(names, rows.soft_train), budget)
+        return spelled(_unspelled(corpus, config, *found), rows, config)
+
+    started, model = time.monotonic(), fitted_to(corpus)
     effort = progress(time.monotonic() - started, 1, 1, "solver")
-    return Fitted(model, effort, lambda _: _fitted(train + corpus.holdout, corpus, config))
+
+    def finish(recorder: Recorder) -> Fitted:
+        recorder.start(corpus.split, config)
+        return Fitted(model, effort, lambda _: fitted_to(corpus.with_holdout()))
+
+    return Trial(model, finish, is_whole=True)
 
 
-def _fitted(examples: Examples, corpus: Corpus, config: Config) -> SavedModel:
+def _budget(corpus: Corpus, config: Config) -> SparseBudget:
+    """What is left of `max_size` after the labels and the manifest. Raises if it is too little."""
     assert config.max_size
-    counts = Counts.of(Ngrams.of(examples.tokens.cut(corpus.max_length)))
-    # No weight takes less than a byte.
-    svm = PrunedSvm(examples, counts, min(config.max_size, _MOST_WEIGHTS), config.seed)
-    reserved = MANIFEST_SLACK + corpus.task.confidence_bytes(len(corpus.labels))
+    classes, one = len(corpus.labels), np.zeros(1, int)
+    # Finer weights and longer keys pay only once most of the useful weights fit.
+    is_roomy = config.max_size > 1000 * classes
+    weight_bits = config.weight_bits or (6 if is_roomy or classes > MANY_CLASSES else 4)
+    budget = SparseBudget(0, classes, weight_bits, key_bits=14 if is_roomy else 10)
+    arrays = dict.fromkeys(("keys", "classes.cells", "classes.window"), one)
+    arrays |= {"classes.kernel": np.zeros(1), "classes.bias": np.zeros(classes)}
+    empty = _unspelled(corpus, config.changed(weight_bits=weight_bits), arrays, 2**32)
+    overhead = empty.size() + _SLACK + corpus.task.confidence_bytes(classes)
+    if config.max_size < overhead + (fewest := replace(budget, key_bits=10).size(classes, classes)):
+        raise too_small(config, overhead + fewest)
+    spelling = int(min(SPELLING_SHARE * config.max_size, _MOST_SPELLED_BYTES + 2 * classes))
+    return replace(budget, bytes=max(config.max_size - overhead - spelling, fewest))
 
-    def model(count: int, fitted: bool = False) -> SavedModel:
-        weights, buckets = svm.kept(count, fitted=fitted)
-        saved = saved_model(corpus, config, {"family": PRUNED.name, "buckets": buckets}, weights)
-        encodings = saved.encodings | {"classes.bias": "linear8"}
-        return replace(saved, vocabulary=Vocabulary([]), encodings=encodings)
 
-    def size(count: int) -> int:
-        return model(count).size() + reserved
-
-    counts_of_weights = range(min(len(corpus.labels), len(svm)), len(svm) + 1)
-    if (smallest := size(counts_of_weights[0])) > config.max_size:
-        raise too_small(config, smallest + MANIFEST_SLACK)
-    room = max((1 - SPELLING_SHARE) * config.max_size, smallest)
-    fitting = counts_of_weights[max(bisect_right(counts_of_weights, room, key=size), 1) - 1]
-    return spelled(model(fitting, fitted=True), corpus, config)
+def _unspelled(corpus: Corpus, config: Config, weights: Weights, buckets: int) -> SavedModel:
+    saved = saved_model(corpus, config, {"family": "pruned", "buckets": buckets}, weights)
+    encodings = saved.encodings | {"classes.bias": "linear8"}
+    return replace(saved, vocabulary=Vocabulary([]), encodings=encodings)

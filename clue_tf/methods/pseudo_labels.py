@@ -5,6 +5,8 @@ import logging
 import keras
 import numpy as np
 from scipy.special import log_softmax
+from sklearn.neighbors import kneighbors_graph
+from sklearn.preprocessing import normalize
 
 from clue_tf.config import Config
 from clue_tf.engine.optimizer import RowAdam
@@ -13,7 +15,8 @@ from clue_tf.methods.clusters import assignments
 from clue_tf.methods.label_names import examples_of
 from clue_tf.methods.linear_path import fit_linear_path, linear_scores
 from clue_tf.models.clue import CluE
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.streams import datasets
 from clue_tf.streams.batches import Batches
 from clue_tf.text.sequences import Floats, Integers
@@ -21,7 +24,7 @@ from clue_tf.text.sequences import Floats, Integers
 log = logging.getLogger(__name__)
 
 _AUTOENCODER_EPOCHS, _MOST_AUTOENCODER_STEPS = 3, 2000
-_SHARE_KEPT = 0.5
+_NEIGHBOURS, _PULL, _ROUNDS = 10, 0.8, 10
 
 
 class _AutoencoderAlone(keras.Model):
@@ -77,11 +80,25 @@ def cluster_votes(labelled: Floats, labels: Integers, others: Floats, classes: i
     return np.log(others @ (tally / tally.sum(axis=1, keepdims=True)))
 
 
-def surest_of_each_class(scores: Floats) -> tuple[Integers, Integers]:
+def propagated(labelled: Floats, targets: Floats, others: Floats, guesses: Floats) -> Floats:
+    """The probabilities `guesses` of the unit vectors `others`, drawn to those of their neighbours.
+
+    A class's few labels so spread through the texts that are like them, as in Zhu and Ghahramani.
+    """
+    vectors = np.vstack([labelled, others])
+    graph = kneighbors_graph(vectors, min(_NEIGHBOURS, len(vectors) - 1))
+    graph = normalize(graph + graph.T, "l1")[len(labelled) :]
+    spread = guesses
+    for _ in range(_ROUNDS):
+        spread = _PULL * (graph @ np.vstack([targets, spread])) + (1 - _PULL) * guesses
+    return spread
+
+
+def surest_of_each_class(scores: Floats, share: float = 0.5) -> tuple[Integers, Integers]:
     """Row numbers and their labels. Choosing within each class keeps the classes' shares."""
     labels, sureness = scores.argmax(axis=1), log_softmax(scores, axis=1).max(axis=1)
     kept = np.zeros(len(labels), bool)
     for label in np.unique(labels):
         members = labels == label
-        kept[members] = sureness[members] >= np.quantile(sureness[members], 1 - _SHARE_KEPT)
+        kept[members] = sureness[members] >= np.quantile(sureness[members], 1 - share)
     return np.flatnonzero(kept), labels[kept]

@@ -7,6 +7,7 @@ from clue_tf.config import Config
 from clue_tf.datasets.sources import short_name
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.runs.recorder import Recorder
 
 
 class Fitted(NamedTuple):
@@ -14,6 +15,14 @@ class Fitted(NamedTuple):
     progress: dict[str, Any]  # for metrics.json
     # Takes the model, and returns it refitted with the holdout's rows among the training rows.
     final_pass: Callable[[SavedModel], SavedModel] | None = None
+
+
+class Trial(NamedTuple):
+    """A quick fit, by which the holdout can compare methods."""
+
+    model: SavedModel
+    finish: Callable[[Recorder], Fitted]  # fits in full
+    is_whole: bool = False  # whether that gives no better model
 
 
 def progress(seconds: float, steps: int, best_step: int, stopped_by: str | None) -> dict[str, Any]:

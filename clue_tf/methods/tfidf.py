@@ -8,7 +8,8 @@ from clue_tf.config import Config
 from clue_tf.linear.tfidf_svm import fit_svm
 from clue_tf.methods.saving import Fitted, progress, saved_model
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
 from clue_tf.text.vocabulary import Vocabulary
 

@@ -22,6 +22,7 @@ UNDERSTOOD = {
     "sparse-weights",
     "character-ngrams",
     "tokenizer-2",
+    "nearby-pairs",
 }
 
 _MAGIC = b"CLUE"

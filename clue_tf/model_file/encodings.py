@@ -112,6 +112,12 @@ def _encode_ascending(numbers: Any) -> bytes:
     return bytes([low_bits]) + _pack(numbers, low_bits) + high.tobytes()
 
 
+def ascending_bytes(count: int, limit: int) -> int:
+    """The most that the encoding `ascending` takes for so many numbers under `limit`."""
+    low_bits = max(limit // count, 1).bit_length() - 1
+    return 3 + (count * (low_bits + 1) + (limit >> low_bits)) // 8
+
+
 def _decode_ascending(data: memoryview, shape: Sequence[int]) -> Any:
     (count,), low_bits = shape, data[0]
     high_start = 1 + math.ceil(count * low_bits / 8)

@@ -50,6 +50,8 @@ _REQUIRED = {
     "classes.cells": "sparse-weights",
     "linear.cells": "sparse-weights",
     "linear.idf": "character-ngrams",
+    "classes.window": "nearby-pairs",
+    "linear.window": "nearby-pairs",
 }
 
 Weights = dict[str, NDArray[Any]]  # float32, or integers that point to clusters

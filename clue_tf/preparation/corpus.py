@@ -3,25 +3,26 @@
 import logging
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from clue_tf.config import Config
-from clue_tf.datasets.corpus import Rows
 from clue_tf.datasets.sources import name_of, short_name
 from clue_tf.errors import ClueError
+from clue_tf.preparation.examples import Examples
 from clue_tf.preparation.split import Split
+from clue_tf.preparation.teaching import SoftLabels, Teaching
 from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.settings import DATA_SETTINGS, TokenSettings
-from clue_tf.tasks import Targets, Task
+from clue_tf.tasks import Task
 from clue_tf.text.featurizers import WordFeaturizer
 from clue_tf.text.parsing import spacy_pipeline
 from clue_tf.text.pieces import PieceFeaturizer
-from clue_tf.text.sequences import Floats, Integers, Sequences
+from clue_tf.text.sequences import Sequences
 from clue_tf.text.tfidf import TfIdf
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
@@ -33,71 +34,46 @@ log = logging.getLogger(__name__)
 _ROWS_COUNTED = 2000
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Labelled rows and their tokens."""
-
-    rows: Rows
-    tokens: Tokens
-    classes: list[str]
-    balanced: bool = False  # whether each class gets the same total weight
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __add__(self, other: Self) -> Self:
-        return replace(self, rows=self.rows + other.rows, tokens=self.tokens + other.tokens)
-
-    def take(self, numbers: Integers) -> Self:
-        return replace(self, rows=self.rows.take(numbers), tokens=self.tokens.take(numbers))
-
-    @cached_property
-    def targets(self) -> Targets:
-        return self.rows.targets(self.classes)
-
-    @property
-    def indicators(self) -> csr_array:
-        return self.rows.task.indicators(self.targets, len(self.classes))
-
-    @cached_property
-    def weights(self) -> Floats | None:
-        """How much each row counts in training, with a mean of 1. None if all count alike."""
-        if self.rows.weights is None and not self.balanced:
-            return None
-        weights = np.array(self.rows.weights or [1] * len(self), float)
-        if self.balanced:
-            strata = self.rows.task.strata(self.targets)
-            weights /= np.bincount(strata, weights)[strata]
-        return (weights / weights.mean()).astype(np.float32)
-
-
 class Corpus:
     def __init__(
-        self, split: Split, settings: dict[str, Any], cache: dict[Any, Any] | None = None
+        self,
+        split: Split,
+        settings: dict[str, Any],
+        cache: dict[Any, Any] | None = None,
+        teaching: Teaching | None = None,
     ) -> None:
-        """`settings` are the user's. `cache` has an earlier corpus's tokens and encoder."""
+        """`settings` are the user's. `cache` has what an earlier corpus read or tokenized."""
         self.split, self.settings, self._cache = split, settings, {} if cache is None else cache
         name = short_name(split.source) if split.source else ""
         config, rows = Config.from_recipe(name, **settings), split.train
         self.task, self.labels = rows.task, rows.distinct_labels()
         self.tokenizer = _tokenizer(config)
         tokens_of_rows = self._tokenized("train", rows.texts)
-        self.train = Examples(rows, tokens_of_rows, self.labels, bool(config.class_weight))
-        self.unlabelled = Tokens.of([])
-        if config.use_unlabelled:
+        self.labelled = Examples(rows, tokens_of_rows, self.labels, bool(config.class_weight))
+        # With a teacher, both of these have its texts too, and only the first its probabilities.
+        self.soft_train = self.train = self.labelled
+        self.teaching, self.unlabelled = teaching, Tokens.of([])
+        if teaching:
+            taught = self._taught(teaching.labels)
+            self.soft_train, self.train = self.labelled + taught, self.labelled + taught.hardened()
+        elif config.use_unlabelled:
             self.unlabelled = self._tokenized("unlabelled", rows.unlabelled)
         texts = self.train.tokens + self.unlabelled
         self.vocabulary, self.word_counts = fit_vocabulary(
             texts, config.min_count, config.max_words
         )
 
-        median = float(np.median(np.maximum(texts.lengths, 1)))
-        sizes: dict[str, Any] = {"classes": len(self.labels), "rows": len(rows)}
+        lengths = np.r_[tokens_of_rows.lengths, self.unlabelled.lengths]
+        median = float(np.median(np.maximum(lengths, 1)))
+        sizes: dict[str, Any] = {"classes": len(self.labels), "rows": len(self.train)}
         self._recipe = partial(Config.from_recipe, name, config.has_long_texts(median))
         self._fitted = partial(_fitted, name, self.task, sizes | {"median_length": median})
         self.config = config = self._fitted(self._recipe(**settings))
         self.max_length, self.batch_size = config.max_length or 0, config.batch_size or 0
-        self._vectors: dict[tuple[str, int, bool], tuple[list[str], WordVectors]] = {}
+        if self._cache.get("vectors", [None])[0] != self.vocabulary.words:
+            self._cache["vectors"] = self.vocabulary.words, {}
+        self._vectors: dict[tuple[str, int, bool], tuple[list[str], WordVectors]]
+        self._vectors = self._cache["vectors"][1]
         if config.parser:
             spacy_pipeline(config.parser)  # so that a wrong name is refused at once
 
@@ -106,10 +82,11 @@ class Corpus:
         if test is not None:
             settings = {"split": "official"} | settings
         config = Config.from_recipe(short_name(name_of(source)), **settings)
-        split = Split.read(source, test, config)
-        if split.train.unlabelled and not config.use_unlabelled:
-            log.warning("Left out %s rows that have no label.", f"{len(split.train.unlabelled):,}")
-        return cls(split, settings)
+        return cls(Split.read(source, test, config), settings)
+
+    def warn_of_unused_rows(self) -> None:
+        if (count := len(self.split.train.unlabelled)) and not len(self.unlabelled):
+            log.warning("Left out %s rows that have no label.", f"{count:,}")
 
     @property
     def holdout(self) -> Examples:
@@ -124,9 +101,12 @@ class Corpus:
     @property
     def checkpoint(self) -> Checkpoint:
         """The pretrained encoder that the settings name."""
-        if (source := self.config.encoder) not in self._cache:
+        config = self.config
+        if (source := config.encoder) not in self._cache:
             self._cache[source] = Checkpoint.read(source)
-        return self._cache[source]
+        if (shape := (source, config.encoder_layers, config.table_slice)) not in self._cache:
+            self._cache[shape] = self._cache[source].reduced(*shape[1:])
+        return self._cache[shape]
 
     @cached_property
     def pieces(self) -> PieceFeaturizer:
@@ -176,13 +156,20 @@ class Corpus:
 
     def with_settings(self, settings: dict[str, Any], *, with_test: bool = True) -> "Corpus":
         split = self.split if with_test else replace(self.split, test=None)
-        return Corpus(split, settings, self._cache)
+        return Corpus(split, settings, self._cache, self.teaching)
+
+    def with_teaching(self, teaching: Teaching | None) -> "Corpus":
+        is_same = teaching is self.teaching
+        return self if is_same else Corpus(self.split, self.settings, self._cache, teaching)
 
     def with_holdout(self) -> "Corpus":
         """The corpus of the final pass, in which the holdout trains too."""
-        both = self.train + self.holdout
+        both, teaching = self.labelled + self.holdout, self.teaching
         tokens = self._cache | {(self.tokenizer, "train"): both.tokens}
-        return Corpus(replace(self.split, train=both.rows), self.settings, tokens)
+        if teaching:
+            teaching = replace(teaching, labels=teaching.for_final_pass())
+            del tokens[self.tokenizer, "taught"]
+        return Corpus(replace(self.split, train=both.rows), self.settings, tokens, teaching)
 
     def with_words(self, count: int) -> Self:
         """The same rows, in which only the `count` most frequent words are known."""
@@ -210,6 +197,14 @@ class Corpus:
                 self._vectors[vectors.source, width, key[2]] = words, vectors
             self._vectors[key] = words, vectors
         return self._vectors[key]
+
+    def _taught(self, soft: SoftLabels) -> Examples:
+        own = self.labelled.rows
+        labels = self.task.quantile(soft.probabilities, 0.5, self.labels)
+        weights = own.weights and [fmean(own.weights)] * len(labels)
+        rows = replace(own, texts=soft.texts, labels=labels, weights=weights)
+        tokens = self._tokenized("taught", soft.texts)
+        return Examples(rows, tokens, self.labels, soft_targets=soft.probabilities)
 
     def _tokenized(self, part: str, texts: Sequence[str]) -> Tokens:
         if (self.tokenizer, part) not in self._cache:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 ENGLISH, MULTILINGUAL = AUTO_MODEL, "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 FEW_ROWS = 3000  # up to this many, the holdout is too small to choose by and too dear to give up
-MOST_UNLABELLED = 4000
+MOST_UNLABELLED = 8000
 
 _WORK_A_MINUTE = 1.2e6  # on two cores
 _ALLOWED_MINUTES, _ALLOWED_WITH_FEW_ROWS = 9, 2
@@ -39,25 +39,30 @@ def with_encoder(corpus: Corpus, searched: Iterable[str] = ()) -> Corpus:
     if given is None and (config.recipe == "paper" or any(needs_lstm)):
         return corpus
     try:
-        is_english = english_share(corpus.vocabulary.words, corpus.word_counts) >= ENGLISH_SHARE
-        name = ENGLISH if is_english else MULTILINGUAL
-        chosen = corpus.with_settings(corpus.settings | {"encoder": name})
-        depth = chosen.checkpoint.facts["depth"]
-        # In English the LSTM has pretrained vectors, and from many rows it beats a frozen encoder.
-        fewest = int(is_english)
-        least, most = (minutes(chosen, chosen.config, layers) for layers in (fewest, depth))
+        chosen, refusal = suited_encoder(corpus)
     except ClueError as error:
         log.warning("Training the LSTM, since no pretrained encoder is at hand. %s", error)
         return corpus
-    fits = least <= _ALLOWED_MINUTES and cached_bytes(chosen) <= _MOST_CACHED_BYTES
-    if fits or "trained_layers" in corpus.settings:
+    if not refusal or "trained_layers" in corpus.settings:
         return chosen
-    log.info(
-        "Training the LSTM, since this corpus is large for this device. --encoder %s would take "
-        "about %d minutes with %d of its layers trained, and %d with all of them.",
-        *(name, least, fewest, most),
-    )
+    log.info("Training the LSTM, since %s", refusal)
     return corpus
+
+
+def suited_encoder(corpus: Corpus) -> tuple[Corpus, str]:
+    """The corpus with the encoder for its language, and any reason not to train that one."""
+    is_english = english_share(corpus.vocabulary.words, corpus.word_counts) >= ENGLISH_SHARE
+    name = ENGLISH if is_english else MULTILINGUAL
+    chosen = corpus.with_settings(corpus.settings | {"encoder": name})
+    # In English the LSTM has pretrained vectors, and from many rows it beats a frozen encoder.
+    fewest, depth = int(is_english), chosen.checkpoint.facts["depth"]
+    least, most = (minutes(chosen, chosen.config, layers) for layers in (fewest, depth))
+    if least <= _ALLOWED_MINUTES and cached_bytes(chosen) <= _MOST_CACHED_BYTES:
+        return chosen, ""
+    return chosen, (
+        f"this corpus is large for this device. --encoder {name} would take about {int(least)} "
+        f"minutes with {fewest} of its layers trained, and {int(most)} with all of them."
+    )
 
 
 def layers_to_train(corpus: Corpus, config: Config) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -34,6 +34,7 @@ class Checkpoint:
     tokenizer: np.ndarray  # the bytes of tokenizer.json
     table: np.ndarray  # a row for each of the encoder's ids
     weights: Weights  # all the others, named as in a model file
+    table_slice: int | None = None  # the numbers of a row that share a pointer, if not the usual
 
     @classmethod
     def read(cls, source: str) -> Self:
@@ -64,6 +65,16 @@ class Checkpoint:
             raise ClueError(f"Cannot read the encoder {source}: {reason}.") from error
         return cls(facts, tokenizer, table, weights)
 
+    def reduced(self, layers: int | None, table_slice: int | None) -> Self:
+        """With only its lowest `layers`, and its table coded in slices of that many numbers."""
+        if table_slice and self.width % table_slice:
+            raise ClueError(f"table_slice must divide the encoder's width, {self.width}.")
+        depth = min(layers or self.facts["depth"], self.facts["depth"])
+        above = tuple(f"encoder.{n}." for n in range(depth, self.facts["depth"]))
+        weights = {name: each for name, each in self.weights.items() if not name.startswith(above)}
+        facts = self.facts | {"depth": depth}
+        return replace(self, facts=facts, weights=weights, table_slice=table_slice)
+
     @property
     def width(self) -> int:
         return self.table.shape[1]
@@ -77,7 +88,7 @@ class Checkpoint:
 
     @cached_property
     def _coded(self) -> Weights:
-        return coded_table(self.table)
+        return coded_table(self.table, self.table_slice)
 
 
 def _check_supported(source: str, settings: dict[str, Any]) -> None:

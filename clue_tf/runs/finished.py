@@ -56,7 +56,8 @@ class FinishedRun:
     @cached_property
     def opened(self) -> tuple[SavedModel, Classifier]:
         """The model that gave `answers`, and so has not trained on their rows."""
-        earlier = self.split == "holdout" and self.metrics["final_pass"]
+        untaught = self.metrics.get("teacher", {}).get("may_know_holdout")
+        earlier = self.split == "holdout" and (self.metrics["final_pass"] or untaught)
         return open_model(self.path / (BEFORE_FINAL_PASS if earlier else MODEL_FILE))
 
     @cached_property

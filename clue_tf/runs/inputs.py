@@ -18,6 +18,7 @@ _FIRST_RELEASE = {
     "multi_label": False,
     "character_ngrams": False,
     "tokenizer_version": 1,
+    "teacher": "none",
 }
 
 

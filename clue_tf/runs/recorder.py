@@ -14,7 +14,7 @@ import pandas as pd
 
 from clue_tf.config import Config
 from clue_tf.datasets.splits import digests
-from clue_tf.files import json_line, replacing, write_json, write_table, writing_to
+from clue_tf.files import json_line, read_json, replacing, write_json, write_table, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.preparation.split import Split
 from clue_tf.runs.finished import RUN_FORMAT
@@ -52,6 +52,13 @@ class Recorder:
             run |= {"test_source": split.test_source} | config.model_dump()
             versions = {"versions": {name: version(name) for name in ("clue_tf", "keras")}}
             write_json(self.path / "config.json", run | versions)
+
+    def can_go_on_with(self, config: Config) -> bool:
+        """False if the folder holds the checkpoint of another model."""
+        if not (self.checkpoint and self.checkpoint.exists()):
+            return True
+        stored = read_json(self.checkpoint.with_name("config.json"))
+        return all(stored.get(key) == getattr(config, key) for key in ("model", "encoder"))
 
     def write_model(self, model: SavedModel, name: str = MODEL_FILE) -> None:
         if self.path:

@@ -45,14 +45,16 @@ class KeySum(Family):
 
 
 class PrunedSum(KeySum):
-    """The model of `max_size` for many classes, in which an n-gram has weights for a few."""
+    """The sum in which an n-gram has weights for only a few classes."""
 
     kernel: SparseKernel
 
     def __init__(self, saved: SavedModel) -> None:
         keys, bias = saved.weights["keys"], saved.weights["classes.bias"]
         sparse = saved.weights["classes.cells"], saved.weights["classes.kernel"]
-        featurizer = NgramFeaturizer(keys, saved.architecture["buckets"])
+        featurizer = NgramFeaturizer(
+            keys, saved.architecture["buckets"], _window(saved.weights, "classes")
+        )
         super().__init__(featurizer, SparseKernel(*sparse, (len(keys), len(bias))), bias)
 
     def clusters(self, words: list[str]) -> list[int | None]:
@@ -62,7 +64,7 @@ class PrunedSum(KeySum):
 
 
 class NgramSum(KeySum):
-    """The model of `max_size`, in which n-grams share vectors."""
+    """The sum in which n-grams share vectors."""
 
     def __init__(self, saved: SavedModel) -> None:
         weights = saved.weights
@@ -89,7 +91,10 @@ class LinearPath(KeySum):
 
     def __init__(self, weights: Weights) -> None:
         keys, idf = weights["linear.keys"], weights.get("linear.idf")
-        featurizer = NgramFeaturizer(keys) if idf is None else CharacterFeaturizer(keys, idf)
+        if idf is None:
+            featurizer = NgramFeaturizer(keys, window=_window(weights, "linear"))
+        else:
+            featurizer = CharacterFeaturizer(keys, idf)
         super().__init__(featurizer, kernel_of(weights, "linear", keys), weights["linear.bias"])
 
 
@@ -99,3 +104,7 @@ class TfIdfLinear(KeySum):
         bias = weights["classes.bias"].reshape(len(saved.labels))
         featurizer = TfIdfFeaturizer(weights["keys"], weights["idf"])
         super().__init__(featurizer, kernel_of(weights, "classes", weights["keys"]), bias)
+
+
+def _window(weights: Weights, part: str) -> int:
+    return int(weights.get(f"{part}.window", [0])[0])

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.tasks import SINGLE_LABEL, Targets, Task
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tfidf import TfIdf

@@ -79,6 +79,17 @@ class MultiLabel(Task):
         errors[cells] = np.minimum(scores[cells] - 1, 0)
         return errors
 
+    def normalise(self, scores: Array) -> Array:
+        odds = np.exp(scores.clip(-50, 50, out=scores), out=scores)
+        partitions = np.log1p(odds).sum(axis=1)
+        odds /= 1 + odds
+        return partitions
+
+    def quantile(self, probabilities: "csr_array", share: float, classes: Names) -> list[Names]:
+        has = probabilities > share
+        each = np.split(has.indices, has.indptr[1:-1])
+        return [tuple(sorted(classes[number] for number in numbers)) for numbers in each]
+
     def quality(self, measure: str, scores: Array, targets: "csr_array") -> float:
         return label_thresholds.best_f1(measure, scores, targets)
 

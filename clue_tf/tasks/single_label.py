@@ -64,6 +64,23 @@ class SingleLabel(Task):
         errors[rows, targets] = np.minimum(scores[rows, targets] - 1, 0)
         return errors
 
+    def normalise(self, scores: Array) -> Array:
+        scores -= (highest := scores.max(axis=1, keepdims=True))
+        totals = np.exp(scores, out=scores).sum(axis=1, keepdims=True)
+        scores /= totals
+        return (highest + np.log(totals))[:, 0]
+
+    def quantile(
+        self, probabilities: "csr_array", share: float, classes: Sequence[str]
+    ) -> list[str]:
+        labels = []
+        for row in map(slice, probabilities.indptr, probabilities.indptr[1:]):
+            order = np.argsort(-probabilities.data[row], kind="stable")
+            totals = probabilities.data[row][order].cumsum()
+            place = order[np.searchsorted(totals, share * totals[-1])]
+            labels.append(classes[probabilities.indices[row][place]])
+        return labels
+
     def quality(self, measure: str, scores: Array, targets: Array) -> float:
         from sklearn.metrics import f1_score
 
@@ -92,9 +109,8 @@ class SingleLabel(Task):
         return 100
 
     def probabilities(self, scores: Array) -> Array:
-        scores -= scores.max(axis=1, keepdims=True)
-        np.exp(scores, out=scores)
-        return np.divide(scores, scores.sum(axis=1, keepdims=True), out=scores)
+        self.normalise(scores)
+        return scores
 
     def scores_of(self, probabilities: Array) -> Array:
         return np.log(probabilities.clip(min=np.finfo(np.float32).tiny))

@@ -87,6 +87,16 @@ class Task(ABC):
     def hinge_errors(self, scores: Array, targets: Targets) -> Array:
         """How far each score falls short of its margin, which is the squared hinge's gradient."""
 
+    @abstractmethod
+    def normalise(self, scores: Array) -> Array:
+        """Turn scores into probabilities in place, and return each row's log-partition."""
+
+    @abstractmethod
+    def quantile(
+        self, probabilities: "csr_array", share: float, classes: Sequence[str]
+    ) -> list[Label]:
+        """Each row's label at this quantile. Over all shares, labels are as often as likely."""
+
     # Choosing on the holdout.
 
     @abstractmethod

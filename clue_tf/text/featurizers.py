@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.text.ngrams import (
-    KINDS,
+    LONGEST_WINDOW,
     PAIR,
     WORD,
     Hashes,
@@ -95,13 +95,16 @@ class NgramFeaturizer(Featurizer):
         "clue_tf's docs/file-format.md specifies hashes and weights, under the family ngrams.",
     }
 
-    def __init__(self, keys: Integers, buckets: int = 2**32) -> None:
-        self.keys, self._find, self._buckets = keys, KeyIndex(keys), buckets
+    def __init__(self, keys: Integers, buckets: int = 2**32, window: int = 0) -> None:
+        if not 0 <= window <= LONGEST_WINDOW:
+            raise ValueError(f"its window cannot be {window}")
+        self.keys, self.buckets, self.window = keys, buckets, window
+        self._find = KeyIndex(keys)
 
     def __call__(self, tokens: Tokens) -> tuple[Integers, Integers, Floats]:
         """(text, key, weight) for each key that a text holds, in the order of the texts."""
         texts, hashes, emphasis = self.ngrams(tokens)
-        places = self._find(bucket_of(hashes, self._buckets))
+        places = self._find(bucket_of(hashes, self.buckets))
         known = np.flatnonzero(places >= 0)
         cells, cell_of_ngram = np.unique(
             texts[known] * len(self.keys) + places[known], return_inverse=True
@@ -110,16 +113,16 @@ class NgramFeaturizer(Featurizer):
         counts = np.bincount(cell_of_ngram, emphasis[known]).astype(np.float32)
         return texts, keys, self._weights(counts, texts, keys, tokens)
 
-    @staticmethod
-    def ngrams(tokens: Tokens) -> tuple[Integers, Hashes, Floats]:
+    def ngrams(self, tokens: Tokens) -> tuple[Integers, Hashes, Floats]:
         """Each n-gram's text and hash, and what it adds to its key's count."""
-        ngrams = Ngrams.of(tokens)
-        texts = np.arange(len(tokens)).repeat(len(KINDS) * tokens.lengths)
-        return texts, ngrams.hashes.ravel(), ngrams.emphasis().repeat(len(KINDS))
+        ngrams = Ngrams.of(tokens, self.window)
+        a_token = ngrams.hashes.shape[1]
+        texts = np.arange(len(tokens)).repeat(a_token * tokens.lengths)
+        return texts, ngrams.hashes.ravel(), ngrams.emphasis().repeat(a_token)
 
     def places(self, words: list[str]) -> Integers:
         """Each word's place among the keys, or -1."""
-        return self._find(bucket_of(word_hashes(words), self._buckets))
+        return self._find(bucket_of(word_hashes(words), self.buckets))
 
     def known(self, words: list[str]) -> list[bool]:
         return (self.places(words) >= 0).tolist()
@@ -133,7 +136,8 @@ class NgramFeaturizer(Featurizer):
         return {"ngram_ids": all_ids, "ngram_weights": all_weights}
 
     def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-        return {"buckets": self._buckets}, {"ngram_keys.txt": self.keys.tolist()}
+        sizes = {"buckets": self.buckets} | ({"window": self.window} if self.window else {})
+        return sizes, {"ngram_keys.txt": self.keys.tolist()}
 
     def _weights(self, counts: Floats, texts: Integers, keys: Integers, tokens: Tokens) -> Floats:
         return damped(counts, tokens.lengths[texts])
@@ -180,7 +184,7 @@ class CharacterFeaturizer(TfIdfFeaturizer):
         return texts, hashes, np.ones(len(texts), np.float32)
 
     def places(self, words: list[str]) -> Integers:
-        return self._find(bucket_of(word_hashes(words) & ~np.uint32(1), self._buckets))
+        return self._find(bucket_of(word_hashes(words) & ~np.uint32(1), self.buckets))
 
     def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         sizes, files = super().export_facts()

@@ -18,26 +18,38 @@ from clue_tf.text.tokens import Tokens
 
 Hashes = NDArray[np.uint32]
 
-WORD, STEM, PAIR = KINDS = range(3)
+WORD, STEM, PAIR, NEARBY = range(4)
+LONGEST_WINDOW = 32
 
 _STEM_LETTERS, _LONGEST_WORD = 4, 40
 
 
 @dataclass(frozen=True)
 class Ngrams:
-    """Texts end to end. Each token has three n-grams: its word, its stem, and the pair it ends."""
+    """Texts end to end. Each token has three n-grams: its word, its stem, and the pair it ends.
 
-    hashes: Hashes  # (tokens, KINDS)
+    With a `window`, its stem also pairs with each of that many stems before it, in either order.
+    """
+
+    hashes: Hashes  # (tokens, 3 + window)
     lengths: Integers
 
     @classmethod
-    def of(cls, tokens: Tokens) -> Self:
+    def of(cls, tokens: Tokens, window: int = 0) -> Self:
         words, ids, lengths = tokens.words, tokens.ids, tokens.lengths
         own = word_hashes(words)[ids]
         stems = word_hashes([word[:_STEM_LETTERS] + " " for word in words])[ids]
-        before = np.roll(own, 1)
-        before[(lengths.cumsum() - lengths)[lengths > 0]] = 0
-        return cls(np.stack([own, stems, _scrambled(3 * before + own)], axis=1), lengths)
+        starts = (lengths.cumsum() - lengths)[lengths > 0]
+
+        def before(hashes: Hashes) -> Hashes:
+            earlier = np.roll(hashes, 1)
+            earlier[starts] = 0
+            return earlier
+
+        columns, earlier = [own, stems, _scrambled(3 * before(own) + own)], stems
+        for _ in range(window):
+            columns.append(_scrambled((earlier := before(earlier)) + stems))
+        return cls(np.stack(columns, axis=1), lengths)
 
     def emphasis(self) -> NDArray[np.float32]:
         """How much each token counts. A text's opening tends to say what it is about."""

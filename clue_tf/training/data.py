@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clue_tf.datasets.sources import Source
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.errors import ClueError
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import with_encoder
+from clue_tf.preparation.examples import Examples
 from clue_tf.streams.batches import Batches
 
 if TYPE_CHECKING:
@@ -51,4 +53,7 @@ def prepare(source: Source, *, test: Source | None = None, **settings: Any) -> D
     `field="title"` or `recipe="paper"`.
     """
     corpus = Corpus.read(source, test, settings)
+    corpus.warn_of_unused_rows()
+    if corpus.config.teacher not in ("auto", "none"):
+        raise ClueError("teacher is for `train`. Its texts would change the words of the data.")
     return Data(with_encoder(corpus) if settings.get("encoder") == "auto" else corpus)

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from hashlib import blake2b
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,15 @@ from clue_tf.datasets.sources import Source, name_of, paths_of, short_name
 from clue_tf.engine.interrupts import Interrupted, on_interrupt, stop_now
 from clue_tf.engine.machines import claim_devices, is_chief
 from clue_tf.errors import ClueError
+from clue_tf.model_file.saved_model import model_path
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import with_encoder
 from clue_tf.runs.folder import RUN_FILES, last_numbered, locked, newest_run, replaceable, staging
 from clue_tf.runs.inputs import check_unchanged, earlier_choices, inputs_of
 from clue_tf.runs.recorder import Recorder
 from clue_tf.startup import start_tensorflow
-from clue_tf.training import trainer
+from clue_tf.training.choice import train_best
+from clue_tf.training.teachers import named_teacher, with_teacher
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,7 @@ def train(
     chief = is_chief()  # only the chief writes, though other workers may share its disk
     path = Path(out).expanduser() if out else None
     sources = [*paths_of(source, test), os.fspath(settings.get("vectors") or "")]
+    sources += [str(model_path(settings["teacher"]))] if settings.get("teacher") else []
 
     def check(path: Path) -> bool:
         """Refuse what must not be replaced, and tell whether there is a run to resume."""
@@ -72,11 +76,16 @@ def train(
         f"{len(corpus.vocabulary.words):,} words"
     )
     vectors = corpus.vectors(config)  # so that their errors come before the wait for TensorFlow
+    teacher = named_teacher(corpus)
 
     if not chief:
-        _help_the_chief(corpus)
+        _help_the_chief(with_teacher(corpus))
         return path
     used = config.model_dump() | {"vectors": vectors.source}
+    if teacher:  # another file under the same name would teach otherwise
+        used["teacher_digest"] = blake2b(
+            model_path(config.teacher).read_bytes(), digest_size=16
+        ).hexdigest()
     inputs = inputs_of([split.train, split.holdout, split.test], used)
     with locked(path, numbered=not (out or resume)) as path:
         if resumes := check(path):
@@ -85,7 +94,7 @@ def train(
                 return path
         try:
             with on_interrupt(stop_now), staging(path, resume=resumes) as working:
-                trainer.train(corpus, config, Recorder(working, inputs, callbacks))
+                train_best(corpus, Recorder(working, inputs, callbacks))
         except KeyboardInterrupt:
             raise Interrupted(path) from None
     return path

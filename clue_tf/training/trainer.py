@@ -1,20 +1,25 @@
 """The one training path: fit a model, calibrate it on the holdout, and score it as stored."""
 
 import logging
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clue_tf.confidence import Confidence
 from clue_tf.config import Config
+from clue_tf.methods.budget import too_small
+from clue_tf.methods.saving import Fitted
 from clue_tf.metrics import MEASURES, warn_of_unseen
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.model_kinds import BASELINE
 from clue_tf.preparation.checks import data_counts
-from clue_tf.preparation.corpus import Corpus, Examples
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.runs.finished import BEFORE_FINAL_PASS
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, probabilities_of, raw_scores
@@ -24,53 +29,109 @@ from clue_tf.text.sequences import Floats
 log = logging.getLogger(__name__)
 
 Metrics = dict[str, Any]
+Method = Callable[[Recorder], Fitted]
+
+_TEXTS_TIMED = 500
 
 
-def train(corpus: Corpus, config: Config, recorder: Recorder) -> tuple[bytes, Metrics]:
-    """Return the model file that `config` describes, and its metrics."""
+class Calibrated(NamedTuple):
+    model: SavedModel  # as stored, with its confidence
+    holdout_scores: Floats
+    fitted: Fitted
+
+    def final_model(self) -> SavedModel:
+        """After the final pass, if its method has one."""
+        if not self.fitted.final_pass:
+            return self.model
+        log.info("Final pass of %s over the training and holdout rows", self.model.model)
+        return self.fitted.final_pass(self.model)
+
+
+def train(
+    corpus: Corpus,
+    config: Config,
+    recorder: Recorder,
+    method: Method | None = None,
+    facts: Metrics | None = None,
+) -> tuple[bytes, Metrics]:
+    """Return the model file that `config` describes, and its metrics, with any other `facts`.
+
+    `method` finishes a fit that has been begun.
+    """
     vectors, split = corpus.vectors(config), corpus.split
     warn_of_unseen(split.test.distinct_labels() if split.test else [], corpus.labels)
-    model, metrics = _fit_and_score(corpus, config, recorder)
-    cut = int(np.sum(corpus.train.tokens.lengths > corpus.max_length))
+    model, metrics = _fit_and_score(corpus, config, recorder, method)
+    cut = int(np.sum(corpus.labelled.tokens.lengths > corpus.max_length))
     metrics["data"] = data_counts(split.train + split.holdout, split.test, cut)
-    metrics |= {"task": corpus.task.name, "reading": split.train.note}
+    metrics |= {"task": corpus.task.name, "reading": split.train.note} | (facts or {})
     metrics["vectors"] = {
         "source": vectors.source,
         "revision": vectors.revision,
         "whole_word_coverage": float(vectors.whole.mean()),
         "note": vectors.note,
     }
+    if teaching := corpus.teaching:
+        metrics["teacher"] = teaching.report | {"may_know_holdout": teaching.may_know_holdout}
     if config.baseline and config.model != BASELINE:
         metrics["baseline"] = _baseline(corpus, config)
     recorder.finish(metrics)
     return model, metrics
 
 
-def _fit_and_score(corpus: Corpus, config: Config, recorder: Recorder) -> tuple[bytes, Metrics]:
+def calibrated_fit(
+    corpus: Corpus, config: Config, recorder: Recorder, method: Method | None = None
+) -> Calibrated:
     if config.kind.uses_tensorflow:
         start_tensorflow()
-    model, progress, final_pass = resolve_name(config.kind.method)(corpus, config, recorder)
-
-    model, holdout, task = model.as_stored(), corpus.holdout, corpus.task
+    fitted = (method or partial(resolve_name(config.kind.method), corpus, config))(recorder)
+    model, holdout = fitted.model.as_stored(), corpus.holdout
     scores = raw_scores(Classifier(model), holdout.tokens)
-    confidence = task.confidence(
+    confidence = corpus.task.confidence(
         scores, holdout.targets, rescale=config.calibrate, measure=config.select_by
     )
-    probabilities = task.probabilities(confidence.scaled(scores))
-    metrics = scored("holdout", holdout, probabilities, confidence, recorder)
+    fitted = fitted if config.final_pass else fitted._replace(final_pass=None)
+    return Calibrated(replace(model, confidence=confidence), scores, fitted)
 
-    if has_final_pass := bool(config.final_pass and final_pass):
-        log.info("Final pass of %s over the training and holdout rows", config.model)
-        recorder.write_model(replace(model, confidence=confidence), BEFORE_FINAL_PASS)
-        model = final_pass(model)
-    content = replace(model, confidence=confidence).to_bytes()
+
+def _fit_and_score(
+    corpus: Corpus, config: Config, recorder: Recorder, method: Method | None = None
+) -> tuple[bytes, Metrics]:
+    result = unaware = calibrated_fit(corpus, config, recorder, method)
+    if corpus.teaching and corpus.teaching.may_know_holdout:
+        log.info(
+            "The teacher may have trained on the holdout, so a model without it is scored there"
+        )
+        untaught = corpus.with_teaching(None)
+        unaware = calibrated_fit(
+            untaught, untaught.config_for_rows(config, len(untaught.train)), Recorder()
+        )
+    confidence = unaware.model.confidence
+    probabilities = corpus.task.probabilities(confidence.scaled(unaware.holdout_scores))
+    metrics = scored("holdout", corpus.holdout, probabilities, confidence, recorder)
+
+    has_final_pass = bool(result.fitted.final_pass)
+    if has_final_pass or unaware is not result:
+        recorder.write_model(unaware.model, BEFORE_FINAL_PASS)
+    confidence = result.model.confidence
+    content = replace(result.final_model(), confidence=confidence).to_bytes()
+    if config.max_size and len(content) > config.max_size:
+        raise too_small(config, len(content))
     recorder.write(MODEL_FILE, lambda file: file.write_bytes(content))
+    stored = Classifier(SavedModel.from_bytes(content))
     if test := corpus.test:
         log.info("Scoring %s on %s test rows", config.model, f"{len(test):,}")
-        stored = Classifier(SavedModel.from_bytes(content))
         metrics |= scored("test", test, probabilities_of(stored, test.tokens), confidence, recorder)
-    facts = {"train_rows": len(corpus.train), "final_pass": has_final_pass}
-    return content, metrics | facts | {"model_bytes": len(content)} | progress
+    if config.max_size:
+        metrics["texts_a_second"] = _speed(stored, corpus.split.train.texts[:_TEXTS_TIMED])
+    facts = {"train_rows": len(corpus.labelled), "final_pass": has_final_pass}
+    return content, metrics | facts | {"model_bytes": len(content)} | result.fitted.progress
+
+
+def _speed(model: Classifier, texts: list[str]) -> float:
+    model.predict(texts[:1])  # the first call unpacks the model
+    started = time.perf_counter()
+    model.predict(texts)
+    return float(f"{len(texts) / (time.perf_counter() - started):.2g}")
 
 
 def scored(
@@ -99,7 +160,7 @@ def _baseline(corpus: Corpus, config: Config) -> Metrics:
     settings = config.model_dump(include={"seed", "class_weight", "select_by", "tokenizer_version"})
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(corpus.split.test)}
-    same_rows = corpus.with_settings(settings)
+    same_rows = corpus.with_teaching(None).with_settings(settings)
     _, metrics = _fit_and_score(same_rows, same_rows.config, Recorder())
     kept = (*MEASURES, "precision_at_1", "precision_at_5", "calibration_error", "model_bytes")
     return {key: value for key, value in metrics.items() if key.endswith(kept)}

@@ -21,12 +21,15 @@ from tests.tiny_encoder import write_encoder
 
 _SUM = {"vectors": "none", "time_limit": 1e-3, "baseline": False}
 _PRETRAINED = {"encoder": "tiny", "trained_layers": 1, "max_steps": 8, "baseline": False}
+_SHARED_BUDGET = {"model": "clue-cae", "max_size": 6000, "cluster_table": True, "linear_path": True}
 MODELS = {
     "multi-label-ngrams": ("tagged.csv", _SUM | {"max_size": 1000}),
     "pruned": ("many.csv", _SUM | {"max_size": 4000}),
     "sparse-tfidf": ("many.csv", {"model": "tfidf-linear", "max_length": 1, "weight_bits": 4}),
     "tokenizer-2": ("toy.csv", {"model": "tfidf-linear", "label_map": {"sport": "كتب"}}),
     "character-path": ("toy.csv", SHORT),
+    "nearby-pairs": ("toy.csv", {"model": "compact-pruned", "vectors": "none", "max_size": 1200}),
+    "budget-network": ("toy.csv", SHORT | _SHARED_BUDGET),
 }
 RUNS = {"multi-label": ("tagged.csv", SHORT), "pretrained": ("toy.csv", _PRETRAINED)}
 TOKENS = [[5, 3, 9, 0], [2, 7, 4, 8]]

@@ -24,6 +24,8 @@ __all__ = [
     "WordVectors",
     "english_share",
     "load_vectors",
+    "read_vectors",
+    "source_of",
     "with_unseen_words",
 ]
 
@@ -37,7 +39,9 @@ _COMMON_WORDS, _COMMON_PIECES = 25_000, 30_000
 
 def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int) -> WordVectors:
     """Return vectors for `words`, at most `width` wide, and report how many were found."""
-    vectors = _auto(words, counts, width) if source == "auto" else _read(source, words, width)
+    vectors = (
+        _auto(words, counts, width) if source == "auto" else read_vectors(source, words, width)
+    )
     if vectors.source == "none":
         if vectors.note:
             log.warning("Starting from random word vectors: %s", vectors.note)
@@ -53,6 +57,11 @@ def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int
         100 * np.average(vectors.whole, weights=counts),
     )
     return vectors
+
+
+def source_of(source: str, words: Sequence[str], counts: Integers) -> str:
+    """What `auto` stands for with these words, or any other source as it is."""
+    return _auto(words, counts, 2).source if source == "auto" else source
 
 
 def with_unseen_words(
@@ -78,14 +87,15 @@ def with_unseen_words(
             )
         common = islice(others, _COMMON_PIECES if pieces else _COMMON_WORDS)
         words = list(dict.fromkeys([*words, *map(normalise, common)]))
-    return words, _read(source, words, width)
+    return words, read_vectors(source, words, width)
 
 
 def _path(source: str) -> Path:
     return glove_file() if source == "glove" else Path(source).expanduser()
 
 
-def _read(source: str, words: Sequence[str], width: int) -> WordVectors:
+def read_vectors(source: str, words: Sequence[str], width: int) -> WordVectors:
+    """From a source other than `auto`, and without a report."""
     if source == "none":
         return WordVectors.none(len(words), width)
     path = _path(source)

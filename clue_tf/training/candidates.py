@@ -1,0 +1,94 @@
+"""The models among which `max_size` lets the holdout choose."""
+
+import os
+from bisect import bisect_right
+from contextlib import suppress
+from typing import Any
+
+from clue_tf.errors import ClueError
+from clue_tf.linear.sparse import MANY_CLASSES
+from clue_tf.methods.encoder_budget import encoder_shape
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.encoder_choice import suited_encoder
+from clue_tf.settings import COMMON, RunSettings
+
+Settings = dict[str, Any]
+
+# Any other setting shapes one kind of model, so whoever gives it has that model in mind.
+_OF_EVERY_MODEL = COMMON - {"weight_bits"} | {
+    *("max_size", "encoder", "vectors", "time_limit", "final_pass", "use_unlabelled")
+}
+_DEFAULT_MODEL = RunSettings().model
+# With fewer classes, a whole vector takes no more bits than a few weights and their places.
+_FEWEST_CLASSES_TO_PRUNE = 20
+_NARROWEST, _LAYERS_SHARE, _FEW_CLUSTERS = 64, 0.3, 4
+_SMALLEST_ENCODER = 2**21
+
+
+def candidates(corpus: Corpus) -> list[Settings]:
+    """What each changes in the user's settings, the quickest to train first."""
+    config, given = corpus.config, dict(corpus.settings)
+    if given.get("encoder") == "auto":
+        del given["encoder"]
+    if not config.max_size or config.recipe != "default":
+        return [{}]
+    is_open = given.keys() <= _OF_EVERY_MODEL and not os.environ.get("TF_CONFIG")
+    if config.encoder == "sum":
+        sums = _sums(corpus, is_open)
+        named = given.keys() & {"model", "encoder"}
+        return sums if named or not is_open else sums + _networks(corpus, _DEFAULT_MODEL, given)
+    if is_open and config.kind.pretrained:
+        return _networks(corpus, config.model, given) or [{}]
+    return [{}]
+
+
+def has_whole_encoder(corpus: Corpus, found: list[Settings]) -> bool:
+    """Whether a candidate is the default model but for rounding, which that cannot teach."""
+    last = corpus.with_settings(corpus.settings | found[-1])
+    if not (last.config.is_pretrained and last.config.max_size):
+        return False
+    depth = last.checkpoint.facts["depth"]
+    return encoder_shape(last, last.config).get("encoder_layers", depth) == depth
+
+
+def _sums(corpus: Corpus, is_open: bool) -> list[Settings]:
+    config, classes = corpus.config, len(corpus.labels)
+    pruned: Settings = {"model": "compact-pruned", "encoder": "auto"}
+    has_clusters = "model" in corpus.settings or config.num_clusters or config.own_words is not None
+    if classes > MANY_CLASSES and (config.embedding == "se" or not has_clusters):
+        return [pruned]
+    may_win = classes >= _FEWEST_CLASSES_TO_PRUNE or corpus.teaching  # it takes soft targets
+    return [pruned, {}] if is_open and may_win and "model" not in corpus.settings else [{}]
+
+
+def _networks(corpus: Corpus, model: str, given: Settings) -> list[Settings]:
+    budget, found = corpus.config.max_size or 0, []
+    unlimited = {key: value for key, value in given.items() if key != "max_size"} | {"model": model}
+    if _layer_bytes(_NARROWEST, _FEW_CLUSTERS, corpus) > _LAYERS_SHARE * budget:
+        return []
+    default = corpus.with_settings(unlimited)
+    found.append({"model": model, "encoder": "lstm"} | _lstm_shape(default, budget))
+    if budget >= _SMALLEST_ENCODER and not given.keys() & {"encoder", "vectors"}:
+        with suppress(ClueError):  # no encoder is at hand, or none fits
+            chosen, refusal = suited_encoder(default)
+            encoder_shape(chosen, chosen.config.changed(max_size=budget))
+            found += [] if refusal else [{"model": model, "encoder": chosen.config.encoder}]
+    return found
+
+
+def _lstm_shape(default: Corpus, budget: int) -> Settings:
+    """The default's width and clusters, or as much of them as a share of the budget holds."""
+    config, room = default.config, _LAYERS_SHARE * budget
+    width, clusters = config.width, config.num_clusters or 1
+    if _layer_bytes(width, clusters, default) > room:
+        widths, clusters = range(_NARROWEST, width + 1, 4), min(clusters, _FEW_CLUSTERS)
+        width = widths[
+            bisect_right(widths, room, key=lambda n: _layer_bytes(n, clusters, default)) - 1
+        ]
+    shape = {"width": width, "num_clusters": clusters}
+    return shape | {"cluster_table": True, "linear_path": True, "final_pass": config.final_pass}
+
+
+def _layer_bytes(width: int, clusters: int, corpus: Corpus) -> int:
+    """At 8 bits: the LSTM, the alignment, the output layer and the classifier."""
+    return (6 + clusters + 1) * width**2 + len(corpus.labels) * width

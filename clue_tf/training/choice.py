@@ -1,0 +1,84 @@
+"""Training the best model that the settings leave open, with a teacher where one helps."""
+
+import logging
+from pkgutil import resolve_name
+from typing import Any
+
+from clue_tf.errors import BudgetError
+from clue_tf.methods.saving import Trial
+from clue_tf.metrics import MEASURES
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.runs.recorder import Recorder
+from clue_tf.runtime.classifier import Classifier, raw_scores
+from clue_tf.startup import start_tensorflow
+from clue_tf.training import trainer
+from clue_tf.training.candidates import candidates, has_whole_encoder
+from clue_tf.training.teachers import with_teacher
+
+log = logging.getLogger(__name__)
+
+_GAIN_OF_FINISHING = 0.05  # a full fit lowers a short trial's loss by at least about this share
+
+
+def train_best(corpus: Corpus, recorder: Recorder) -> tuple[bytes, trainer.Metrics]:
+    """Return the model file and its metrics."""
+    found = candidates(corpus)
+    corpus = with_teacher(corpus, is_wanted=not has_whole_encoder(corpus, found))
+    if corpus.teaching:
+        found = candidates(corpus)
+    each = [corpus.with_settings(corpus.settings | own) if own else corpus for own in found]
+    # A checkpoint is of the model that won then, whatever the trials would say now.
+    each = [one for one in each if recorder.can_go_on_with(one.config)] or each
+    if len(each) == 1:
+        return trainer.train(each[0], each[0].config, recorder)
+    chosen, trial, scores = _best_trial(each)
+    log.info("Chose %s", scores[0]["model"])
+    return trainer.train(chosen, chosen.config, recorder, trial.finish, {"candidates": scores})
+
+
+def _best_trial(corpora: list[Corpus]) -> tuple[Corpus, Trial, list[dict[str, Any]]]:
+    """Also returns each one's figures, the best first."""
+    best, refusals = None, []
+    ranked: list[tuple[tuple[float, float], dict[str, Any]]] = []
+    for corpus in corpora:
+        log.info("Trying %s", name := _name(corpus))
+        if corpus.config.kind.uses_tensorflow:
+            start_tensorflow()
+        try:
+            trial = resolve_name(corpus.config.kind.trial)(corpus, corpus.config)
+        except BudgetError as error:
+            refusals.append(error)
+            continue
+        loss, figures = _scored(trial, corpus)
+        if all(loss < other for other, _ in ranked):
+            best = corpus, trial
+        ranked.append((loss, {"model": name} | figures))
+    if not best:
+        raise min(refusals, key=lambda error: error.smallest)
+    return *best, [figures for _, figures in sorted(ranked, key=lambda each: each[0])]
+
+
+def _scored(trial: Trial, corpus: Corpus) -> tuple[tuple[float, float], dict[str, float]]:
+    """The loss tells close models apart on a small holdout, where accuracy is mostly chance."""
+    task, holdout, select_by = corpus.task, corpus.holdout, corpus.config.select_by
+    scores = raw_scores(Classifier(trial.model.as_stored()), holdout.tokens)
+    score, loss = (
+        task.quality(select_by, scores, holdout.targets),
+        task.calibration(scores, holdout.targets)[1],
+    )
+    log.info(
+        "Its trial has a holdout %s of %.1f%%, and a loss of %.4f",
+        MEASURES[select_by],
+        100 * score,
+        loss,
+    )
+    expected = loss if trial.is_whole else (1 - _GAIN_OF_FINISHING) * loss
+    return (-score * (select_by == "macro_f1"), expected), {
+        f"holdout_{select_by}": score,
+        "holdout_loss": loss,
+    }
+
+
+def _name(corpus: Corpus) -> str:
+    config = corpus.config
+    return f"{config.model} with {config.encoder}" if config.kind.network else config.model
