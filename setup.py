@@ -13,12 +13,15 @@ setup(
     package_data={
         "clue_tf": ["py.typed"],
         "clue_tf.datasets": ["sample/*.csv"],
+        "clue_tf.export": ["runtimes/*/*"],
+        "clue_tf.serve": ["assets/*"],
         "clue_tf.report": ["assets/*"],
     },
-    entry_points={"console_scripts": ["clue-tf = clue_tf.cli:main"]},
+    entry_points={"console_scripts": ["clue-tf = clue_tf.__main__:main"]},
     # constraints.txt holds the exact versions that the tests run on.
     install_requires=[
         "beautifulsoup4>=4.12,<5",  # TFDS needs it for AG News's Google Drive link
+        "fastapi>=0.169,<1",
         "filelock>=3.18,<5",
         "huggingface_hub>=0.34,<3",
         "importlib_resources>=6",  # TFDS imports it without declaring it
@@ -47,6 +50,7 @@ setup(
         "tokenizers>=0.21,<2",
         "tqdm>=4.66,<5",  # Pooch's progress bar
         "typer>=0.20,<1",
+        "uvicorn>=0.58,<1",
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],

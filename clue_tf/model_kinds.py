@@ -179,7 +179,7 @@ KINDS = {
         method="clue_tf.methods.text_gcn:fit",
     ),
     BASELINE: ModelKind(
-        _family("tfidf", "ngrams:TfIdfLinear"),
+        _family("tfidf", "ngrams:TfIdfLinear", "tfidf_scores"),
         _both(recipes.PLAIN.changed(final_pass=True), recipes.PAPER_SPLITS, **recipes.TFIDF),
         ("final_pass",),
         method="clue_tf.methods.tfidf:fit",

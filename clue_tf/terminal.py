@@ -12,3 +12,9 @@ def printable(text: str) -> str:
 
 def size(count: int) -> str:
     return f"{count / 2**20:.1f} MiB" if count >= 2**20 else f"{count / 2**10:.1f} KiB"
+
+
+def version_line() -> str:
+    from importlib.metadata import version
+
+    return f"clue-tf {version('clue_tf')}"

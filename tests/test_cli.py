@@ -2,9 +2,11 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -228,3 +230,33 @@ def test_a_report_in_a_read_only_folder_is_one_message(tmp_path, monkeypatch):
     monkeypatch.setattr("clue_tf.report.page._figures", lambda _: {"confidence": [], "inside": []})
     code, _, err = run_cli("report", run)
     assert (code, err.endswith("report.html: Permission denied.\n")) == (2, True)
+
+
+def test_the_version_is_shown():
+    assert run_cli("--version").out == f"clue-tf {version('clue_tf')}\n"
+
+
+def test_info_tells_how_a_run_was_trained_and_a_bare_file_does_not(toy_run, tmp_path):
+    shown = run_cli("info", toy_run.folder).out
+    assert re.search(rf"trained +on 20\d\d-\d\d-\d\d, by clue_tf {version('clue_tf')}", shown)
+    assert re.search(r"rows +216 train, 24 holdout, 45 test", shown)
+    assert re.search(r"test scores +accuracy \d+\.\d\d%", shown)
+    assert (
+        "trained" not in run_cli("info", shutil.copy(toy_run.folder / "model.clue", tmp_path)).out
+    )
+
+
+@pytest.mark.parametrize(
+    ("missing", "verb", "advice"),
+    [
+        ("typer", "predict", "pip install typer"),
+        ("uvicorn", "serve", "pip install fastapi uvicorn"),
+        ("pandas", "train", "without --no-deps"),
+    ],
+)
+def test_a_missing_package_is_named_without_a_traceback(missing, verb, advice):
+    program = f"import sys; sys.modules[{missing!r}] = None; import clue_tf.__main__ as m; m.main()"
+    done = subprocess.run(
+        [sys.executable, "-c", program, verb, "x"], capture_output=True, text=True
+    )
+    assert (done.returncode, advice in done.stderr, "Traceback" in done.stderr) == (2, True, False)

@@ -10,11 +10,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import clue_tf
-from clue_tf.export import exporter, formats
+from clue_tf.export import exporter, graphs
 from clue_tf.methods.saving import saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.vocabulary import Vocabulary
-from tests.helpers import randomise, run_cli
+from tests.helpers import RELEASED, randomise, run_cli
 
 TEXTS = ["a rainy goal", "", "plum " * 400]
 slow = pytest.mark.slow
@@ -33,7 +33,8 @@ def default_model(toy_run, tmp_path_factory):
 def export(model, kind, out):
     result = run_cli("export", model, "--format", kind, "--out", out)
     assert result.code == 0, result.err
-    return formats.FORMATS[kind].load(out / formats.FORMATS[kind].name)
+    graph_format = exporter.format_named(kind)
+    return graph_format.load_graph(out / graph_format.name)
 
 
 @pytest.mark.parametrize(
@@ -70,9 +71,14 @@ def test_each_kind_of_network_agrees(toy_data, tmp_path, name, settings, kind):
     assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", formats.FORMATS)
-def test_a_budgeted_model_agrees(toy_csv, tmp_path, kind):
-    clue_tf.train(toy_csv, out=tmp_path, max_size="2KiB", vectors="none", time_limit=1e-3)
+@pytest.mark.parametrize("kind", ["keras", "savedmodel", "onnx"])
+@pytest.mark.parametrize(
+    "settings",
+    [{"max_size": "2KiB", "vectors": "none", "time_limit": 1e-3}, {"model": "tfidf-linear"}],
+    ids=["budget", "tfidf-linear"],
+)
+def test_a_linear_model_agrees(toy_csv, tmp_path, kind, settings):
+    clue_tf.train(toy_csv, out=tmp_path, **settings)
     run, model = export(tmp_path, kind, tmp_path / "out"), clue_tf.load(tmp_path)
     assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
 
@@ -90,19 +96,19 @@ def test_an_export_that_disagrees_fails_and_writes_nothing(default_model, tmp_pa
             replace(saved, weights=saved.weights | {"classes.bias": np.float32([0, 1, 0])}), example
         )
 
-    build = exporter.portable_model
-    monkeypatch.setattr(exporter, "portable_model", wrong)
+    build = graphs.portable_model
+    monkeypatch.setattr(graphs, "portable_model", wrong)
     result = run_cli("export", default_model, "--format=keras", "--out", tmp_path / "out")
     assert (result.code, "differs from the original" in result.err) == (2, True)
     assert not list(tmp_path.iterdir())
 
 
-def test_what_cannot_be_exported_is_named(toy_csv, default_model, tmp_path, monkeypatch):
+def test_what_cannot_be_exported_is_named(default_model, tmp_path, monkeypatch):
     def refusal(model, kind, out):
         return run_cli("export", model, "--format", kind, "--out", out).err
 
-    clue_tf.train(toy_csv, out=tmp_path, model="tfidf-linear")
-    assert "not tfidf-linear" in refusal(tmp_path, "keras", tmp_path / "out")
+    assert "not text-gcn" in refusal(RELEASED / "1" / "seen-texts.clue", "keras", tmp_path / "out")
+    (tmp_path / "notes.txt").touch()
     assert "already exists" in refusal(default_model, "keras", tmp_path)
     monkeypatch.setitem(sys.modules, "tf2onnx", None)
     assert "pip install tf2onnx onnxruntime" in refusal(default_model, "onnx", tmp_path / "out")

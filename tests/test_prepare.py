@@ -151,6 +151,7 @@ def test_tokens_behave_as_the_lists_that_they_hold(first, second, length):
     ids=["clue", "sum"],
 )
 def test_each_row_is_tokenized_once(tmp_path, monkeypatch, settings):
+    monkeypatch.setattr("clue_tf.training.trainer._speed", lambda *_: 1)  # it times raw texts
     calls, tokenize = Counter(), Tokenizer.__call__
     monkeypatch.setattr(Tokenizer, "__call__", lambda *a: calls.update(a[1:]) or tokenize(*a))
     rows = [(f"{text} {n}", label * (n < 90)) for n, (text, label) in enumerate(toy_rows(120))]

@@ -1,7 +1,6 @@
 """`clue-tf report`, and the page in a real browser."""
 
 import json
-import shutil
 from base64 import b64decode
 from collections import Counter
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import clue_tf
 from clue_tf.report import mistakes
 from clue_tf.report.cluster_names import characteristic_words
 from clue_tf.runs.finished import FinishedRun
+from tests.browser import new_page
 from tests.helpers import TINY, TOPICS, run_cli, toy_rows, write_csv, write_tagged_csv
 
 PRICE, MARKUP = '$5 "off" o\'clock $_{', "<i>01</i>"
@@ -50,20 +50,12 @@ def page(report):
 
 @contextmanager
 def opened(report):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("the report's browser test needs chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        no_lookups = "--host-resolver-rules=MAP * ~NOTFOUND"
-        browser = playwright.chromium.launch(executable_path=chromium, args=[no_lookups])
-        page, problems = browser.new_page(offline=True), []
-        page.on("pageerror", problems.append)
+    with new_page(offline=True) as page:
+        problems = []
         page.on("console", problems.append)
         page.on("request", lambda asked: asked.url == report.as_uri() or problems.append(asked))
         page.goto(report.as_uri())
         yield page
-        browser.close()
     assert not problems
 
 

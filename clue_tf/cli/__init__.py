@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
@@ -13,10 +14,11 @@ from clue_tf.cli.export import export
 from clue_tf.cli.info import info
 from clue_tf.cli.predict import predict
 from clue_tf.cli.report import report
+from clue_tf.cli.serve import serve
 from clue_tf.cli.train import train
 from clue_tf.cli.tune import tune
 from clue_tf.errors import ClueError
-from clue_tf.terminal import printable
+from clue_tf.terminal import printable, version_line
 
 app = typer.Typer(
     help="Train text classifiers that learn word clusters, and use them.",
@@ -25,8 +27,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for verb in (train, tune, evaluate, predict, explain, report, export, info, datasets):
+for verb in (train, tune, evaluate, predict, explain, report, serve, export, info, datasets):
     app.command()(verb)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(version_line())
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 class _Messages(logging.Handler):

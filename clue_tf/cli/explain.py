@@ -24,12 +24,12 @@ def explain(
 ) -> None:
     """Score each word of a text for or against a label."""
     from clue_tf.runtime.classifier import load
+    from clue_tf.runtime.explanation import as_record
 
     classifier = load(model)
     found = classifier.explain("".join(read_lines(STANDARD_INPUT)) if text == "-" else text, label)
     if as_json:
-        fields = {name: value for name, value in vars(found).items() if value is not None}
-        print(json.dumps(fields, default=lambda array: array.astype(float).round(6).tolist()))
+        print(json.dumps(as_record(found)))
         return
     print(printable(f"{found.label} ({found.probability:.1%})\n"))
     _print_coloured(found)

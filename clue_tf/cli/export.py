@@ -14,6 +14,8 @@ class Format(StrEnum):
     keras = "keras"
     savedmodel = "savedmodel"
     onnx = "onnx"
+    js = "js"
+    c = "c"
 
 
 def export(
@@ -22,12 +24,13 @@ def export(
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
 ) -> None:
     """Write a model for another runtime, and check it there."""
-    from clue_tf.startup import start_tensorflow
-
-    start_tensorflow()
     from clue_tf.export import exporter
 
     difference = exporter.export(model, output_format, out.expanduser())
-    print(
-        printable(f"Wrote {out}. Its probabilities are within {difference:.1g} of the original's.")
-    )
+    if difference is None:
+        check = (
+            f"It was not checked, since no {exporter.format_named(output_format).needs} is here."
+        )
+    else:
+        check = f"Its probabilities are within {difference:.1g} of the original's."
+    print(printable(f"Wrote {out}. {check}"))

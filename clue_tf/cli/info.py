@@ -10,8 +10,9 @@ _WORDS_SHOWN = 10
 
 
 def info(model: options.Model) -> None:
-    """Show a model's architecture, labels, bytes and clusters."""
+    """Show a model's architecture, labels, bytes and clusters, and how it was trained."""
     from clue_tf.model_file.saved_model import bytes_by_part, model_path
+    from clue_tf.runs.provenance import training_facts
     from clue_tf.runtime.classifier import open_model
     from clue_tf.runtime.embeddings import poster_megabytes
 
@@ -35,6 +36,7 @@ def info(model: options.Model) -> None:
         "field": columns.field,
         "text columns": ", ".join(columns.text),
         "label column": columns.label or "",
+        **training_facts(model_path(model), saved.task.measure),
         "labels": ", ".join(saved.labels),
     }
     print_table(["", ""], [fact for fact in facts.items() if fact[1]], numbers=range(0))

@@ -7,17 +7,12 @@ from enum import StrEnum
 from pathlib import Path
 from queue import Queue
 from threading import Thread
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
 from clue_tf.cli import options
-from clue_tf.cli.answers import Answer, CsvWriter, JsonLinesWriter, OneLabel, SeveralLabels
 from clue_tf.files import STANDARD_INPUT
-
-if TYPE_CHECKING:
-    from clue_tf.model_file.saved_model import SavedModel
-    from clue_tf.runtime.classifier import Classifier
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +49,9 @@ def predict(
     encoding: options.Encoding = None,
 ) -> None:
     """Label texts, in order and as they arrive."""
+    from clue_tf.cli.writers import CsvWriter, JsonLinesWriter
     from clue_tf.datasets.texts import read_texts
+    from clue_tf.runtime.answers import answers, layout_of, predicted
     from clue_tf.runtime.classifier import open_model
 
     saved, classifier = open_model(model)
@@ -70,33 +67,16 @@ def predict(
     ids = [f"id_{name}" for name in id_columns] if len(id_columns) > 1 else ["id"]
     ids = ["id"] if file.is_dir() else ids[: len(id_columns)]
     top_k = min(top_k, len(saved.labels))
-    layout = SeveralLabels() if classifier.multi_label else OneLabel()
+    layout = layout_of(classifier)
     writer = (
         CsvWriter(layout, ids, top_k)
         if output_format is Format.csv
         else JsonLinesWriter(layout, ids)
     )
     for batch in _as_they_arrive(rows):
-        writer.write(_answers(saved, classifier, batch, top_k, threshold))
+        found = answers(saved, predicted(classifier, [text for _, text in batch]), top_k, threshold)
+        writer.write(zip((own_ids for own_ids, _ in batch), found, strict=True))
         sys.stdout.flush()
-
-
-def _answers(
-    saved: "SavedModel",
-    classifier: "Classifier",
-    rows: list[tuple[list[str], str]],
-    top_k: int,
-    threshold: float | None,
-) -> Iterator[Answer]:
-    texts, task = [text for _, text in rows], saved.task
-    probabilities = classifier.predict_proba(texts)
-    places = {label: place for place, label in enumerate(saved.labels)}
-    labels = task.answers(probabilities, saved.labels, saved.confidence.at(threshold))
-    known = classifier.has_known_word(texts)
-    for row, label, each, is_known in zip(rows, labels, probabilities, known, strict=True):
-        given = [(name, float(each[places[name]])) for name in task.names(label)]
-        top = [(saved.labels[at], float(each[at])) for at in (-each).argsort(kind="stable")[:top_k]]
-        yield Answer(*row, given, top, bool(each.max() < (threshold or 0)), is_known)
 
 
 def _as_they_arrive(items: Iterator[Item]) -> Iterator[list[Item]]:

@@ -16,7 +16,7 @@ from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.model_kinds import families
 from clue_tf.models.encoders import recurrent
 from clue_tf.runtime.embeddings import Embeddings
-from clue_tf.runtime.ngrams import KeySum, LinearPath, NgramSum, PrunedSum
+from clue_tf.runtime.ngrams import KeySum, LinearPath, NgramSum, PrunedSum, TfIdfLinear
 from clue_tf.runtime.transformer import piece_vectors
 
 Inputs = dict[str, Tensor]
@@ -45,6 +45,10 @@ def ngram_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
 
 def pruned_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
     return _summed(PrunedSum(saved), inputs)
+
+
+def tfidf_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
+    return _summed(TfIdfLinear(saved), inputs)
 
 
 def compact_scores(saved: SavedModel, inputs: Inputs) -> Tensor:

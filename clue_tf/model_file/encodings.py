@@ -44,7 +44,7 @@ def _decode_words(data: memoryview, shape: Sequence[int]) -> list[str]:
     return words
 
 
-def _pack(array: Any, bits: int) -> bytes:
+def packed_bits(array: Any, bits: int) -> bytes:
     if bits in _WHOLE_BYTES:
         return np.asarray(array).astype(_WHOLE_BYTES[bits]).tobytes()
     octets = np.ascontiguousarray(array, "<u4").reshape(-1, 1).view(np.uint8)
@@ -64,7 +64,7 @@ def _decode_integers(data: memoryview, shape: Sequence[int], bits: int) -> Any:
     return _unpack(data, shape, bits).astype(np.int32)
 
 
-def _to_levels(array: Any, bits: int) -> tuple[float, float, Any]:
+def to_levels(array: Any, bits: int) -> tuple[float, float, Any]:
     lowest, highest = (float(array.min()), float(array.max())) if array.size else (0, 0)
     step = (highest - lowest) / (2**bits - 1) or 1
     return lowest, step, np.rint((array - lowest) / step)
@@ -72,13 +72,13 @@ def _to_levels(array: Any, bits: int) -> tuple[float, float, Any]:
 
 def rounded(array: Any, bits: int) -> Any:
     """The values that the encoding `linear{bits}` would store."""
-    lowest, step, levels = _to_levels(array, bits)
+    lowest, step, levels = to_levels(array, bits)
     return (lowest + step * levels).astype(np.float32)
 
 
 def _encode_linear(array: Any, bits: int) -> bytes:
-    lowest, step, levels = _to_levels(array, bits)
-    return _RANGE.pack(lowest, step) + _pack(levels, bits)
+    lowest, step, levels = to_levels(array, bits)
+    return _RANGE.pack(lowest, step) + packed_bits(levels, bits)
 
 
 def _decode_linear(data: memoryview, shape: Sequence[int], bits: int) -> Any:
@@ -93,7 +93,7 @@ def _encode_columns(array: Any, bits: int) -> bytes:
     lowest = array.min(axis=0)
     steps = np.maximum((array.max(axis=0) - lowest) / (2**bits - 1), 1e-20)
     levels = np.rint((array - lowest) / steps)
-    return np.array([lowest, steps], "<f4").tobytes() + _pack(levels, bits)
+    return np.array([lowest, steps], "<f4").tobytes() + packed_bits(levels, bits)
 
 
 def _decode_columns(data: memoryview, shape: Sequence[int], bits: int) -> Any:
@@ -109,7 +109,7 @@ def _encode_ascending(numbers: Any) -> bytes:
     low_bits = max(int(numbers[-1]) // len(numbers), 1).bit_length() - 1
     ones = (numbers >> low_bits) + np.arange(len(numbers))
     high = np.packbits(np.bincount(ones), bitorder="little")
-    return bytes([low_bits]) + _pack(numbers, low_bits) + high.tobytes()
+    return bytes([low_bits]) + packed_bits(numbers, low_bits) + high.tobytes()
 
 
 def ascending_bytes(count: int, limit: int) -> int:
@@ -132,7 +132,9 @@ def encoding_for(array: Any) -> str:
 
 ENCODINGS = {
     **{
-        f"uint{bits}": Encoding(partial(_pack, bits=bits), partial(_decode_integers, bits=bits))
+        f"uint{bits}": Encoding(
+            partial(packed_bits, bits=bits), partial(_decode_integers, bits=bits)
+        )
         for bits in range(1, 32)
     },
     **{

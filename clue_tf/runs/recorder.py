@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
@@ -93,7 +94,8 @@ class Recorder:
 
     def finish(self, metrics: dict[str, Any]) -> None:
         if self.checkpoint:
-            write_json(self.checkpoint.with_name("metrics.json"), metrics)
+            finished = {"finished": datetime.now(UTC).date().isoformat()}
+            write_json(self.checkpoint.with_name("metrics.json"), metrics | finished)
             self.checkpoint.unlink(missing_ok=True)
 
     @contextmanager

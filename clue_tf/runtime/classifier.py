@@ -18,7 +18,7 @@ from clue_tf.errors import ClueError, nearest
 from clue_tf.limits import LONGEST_TEXT
 from clue_tf.model_file.container import TooNewError, read_bytes
 from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
-from clue_tf.model_kinds import families
+from clue_tf.model_kinds import BASELINE, families
 from clue_tf.runtime.explanation import Explanation, deletion_scores, without_word
 from clue_tf.runtime.family import Family, WithLinearPath
 from clue_tf.runtime.ngrams import LinearPath
@@ -164,7 +164,9 @@ def probabilities_of(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Fl
 
 def export_featurizers(model: Classifier) -> list[Featurizer]:
     if not families()[model._saved.architecture["family"]].export:
-        raise ClueError(f"Only CluE and compact models can be exported, not {model._saved.model}.")
+        raise ClueError(
+            f"Only CluE, compact models and {BASELINE} can be exported, not {model._saved.model}."
+        )
     return model._family.featurizers
 
 

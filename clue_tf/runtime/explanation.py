@@ -44,6 +44,15 @@ class Explanation:
         )
 
 
+def as_record(explanation: Explanation) -> dict[str, object]:
+    """Its fields that are set, as JSON takes them."""
+    return {
+        name: value.astype(float).round(6).tolist() if isinstance(value, np.ndarray) else value
+        for name, value in vars(explanation).items()
+        if value is not None
+    }
+
+
 def shades(scores: Floats) -> list[tuple[int, ...]]:
     """Backgrounds for black text. Scores well under 1 stay pale, even if there is no larger one."""
     strengths = 0.6 * np.abs(scores)[:, None] / np.abs(scores).max(initial=1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from threading import Lock
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
+
+# The limit is the whole process's, so two threads that set and restore it could leave it at one.
+_LIMITING = Lock()
 
 
 class PretrainedClue(ClueNetwork):
@@ -69,7 +73,7 @@ def _on_every_core(run: Callable[[Integers], Floats], batches: list[Integers]) -
         return [*map(run, batches)]
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1, "blas") as limits:
+    with _LIMITING, threadpool_limits(1, "blas") as limits:
         cores = limits.get_original_num_threads()["blas"] or 1
         with ThreadPoolExecutor(cores) as pool:
             return [*pool.map(run, batches)]

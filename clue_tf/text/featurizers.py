@@ -92,7 +92,8 @@ class NgramFeaturizer(Featurizer):
         "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
         "from 0, of each distinct listed bucket of the text's words, stems and pairs.",
         "ngram_weights": "float32 (texts, n-grams), padded with 0. Each of those buckets' weight. "
-        "clue_tf's docs/file-format.md specifies hashes and weights, under the family ngrams.",
+        "clue_tf's docs/file-format.md specifies hashes and weights, under the families ngrams "
+        "and, with a window, pruned.",
     }
 
     def __init__(self, keys: Integers, buckets: int = 2**32, window: int = 0) -> None:
@@ -146,9 +147,20 @@ class NgramFeaturizer(Featurizer):
 class TfIdfFeaturizer(NgramFeaturizer):
     """Sublinear tf-idf, with each text scaled to unit length."""
 
+    descriptions: ClassVar = {
+        "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
+        "from 0, of each distinct listed hash of the text's words and pairs.",
+        "ngram_weights": "float32 (texts, n-grams), padded with 0. Each one's tf-idf, with the idf "
+        "of ngram_idf.txt. clue_tf's docs/file-format.md specifies it, under the family tfidf.",
+    }
+
     def __init__(self, keys: Integers, idf: Floats) -> None:
         super().__init__(keys)
         self._idf = idf.reshape(len(keys))
+
+    def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        sizes, files = super().export_facts()
+        return sizes, files | {"ngram_idf.txt": self._idf.tolist()}
 
     @staticmethod
     def ngrams(tokens: Tokens) -> tuple[Integers, Hashes, Floats]:
@@ -185,10 +197,6 @@ class CharacterFeaturizer(TfIdfFeaturizer):
 
     def places(self, words: list[str]) -> Integers:
         return self._find(bucket_of(word_hashes(words) & ~np.uint32(1), self.buckets))
-
-    def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-        sizes, files = super().export_facts()
-        return sizes, files | {"ngram_idf.txt": self._idf.tolist()}
 
     def _parts(self, texts: Integers, keys: Integers) -> Integers:
         return 2 * texts + (self.keys[keys] & 1)

@@ -18,22 +18,25 @@ _ENTITY = re.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,31}|#[0-9]{1,7}|#[Xx][0-9A-Fa-f
 _LINE_BREAK_TAG = re.compile(r"<br ?/?>")
 _LINK = re.compile(r"\b(?:https?://|www\.)[!#-;=?-~]+")
 # Soft hyphens, joiners, direction marks and emoji variants. A zero-width space does part words.
-_INVISIBLE = regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}--\u200b]")
+INVISIBLE = r"[\p{Default_Ignorable_Code_Point}--\u200b]"
+_INVISIBLE = regex.compile(INVISIBLE, regex.V1)
 # Normalising sorts a run of marks, in quadratic time. No language has runs of over 30.
-_LONG_RUN_OF_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
+MARK_IN_RUN = r"[\p{M}\uff9e\uff9f]"
+_LONG_RUN_OF_MARKS = regex.compile(f"({MARK_IN_RUN}{{30}}){MARK_IN_RUN}+")
 # Hebrew's points and accents, then Arabic's tatweel and its marks other than hamza and madda.
-_OPTIONAL_MARKS = re.compile(
+OPTIONAL_MARK = (
     "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"
     "\u0640\u0610-\u061a\u064b-\u0652\u0656-\u065f\u0670\u06d6-\u06dc\u06df-\u06e8\u06ea-\u06ed]"
 )
+_OPTIONAL_MARKS = re.compile(OPTIONAL_MARK)
 # What phones and word processors put in place of quotes and hyphens.
 _PLAIN_PUNCTUATION = str.maketrans("‘’‚‛“”„‟‐‒–—―−", "''''" + '""""' + "------")
 
 # Scripts written without spaces give a token for each character, with its marks.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _WORDS = (
     rf"{LINK}|\d+(?:[.,]\d+)+"
-    rf"|[[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{N}}--{_UNSPACED}]\p{{M}}]*"
+    rf"|[[\p{{L}}\p{{N}}]--{UNSPACED}][[\p{{L}}\p{{N}}--{UNSPACED}]\p{{M}}]*"
     r"|[\p{L}\p{N}]\p{M}*"
 )
 _ASCII_WORDS = rf"{LINK}|[0-9]+(?:[.,][0-9]+)+|[a-z0-9]+"

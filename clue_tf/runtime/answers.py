@@ -1,23 +1,19 @@
-"""Predictions on standard output, as CSV or JSON Lines."""
+"""A prediction as `clue-tf predict` and the service give it."""
 
-import csv
 import json
-import re
-import sys
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from clue_tf.files import json_line
-from clue_tf.terminal import printable
+import numpy as np
 
-_FORMULA = re.compile(r"\s*[=@]|\s*[-+](?!\d+(\.\d+)?\Z)|[\t\r]")
-
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runtime.classifier import Classifier
+from clue_tf.text.sequences import Floats
 
 Ranking = list[tuple[str, float]]  # labels and their probabilities, likeliest first
 
 
 class Answer(NamedTuple):
-    ids: list[str]
     text: str
     given: Ranking
     top: Ranking  # whether they are given or not
@@ -30,6 +26,31 @@ class Answer(NamedTuple):
         return "; ".join(notes)
 
 
+class Predicted(NamedTuple):
+    """What the model says of a text, before any choice of threshold."""
+
+    text: str
+    probabilities: Floats
+    has_known_word: bool
+
+
+def predicted(classifier: Classifier, texts: list[str]) -> list[Predicted]:
+    found = classifier.predict_proba(texts), classifier.has_known_word(texts)
+    return [Predicted(*each) for each in zip(texts, *found, strict=True)]
+
+
+def answers(
+    saved: SavedModel, rows: Sequence[Predicted], top_k: int, threshold: float | None
+) -> Iterator[Answer]:
+    task, places = saved.task, {label: place for place, label in enumerate(saved.labels)}
+    probabilities = np.array([row.probabilities for row in rows]).reshape(-1, len(places))
+    labels = task.answers(probabilities, saved.labels, saved.confidence.at(threshold))
+    for (text, each, is_known), label in zip(rows, labels, strict=True):
+        given = [(name, float(each[places[name]])) for name in task.names(label)]
+        top = [(saved.labels[at], float(each[at])) for at in (-each).argsort(kind="stable")[:top_k]]
+        yield Answer(text, given, top, bool(each.max() < (threshold or 0)), is_known)
+
+
 class OneLabel:
     """The layout of an answer, as the columns of a table and as JSON."""
 
@@ -39,6 +60,10 @@ class OneLabel:
     def cells(self, answer: Answer) -> list[str]:
         first, *others = _ranked_cells(answer.top)
         return ["" if answer.abstained else first, *others]
+
+    def record(self, answer: Answer) -> dict[str, object]:
+        note = {"note": answer.note} if answer.note else {}
+        return {"text": answer.text, **self.fields(answer), **note}
 
     def fields(self, answer: Answer) -> dict[str, object]:
         top = _ranked_objects(answer.top)
@@ -64,6 +89,10 @@ class SeveralLabels(OneLabel):
         return {"labels": [label for label, _ in answer.given], "probabilities": probabilities}
 
 
+def layout_of(classifier: Classifier) -> OneLabel:
+    return SeveralLabels() if classifier.multi_label else OneLabel()
+
+
 def _ranked_names(first: int, last: int) -> list[str]:
     return [f"{name}_{n}" for n in range(first, last + 1) for name in ("label", "probability")]
 
@@ -74,33 +103,3 @@ def _ranked_cells(ranking: Ranking) -> list[str]:
 
 def _ranked_objects(ranking: Ranking) -> list[dict[str, object]]:
     return [{"label": label, "probability": round(each, 6)} for label, each in ranking]
-
-
-class CsvWriter:
-    def __init__(self, layout: OneLabel, ids: list[str], top_k: int) -> None:
-        self._layout, self._writer = layout, csv.writer(sys.stdout, lineterminator="\n")
-        self._to_terminal = sys.stdout.isatty()
-        self._writer.writerow([*ids, "text", *layout.header(top_k), "note"])
-
-    def write(self, answers: Iterable[Answer]) -> None:
-        for answer in answers:
-            cells = (*answer.ids, answer.text, *self._layout.cells(answer), answer.note)
-            self._writer.writerow(map(self._as_text, cells))
-
-    def _as_text(self, cell: str) -> str:
-        """Keep a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
-        cell = "'" + cell if _FORMULA.match(cell) else cell
-        # Before Python 3.13, the writer would leave a lone carriage return unquoted.
-        cell = cell.replace("\r\n", "\n").replace("\r", "\n")
-        return printable(cell) if self._to_terminal else cell
-
-
-class JsonLinesWriter:
-    def __init__(self, layout: OneLabel, ids: list[str]) -> None:
-        self._layout, self._ids = layout, ids
-
-    def write(self, answers: Iterable[Answer]) -> None:
-        for answer in answers:
-            record: dict[str, object] = dict(zip(self._ids, answer.ids, strict=False))
-            record |= {"text": answer.text} | self._layout.fields(answer)
-            sys.stdout.write(json_line(record | {"note": answer.note} if answer.note else record))

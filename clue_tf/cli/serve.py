@@ -1,0 +1,18 @@
+"""`clue-tf serve`"""
+
+from typing import Annotated
+
+from typer import Option
+
+from clue_tf.cli import options
+
+
+def serve(
+    model: options.Model,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
+) -> None:
+    """Answer HTTP requests. If CLUE_TOKEN is set, they need it as a bearer token."""
+    from clue_tf.serve import server
+
+    server.serve(model, host, port)

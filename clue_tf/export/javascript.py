@@ -1,0 +1,85 @@
+"""One ES module: the runtime's sources, and after them the model's data."""
+
+import json
+import re
+import shutil
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clue_tf.export import entities
+from clue_tf.export.format import Format, Runner
+from clue_tf.export.linear_model import LinearModel, output_of, runtime_file
+from clue_tf.model_file.encodings import ENCODINGS
+from clue_tf.model_file.saved_model import SavedModel
+
+_SOURCES = ("arrays.mjs", "tokenizer.mjs", "classifier.mjs")
+_NOT_BUNDLED = re.compile(r"(?m)^import .*\n|^export |^ */\*\*(?s:.*?)\*/\n")
+_CHECK = """
+import { readFileSync } from "node:fs";
+const { predictProba } = await import(process.argv[1]);
+console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map((text) => predictProba(text))));
+"""
+
+
+class JavaScript(Format):
+    needs = "Node"
+
+    def write(self, saved: SavedModel, folder: Path) -> None:
+        module = (
+            "".join(_NOT_BUNDLED.sub("", runtime_file("js", name)) + "\n" for name in _SOURCES)
+            + "export const { labels, predict, predictProba, tokenize } = "
+            + f"createClassifier({json.dumps(_data(saved), separators=(',', ':'))});\n"
+        )
+        types = runtime_file("js", "model.d.mts")
+        if not saved.task.is_exclusive:
+            types = types.replace("Answer = string;", "Answer = string[];")
+        page = runtime_file("js", "index.html")
+        for name, text in {"model.mjs": module, "model.d.mts": types, "index.html": page}.items():
+            (folder / name).write_bytes(text.encode())
+
+    def load(self, folder: Path, scratch: Path) -> Runner | None:
+        if not (node := shutil.which("node")):
+            return None
+        module = (folder / "model.mjs").absolute().as_uri()
+        command: list[str | Path] = [node, "--input-type=module", "--eval", _CHECK, module]
+        return lambda texts: np.array(
+            json.loads(output_of(command, json.dumps(texts).encode())), float
+        )
+
+
+def _data(saved: SavedModel) -> dict[str, Any]:
+    """A `Model` of classifier.mjs."""
+    model, tokenizer, confidence = LinearModel.of(saved), saved.tokenizer, saved.confidence
+    return {
+        "labels": saved.labels,
+        "multiLabel": not saved.task.is_exclusive,
+        "tokenizer": {
+            "version": tokenizer.version,
+            "maskNumbers": tokenizer.mask_numbers,
+            "keepPunctuation": tokenizer.keep_punctuation,
+            "stopWords": sorted(tokenizer.stop_words),
+            "maxLength": saved.max_length,
+            "entities": entities.compact_table(),
+            "renumbered": entities.renumbered(),
+        },
+        "buckets": model.buckets,
+        "window": model.window,
+        "width": model.width,
+        "cosine": model.is_cosine,
+        "confidence": {
+            "factor": confidence.factor,
+            "link": confidence.link,
+            "shifts": confidence.shifts,
+            "thresholds": model.thresholds,
+        },
+        "arrays": {
+            name: [encoding, len(values), b64encode(ENCODINGS[encoding].encode(values)).decode()]
+            for name, (encoding, values) in model.arrays.items()
+        },
+    }
+
+
+JAVASCRIPT = JavaScript()

@@ -1,0 +1,14 @@
+/** What `predict` gives: one label, or a list of them if a text can have several. */
+export type Answer = string;
+
+/** The classes, in the order of `predictProba`. */
+export const labels: readonly string[];
+
+/** The likeliest label or, if a text can have several, its labels with the likeliest first. */
+export function predict(text: string): Answer;
+
+/** The probability of each of `labels`. */
+export function predictProba(text: string): number[];
+
+/** The tokens that the model reads. */
+export function tokenize(text: string): string[];

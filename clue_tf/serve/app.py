@@ -1,0 +1,139 @@
+"""The routes."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from hmac import compare_digest
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request, Response
+
+from clue_tf import limits
+from clue_tf.errors import ClueError
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runtime.answers import answers, layout_of, predicted
+from clue_tf.runtime.classifier import Classifier
+from clue_tf.runtime.explanation import as_record
+from clue_tf.serve.batching import Batcher
+from clue_tf.serve.bodies import Explain, Predict, described, read
+
+_ASSETS = {
+    "/": ("index.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/page.css": ("page.css", "text/css"),
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    401: {"description": "The token is missing or wrong."},
+    413: {"description": "The request is over a limit."},
+    422: {"description": "The body is malformed. `detail` has the cause."},
+    503: {"description": "Too much is waiting. Try again."},
+}
+
+
+def create_app(saved: SavedModel, classifier: Classifier, token: str = "") -> FastAPI:
+    app = FastAPI(
+        title="clue_tf",
+        version=version("clue_tf"),
+        docs_url=None,  # these two pages load their scripts from elsewhere
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    batcher, layout = Batcher(partial(predicted, classifier)), layout_of(classifier)
+    predictions = _Admission(limits.MOST_REQUESTS_WAITING, token)
+    explanations = _Admission(limits.MOST_EXPLANATIONS_WAITING, token)
+    explainer = ThreadPoolExecutor(1)  # so that explanations never hold up predictions' threads
+
+    def post(path: str, body: Any) -> Callable[..., Any]:
+        security: dict[str, Any] = {"security": [{"token": []}]} if token else {}
+        return app.post(path, openapi_extra=described(body) | security, responses=_REFUSALS)
+
+    @post("/predict", Predict)
+    async def predict(request: Request) -> Response:
+        """Gives `predictions`, each as a line of `clue-tf predict --format jsonl`."""
+        with predictions.admitted(request):
+            body = await read(request, Predict)
+            threshold = _threshold(saved, body)
+            if len(body.texts) * min(body.top_k, len(saved.labels)) > limits.MOST_LABELS_LISTED:
+                raise HTTPException(413, "Ask for fewer top labels, or send fewer texts.")
+            if batcher.texts_waiting + len(body.texts) > limits.MOST_TEXTS_WAITING:
+                raise _busy()
+            found = answers(saved, await batcher(body.texts), body.top_k, threshold)
+            return _json({"predictions": [*map(layout.record, found)]})
+
+    @post("/explain", Explain)
+    async def explain(request: Request) -> Response:
+        """Gives what `clue-tf explain --json` prints."""
+        with explanations.admitted(request):
+            body, loop = await read(request, Explain), asyncio.get_running_loop()
+            found = await loop.run_in_executor(explainer, classifier.explain, body.text, body.label)
+            return _json(as_record(found))
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers once the model is loaded, and needs no token."""
+        return {"status": "ok"}
+
+    for path, (name, media_type) in _ASSETS.items():
+        app.get(path, include_in_schema=False)(_asset(name, media_type))
+    if token:
+        scheme = {"token": {"type": "http", "scheme": "bearer"}}
+        app.openapi().setdefault("components", {})["securitySchemes"] = scheme
+    return app
+
+
+class _Admission:
+    """Lets in only so many requests at a time, and with a token only those that have it."""
+
+    def __init__(self, most: int, token: str) -> None:
+        self._free, self._token = most, token.encode(errors="surrogateescape")
+
+    @contextmanager
+    def admitted(self, request: Request) -> Iterator[None]:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        is_right = compare_digest(given.strip().encode("latin-1"), self._token)
+        if self._token and not (is_right and scheme.lower() == "bearer"):
+            advice = "Send the header Authorization: Bearer TOKEN."
+            raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
+        if not self._free:
+            raise _busy()
+        self._free -= 1
+        try:
+            yield
+        except ClueError as error:
+            raise HTTPException(422, str(error)) from None
+        finally:
+            self._free += 1
+
+
+def _threshold(saved: SavedModel, body: Predict) -> float | None:
+    if body.min_precision is None:
+        return body.threshold
+    if body.threshold is not None:
+        raise ClueError("min_precision sets the threshold. Give only one of the two.")
+    return saved.confidence.threshold_for(body.min_precision)
+
+
+def _busy() -> HTTPException:
+    return HTTPException(503, "Too much is waiting. Try again.", {"Retry-After": "1"})
+
+
+def _json(content: object) -> Response:
+    return Response(json.dumps(content), media_type="application/json")
+
+
+def _asset(name: str, media_type: str) -> Callable[[], Any]:
+    content = files("clue_tf.serve").joinpath("assets", name).read_bytes()
+
+    async def asset() -> Response:
+        return Response(content, headers=_PAGE_HEADERS, media_type=media_type)
+
+    return asset

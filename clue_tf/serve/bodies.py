@@ -1,0 +1,66 @@
+"""What a request may hold, and reading it within the limits."""
+
+import asyncio
+from typing import Any, TypeVar
+
+from fastapi import HTTPException, Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import ClientDisconnect
+
+from clue_tf import limits
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Predict(Body):
+    texts: list[str] = Field(max_length=limits.MOST_TEXTS_A_REQUEST)
+    top_k: int = Field(1, ge=1, description="The likeliest labels to list.")
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="Give no label whose probability is below this."
+    )
+    min_precision: float | None = Field(
+        None, gt=0, le=1, description="Abstain so that this share of answers is right."
+    )
+
+
+class Explain(Body):
+    text: str = Field(max_length=limits.LONGEST_EXPLAINED)
+    label: str | None = Field(None, description="The label to explain. By default the likeliest.")
+
+
+Kind = TypeVar("Kind", bound=Body)
+
+
+def described(kind: type[Body]) -> dict[str, Any]:
+    """For OpenAPI, since FastAPI does not see a body that the route reads itself."""
+    content = {"application/json": {"schema": kind.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+async def read(request: Request, kind: type[Kind]) -> Kind:
+    """FastAPI would read a body of any size, and repeat the texts in its errors."""
+    try:
+        return kind.model_validate_json(await _content(request))
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        place = ".".join(map(str, problem["loc"]))[:80] or "The body"
+        status = 413 if problem["type"].endswith("too_long") else 422
+        raise HTTPException(status, f"{place}: {problem['msg']}.") from None
+
+
+async def _content(request: Request) -> bytearray:
+    too_large = HTTPException(413, f"A body may have up to {limits.LARGEST_REQUEST:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > limits.LARGEST_REQUEST:
+        raise too_large
+    content = bytearray()
+    try:
+        async with asyncio.timeout(limits.SECONDS_FOR_A_BODY):
+            async for chunk in request.stream():
+                content += chunk
+                if len(content) > limits.LARGEST_REQUEST:
+                    raise too_large
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, "The body did not arrive whole.") from None
+    return content

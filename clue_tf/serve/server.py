@@ -1,0 +1,53 @@
+"""Listening, until a signal asks to stop."""
+
+import logging
+import os
+import signal
+import socket
+from ipaddress import ip_address
+from pathlib import Path
+
+import uvicorn
+
+from clue_tf.errors import ClueError
+from clue_tf.runtime.classifier import open_model
+from clue_tf.serve.app import create_app
+
+log = logging.getLogger(__name__)
+
+TOKEN_VARIABLE = "CLUE_TOKEN"
+
+
+def serve(model: Path, host: str, port: int) -> None:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    app = create_app(*open_model(model), token)
+    with _listener(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        if warning := exposure(address, token):
+            log.warning(warning)
+        # A URL may hold a text too, so there is no access log.
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False))
+        # uvicorn finishes the requests in flight, and then raises the signal again for these.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        shown = f"[{address}]" if ":" in address else address
+        log.info("Serving %s at http://%s:%d. Ctrl-C stops it.", model, shown, port)
+        server.run([listener])
+
+
+def exposure(address: str, token: str) -> str:
+    if token or ip_address(address).is_loopback:
+        return ""
+    return f"Anyone who can reach {address} can use this model. Set {TOKEN_VARIABLE} to guard it."
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, UnicodeError, TypeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise ClueError(f"Cannot listen on {host}, port {port}: {reason}.") from error
+    # Connections inherit this. Without it, each answer's body would wait 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
