@@ -123,6 +123,7 @@ class FineTuningSettings(Group):
     trained_layers: NonNegativeInt | None = None
     encoder_layers: PositiveInt | None = None
     table_slice: PositiveInt | None = None
+    own_pieces: NonNegativeInt = 0
     encoder_rate: PositiveFloat = 1e-4
     label_smoothing: Rate = 0.1
     label_names: bool = True

@@ -17,11 +17,14 @@ from clue_tf.methods.cluster_table import with_cluster_table
 from clue_tf.model_file.encodings import ENCODINGS, ascending_bytes
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.runtime.classifier import Classifier
+from clue_tf.runtime.transformer import piece_vectors
 from clue_tf.training import candidates as module
 from clue_tf.training.candidates import candidates, has_whole_encoder
 from tests.helpers import FINE_TUNING, TINY, metrics_of, run_cli, write_csv
 from tests.test_many_classes import write_rows
+from tests.tiny_encoder import PIECES
 
 
 def names(source, **settings):
@@ -171,6 +174,10 @@ def test_a_named_encoder_loses_bits_and_then_layers_to_fit(toy_csv, encoder, tmp
         "columns4",
     )
     assert "encoder.1.widen.kernel" not in saved.weights
+    table, plum = Checkpoint.read(str(encoder)).table, PIECES.index("plum")
+    own = piece_vectors(saved.weights, np.array([1 + plum]))[0]
+    assert np.abs(own - table[plum]).max() < 0.2
+    assert "own-pieces" in saved.requires
     assert json.loads((tmp_path / "run" / "config.json").read_text())["encoder_layers"] == 1
     assert metrics_of(tmp_path / "run")["holdout_accuracy"] > 0.9
 

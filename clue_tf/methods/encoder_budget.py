@@ -16,6 +16,7 @@ _PATH_SHARE = 0.03  # the least that the linear path gets
 _WORDS_AND_MANIFEST = 8 * 5000 + 4096
 # CluE's alignment grows with its clusters, and adds little accuracy to an encoder.
 _FEW_CLUSTERS = 4
+_MOST_OWN_PIECES = 3000
 
 
 def encoder_shape(corpus: Corpus, config: Config) -> dict[str, Any]:
@@ -36,7 +37,8 @@ def _shapes(corpus: Corpus, config: Config) -> Iterator[dict[str, Any]]:
     depth, width = corpus.checkpoint.facts["depth"], corpus.checkpoint.width
     half = -(-depth // 2)
     ladder = [(depth, bits, 4) for bits in (8, 6, 5, 4)]
-    ladder += [(layers, 4, 8) for layers in range(depth, half - 1, -1)]
+    ladder += [(depth, 4, 8), (depth, 4, 16)]
+    ladder += [(layers, 4, 8) for layers in range(depth - 1, half - 1, -1)]
     ladder += [(layers, 4, 16) for layers in range(half, 0, -1)]
     yield {}
     for layers, bits, size in ladder:
@@ -44,6 +46,8 @@ def _shapes(corpus: Corpus, config: Config) -> Iterator[dict[str, Any]]:
             "encoder_layers": layers,
             "weight_bits": bits,
             "table_slice": max(each for each in range(1, size + 1) if width % each == 0),
+            # Long slices blur the pieces, which matters most for those that the texts use.
+            "own_pieces": min(len(corpus.frequent_pieces), _MOST_OWN_PIECES) * (size > 4),
             "num_clusters": min(config.num_clusters or 1, _FEW_CLUSTERS),
         }
 
@@ -64,6 +68,8 @@ def _bytes(corpus: Corpus, config: Config) -> int:
     table = checkpoint.table.nbytes
     if config.weight_bits:
         table = coded_bytes(checkpoint.table, config.table_slice or usual_slice(checkpoint.table))
+    if own := config.own_pieces:
+        table += matrix(own, width) + matrix(len(checkpoint.table), 1, own.bit_length())
     clusters = config.num_clusters or 0
     a_layer = matrix(
         (clusters + {"dot": 0, "general": 1, "concat": 2}[config.score]) * width, width

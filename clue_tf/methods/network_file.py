@@ -50,7 +50,7 @@ def _with_encoder(saved: SavedModel, config: Config) -> SavedModel:
     for name, array in saved.weights.items():
         if name.endswith("pointers"):
             encodings[name] = "bytes"
-        elif config.weight_bits and name.endswith(("kernel", "positions")):
+        elif config.weight_bits and name.endswith(("kernel", "positions", "table.own")):
             bits = max(config.weight_bits, 8 * (name in _SMALL_AND_SENSITIVE))
             encodings[name], weights[name] = f"columns{bits}", clipped(array, bits)
         elif config.weight_bits and name.endswith("scales"):

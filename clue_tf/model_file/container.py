@@ -23,6 +23,7 @@ UNDERSTOOD = {
     "character-ngrams",
     "tokenizer-2",
     "nearby-pairs",
+    "own-pieces",
 }
 
 _MAGIC = b"CLUE"

@@ -52,6 +52,7 @@ _REQUIRED = {
     "linear.idf": "character-ngrams",
     "classes.window": "nearby-pairs",
     "linear.window": "nearby-pairs",
+    "encoder.table.own": "own-pieces",
 }
 
 Weights = dict[str, NDArray[Any]]  # float32, or integers that point to clusters

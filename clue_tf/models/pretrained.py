@@ -17,6 +17,7 @@ from clue_tf.models.encoders import Encoder
 from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import PretrainedSpec
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.pretrained.table import own_rows
 from clue_tf.runtime.pretrained import word_vectors
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokens import Tokens
@@ -54,6 +55,10 @@ class PieceEmbedding(keras.layers.Layer):
             slices, columns = take(arrays["table.clusters"], pointers), arrays["table.columns"]
             vectors = ops.reshape(slices, (*ops.shape(rows), columns.shape[1]))
             vectors = vectors * take(arrays["table.scales"], rows) * columns[1] + columns[0]
+        if "table.own" in arrays:
+            owners = take(arrays["table.owners"], rows)
+            own = take(arrays["table.own"], ops.maximum(owners - 1, 0))
+            vectors = ops.where(ops.expand_dims(owners > 0, -1), own, vectors)
         return self.norm(vectors, take(arrays["positions"], places))
 
 
@@ -216,6 +221,8 @@ def _starting_arrays(config: Config, corpus: Corpus) -> Weights:
     checkpoint = corpus.checkpoint
     positions = checkpoint.weights["encoder.positions"][: checkpoint.length(corpus.max_length)]
     own = {"encoder.positions": positions, "encoder.tokenizer": checkpoint.tokenizer}
+    if config.own_pieces and config.weight_bits:
+        own |= own_rows(checkpoint.table, corpus.frequent_pieces[: config.own_pieces])
     return checkpoint.weights | checkpoint.stored_table(exact=not config.weight_bits) | own
 
 
@@ -224,4 +231,6 @@ def _gelu(values: Tensor) -> Tensor:
 
 
 def _dtype(name: str) -> str:
+    if name.endswith("owners"):
+        return "int32"
     return "uint8" if name.endswith(("pointers", "tokenizer")) else "float32"

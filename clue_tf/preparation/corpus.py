@@ -22,7 +22,7 @@ from clue_tf.tasks import Task
 from clue_tf.text.featurizers import WordFeaturizer
 from clue_tf.text.parsing import spacy_pipeline
 from clue_tf.text.pieces import PieceFeaturizer
-from clue_tf.text.sequences import Sequences
+from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
@@ -31,7 +31,7 @@ from clue_tf.text.vocabulary import Vocabulary, fit_vocabulary
 
 log = logging.getLogger(__name__)
 
-_ROWS_COUNTED = 2000
+_ROWS_COUNTED, _ROWS_FOR_PIECES = 2000, 20_000
 
 
 class Corpus:
@@ -121,6 +121,14 @@ class Corpus:
         """Of a training text, from a sample."""
         sample = self.train.tokens.take(slice(None, None, 1 + len(self.train) // _ROWS_COUNTED))
         return float(np.mean(self.pieces(sample).inputs["pieces"].lengths))
+
+    @cached_property
+    def frequent_pieces(self) -> Integers:
+        """The encoder's ids in a sample of the labelled texts, the commonest first."""
+        tokens = self.labelled.tokens
+        sample = tokens.take(slice(None, None, 1 + len(tokens) // _ROWS_FOR_PIECES))
+        counts = np.bincount(self.pieces(sample).inputs["pieces"].ids - 1)
+        return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
 
     def inputs(self, tokens: Tokens) -> dict[str, Sequences]:
         """What a network reads of these texts."""

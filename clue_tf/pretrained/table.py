@@ -12,7 +12,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from threadpoolctl import threadpool_limits
 
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.text.sequences import Floats
+from clue_tf.text.sequences import Floats, Integers
 
 _CLUSTERS, _LONGEST_IN_GRID = 256, 4
 _MOST_BYTES = 32 * 2**20
@@ -60,6 +60,13 @@ def coded_table(table: Floats, size: int | None = None) -> Weights:
         "encoder.table.scales": scales,
         "encoder.table.columns": np.array([mean, deviation], np.float32),
     }
+
+
+def own_rows(table: Floats, pieces: Integers) -> Weights:
+    """As in the poster's mixture, these pieces keep their rows. Owner 0 means none."""
+    owners = np.zeros(len(table), np.int32)
+    owners[pieces] = 1 + np.arange(len(pieces))
+    return {"encoder.table.own": table[pieces], "encoder.table.owners": owners}
 
 
 def _by_search(clusters: Floats) -> Callable[[Floats], np.ndarray]:

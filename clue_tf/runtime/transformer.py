@@ -22,7 +22,11 @@ def piece_vectors(weights: Weights, pieces: Integers) -> Floats:
     mean, deviation = weights["encoder.table.columns"]
     pointers, scales = (weights[f"encoder.table.{n}"][pieces - 1] for n in ("pointers", "scales"))
     slices = weights["encoder.table.clusters"].take(pointers, axis=0)
-    return slices.reshape(len(pieces), len(mean)) * scales * deviation + mean
+    vectors = slices.reshape(len(pieces), len(mean)) * scales * deviation + mean
+    if "encoder.table.own" in weights:
+        owners = weights["encoder.table.owners"][pieces - 1]
+        vectors[owners > 0] = weights["encoder.table.own"][owners[owners > 0] - 1]
+    return vectors
 
 
 class TransformerEncoder:

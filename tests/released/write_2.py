@@ -29,6 +29,7 @@ MODELS = {
     "tokenizer-2": ("toy.csv", {"model": "tfidf-linear", "label_map": {"sport": "كتب"}}),
     "character-path": ("toy.csv", SHORT),
     "nearby-pairs": ("toy.csv", {"model": "compact-pruned", "vectors": "none", "max_size": 1200}),
+    "own-pieces": ("toy.csv", _PRETRAINED | {"own_pieces": 9, "table_slice": 6, "weight_bits": 4}),
     "budget-network": ("toy.csv", SHORT | _SHARED_BUDGET),
 }
 RUNS = {"multi-label": ("tagged.csv", SHORT), "pretrained": ("toy.csv", _PRETRAINED)}
