@@ -17,7 +17,7 @@ option = $(if $(filter command line,$(origin $(2))),$(1) $(call quote,$(value $(
 
 TRAIN_OPTIONS = $(call option,--field,FIELD) $(call option,--model,MODEL) $(call option,--out,OUT)
 
-.PHONY: train tune reproduce install notebook test test-all test-light test-notebooks bench lint format
+.PHONY: train tune reproduce install notebook test test-all test-light test-notebooks bench lint lint-js format
 
 train: $(INSTALLED)
 	$(CLUE_TF) train $(call quote,$(value DATASET)) $(TRAIN_OPTIONS) $(ARGS)
@@ -50,6 +50,15 @@ test-light: $(INSTALLED)
 	"$$light/bin/pip" install --constraint constraints.txt numpy regex && \
 	"$$light/bin/pip" install --no-deps . && \
 	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pruned.clue && \
+	{ "$$light/bin/clue-tf" predict "$$light/run" 2>&1 | grep 'pip install typer'; } && \
+	"$$light/bin/pip" install --constraint constraints.txt typer && \
+	echo 'Simmer the onions' | "$$light/bin/clue-tf" predict "$$light/run" && \
+	"$$light/bin/clue-tf" explain "$$light/run" 'Simmer the onions' && \
+	"$$light/bin/clue-tf" info "$$light/run" >/dev/null && \
+	"$$light/bin/clue-tf" export "$$light/run" --format js --out "$$light/js" && \
+	"$$light/bin/clue-tf" export "$$light/run" --format c --out "$$light/c" && \
+	"$$light/bin/pip" install --constraint constraints.txt fastapi uvicorn && \
+	"$$light/bin/python" -I -c 'import sys, clue_tf.serve.server as s; s.create_app(*s.open_model(sys.argv[1]))' "$$light/run" && \
 	"$$light/bin/pip" install --constraint constraints.txt tokenizers && \
 	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pretrained.clue
 
@@ -66,6 +75,11 @@ lint: $(DEVELOPING)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-js:
+	tsc --noEmit --allowJs --checkJs --strict --noUnusedLocals --noUnusedParameters \
+	  --target es2021 --module es2020 --moduleResolution node \
+	  clue_tf/export/runtimes/js/*.m?s clue_tf/serve/assets/page.js
 
 format: $(DEVELOPING)
 	$(BIN)/ruff check --fix-only .
