@@ -57,10 +57,10 @@ test-light: $(INSTALLED)
 	"$$light/bin/clue-tf" info "$$light/run" >/dev/null && \
 	"$$light/bin/clue-tf" export "$$light/run" --format js --out "$$light/js" && \
 	"$$light/bin/clue-tf" export "$$light/run" --format c --out "$$light/c" && \
-	"$$light/bin/pip" install --constraint constraints.txt fastapi uvicorn && \
-	"$$light/bin/python" -I -c 'import sys, clue_tf.serve.server as s; s.create_app(*s.open_model(sys.argv[1]))' "$$light/run" && \
 	"$$light/bin/pip" install --constraint constraints.txt tokenizers && \
-	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pretrained.clue
+	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pretrained.clue && \
+	"$$light/bin/pip" install --constraint constraints.txt fastapi uvicorn && \
+	"$$light/bin/python" -I -c 'import sys, clue_tf.serve.server as s; s.create_app(*s.open_model(sys.argv[1]))' "$$light/run"
 
 # On copies, so that their run folders vanish.
 test-notebooks: $(JUPYTER)
