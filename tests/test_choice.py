@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -18,18 +19,18 @@ from clue_tf.model_file.encodings import ENCODINGS, ascending_bytes
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.pretrained.checkpoint import Checkpoint
+from clue_tf.runs.inputs import earlier_choices, inputs_of
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.runtime.transformer import piece_vectors
 from clue_tf.training import candidates as module
-from clue_tf.training.candidates import candidates, has_whole_encoder
+from clue_tf.training.candidates import candidates, is_whole_encoder
 from tests.helpers import FINE_TUNING, TINY, metrics_of, run_cli, write_csv
 from tests.test_many_classes import write_rows
 from tests.tiny_encoder import PIECES
 
 
 def names(source, **settings):
-    corpus = Corpus.read(source, None, settings)
-    configs = (corpus.with_settings(settings | own).config for own in candidates(corpus))
+    configs = (each.config for each in candidates(Corpus.read(source, None, settings)))
     return [
         f"{config.model} {'pretrained' if config.is_pretrained else config.encoder}"
         for config in configs
@@ -61,7 +62,27 @@ def test_the_candidates_follow_the_budget_and_what_is_named(toy_csv, settings, e
 def test_the_whole_encoder_needs_no_teacher(toy_csv):
     for size, expected in (("1MiB", False), ("4MiB", True)):
         corpus = Corpus.read(toy_csv, None, {"max_size": size})
-        assert has_whole_encoder(corpus, candidates(corpus)) == expected
+        assert is_whole_encoder(candidates(corpus)[-1]) == expected
+
+
+@pytest.mark.usefixtures("hub")
+@pytest.mark.parametrize("named", [{}, {"model": "clue-cae"}], ids=str)
+def test_a_resumed_run_has_the_candidates_that_it_had(toy_csv, tmp_path, named):
+    settings, file = {"max_size": "4MiB"} | named, tmp_path / "inputs.json"
+    inputs = inputs_of([], Corpus.read(toy_csv, None, settings).config.model_dump())
+    file.write_text(json.dumps(inputs))
+    assert names(toy_csv, **earlier_choices(file) | settings) == names(toy_csv, **settings)
+
+    del inputs["settings"]["cluster_table"]  # as the first release wrote it
+    file.write_text(json.dumps(inputs))
+    [only] = candidates(Corpus.read(toy_csv, None, earlier_choices(file) | settings))
+    assert not only.config.linear_path
+
+
+@pytest.mark.usefixtures("hub")
+def test_too_small_a_budget_is_refused_before_a_teacher_is_trained(toy_csv, tmp_path):
+    err = run_cli("train", toy_csv, "--max-size=100", "--out", tmp_path / "run").err
+    assert ("does not fit" in err, "teach" in err) == (True, False)
 
 
 @pytest.fixture(scope="module")
@@ -206,3 +227,25 @@ def test_the_minimiser_solves_least_squares():
 
     found = minimised(objective, np.zeros((8, 3)), 100)
     np.testing.assert_allclose(found, np.linalg.lstsq(features, targets)[0], atol=0.01)
+
+
+@pytest.mark.slow
+def test_a_chosen_network_resumes_without_the_trials(tmp_path, toy_csv, monkeypatch, caplog):
+    import keras
+
+    def prefer_networks(trial, corpus):
+        return (0, -corpus.config.kind.uses_tensorflow), {}
+
+    monkeypatch.setattr(module, "_NARROWEST", 16)
+    monkeypatch.setattr("clue_tf.training.choice._scored", prefer_networks)
+    options = {"max_size": "20KiB", "vectors": "none", "out": tmp_path, "baseline": False}
+    interrupt = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: signal.raise_signal(signal.SIGINT)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        clue_tf.train(toy_csv, callbacks=[interrupt], **options)
+    caplog.set_level("INFO", "clue_tf")
+    caplog.clear()
+    clue_tf.train(toy_csv, resume=True, **options)
+    assert ("Resuming after" in caplog.text, "Trying" in caplog.text) == (True, False)
+    assert metrics_of(tmp_path)["model_bytes"] <= 20 * 1024

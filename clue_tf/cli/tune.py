@@ -98,6 +98,7 @@ def tune(
     corpus = corpus if "encoder" in space else with_encoder(corpus, space)
     corpus.config.warn_of_unused([*settings, *space])
     corpus = with_teacher(corpus, is_wanted=False)
+    corpus.warn_of_unused_rows()
     start_tensorflow()
     from clue_tf.tuning.search import search
 

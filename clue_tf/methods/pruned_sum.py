@@ -33,7 +33,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
 def trial(corpus: Corpus, config: Config) -> Trial:
     """There is no search, so the trial is the whole fit."""
     config = config.changed(max_size=config.max_size or _WITHOUT_A_BUDGET)
-    budget = _budget(corpus, config)
+    budget = sparse_budget(corpus, config)
     config = config.changed(vectors=corpus.vectors(config).source, weight_bits=budget.weight_bits)
     log.info("Fitting %s in at most %s bytes", config.model, f"{config.max_size:,}")
     weights, names = SparseWeights(corpus, config, corpus.max_length), label_names(corpus, config)
@@ -52,7 +52,7 @@ def trial(corpus: Corpus, config: Config) -> Trial:
     return Trial(model, finish, is_whole=True)
 
 
-def _budget(corpus: Corpus, config: Config) -> SparseBudget:
+def sparse_budget(corpus: Corpus, config: Config) -> SparseBudget:
     """What is left of `max_size` after the labels and the manifest. Raises if it is too little."""
     assert config.max_size
     classes, one = len(corpus.labels), np.zeros(1, int)

@@ -85,7 +85,8 @@ class Corpus:
         return cls(Split.read(source, test, config), settings)
 
     def warn_of_unused_rows(self) -> None:
-        if (count := len(self.split.train.unlabelled)) and not len(self.unlabelled):
+        count = len(self.split.train.unlabelled)
+        if count and not (len(self.unlabelled) or self.teaching):
             log.warning("Left out %s rows that have no label.", f"{count:,}")
 
     @property

@@ -55,5 +55,8 @@ def earlier_choices(file: Path) -> dict[str, Any]:
     then = read_json(file, settings=dict)["settings"]
     kept = {key: then.get(key, value) for key, value in _FIRST_RELEASE.items()}
     kind = KINDS.get(then.get("model"))
+    if then.get("max_size"):
+        # The budget's candidates are tried again. The first release had one, which this keeps.
+        return kept if "cluster_table" in then else kept | {"cluster_table": False}
     chose_encoder = kind and kind.pretrained and "encoder" in then
     return kept | {"encoder": then["encoder"]} if chose_encoder else kept

@@ -5,9 +5,11 @@ from bisect import bisect_right
 from contextlib import suppress
 from typing import Any
 
-from clue_tf.errors import ClueError
+from clue_tf.errors import BudgetError, ClueError
 from clue_tf.linear.sparse import MANY_CLASSES
 from clue_tf.methods.encoder_budget import encoder_shape
+from clue_tf.methods.ngram_file import byte_budget
+from clue_tf.methods.pruned_sum import sparse_budget
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import suited_encoder
 from clue_tf.settings import COMMON, RunSettings
@@ -16,17 +18,48 @@ Settings = dict[str, Any]
 
 # Any other setting shapes one kind of model, so whoever gives it has that model in mind.
 _OF_EVERY_MODEL = COMMON - {"weight_bits"} | {
-    *("max_size", "encoder", "vectors", "time_limit", "final_pass", "use_unlabelled")
+    *("max_size", "encoder", "vectors", "time_limit", "final_pass", "use_unlabelled"),
+    "character_ngrams",
 }
 _DEFAULT_MODEL = RunSettings().model
 # With fewer classes, a whole vector takes no more bits than a few weights and their places.
 _FEWEST_CLASSES_TO_PRUNE = 20
 _NARROWEST, _LAYERS_SHARE, _FEW_CLUSTERS = 64, 0.3, 4
 _SMALLEST_ENCODER = 2**21
+_BUDGETS = {"ngrams": byte_budget, "pruned": sparse_budget}
 
 
-def candidates(corpus: Corpus) -> list[Settings]:
-    """What each changes in the user's settings, the quickest to train first."""
+def candidates(corpus: Corpus) -> list[Corpus]:
+    """The corpus with the settings of each, the quickest to train first."""
+    changes = _changes(corpus)
+    return [corpus.with_settings(corpus.settings | own) if own else corpus for own in changes]
+
+
+def check_one_fits(each: list[Corpus]) -> None:
+    """Refuse a budget that is too small for the sums, if there are only those."""
+    refusals = []
+    for corpus in each:
+        if not (
+            corpus.config.max_size and (budget := _BUDGETS.get(corpus.config.kind.family.name))
+        ):
+            return
+        try:
+            budget(corpus, corpus.config)
+            return
+        except BudgetError as error:
+            refusals.append(error)
+    raise min(refusals, key=lambda error: error.smallest)
+
+
+def is_whole_encoder(corpus: Corpus) -> bool:
+    """Whether it is the default model but for rounding, which that cannot teach."""
+    if not (corpus.config.is_pretrained and corpus.config.max_size):
+        return False
+    depth = corpus.checkpoint.facts["depth"]
+    return encoder_shape(corpus, corpus.config).get("encoder_layers", depth) == depth
+
+
+def _changes(corpus: Corpus) -> list[Settings]:
     config, given = corpus.config, dict(corpus.settings)
     if given.get("encoder") == "auto":
         del given["encoder"]
@@ -40,15 +73,6 @@ def candidates(corpus: Corpus) -> list[Settings]:
     if is_open and config.kind.pretrained:
         return _networks(corpus, config.model, given) or [{}]
     return [{}]
-
-
-def has_whole_encoder(corpus: Corpus, found: list[Settings]) -> bool:
-    """Whether a candidate is the default model but for rounding, which that cannot teach."""
-    last = corpus.with_settings(corpus.settings | found[-1])
-    if not (last.config.is_pretrained and last.config.max_size):
-        return False
-    depth = last.checkpoint.facts["depth"]
-    return encoder_shape(last, last.config).get("encoder_layers", depth) == depth
 
 
 def _sums(corpus: Corpus, is_open: bool) -> list[Settings]:

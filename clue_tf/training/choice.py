@@ -12,7 +12,7 @@ from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, raw_scores
 from clue_tf.startup import start_tensorflow
 from clue_tf.training import trainer
-from clue_tf.training.candidates import candidates, has_whole_encoder
+from clue_tf.training.candidates import candidates, check_one_fits, is_whole_encoder
 from clue_tf.training.teachers import with_teacher
 
 log = logging.getLogger(__name__)
@@ -22,18 +22,23 @@ _GAIN_OF_FINISHING = 0.05  # a full fit lowers a short trial's loss by at least 
 
 def train_best(corpus: Corpus, recorder: Recorder) -> tuple[bytes, trainer.Metrics]:
     """Return the model file and its metrics."""
-    found = candidates(corpus)
-    corpus = with_teacher(corpus, is_wanted=not has_whole_encoder(corpus, found))
+    each = candidates(corpus)
+    check_one_fits(each)  # before the minutes that a teacher takes
+    corpus = with_teacher(corpus, is_wanted=not is_whole_encoder(each[-1]))
     if corpus.teaching:
-        found = candidates(corpus)
-    each = [corpus.with_settings(corpus.settings | own) if own else corpus for own in found]
+        each = candidates(corpus)
     # A checkpoint is of the model that won then, whatever the trials would say now.
     each = [one for one in each if recorder.can_go_on_with(one.config)] or each
-    if len(each) == 1:
-        return trainer.train(each[0], each[0].config, recorder)
-    chosen, trial, scores = _best_trial(each)
-    log.info("Chose %s", scores[0]["model"])
-    return trainer.train(chosen, chosen.config, recorder, trial.finish, {"candidates": scores})
+    chosen, finish, facts = each[0], None, {}
+    if len(each) > 1:
+        chosen, trial, scores = _best_trial(each)
+        finish, facts = trial.finish, {"candidates": scores}
+        log.info("Chose %s", scores[0]["model"])
+    chosen.warn_of_unused_rows()
+    if recorder.callbacks and not chosen.config.kind.uses_tensorflow:
+        model = chosen.config.model
+        log.warning("The callbacks are not called, since Keras does not fit this %s.", model)
+    return trainer.train(chosen, chosen.config, recorder, finish, facts)
 
 
 def _best_trial(corpora: list[Corpus]) -> tuple[Corpus, Trial, list[dict[str, Any]]]:

@@ -68,8 +68,6 @@ def train(
     corpus = with_encoder(Corpus.read(source, test, earlier | settings))
     split, config = corpus.split, corpus.config
     config.warn_of_unused(settings)
-    if callbacks and not config.kind.uses_tensorflow:
-        log.warning("The callbacks are not called, since Keras does not fit this %s.", config.model)
     log.info(
         f"Data: {len(split.train):,} training, {len(split.holdout):,} holdout and "
         f"{len(split.test or ()):,} test rows; {len(corpus.labels):,} classes; "

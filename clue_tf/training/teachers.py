@@ -61,7 +61,6 @@ def with_teacher(corpus: Corpus, *, is_wanted: bool = True) -> Corpus:
         return corpus.with_teaching(replace(teaching, may_know_holdout=not safe))
     if is_wanted and (default := _default_to_teach(corpus)):
         return corpus.with_teaching(_taught_by_default(corpus, default))
-    corpus.warn_of_unused_rows()
     return corpus
 
 
