@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from clue_tf.errors import ClueError
     from clue_tf.estimator import ClueClassifier
+    from clue_tf.review.auditing import audit
+    from clue_tf.review.calibration import calibrate
+    from clue_tf.review.comparing import compare
+    from clue_tf.review.suggesting import suggest
     from clue_tf.runtime.classifier import load
     from clue_tf.training.data import prepare
     from clue_tf.training.networks import build_model, from_keras, save
@@ -17,11 +21,15 @@ if TYPE_CHECKING:
 __all__ = [
     "ClueClassifier",
     "ClueError",
+    "audit",
     "build_model",
+    "calibrate",
+    "compare",
     "from_keras",
     "load",
     "prepare",
     "save",
+    "suggest",
     "train",
 ]
 
@@ -30,6 +38,10 @@ _HOMES = {
     "ClueClassifier": "estimator",
     "ClueError": "errors",
     **dict.fromkeys(("build_model", "from_keras", "save"), "training.networks"),
+    "audit": "review.auditing",
+    "calibrate": "review.calibration",
+    "compare": "review.comparing",
+    "suggest": "review.suggesting",
     "load": "runtime.classifier",
     "prepare": "training.data",
     "train": "training.run",

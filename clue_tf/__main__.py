@@ -4,6 +4,7 @@ import sys
 
 from clue_tf.terminal import version_line
 
+_LIGHT_VERBS = ("predict", "explain", "info", "serve", "export")
 # What to install for a module that prediction or serving may miss.
 _PACKAGES = {
     **dict.fromkeys(("typer", "rich"), "typer"),
@@ -23,7 +24,7 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if (module := (error.name or "").partition(".")[0]) in ("", "clue_tf"):
             raise
-        is_light = sys.argv[1:2] not in (["train"], ["tune"], ["evaluate"], ["report"])
+        is_light = sys.argv[1:2] in ([], ["--help"], *([verb] for verb in _LIGHT_VERBS))
         advice = "Install clue_tf again with its dependencies, that is, without --no-deps."
         if is_light and module in _PACKAGES:
             advice = f"Install it with: pip install {_PACKAGES[module]}"

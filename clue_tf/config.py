@@ -14,7 +14,7 @@ from clue_tf.recipes import PAPER_LENGTHS
 
 log = logging.getLogger(__name__)
 
-_TAKE_ANY_WORD = ("vectors", "label_column", "encoder", "teacher")  # even "auto" and "none"
+_TAKE_ANY_WORD = ("vectors", "_column", "encoder", "teacher")  # even "auto" and "none"
 
 
 # Pydantic lists the fields of the last base first.
@@ -123,7 +123,7 @@ class Config(
                 settings[key] = os.fspath(value)
             elif key == "text_columns" and isinstance(value, str | int):
                 settings[key] = (value,)
-            elif value in ("auto", "none") and key not in _TAKE_ANY_WORD:
+            elif value in ("auto", "none") and not key.endswith(_TAKE_ANY_WORD):
                 settings[key] = None
         try:
             return self.model_validate(self.model_dump() | settings)

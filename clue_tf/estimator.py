@@ -74,6 +74,8 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         config = Config.from_recipe(**settings)
         if config.label_map:
             raise ClueError("label_map is for `train`. Rename the labels in y instead.")
+        if config.group_column or config.date_column:
+            raise ClueError("Groups and dates are for `train`, which takes a DataFrame too.")
         form = form_of(y, config.multi_label)
         texts, columns = _texts_and_columns(X, request_of(config))
         classes, rows = _rows(

@@ -52,6 +52,9 @@ class SourceSettings(Group):
     field: Literal["title", "body", "both"] = "both"
     text_columns: tuple[Column, ...] = ()
     label_column: Column | None = None
+    id_column: Column | None = None
+    group_column: Column | None = None
+    date_column: Column | None = None
     multi_label: bool | None = None
     label_separator: Annotated[str, Field(min_length=1)] | None = None
     empty_is_unlabelled: bool = False

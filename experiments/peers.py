@@ -19,8 +19,7 @@ from sklearn.svm import LinearSVC
 from clue_tf.datasets.corpus import Rows
 from clue_tf.preparation.encoder_choice import ENGLISH
 from clue_tf.pretrained.checkpoint import Checkpoint
-from clue_tf.runtime.packing import Packed
-from clue_tf.runtime.transformer import TransformerEncoder
+from clue_tf.pretrained.frozen import unit_means
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
@@ -132,21 +131,11 @@ def quantized_fasttext(train: Rows, budgets: list[int]) -> Iterator[tuple[int, C
 def frozen_encoder(train: Rows) -> Candidate:
     """A logistic regression over the unit mean of MiniLM's states, all in float32."""
     checkpoint = Checkpoint.read(ENGLISH)
-    weights = checkpoint.weights | checkpoint.stored_table(exact=True)
-    encoder, pieces = (
-        TransformerEncoder(checkpoint.facts, weights),
-        PieceFeaturizer(checkpoint.tokenizer, 256),
-    )
+    pieces = PieceFeaturizer(checkpoint.tokenizer, 256)
 
     def vectors(texts: list[str]):
-        ids = pieces(Tokens.of([[]] * len(texts), texts)).inputs["pieces"]
-
-        def summed(rows):
-            packed = Packed(ids.padded(rows))
-            return packed.pool(encoder(packed, None), np.add)
-
-        return normalize(ids.in_batches(summed, 1024))
+        return unit_means(checkpoint, pieces(Tokens.of([[]] * len(texts), texts)).inputs["pieces"])
 
     regression = LogisticRegression(C=20, max_iter=300).fit(vectors(train.texts), train.labels)
-    size = sum(array.nbytes for array in weights.values())
+    size = sum(array.nbytes for array in (checkpoint.table, *checkpoint.weights.values()))
     return Candidate(size, lambda texts: regression.predict(vectors(texts)))

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from clue_tf.cli.audit import audit
+from clue_tf.cli.calibrate import calibrate
 from clue_tf.cli.datasets import datasets
 from clue_tf.cli.evaluate import evaluate
 from clue_tf.cli.explain import explain
@@ -15,6 +17,7 @@ from clue_tf.cli.info import info
 from clue_tf.cli.predict import predict
 from clue_tf.cli.report import report
 from clue_tf.cli.serve import serve
+from clue_tf.cli.suggest import suggest
 from clue_tf.cli.train import train
 from clue_tf.cli.tune import tune
 from clue_tf.errors import ClueError
@@ -27,7 +30,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for verb in (train, tune, evaluate, predict, explain, report, serve, export, info, datasets):
+for verb in (
+    *(train, tune, evaluate, predict, explain, report),
+    *(audit, suggest, calibrate, serve, export, info, datasets),
+):
     app.command()(verb)
 
 

@@ -1,6 +1,6 @@
 """The arguments that several verbs share."""
 
-from dataclasses import replace
+import logging
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +10,8 @@ from typer import Argument, Option
 from clue_tf.confidence import Confidence
 from clue_tf.datasets.corpus import Columns, Request
 from clue_tf.errors import ClueError
+
+log = logging.getLogger(__name__)
 
 
 class FieldChoice(StrEnum):
@@ -29,6 +31,9 @@ TextColumns = Annotated[
     Option("--text-column", metavar="NAME", help="A column of text. Repeat it to join several."),
 ]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels.")]
+IdColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The column of ids, which the output keeps.")
+]
 LabelSeparator = Annotated[
     str | None, Option(metavar="S", help="Split each cell of labels at this, such as '|'.")
 ]
@@ -65,19 +70,30 @@ def chosen_threshold(
         return threshold
     if threshold is not None:
         raise ClueError("--min-precision sets the threshold. Give only one of the two.")
-    return confidence.threshold_for(min_precision)
+    if not (threshold := confidence.threshold_for(min_precision)):
+        log.warning(
+            "The whole holdout was that precise, so --min-precision %s rejects nothing.",
+            min_precision,
+        )
+    return threshold
+
+
+def reading(flags: dict[str, Any]) -> dict[str, Any]:
+    """The settings that a verb's flags for reading rows stand for, of those that were given."""
+    same = ("field", "text_columns", "label_column", "id_column", "label_separator", "label_map")
+    names = (*same, "empty_is_unlabelled", "encoding")
+    given = {name: flags[name] for name in names if flags.get(name)}
+    return given | {"header": False} if flags["no_header"] else given
 
 
 def request_like_training(
     trained_on: Columns,
     field: FieldChoice | None,
     text_columns: list[str] | None,
-    label_column: str | None,
     encoding: str | None,
     no_header: bool,
-    **labelling: Any,
 ) -> Request:
     """Read the columns that the model was trained on, unless the flags name others."""
-    columns = Columns(str(field or trained_on.field), tuple(text_columns or ()), label_column)
-    request = Request(replace(columns, **labelling), encoding or "utf-8", header=not no_header)
+    columns = Columns(str(field or trained_on.field), tuple(text_columns or ()))
+    request = Request(columns, encoding or "utf-8", header=not no_header)
     return request.like(trained_on)

@@ -58,9 +58,7 @@ def predict(
     threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
     if file == STANDARD_INPUT and sys.stdin.isatty():
         log.info("Type a text on each line; Ctrl-D ends.")
-    request = options.request_like_training(
-        saved.columns, field, text_columns, None, encoding, no_header
-    )
+    request = options.request_like_training(saved.columns, field, text_columns, encoding, no_header)
     id_columns = [*dict.fromkeys(id_columns or ())]
     rows = read_texts(file, request, id_columns)
     # Several keep their names, with a prefix so that none can be taken for a column of the answer.

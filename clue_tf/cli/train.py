@@ -19,11 +19,22 @@ def train(
         Path | None, Option(metavar="DIR", help="The run folder. By default a new one in runs/.")
     ] = None,
     test: training_options.Test = None,
+    validation: Annotated[
+        str | None, Option(metavar="SOURCE", help="Rows to use as the holdout.")
+    ] = None,
     model: training_options.Model = None,
     recipe: training_options.Recipe = None,
     field: options.Field = None,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
+    id_column: options.IdColumn = None,
+    group_column: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Keep rows that are alike here on one side of the holdout."),
+    ] = None,
+    date_column: Annotated[
+        str | None, Option(metavar="NAME", help="Hold out the newest rows by this column.")
+    ] = None,
     multi_label: training_options.MultiLabel = False,
     label_separator: options.LabelSeparator = None,
     empty_is_unlabelled: options.EmptyIsUnlabelled = False,
@@ -59,6 +70,9 @@ def train(
         field=field and field.value,
         text_columns=text_columns or None,
         label_column=label_column,
+        id_column=id_column,
+        group_column=group_column,
+        date_column=date_column,
         multi_label=multi_label or None,
         label_separator=label_separator,
         empty_is_unlabelled=empty_is_unlabelled or None,
@@ -75,7 +89,15 @@ def train(
         baseline=False if no_baseline else None,
     )
     try:
-        path = run.train(source, out=out, test=test, overwrite=overwrite, resume=resume, **settings)
+        path = run.train(
+            source,
+            out=out,
+            test=test,
+            validation=validation,
+            overwrite=overwrite,
+            resume=resume,
+            **settings,
+        )
     except Interrupted as stop:
         given = [word for word in context.obj if word not in ("--overwrite", "--resume")]
         again = [program(), *given, *([] if out else ["--out", str(stop.folder)]), "--resume"]

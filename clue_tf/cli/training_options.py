@@ -55,7 +55,7 @@ def settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise ClueError(f"--set takes KEY=VALUE, such as num_layers=2, not {assignment!r}.")
-        if key in ("source", "out", "test", "overwrite", "resume", "callbacks"):
+        if key in ("source", "out", "test", "validation", "overwrite", "resume", "callbacks"):
             raise ClueError(f"{key!r} is not a setting. See clue-tf train --help.")
         given[key] = value
     return given

@@ -57,17 +57,19 @@ class ColumnFinder:
             raise self._error(f"has {'several columns' if matches else 'no column'} named {name!r}")
         return matches[0]
 
-    def labels(self, request: Request) -> list[int]:
+    def labels(self, request: Request, taken: Sequence[int] = ()) -> list[int]:
         """The column of labels, several of one name as Jira writes, or a 0/1 one for each class."""
         if request.columns.label:
             return self._all_named(request.columns.label)
         if request.trained_on and request.trained_on.label and self._has(request.trained_on.label):
             return self._all_named(request.trained_on.label)
         texts = [self.named(name) for name in request.columns.text] or self._among(_BODIES)
-        others = self._others(texts)
+        others = self._others([*texts, *taken])
         # Prodigy lists the options that were chosen under `accept`.
         for names in (*_LABELS, ("accept",) * self._has("answer")):
-            if candidates := [index for index in self._among(names) if index not in texts]:
+            if candidates := [
+                index for index in self._among(names) if index not in (*texts, *taken)
+            ]:
                 break
         else:
             if flags := self._flags(others, has_text=bool(texts)):

@@ -1,7 +1,7 @@
 """What every reader is asked for, and what it returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Self
 
@@ -33,6 +33,8 @@ class Request:
     # The columns a model was trained on, which serve where the source has them.
     trained_on: Columns | None = None
     header: bool = True
+    # The column of each row's "id", "group" or "date". An id without a name is the row's number.
+    extras: dict[str, str] = field(default_factory=dict)
 
     def like(self, trained_on: Columns) -> Self:
         """For rows to score a model on, whose labels are read as its own were."""
@@ -70,6 +72,7 @@ class Rows:
     layout: str = "a data set"  # the format and the columns, in words
     skipped: int = 0  # rows that held neither a text nor a label, or the header again
     note: str = ""  # for the user, on how the rows were read
+    extras: dict[str, list[str]] = field(default_factory=dict)  # those of the `Request`
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -80,14 +83,17 @@ class Rows:
             usual = [fmean(self.weights or [1])]
             weights = (self.weights or usual * len(self)) + (other.weights or usual * len(other))
         texts, labels = self.texts + other.texts, self.labels + other.labels
-        return replace(self, texts=texts, labels=labels, weights=weights)
+        shared = self.extras.keys() & other.extras
+        extras = {role: self.extras[role] + other.extras[role] for role in shared}
+        return replace(self, texts=texts, labels=labels, weights=weights, extras=extras)
 
-    def take(self, indices: Integers) -> Self:
+    def take(self, indices: Integers | list[int]) -> Self:
         return replace(
             self,
             texts=[self.texts[index] for index in indices],
             labels=[self.labels[index] for index in indices],
             weights=self.weights and [self.weights[index] for index in indices],
+            extras={role: [each[index] for index in indices] for role, each in self.extras.items()},
         )
 
     def distinct_labels(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 
 from clue_tf.datasets.corpus import Request, Rows
 from clue_tf.errors import listing
@@ -40,6 +40,7 @@ def joined(parts: list[Rows], request: Request) -> Rows:
         unlabelled=[*chain(*(part.unlabelled for part in parts))],
         task=task,
         note="\n".join(notes),
+        extras={role: [*chain(*(part.extras[role] for part in parts))] for role in first.extras},
     )
     return (
         renamed(rows, asked.label_map, is_test=bool(request.trained_on))
@@ -54,10 +55,12 @@ def renamed(rows: Rows, names: dict[str, str], *, is_test: bool = False) -> Rows
         log.warning("No row has these labels of the label map: %s.", listing(sorted(absent)))
     labels = {label: rows.task.renamed(label, names) for label in set(rows.labels)}
     pairs = [(text, labels[label]) for text, label in zip(rows.texts, rows.labels, strict=True)]
+    is_kept = [label is not None for _, label in pairs]
     return replace(
         rows,
         texts=[text for text, label in pairs if label is not None],
         labels=[label for _, label in pairs if label is not None],
+        extras={role: [*compress(each, is_kept)] for role, each in rows.extras.items()},
         classes=[names.get(name, name) for name in rows.classes],
         unlabelled=[*rows.unlabelled, *(text for text, label in pairs if text and label is None)],
     )

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +20,22 @@ log = logging.getLogger(__name__)
 def read_table(source: Path | Any, request: Request) -> Rows:
     """`source` is a file or a DataFrame."""
     table = Table(source, request)
-    table.choose_text(places := table.finder.labels(request))
+    named = {role: table.finder.named(name) for role, name in request.extras.items() if name}
+    places = table.finder.labels(request, [*named.values()])
+    table.choose_text(places if request.columns.text else [*places, *named.values()])
+    extras: dict[str, list[str]] = {role: [] for role in request.extras}
     names, verdict = [table.header[index] for index in places], table.finder.verdict(places)
     flags = Flags(table.name, names) if len({*names}) > 1 else None
     texts, cells, rejected, skipped = list[str](), list[Any](), list[str](), 0
-    for row in table.rows():
+    for number, row in enumerate(table.rows(), 1):
         if not table.sheet.is_typed and (row == table.header or not any(row)):
             skipped += 1  # joined files repeat the header
         elif verdict is not None and row[verdict].strip() in ("reject", "ignore"):
             rejected.append(table.text_of(row))
         else:
             texts.append(table.text_of(row))
+            for role, values in extras.items():
+                values.append(row[named[role]].strip() if role in named else str(number))
             own = [row[index] and sys.intern(row[index].strip()) for index in places]
             cells.append(flags.read(own) if flags else _as_one(own))
     if rejected:
@@ -45,6 +51,7 @@ def read_table(source: Path | Any, request: Request) -> Rows:
     unlabelled = [
         text for text, label in zip(texts, labels, strict=True) if label is None
     ] + rejected
+    is_labelled = [label is not None for label in labels]
     return Rows(
         [text for text, label in zip(texts, labels, strict=True) if label is not None],
         [label for label in labels if label is not None],
@@ -55,6 +62,7 @@ def read_table(source: Path | Any, request: Request) -> Rows:
         layout=f"{table.layout} and the labels in {listing(dict.fromkeys(names))}",
         skipped=skipped + unlabelled.count(""),
         note=note,
+        extras={role: [*compress(each, is_labelled)] for role, each in extras.items()},
     )
 
 

@@ -103,14 +103,19 @@ def read_own_test_split(source: Source, request: Request) -> Rows | None:
     splits = {
         part: _read_split(part, "test", request) for part in paths_of(source) if not _file(part)
     }
-    found = [reported(f"{name}'s test split", rows) for name, rows in splits.items() if rows]
+    found = [
+        _with_extras(reported(f"{name}'s test split", rows), name, request, is_alone=True)
+        for name, rows in splits.items()
+        if rows
+    ]
     return joined(found, request) if found else None
 
 
 def _read_labelled(source: Source, split: str, request: Request) -> Rows:
-    parts = [
-        reported(name_of(part), _read_required(part, split, request)) for part in parts_of(source)
-    ]
+    parts, each = [], parts_of(source)
+    for part in each:
+        rows = reported(name := name_of(part), _read_required(part, split, request))
+        parts.append(_with_extras(rows, name, request, is_alone=len(each) == 1))
     rows = joined(parts, request)
     if not (any(rows.labels) or (rows and request.trained_on)):
         raise ClueError(f"{name_of(source)} has no rows with a label.")
@@ -118,6 +123,18 @@ def _read_labelled(source: Source, split: str, request: Request) -> Rows:
         advice = " Name another column with --text-column." * bool(rows.columns.text)
         raise ClueError(f"{name_of(source)} has no text: it is empty in every row.{advice}")
     return rows
+
+
+def _with_extras(rows: Rows, name: str, request: Request, *, is_alone: bool) -> Rows:
+    """Only a table has named columns. Of several sources, a row's number also names its own."""
+    extras = dict(rows.extras)
+    for role, column in request.extras.items():
+        if column and role not in extras:
+            raise ClueError(f"{name} is no table with a header, so it has no column {column!r}.")
+        if not column:
+            numbers = extras.get(role, range(1, len(rows) + 1))
+            extras[role] = [f"{number}" if is_alone else f"{name}:{number}" for number in numbers]
+    return replace(rows, extras=extras)
 
 
 def _read_required(source: Any, split: str, request: Request) -> Rows:

@@ -1,7 +1,6 @@
 """The frozen encoder: its states, which training reuses, and a linear classifier of their mean."""
 
 import logging
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,11 +10,10 @@ import numpy as np
 import tensorflow as tf
 from rich.console import Console
 from rich.progress import track
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
 from clue_tf.layers import kernels
 from clue_tf.layers.tensors import Tensor
+from clue_tf.linear.probe import fit_probe
 from clue_tf.models.pretrained import PretrainedCluE, unit_mean
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
@@ -102,13 +100,3 @@ class FrozenEncoder:
         most = self.network.spec.shapes["encoder.positions"][0]
         ids = np.pad(ids, [(0, 0), (0, min(padded_width(ids.shape[1]), most) - ids.shape[1])])
         return np.resize(ids, (padded_width(len(ids)), ids.shape[1]))
-
-
-def fit_probe(means: Floats, examples: Examples) -> tuple[Floats, Floats]:
-    """The kernel and the bias of a logistic regression."""
-    # With several threads the sums, and so the model, would differ from run to run.
-    with (
-        threadpool_limits(1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        return examples.rows.task.fit_logistic(means, examples.targets, examples.weights)

@@ -78,11 +78,13 @@ class Corpus:
             spacy_pipeline(config.parser)  # so that a wrong name is refused at once
 
     @classmethod
-    def read(cls, source: Any, test: Any, settings: dict[str, Any]) -> Self:
+    def read(cls, source: Any, test: Any, settings: dict[str, Any], validation: Any = None) -> Self:
+        if validation is not None:  # which the user means to keep apart
+            settings = {"final_pass": False} | settings
         if test is not None:
             settings = {"split": "official"} | settings
         config = Config.from_recipe(short_name(name_of(source)), **settings)
-        return cls(Split.read(source, test, config), settings)
+        return cls(Split.read(source, test, config, validation), settings)
 
     def warn_of_unused_rows(self) -> None:
         count = len(self.split.train.unlabelled)
@@ -211,7 +213,7 @@ class Corpus:
         own = self.labelled.rows
         labels = self.task.quantile(soft.probabilities, 0.5, self.labels)
         weights = own.weights and [fmean(own.weights)] * len(labels)
-        rows = replace(own, texts=soft.texts, labels=labels, weights=weights)
+        rows = replace(own, texts=soft.texts, labels=labels, weights=weights, extras={})
         tokens = self._tokenized("taught", soft.texts)
         return Examples(rows, tokens, self.labels, soft_targets=soft.probabilities)
 

@@ -85,6 +85,12 @@ def cached_bytes(corpus: Corpus) -> int:
     return int(2 * corpus.checkpoint.width * rows * corpus.mean_pieces)
 
 
+def frozen_minutes(corpus: Corpus) -> float:
+    """About how long it takes to run the encoder once over the training texts, on two cores."""
+    work = corpus.mean_pieces * len(corpus.train) * corpus.checkpoint.facts["depth"]
+    return work * (corpus.checkpoint.width / 384) ** 2 / _WORK_A_MINUTE
+
+
 def minutes(corpus: Corpus, config: Config, trained_layers: int) -> float:
     """About how long training takes, without scoring any test rows."""
     checkpoint, train = corpus.checkpoint, corpus.train

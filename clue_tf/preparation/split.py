@@ -1,5 +1,6 @@
 """A source's rows, divided into those that train, those that choose, and those that test."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -9,13 +10,16 @@ import numpy as np
 
 from clue_tf.datasets import sources
 from clue_tf.datasets.corpus import Columns, Request, Rows
+from clue_tf.datasets.group_splits import split_groups
 from clue_tf.datasets.sources import Source
-from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_rows
+from clue_tf.datasets.splits import digests, resplit_80_20, sample_rows, split_rows
 from clue_tf.errors import ClueError, listing
 from clue_tf.limits import LONGEST_TEXT, MOST_CLASSES
 from clue_tf.preparation.checks import warn_of_labels
 from clue_tf.settings import SourceSettings
 from clue_tf.text.sequences import Integers
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,8 @@ class Split:
     test: Rows | None = None
     source: str = ""
     test_source: str | None = None
-    paths: Sequence[str] = ()  # of both sources, which a run must not replace
+    paths: Sequence[str] = ()  # of all sources, which a run must not replace
+    validation_source: str | None = None
 
     @classmethod
     def of(cls, rows: Rows, config: SourceSettings) -> Self:
@@ -35,26 +40,56 @@ class Split:
         return cls(rows.take(train), replace(rows.take(holdout), unlabelled=()), train, holdout)
 
     @classmethod
-    def read(cls, source: Source, test_source: Source | None, config: SourceSettings) -> Self:
+    def given(cls, rows: Rows, validation: Source, config: SourceSettings) -> Self:
+        """With the rows of `validation` as the holdout."""
+        holdout = sources.read_test_rows(validation, _request_like(rows, config))
+        known = set(rows.take(used := _usable(rows, config)).distinct_labels())
+        kept = [
+            n for n, each in enumerate(holdout.labels) if known.issuperset(rows.task.names(each))
+        ]
+        if not kept:
+            raise ClueError("No validation row has labels that the training rows have.")
+        if unseen := set(holdout.distinct_labels()) - known:
+            log.warning(
+                "Left out the validation rows with these new labels: %s.", listing(sorted(unseen))
+            )
+        if seen := int(np.isin(digests(holdout.texts), digests(rows.texts)).sum()):
+            log.warning(
+                "%s validation texts are also training texts, which flatters the model.",
+                f"{seen:,}",
+            )
+        holdout = replace(holdout.take(kept), unlabelled=(), weights=None)
+        name = sources.name_of(validation)
+        return cls(rows.take(used), holdout, used, np.empty(0, int), validation_source=name)
+
+    @classmethod
+    def read(
+        cls,
+        source: Source,
+        test_source: Source | None,
+        config: SourceSettings,
+        validation: Source | None = None,
+    ) -> Self:
         rows, test = _read(source, test_source, config)
         return replace(
-            cls.of(rows, config),
+            cls.of(rows, config) if validation is None else cls.given(rows, validation, config),
             test=test,
             source=sources.name_of(source),
             test_source=None if test_source is None else sources.name_of(test_source),
-            paths=sources.paths_of(source, test_source),
+            paths=sources.paths_of(source, test_source, validation),
         )
 
 
 def _read(source: Source, test: Source | None, config: SourceSettings) -> tuple[Rows, Rows | None]:
     if test is not None and config.split == "80-20":
         raise ClueError("split=80-20 makes its own test rows. Leave out either it or --test.")
+    if config.split == "80-20" and (config.group_column or config.date_column):
+        raise ClueError("split=80-20 ignores groups and dates. Give --test rows of your own.")
     request = request_of(config)
     rows = sources.read_training_rows(source, request)
     if test is not None:
-        unnamed = replace(request, columns=Columns(config.field))
-        return rows, sources.read_test_rows(test, unnamed.like(rows.columns))
-    own = sources.read_own_test_split(source, request.like(rows.columns))
+        return rows, sources.read_test_rows(test, _request_like(rows, config))
+    own = sources.read_own_test_split(source, _with_id_alone(request).like(rows.columns))
     if config.split == "80-20":
         return resplit_80_20(rows, own, by_hash=config.test_by == "hash")
     return rows, own
@@ -65,11 +100,23 @@ def request_of(config: SourceSettings) -> Request:
     columns = Columns(
         config.field, config.text_columns, config.label_column, *labelling, config.label_map
     )
-    return Request(columns, config.encoding, header=config.header)
+    extras = {"id": config.id_column, "group": config.group_column, "date": config.date_column}
+    named = {role: name for role, name in extras.items() if name is not None}
+    return Request(columns, config.encoding, header=config.header, extras=named)
 
 
-def _numbers(rows: Rows, config: SourceSettings) -> tuple[Integers, Integers]:
-    """Return the numbers of the training rows and of the holdout rows."""
+def _request_like(rows: Rows, config: SourceSettings) -> Request:
+    """For another file, whose columns are those of `rows` or else are looked for."""
+    unnamed = replace(request_of(config), columns=Columns(config.field))
+    return _with_id_alone(unnamed).like(rows.columns)
+
+
+def _with_id_alone(request: Request) -> Request:
+    return replace(request, extras={role: x for role, x in request.extras.items() if role == "id"})
+
+
+def _usable(rows: Rows, config: SourceSettings) -> Integers:
+    """Refuse rows that cannot be learned from, and return the numbers of those to use."""
     labels = rows.distinct_labels()
     if len(labels) < 2:
         raise ClueError(f"No row has any label but {listing(labels)}; training needs at least two.")
@@ -84,12 +131,21 @@ def _numbers(rows: Rows, config: SourceSettings) -> tuple[Integers, Integers]:
     if max(map(len, chain(rows.texts, rows.unlabelled))) > LONGEST_TEXT:
         raise ClueError(f"A text is over the limit of {LONGEST_TEXT:,} characters.")
     warn_of_labels(rows)
-    used: Integers = np.arange(len(rows))
-    if config.max_rows and config.max_rows < len(rows):
-        if config.max_rows <= len(labels):
-            raise ClueError(f"max_rows must be above the number of classes, {len(labels)}.")
-        used = sample_rows(rows, config.max_rows, config.seed)
+    if not config.max_rows or config.max_rows >= len(rows):
+        return np.arange(len(rows))
+    if config.max_rows <= len(labels):
+        raise ClueError(f"max_rows must be above the number of classes, {len(labels)}.")
+    return sample_rows(rows, config.max_rows, config.seed)
+
+
+def _numbers(rows: Rows, config: SourceSettings) -> tuple[Integers, Integers]:
+    """Return the numbers of the training rows and of the holdout rows."""
+    if len(used := _usable(rows, config)) < len(rows):
         rows = rows.take(used)
     fraction = min(config.holdout, (config.max_holdout_rows or len(rows)) / len(rows))
-    train, holdout = split_rows(rows, fraction, config.seed, by_hash=config.holdout_by == "hash")
+    if rows.extras.keys() & {"group", "date"}:
+        train, holdout = split_groups(rows, fraction, config.seed)
+    else:
+        by_hash = config.holdout_by == "hash"
+        train, holdout = split_rows(rows, fraction, config.seed, by_hash=by_hash)
     return used[train], used[holdout]

@@ -28,6 +28,16 @@ def rows_trained_on(model: Path, texts: list[str]) -> int | None:
     return None
 
 
+def labelled_texts(model: Path) -> np.ndarray:
+    """The digests of the texts that the model's run had labels for, as far as that is known."""
+    with (
+        suppress(OSError, ValueError, LookupError, BadZipFile),
+        np.load(model_path(model).with_name("split.npz")) as split,
+    ):
+        return np.r_[split["train_texts"], split["holdout_texts"]]
+    return digests([])
+
+
 def unaware_of(model: Path, texts: list[str]) -> Path | None:
     """The model, or else the one before its final pass, if it surely has not learned `texts`."""
     file = model_path(model)

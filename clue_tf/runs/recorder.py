@@ -28,6 +28,7 @@ class Recorder:
     def __init__(self, path: Path | None = None, inputs: Any = None, callbacks: Iterable[Any] = ()):
         self.path, self._inputs, self.callbacks = path, inputs, list(callbacks)
         self.checkpoint = path and path / "checkpoint.zip"
+        self.answers: dict[str, list[Any]] = {}  # for each split that has been scored
         self.history: list[Mapping[str, float]] = []
 
     def write(self, name: str, write: Callable[[Path], object]) -> None:
@@ -50,7 +51,8 @@ class Recorder:
     def write_config(self, split: Split, config: Config) -> None:
         if self.path:
             run = {"run_format": RUN_FORMAT, "source": split.source}
-            run |= {"test_source": split.test_source} | config.model_dump()
+            run |= {"test_source": split.test_source, "validation_source": split.validation_source}
+            run |= config.model_dump()
             versions = {"versions": {name: version(name) for name in ("clue_tf", "keras")}}
             write_json(self.path / "config.json", run | versions)
 

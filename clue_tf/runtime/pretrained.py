@@ -43,7 +43,7 @@ class PretrainedClue(ClueNetwork):
         rows, copies = np.unique([first[text] for text in texts], return_inverse=True)
         ids = pieces[rows]
         vectors = ids.in_batches(
-            lambda n: self._run(ids.padded(n), [])[0], self.tokens_at_once, _on_every_core
+            lambda n: self._run(ids.padded(n), [])[0], self.tokens_at_once, on_every_core
         )
         return vectors[copies]
 
@@ -67,7 +67,7 @@ class PretrainedClue(ClueNetwork):
         return np.hstack([mean, self._saved.architecture["clue_scale"] * pooled]), alignments
 
 
-def _on_every_core(run: Callable[[Integers], Floats], batches: list[Integers]) -> list[Floats]:
+def on_every_core(run: Callable[[Integers], Floats], batches: list[Integers]) -> list[Floats]:
     """A batch to each core, since NumPy itself spreads only the matrix products over them."""
     if len(batches) < 4 or not find_spec("threadpoolctl"):  # which a light install lacks
         return [*map(run, batches)]

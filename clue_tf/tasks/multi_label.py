@@ -135,6 +135,10 @@ class MultiLabel(Task):
             answers[rows[at]].append(classes[columns[at]])
         return answers
 
+    def doubts(self, probabilities: Array, confidence: Confidence) -> Array:
+        limits = np.clip(confidence.label_thresholds or 0.5, 1e-6, 1 - 1e-6)
+        return np.minimum(probabilities / limits, (1 - probabilities) / (1 - limits)).max(axis=1)
+
     def evaluate(
         self,
         labels: Sequence[Names],

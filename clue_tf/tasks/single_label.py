@@ -101,7 +101,8 @@ class SingleLabel(Task):
     def confidence(
         self, scores: Array, targets: Array, *, rescale: bool, measure: str
     ) -> Confidence:
-        factor = round(self.calibration(scores, targets)[0], 3) if rescale else 1.0
+        known = targets >= 0  # the others count as wrong, but say nothing of the scale
+        factor = round(self.calibration(scores[known], targets[known])[0], 3) if rescale else 1.0
         surest = self.probabilities(factor * scores).max(axis=1)
         return Confidence(factor, thresholds(surest, scores.argmax(axis=1) == targets))
 
@@ -122,6 +123,10 @@ class SingleLabel(Task):
         self, probabilities: Array, classes: Sequence[str], confidence: Confidence
     ) -> list[str]:
         return [classes[best] for best in probabilities.argmax(axis=1)]
+
+    def doubts(self, probabilities: Array, confidence: Confidence) -> Array:
+        second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+        return 1 - (first - second)
 
     def evaluate(
         self,

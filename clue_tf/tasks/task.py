@@ -135,6 +135,10 @@ class Task(ABC):
         self, probabilities: Array, classes: Sequence[str], confidence: Confidence
     ) -> list[Label]: ...
 
+    @abstractmethod
+    def doubts(self, probabilities: Array, confidence: Confidence) -> Array:
+        """From 0 to 1, how near each row's answer is to being another."""
+
     # Scoring.
 
     @abstractmethod

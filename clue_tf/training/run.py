@@ -30,6 +30,7 @@ def train(
     *,
     out: str | os.PathLike[str] | None = None,
     test: Source | None = None,
+    validation: Source | None = None,
     overwrite: bool = False,
     resume: bool = False,
     callbacks: Sequence[Any] = (),
@@ -37,14 +38,15 @@ def train(
 ) -> Path:
     """Do what `clue-tf train` does, and return the run folder: `out`, or a new one in runs/.
 
-    `source` and `test` are each a name, a path, a pattern or a DataFrame, or a list of those.
+    `source`, `test` and `validation`, which replaces the holdout, are each a name, a path, a
+    pattern or a DataFrame, or a list of those.
     `settings` are those of docs/settings.md, and `callbacks` are given to Keras's `fit`.
     """
     if overwrite and resume:
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
     chief = is_chief()  # only the chief writes, though other workers may share its disk
     path = Path(out).expanduser() if out else None
-    sources = [*paths_of(source, test), os.fspath(settings.get("vectors") or "")]
+    sources = [*paths_of(source, test, validation), os.fspath(settings.get("vectors") or "")]
     sources += [str(model_path(settings["teacher"]))] if settings.get("teacher") else []
 
     def check(path: Path) -> bool:
@@ -65,7 +67,7 @@ def train(
         path = last_numbered(path) if resume else path
     earlier = earlier_choices(newest_run(path) / "inputs.json") if resume else {}
     claim_devices(earlier | settings)
-    corpus = with_encoder(Corpus.read(source, test, earlier | settings))
+    corpus = with_encoder(Corpus.read(source, test, earlier | settings, validation))
     split, config = corpus.split, corpus.config
     config.warn_of_unused(settings)
     log.info(

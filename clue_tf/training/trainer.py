@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clue_tf.comparison import paired_difference
 from clue_tf.confidence import Confidence
 from clue_tf.config import Config
 from clue_tf.methods.budget import too_small
@@ -73,7 +74,7 @@ def train(
     if teaching := corpus.teaching:
         metrics["teacher"] = teaching.report | {"may_know_holdout": teaching.may_know_holdout}
     if config.baseline and config.model != BASELINE:
-        metrics["baseline"] = _baseline(corpus, config)
+        metrics["baseline"] = _baseline(corpus, config, recorder)
     recorder.finish(metrics)
     return model, metrics
 
@@ -143,6 +144,7 @@ def scored(
 ) -> Metrics:
     recorder.write_lines(f"{split}.jsonl", records(examples, probabilities, confidence))
     rows = examples.rows
+    recorder.answers[split] = rows.task.answers(probabilities, examples.classes, confidence)
     scores = rows.task.evaluate(rows.labels, probabilities, examples.classes, confidence)
     return {f"{split}_{name}": value for name, value in scores.items()}
 
@@ -152,15 +154,23 @@ def records(
 ) -> Iterator[dict[str, Any]]:
     rows = examples.rows
     found = rows.task.records(rows.labels, probabilities, examples.classes, confidence)
-    return ({"text": text} | record for text, record in zip(rows.texts, found, strict=True))
+    ids = [{"id": each} for each in rows.extras.get("id", ())] or [{}] * len(rows)
+    return (
+        own | {"text": text} | record
+        for own, text, record in zip(ids, rows.texts, found, strict=True)
+    )
 
 
-def _baseline(corpus: Corpus, config: Config) -> Metrics:
+def _baseline(corpus: Corpus, config: Config, of_model: Recorder) -> Metrics:
     """The scores of tf-idf with an SVM, as `--model tfidf-linear` gives them on these rows."""
     settings = config.model_dump(include={"seed", "class_weight", "select_by", "tokenizer_version"})
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(corpus.split.test)}
     same_rows = corpus.with_teaching(None).with_settings(settings)
-    _, metrics = _fit_and_score(same_rows, same_rows.config, Recorder())
+    _, metrics = _fit_and_score(same_rows, same_rows.config, recorder := Recorder())
     kept = (*MEASURES, "precision_at_1", "precision_at_5", "calibration_error", "model_bytes")
-    return {key: value for key, value in metrics.items() if key.endswith(kept)}
+    split = "test" if corpus.split.test else "holdout"
+    each = getattr(corpus.split, split).labels, of_model.answers[split], recorder.answers[split]
+    _, *interval = paired_difference(*(map(corpus.task.names, labels) for labels in each))
+    scores = {key: value for key, value in metrics.items() if key.endswith(kept)}
+    return scores | {"lead_interval": interval}

@@ -1,0 +1,30 @@
+"""`clue-tf calibrate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+from clue_tf.cli import options
+from clue_tf.terminal import printable
+
+
+def calibrate(
+    context: Context,
+    model: options.Model,
+    source: options.Source,
+    out: Annotated[Path, Option(metavar="FILE", help="The new model file.")],
+    field: options.Field = None,
+    text_columns: options.TextColumns = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    empty_is_unlabelled: options.EmptyIsUnlabelled = False,
+    label_map: options.LabelMap = None,
+    no_header: options.NoHeader = False,
+    encoding: options.Encoding = None,
+) -> None:
+    """Fit a model's probabilities and thresholds to labelled rows that it has not seen."""
+    from clue_tf.review import calibration
+
+    written = calibration.calibrate(model, source, out=out, **options.reading(context.params))
+    print(printable(f"Saved {written}"))

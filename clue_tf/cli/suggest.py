@@ -1,0 +1,32 @@
+"""`clue-tf suggest`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from clue_tf.cli import options
+
+
+def suggest(
+    model: options.Model,
+    file: Annotated[Path, Argument(metavar="FILE", help="Texts, in any form that predict takes.")],
+    count: Annotated[int, Option(min=1, metavar="N", help="How many to choose.")] = 100,
+    id_column: options.IdColumn = None,
+    field: options.Field = None,
+    text_columns: options.TextColumns = None,
+    no_header: options.NoHeader = False,
+    encoding: options.Encoding = None,
+) -> None:
+    """List the texts that are most worth labelling, as CSV with an empty column for the labels."""
+    from clue_tf.cli.writers import print_csv
+    from clue_tf.datasets.texts import read_texts
+    from clue_tf.model_file.saved_model import SavedModel, model_path
+    from clue_tf.review import suggesting
+
+    columns = SavedModel.read(model_path(model)).columns
+    request = options.request_like_training(columns, field, text_columns, encoding, no_header)
+    rows = list(read_texts(file, request, [id_column] if id_column else []))
+    table = suggesting.suggest(model, [text for _, text in rows], count)
+    table.insert(0, "id", [(*rows[place][0], place + 1)[0] for place in table.index])
+    print_csv(table.assign(label=""))

@@ -1,0 +1,61 @@
+"""Splits that keep each customer or thread on one side, or that set the newest rows aside."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+
+from clue_tf.datasets.corpus import Rows
+from clue_tf.datasets.splits import digests
+from clue_tf.errors import ClueError, listing
+from clue_tf.text.sequences import Integers
+
+
+def split_groups(rows: Rows, fraction: float, seed: int) -> tuple[Integers, Integers]:
+    """Return the row numbers that stay, and about `fraction` that are set aside.
+
+    Every class keeps a row. The groups with the lowest hashes go first or, with dates, those that
+    began last. A row without a group is in one with the repeats of its text.
+    """
+    texts, names = digests(rows.texts, seed + 1), rows.extras.get("group")
+    hashes = (
+        texts if names is None else np.where(np.array(names) == "", texts, digests(names, seed + 1))
+    )
+    groups = np.unique(hashes, return_inverse=True)[1]
+    keys = pd.Series(_times(rows.extras["date"]) if "date" in rows.extras else ~hashes)
+    order = np.argsort(keys.groupby(groups).min().to_numpy(), kind="stable")[::-1]
+
+    classes = rows.distinct_labels()
+    members = coo_array((np.ones(len(rows)), (groups, np.arange(len(rows))))).tocsr()
+    counts = members @ rows.task.indicators(rows.targets(classes), len(classes))
+    left, sizes, wanted = counts.sum(axis=0), np.bincount(groups), max(fraction * len(rows), 1)
+    aside, total = np.zeros(len(sizes), bool), 0
+    for group in order:
+        own = slice(*counts.indptr[group : group + 2])
+        its_classes, its_counts = counts.indices[own], counts.data[own]
+        if total + sizes[group] <= max(2 * wanted, sizes.min()) and all(
+            left[its_classes] > its_counts
+        ):
+            aside[group], total = True, total + sizes[group]
+            left[its_classes] -= its_counts
+            if total >= wanted:
+                break
+    stays = ~aside[groups]
+    if stays.all():
+        raise ClueError(
+            "No group can be set aside for evaluation: each is too large, or alone has some class."
+        )
+    return np.flatnonzero(stays), np.flatnonzero(~stays)
+
+
+def _times(cells: list[str]) -> np.ndarray:
+    """Only a form with the year first can be read without guessing at day and month."""
+    column = pd.Series(cells)
+    if (numbers := pd.to_numeric(column, errors="coerce")).notna().all():
+        return numbers.to_numpy()
+    times = pd.to_datetime(column, errors="coerce", format="ISO8601", utc=True)
+    if times.isna().any():
+        raise ClueError(
+            f"The date {listing(column[times.isna()][:1])} is not written as 2026-12-31, with or "
+            "without a time, nor are all dates plain numbers."
+        )
+    return times.astype("int64").to_numpy()

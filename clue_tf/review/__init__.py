@@ -1,0 +1,1 @@
+"""Keeping a model and its labels good: audit, suggest, compare and calibrate."""

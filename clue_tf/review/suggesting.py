@@ -1,0 +1,51 @@
+"""Choosing the texts that are most worth labelling."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import normalize
+
+from clue_tf.datasets.splits import digests
+from clue_tf.errors import ClueError
+from clue_tf.review.labelled_rows import ModelPath
+from clue_tf.runs.overlap import labelled_texts
+from clue_tf.runtime.classifier import checked_texts, open_model, vectors_of_texts
+from clue_tf.text.sequences import Floats, Integers
+
+_CANDIDATES_A_CHOICE = 4
+
+
+def suggest(model: ModelPath, texts: Iterable[str], count: int) -> pd.DataFrame:
+    """Do what `clue-tf suggest` does. The index of the table has each text's place in `texts`."""
+    if count < 1:
+        raise ClueError(f"The count must be at least 1, not {count}.")
+    saved, classifier = open_model(Path(model))
+    texts = list(checked_texts(texts, saved.columns))
+    probabilities = classifier.predict_proba(texts)
+    hashes, rows = np.unique(digests(texts), return_index=True)
+    rows = rows[~np.isin(hashes, np.r_[labelled_texts(Path(model)), digests([""])])]
+    doubts = saved.task.doubts(probabilities[rows], saved.confidence)
+    order = np.argsort(-doubts, kind="stable")[: _CANDIDATES_A_CHOICE * count]
+    if len(rows := rows[order]) > count:
+        vectors = vectors_of_texts(classifier, [texts[row] for row in rows])
+        rows = rows[unlike_each_other(vectors, doubts[order], count)]
+    suggested = saved.task.answers(probabilities[rows], saved.labels, saved.confidence)
+    return pd.DataFrame({"text": [texts[row] for row in rows], "suggested": suggested}, rows)
+
+
+def unlike_each_other(vectors: Floats, doubts: Floats, count: int) -> Integers:
+    """The most typical of each of `count` clusters, as in Zhdanov's diverse mini-batches."""
+    means, vectors = KMeans(count, n_init=1, max_iter=20, random_state=0), normalize(vectors)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
+        clusters = means.fit_predict(vectors, sample_weight=doubts + 1e-6)
+    nearest_first = np.argsort(
+        np.square(vectors - means.cluster_centers_[clusters]).sum(axis=1), kind="stable"
+    )
+    typical = nearest_first[np.unique(clusters[nearest_first], return_index=True)[1]]
+    others = np.setdiff1d(np.arange(len(vectors)), typical)  # in case some clusters are empty
+    return np.sort(np.r_[typical, others][:count])
