@@ -1,18 +1,23 @@
 """`clue-tf report`, and the page in a real browser."""
 
+import csv
 import json
+import re
 from base64 import b64decode
 from collections import Counter
 from contextlib import contextmanager
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
 import clue_tf
-from clue_tf.report import mistakes
-from clue_tf.report.cluster_names import characteristic_words
+from clue_tf.plots.maps import drawn_in
+from clue_tf.report import findings, mistakes
+from clue_tf.report.cluster_names import characteristic_words, words_of
 from clue_tf.runs.finished import FinishedRun
+from clue_tf.text.tokenizer import Tokenizer
 from tests.browser import new_page
 from tests.helpers import TINY, TOPICS, run_cli, toy_rows, write_csv, write_tagged_csv
 
@@ -49,11 +54,13 @@ def page(report):
 
 
 @contextmanager
-def opened(report):
-    with new_page(offline=True) as page:
+def opened(report, **options):
+    with new_page(offline=True, **options) as page:
         problems = []
         page.on("console", problems.append)
-        page.on("request", lambda asked: asked.url == report.as_uri() or problems.append(asked))
+        page.on(
+            "request", lambda asked: asked.url.startswith(report.as_uri()) or problems.append(asked)
+        )
         page.goto(report.as_uri())
         yield page
     assert not problems
@@ -67,7 +74,7 @@ def test_in_a_browser_mistakes_are_filtered_and_markup_stays_text(page):
     page.locator("#matrix").get_by_title(f"{MARKUP} taken for {PRICE}: 2").click()
     assert page.inner_text("#status") == f"2 mistakes: {MARKUP} taken for {PRICE}"
     page.fill("#search", "<SCRIPT>")
-    assert rows.locator("td").all_inner_texts()[1:3] == [MARKUP, PRICE]
+    assert rows.locator("td").all_inner_texts()[2:4] == [MARKUP, PRICE]
     rows.get_by_text("as written").click()
     assert SCRIPT in rows.inner_text()
     assert float(rows.get_by_text("plum", exact=True).get_attribute("title")) > 0
@@ -145,3 +152,112 @@ def test_it_says_what_it_left_out_for_time_and_for_size(tmp_path, monkeypatch):
     )
     assert f"lists the surest {len(listed)} of {(~FinishedRun(run).answers.right).sum()}" in text
     assert "words of the surest 0." in text
+
+
+ARABIC = "مَطَر غزير rain snow"
+PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True}
+
+
+@pytest.fixture(scope="module")
+def long_report(tmp_path_factory):
+    """Its test split has 60 wrong labels."""
+    folder = tmp_path_factory.mktemp("long")
+    wrong = [(ARABIC, "fruit"), ("=ＲＡＩＮ Straße snow", "sport")]
+    wrong += [(f"apple plum pear n{n}", "sport") for n in range(58)]
+    for name, rows in (("train", toy_rows()), ("test", [*wrong, *toy_rows(600, seed=1)])):
+        table = [(f"T{n}", *row) for n, row in enumerate(rows)]
+        write_csv(folder / f"{name}.csv", [("ticket", "text", "label"), *table])
+    settings = {"model": "compact-pruned", "vectors": "none", "id_column": "ticket"}
+    clue_tf.train(folder / "train.csv", test=folder / "test.csv", out=folder / "run", **settings)
+    assert run_cli("report", folder / "run").code == 0
+    return folder / "run" / "report.html"
+
+
+@pytest.fixture(params=[{}, PHONE], ids=["desktop", "phone"])
+def long_page(long_report, request):
+    with opened(long_report, **request.param) as page:
+        yield page
+
+
+def test_the_first_screen_has_a_verdict_and_next_steps_and_the_tables_their_columns(long_page):
+    page = long_page
+    assert "90.9% on 660 test rows. This model ties with tfidf-linear" in page.inner_text(
+        "#verdict"
+    )
+    assert "60 of its mistakes may be wrong labels" in page.inner_text("#steps")
+    steps = page.locator("#steps").bounding_box()
+    assert steps["y"] + steps["height"] <= page.viewport_size["height"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+    assert "Trained on 240 rows" in page.inner_text("#training")
+    assert re.search(r"sport\t.*\tfruit \(58\), weather \(1\)", page.inner_text("#class-scores"))
+    assert "0.9\t0.0\t90.9%\t100.0%" in page.inner_text("#thresholds")
+    assert not {*page.inner_text("#cluster-words").replace(",", " ").split()} & {"the", "a", "very"}
+
+
+def test_every_likely_wrong_label_can_be_read_and_downloaded_with_its_id(long_page):
+    page, rows = long_page, long_page.locator("#surest tbody tr")
+    assert "60 such mistakes" in page.inner_text("#surest-status")
+    page.click("#surest-more")
+    assert rows.count() == 60
+    assert rows.first.locator("td[dir]").bounding_box()["width"] > 300
+    arabic = rows.filter(has_text="غزير").locator("td[dir]")
+    assert arabic.evaluate("(cell) => getComputedStyle(cell).direction") == "rtl"
+    (word := arabic.get_by_text("rain", exact=True)).click()
+    assert word.get_attribute("title") in word.evaluate(
+        "(x) => getComputedStyle(x, '::after').content"
+    )
+
+    with page.expect_download() as download:
+        page.click("#download")
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        texts = {row["id"]: row["text"] for row in csv.DictReader(file)}
+    assert (len(texts), texts["T0"], texts["T1"][:2]) == (60, ARABIC, "'=")
+
+
+def test_the_filters_are_a_key_away_and_agree_with_the_address(long_page):
+    def shown():
+        return page.input_value("#search"), page.inner_text("#status")
+
+    page = long_page
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.keyboard.type("rain STRASSE")
+    assert shown() == ("rain STRASSE", "1 mistake")
+    page.get_by_title("sport taken for fruit: 58").click()
+    assert shown() == ("", "58 mistakes: sport taken for fruit")
+    page.reload()
+    assert page.inner_text("#pair option:checked") == "sport taken for fruit (58)"
+    page.go_back()
+    assert shown() == ("rain STRASSE", "1 mistake")
+    page.fill("#search", "مطر غز")
+    assert shown()[1] == "1 mistake"
+
+
+@pytest.mark.parametrize(
+    ("other", "interval", "expected"),
+    [
+        (0.8, [0.05, 0.15], "This model beats tfidf-linear by 10.91 .* is more than chance"),
+        (0.92, [-0.03, 0.01], r"beats this model by 1.09 .* may be chance \(.* -1.00 to 3.00"),
+        (0.8, None, "does not say whether"),
+    ],
+)
+def test_the_verdict_says_who_wins_and_whether_by_chance(long_report, other, interval, expected):
+    run = FinishedRun(long_report.parent)
+    run.metrics["baseline"] |= {"test_accuracy": other, "lead_interval": interval}
+    assert re.search(expected, findings.verdict(run))
+
+
+def test_clusters_are_named_by_whole_words_in_any_script():
+    def words(*texts):
+        return Counter(word for text in texts for word in {*words_of(Tokenizer()(text))})
+
+    own = words("今天天气好 मुझे बारिश", "坏天气 it's the बारिश", "天气冷")
+    chosen = characteristic_words(own, own + words(*["मुझे 今天 goal"] * 9))
+    assert {*chosen[:2]} == {"天气", "बारिश"}
+    assert not {"the", "s", "天天气"} & {*chosen}
+
+
+def test_one_outlier_does_not_squeeze_a_map():
+    points = np.vstack([np.random.default_rng(0).uniform(size=(200, 2)), [50, 50]])
+    assert drawn_in(points).max() < 1.2
+    assert (drawn_in(points)[:200] == points[:200]).all()

@@ -69,7 +69,13 @@ def _mapped(vectors: Floats) -> Floats:
     if len(vectors) < 2:
         return np.zeros((len(vectors), 2), np.float32)
     options = {"metric": "cosine", "init": "random", "max_iter": 500, "random_state": 0}
-    return TSNE(perplexity=min(30, len(vectors) / 3), **options).fit_transform(vectors)
+    return drawn_in(TSNE(perplexity=min(30, len(vectors) / 3), **options).fit_transform(vectors))
+
+
+def drawn_in(points: Floats) -> Floats:
+    """A point far from all others goes to the map's edge, or it would squeeze the rest together."""
+    low, high = np.quantile(points, [0.02, 0.98], axis=0)
+    return points.clip(low - 0.15 * (high - low), high + 0.15 * (high - low))
 
 
 def _new_map(ax: Axes | None, *, large: bool) -> Axes:

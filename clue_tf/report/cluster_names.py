@@ -1,16 +1,21 @@
 """Naming a run's clusters by their characteristic words."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
+import regex
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import frequent_words
-from clue_tf.text.tokenizer import is_word
+from clue_tf.text.tokenizer import UNSPACED, is_word
 
-_WORDS = 10
+_WORDS, _TEXTS_COUNTED, _USUAL_SHARE = 10, 2000, 0.25
+_UNSPACED, _RUNS = regex.compile(UNSPACED), (2, 3, 4)
 
 
 class Cluster(NamedTuple):
@@ -25,12 +30,24 @@ def named_clusters(run: FinishedRun) -> tuple[str, list[Cluster]]:
     saved, model = run.opened
     if run.codes is not None:
         return "The words that most set each cluster's texts apart.", _clusters_of_texts(run)
+    texts = run.answers["text"][:_TEXTS_COUNTED]
+    holding = Counter(word for text in texts for word in {*saved.tokenizer(text)})
+    # Other languages have no list of stop words here, but theirs are in a large share of texts.
+    usual = {word for word, count in holding.items() if count > max(_USUAL_SHARE * len(texts), 9)}
+
+    def telling(words: Iterable[str]) -> list[str]:
+        return [
+            *islice((word for word in words if _is_telling(word) and word not in usual), _WORDS)
+        ]
+
     if "centroids" in saved.weights:
         words, vectors = frequent_words(model, 5000)
         nearest = pairwise_distances(saved.weights["centroids"], vectors, "cosine").argsort(axis=1)
-        clusters = [Cluster(n, [words[i] for i in row[:_WORDS]]) for n, row in enumerate(nearest)]
+        clusters = [Cluster(n, telling(words[i] for i in row)) for n, row in enumerate(nearest)]
         return "The common words that lie nearest to each centroid.", clusters
-    clusters = [Cluster(n, words[:_WORDS]) for n, words in model.word_clusters().items()]
+    clusters = [
+        Cluster(n, own) for n, each in model.word_clusters().items() if (own := telling(each))
+    ]
     return "The most frequent of the words that share each vector.", clusters
 
 
@@ -40,8 +57,7 @@ def _clusters_of_texts(run: FinishedRun) -> list[Cluster]:
     nearest = pairwise_distances_argmin(codes, saved.weights["centroids"])
     holding: list[Counter[str]] = [Counter() for _ in saved.weights["centroids"]]
     for text, cluster in zip(rows["text"], nearest, strict=True):
-        words = sorted({*saved.tokenizer(text)})
-        holding[cluster].update(word for word in words if word[0].isalpha() and is_word(word))
+        holding[cluster].update(sorted(set(words_of(saved.tokenizer(text)))))
     overall: Counter[str] = sum(holding, Counter())
     clusters = []
     for number, counts in enumerate(holding):
@@ -59,4 +75,25 @@ def characteristic_words(own: Counter[str], overall: Counter[str]) -> list[str]:
     def surprise(word: str) -> float:
         return (own[word] - share * overall[word]) / (share * overall[word] + 1) ** 0.5
 
-    return sorted(own, key=surprise, reverse=True)[:_WORDS]
+    chosen: list[str] = []
+    for word in sorted(own, key=lambda word: (surprise(word), len(word)), reverse=True):
+        if not (_UNSPACED.match(word) and any(word in other or other in word for other in chosen)):
+            chosen.append(word)
+        if len(chosen) == _WORDS:
+            break
+    return chosen
+
+
+def words_of(tokens: list[str]) -> Iterator[str]:
+    """A script without spaces has a token for each character, so short runs stand for its words."""
+    for is_unspaced, group in groupby(tokens, lambda token: bool(_UNSPACED.match(token))):
+        run = list(group)
+        if is_unspaced:
+            yield from ("".join(run[at : at + n]) for n in _RUNS for at in range(len(run) - n + 1))
+        else:
+            yield from filter(_is_telling, run)
+
+
+def _is_telling(word: str) -> bool:
+    is_letter = len(word) == 1 and word.isascii()  # as is left of it's and don't
+    return word[0].isalpha() and is_word(word) and not (is_letter or word in ENGLISH_STOP_WORDS)

@@ -26,11 +26,12 @@ def mistakes(run: FinishedRun, seconds: float | None) -> list[dict[str, Any]]:
     model, deadline = run.opened[1], time.monotonic() + (seconds or math.inf)
     explicable = set(model.labels if model._family.reads_new_texts else ())
     listed, size = [], 0
-    for row in wrong.drop(columns="right").to_dict("records"):
+    for row in wrong.drop(columns=["right", "place"]).to_dict("records"):
         mistake: dict[str, Any] = {str(key): value for key, value in row.items()}
         if len(row["text"]) > _LONGEST_TEXT:
             mistake["text"] = row["text"][:_LONGEST_TEXT] + " […]"
-        if time.monotonic() < deadline and row["about"] in explicable:
+        # Word scores take most of the bytes, and must leave room to list the other mistakes.
+        if time.monotonic() < deadline and size < _MOST_BYTES / 2 and row["about"] in explicable:
             tokens, scores = word_scores(model, row["text"], row["about"])
             mistake |= {"tokens": tokens, "scores": scores.astype(float).round(2).tolist()}
         if (size := size + len(as_json(mistake).encode())) > _MOST_BYTES:

@@ -19,6 +19,7 @@ from clue_tf import plots
 from clue_tf.datasets.sources import short_name
 from clue_tf.files import replacing
 from clue_tf.metrics import MEASURES
+from clue_tf.report import findings
 from clue_tf.report.cluster_names import named_clusters
 from clue_tf.report.mistakes import as_json, mistakes
 from clue_tf.runs.finished import FinishedRun
@@ -50,6 +51,10 @@ def write_report(path: Path, seconds_for_words: float | None) -> Path:
         run=run,
         measure=MEASURES[run.task.measure],
         name=short_name(run.config["source"]),
+        verdict=findings.verdict(run),
+        thresholds=(thresholds := findings.thresholds(run)),
+        steps=findings.next_steps(run, thresholds),
+        confused_with=findings.confused_with(run),
         figures=_figures(run),
         naming=naming,
         clusters=clusters,
@@ -59,6 +64,7 @@ def write_report(path: Path, seconds_for_words: float | None) -> Path:
         data=as_json(
             {
                 "mistakes": listed,
+                "sure": findings.SURE,
                 **(_matrix(run.confusion()) if run.task.is_exclusive else _by_label(run)),
             }
         ),

@@ -71,14 +71,17 @@ class FinishedRun:
 
     def table_of(self, records: Iterable[dict[str, Any]]) -> pd.DataFrame:
         rows = pd.DataFrame(records)
+        if "id" not in rows:
+            rows["id"] = [f"row {number}" for number in self._numbers(len(rows))]
         rows["class"] = self.task.rarest_classes(rows["label"].tolist())
         return rows.assign(right=rows["label"] == rows["predicted"])
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
-        """The task's `decisions`, each with its row's `text`, `label` and `predicted`."""
-        rows: Any = self.answers.to_dict("records")
-        columns = ["text", "label", "predicted", "about", "probability", "has", "right", "sure"]
+        """The task's `decisions`, each with its row's place, id, text, label and answer."""
+        rows: Any = self.answers.reset_index(names="place").to_dict("records")
+        columns = ["place", "id", "text", "label", "predicted"]
+        columns += ["about", "probability", "has", "right", "sure"]
         found = (row | each for row in rows for each in self.task.decisions(row))
         return pd.DataFrame(found, columns=columns).astype({"has": bool, "right": bool})
 
@@ -109,6 +112,14 @@ class FinishedRun:
             self.score("classes"), "index", columns=["misses", "false_alarms"]
         )
         return table.loc[table.sum(axis=1).sort_values(ascending=False, kind="stable").index]
+
+    def _numbers(self, count: int) -> Iterable[int]:
+        """Each scored row's number among the labelled rows of its source, from 1."""
+        if self.split == "holdout" and hasattr(self, "path") and (self.path / "split.npz").exists():
+            with np.load(self.path / "split.npz") as split:
+                if len(split["holdout"]) == count:
+                    return 1 + split["holdout"]
+        return range(1, count + 1)
 
     def _read(self, name: str, read: Callable[[Path], Content]) -> Content:
         try:

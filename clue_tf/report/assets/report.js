@@ -2,21 +2,22 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const { mistakes, labels, counts } = JSON.parse(byId("data").textContent);
+const { mistakes, sure, labels, counts } = JSON.parse(byId("data").textContent);
 const PAGE = 50;
-const filter = { pair: null, shown: PAGE };
-const cellButtons = [];
 const severalLabels = Boolean(byId("by-label"));
 const named = (label) => [label].flat().join(", ");
 const describe = (pair) =>
   severalLabels ? `${pair.has ? "missed" : "false alarm"} ${pair.about}` : `${pair.label} taken for ${pair.predicted}`;
-const isOf = (pair, mistake) => Object.keys(pair).every((key) => key === "count" || pair[key] === mistake[key]);
+const keyOf = (pair) => JSON.stringify(severalLabels ? [pair.about, pair.has] : [pair.label, pair.predicted]);
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
   return node;
 }
+
+// Lists of mistakes.
 
 function scoredWords({ tokens, scores }) {
   const largest = Math.max(1, ...scores.map(Math.abs));
@@ -25,6 +26,7 @@ function scoredWords({ tokens, scores }) {
     const word = element("span", { title: scores[at].toFixed(2) }, token);
     word.style.background = `rgb(${scores[at] > 0 ? "0 114 178" : "213 94 0"} / ${0.6 * strength})`;
     word.classList.toggle("against", scores[at] < 0 && strength > 0.2);
+    word.onclick = () => word.classList.toggle("scored");
     return [word, " "];
   });
 }
@@ -32,63 +34,118 @@ function scoredWords({ tokens, scores }) {
 // Labels such as card_not_working have no space to wrap at.
 const breakable = (label) => label.split(/(?<=_)/).flatMap((part) => [part, element("wbr", {})]);
 
-function row(mistake) {
-  const text = element("td", {}, ...(mistake.tokens?.length ? scoredWords(mistake) : [mistake.text]));
+function row(mistake, headings) {
+  const text = element("td", { dir: "auto" }, ...(mistake.tokens?.length ? scoredWords(mistake) : [mistake.text]));
   if (mistake.tokens?.length) {
-    text.append(element("details", { className: "note" }, element("summary", {}, "as written"), mistake.text));
+    const summary = element("summary", { dir: "ltr" }, "as written");
+    text.append(element("details", { className: "note" }, summary, mistake.text));
   }
   const percent = `${(100 * mistake.probability).toFixed(1)}%`;
   const last = severalLabels ? `${describe(mistake)} (${percent})` : percent;
-  const others = [named(mistake.label), named(mistake.predicted), last];
-  return element("tr", {}, text, ...others.map((value) => element("td", {}, ...breakable(value))));
-}
-
-function show() {
-  const query = byId("search").value.trim().toLowerCase();
-  const { pair } = filter;
-  const found = mistakes.filter(
-    (mistake) =>
-      (!pair || isOf(pair, mistake)) &&
-      [mistake.text, mistake.label, mistake.predicted].some((part) => named(part).toLowerCase().includes(query)),
+  const [id, ...others] = [mistake.id, named(mistake.label), named(mistake.predicted), last].map((value) =>
+    element("td", {}, element("bdi", {}, ...breakable(value))),
   );
-  byId("mistakes").tBodies[0].replaceChildren(...found.slice(0, filter.shown).map(row));
-  const of = pair ? `: ${describe(pair)}` : "";
-  byId("status").textContent = `${found.length.toLocaleString("en")} mistake${found.length === 1 ? "" : "s"}${of}`;
-  byId("clear").hidden = !pair && !query;
-  byId("more").hidden = found.length <= filter.shown;
-  for (const [button, own] of cellButtons) button.setAttribute("aria-pressed", own === pair);
+  const cells = [id, text, ...others];
+  cells.forEach((cell, at) => (cell.dataset.heading = headings[at])); // for a narrow screen
+  return element("tr", {}, ...cells);
 }
 
-function choose(pair) {
-  Object.assign(filter, { pair, shown: PAGE });
-  show();
+function list(id, found, shown = PAGE) {
+  const headings = [...byId(id).tHead.rows[0].cells].map((cell) => cell.textContent);
+  byId(id).tBodies[0].replaceChildren(...found.slice(0, shown).map((mistake) => row(mistake, headings)));
+  byId(`${id}-more`).hidden = found.length <= shown;
+  byId(`${id}-more`).onclick = () => list(id, found, shown + 4 * PAGE);
 }
 
-function pairButton(pair, text) {
+function download(found) {
+  const cell = (value) => {
+    const text = Array.isArray(value) ? JSON.stringify(value) : String(value);
+    // A leading quote keeps a spreadsheet from running the cell as a formula.
+    return `"${text.replace(/^(?=\s*[=@]|\s*[-+](?!\d+(\.\d+)?$)|[\t\r])/, "'").replaceAll('"', '""')}"`;
+  };
+  const header = ["id", "text", "label", "predicted", ...(severalLabels ? ["about"] : []), "probability"];
+  const lines = [header, ...found.map((mistake) => header.map((key) => mistake[key]))];
+  const csv = new Blob(["\ufeff", ...lines.map((line) => `${line.map(cell)}\r\n`)], { type: "text/csv" });
+  element("a", { href: URL.createObjectURL(csv), download: "likely-wrong-labels.csv" }).click();
+}
+
+// The filters. The address holds them, so that Back, a reload and a shared link all agree.
+
+// As the tokenizer does, it ignores case, width, invisible characters and Hebrew and Arabic vowels.
+const normalised = (text) =>
+  text
+    .normalize("NFKC")
+    .toLowerCase()
+    .toUpperCase()
+    .replace(/[\p{Default_Ignorable_Code_Point}\u0640]|(?=\p{Mn})[\u0591-\u06ed]/gu, "")
+    .replace(/[\u2018-\u201b]/g, "'")
+    .replace(/[\u201c-\u201f]/g, '"')
+    .replace(/[\u2010\u2012-\u2015\u2212]/g, "-")
+    .replace(/\s+/g, " ");
+
+function matches(mistake, query) {
+  const { id, text, tokens, label, predicted } = mistake;
+  mistake.searched ??= [id, text, tokens?.join(" ") ?? "", named(label), named(predicted)].map(normalised);
+  return mistake.searched.some((part) => part.includes(query));
+}
+
+function showAddress() {
+  const address = new URLSearchParams(location.search);
+  byId("search").value = address.get("q") ?? "";
+  byId("pair").value = address.get("kind") ?? "";
+  byId("pair").selectedIndex = Math.max(byId("pair").selectedIndex, 0);
+  const [query, key] = [normalised(byId("search").value).trim(), byId("pair").value];
+  const found = mistakes.filter((mistake) => (!key || keyOf(mistake) === key) && (!query || matches(mistake, query)));
+  list("mistakes", found);
+  const kind = key ? `: ${byId("pair").selectedOptions[0].dataset.kind}` : "";
+  byId("status").textContent = counted(found.length, "mistake") + kind;
+  byId("clear").hidden = !key && !query;
+  for (const button of document.querySelectorAll("button[value]")) {
+    button.setAttribute("aria-pressed", button.value === key);
+  }
+}
+
+function filter(q, kind, { isNewStep = true } = {}) {
+  const address = new URL(location);
+  address.search = new URLSearchParams(Object.entries({ q, kind }).filter(([, value]) => value));
+  history[isNewStep ? "pushState" : "replaceState"](null, "", address);
+  showAddress();
+}
+
+// The kinds of mistake. The menu has them all, so the keyboard need not stop at every cell.
+
+function pairButton(pair) {
   const title = `${describe(pair)}: ${pair.count}`;
-  const button = element("button", { title }, text);
+  const button = element("button", { title, value: keyOf(pair), tabIndex: -1 }, pair.count);
   button.onclick = () => {
-    choose(filter.pair === pair ? null : pair);
+    filter("", byId("pair").value === button.value ? "" : button.value);
     const below = byId("filters").getBoundingClientRect().top > innerHeight - 200;
     if (below) byId("filters").scrollIntoView({ block: "center" });
   };
-  cellButtons.push([button, pair]);
   return button;
+}
+
+function fillMenu(pairs) {
+  for (const pair of pairs.sort((first, second) => second.count - first.count)) {
+    const option = element("option", { value: keyOf(pair) }, `${describe(pair)} (${pair.count})`);
+    option.dataset.kind = describe(pair);
+    byId("pair").append(option);
+  }
 }
 
 function drawMatrix() {
   const pairs = counts.map((row, i) => row.map((count, j) => ({ label: labels[i], predicted: labels[j], count })));
   const wrong = pairs.flat().filter((pair) => pair.count && pair.label !== pair.predicted);
-  wrong.sort((first, second) => second.count - first.count);
+  fillMenu(wrong);
   const dense = labels.length > 20;
-  const heading = (label, scope) => element("th", { scope, title: label }, element("div", {}, label));
+  const heading = (label, scope) => element("th", { scope, title: label }, element("div", { dir: "auto" }, label));
 
   function cell(pair) {
     if (!pair.count) return element("td", {});
     if (pair.label === pair.predicted) {
       return element("td", { className: "right", title: `${pair.label}: ${pair.count} right` }, dense ? "" : pair.count);
     }
-    const node = element("td", {}, pairButton(pair, pair.count));
+    const node = element("td", {}, pairButton(pair));
     node.style.background = `rgb(213 94 0 / ${0.12 + 0.6 * (pair.count / wrong[0].count) ** 0.7})`;
     return node;
   }
@@ -99,32 +156,30 @@ function drawMatrix() {
     element("tr", {}, element("th", {}), ...labels.map((label) => heading(label, "col"))),
     ...pairs.map((row, i) => element("tr", {}, heading(labels[i], "row"), ...row.map(cell))),
   );
-  if (dense) {
-    const button = (pair) => pairButton(pair, `${pair.label} → ${pair.predicted} (${pair.count})`);
-    byId("commonest").append("The commonest: ", ...wrong.slice(0, 8).map(button));
-  }
 }
 
 function drawByLabel() {
-  const cell = (pair) => element("td", {}, pair.count ? pairButton(pair, pair.count) : "0");
-  const rows = labels.map((about, i) => {
-    const cells = counts[i].map((count, column) => cell({ about, has: column === 0, count }));
-    return element("tr", {}, element("th", { scope: "row" }, about), ...cells);
-  });
-  byId("by-label").tBodies[0].append(...rows);
+  const pairs = labels.map((about, i) => counts[i].map((count, column) => ({ about, has: column === 0, count })));
+  fillMenu(pairs.flat().filter((pair) => pair.count));
+  const cell = (pair) => element("td", {}, pair.count ? pairButton(pair) : "0");
+  for (const own of pairs) {
+    const heading = element("th", { scope: "row", dir: "auto" }, own[0].about);
+    byId("by-label").tBodies[0].append(element("tr", {}, heading, ...own.map(cell)));
+  }
 }
 
-const surest = mistakes.slice(0, 10).filter((mistake) => mistake.sure >= 0.8);
-byId("surest").tBodies[0].append(...surest.map(row));
-if (!surest.length) byId("surest").replaceWith(element("p", { className: "note" }, "There are none."));
-byId("search").oninput = () => choose(filter.pair);
-byId("clear").onclick = () => {
-  byId("search").value = "";
-  choose(null);
-};
-byId("more").onclick = () => {
-  filter.shown += 4 * PAGE;
-  show();
-};
+const surest = mistakes.filter((mistake) => mistake.sure >= sure);
+list("surest", surest, 10);
+byId("surest-status").textContent = `There ${surest.length === 1 ? "is" : "are"} ${counted(surest.length, "such mistake")}.`;
+byId("surest").hidden = byId("download").hidden = !surest.length;
+byId("download").onclick = () => download(surest);
+
+// Typing on changes the step that the first letter began.
+byId("search").oninput = () =>
+  filter(byId("search").value, byId("pair").value, { isNewStep: !new URLSearchParams(location.search).has("q") });
+byId("pair").onchange = () => filter("", byId("pair").value);
+byId("clear").onclick = () => filter("", "");
+byId("all-scores").onchange = () => document.body.classList.toggle("all-scores", byId("all-scores").checked);
+addEventListener("popstate", showAddress);
 (severalLabels ? drawByLabel : drawMatrix)();
-show();
+showAddress();
