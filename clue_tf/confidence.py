@@ -23,6 +23,7 @@ class Confidence:
     link: tuple[float, ...] = ()
     shifts: tuple[float, ...] = ()  # added to each label's score after the factor
     label_thresholds: tuple[float, ...] = ()  # the probability from which each label is given
+    scope: tuple[float, ...] = ()  # the limits of `scope.Evidence.within`
 
     def scaled(self, scores: Any, arcsinh: Callable[[Any], Any] = np.arcsinh) -> Any:
         if self.link:

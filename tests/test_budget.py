@@ -96,7 +96,7 @@ def test_an_impossible_budget_is_refused_with_the_smallest_that_works(tmp_path, 
 def test_a_keras_network_knows_as_many_words_as_fit(tmp_path, model):
     options = ["--model", model, "--set=hidden_units=3", "--out", tmp_path]
     assert run_cli("train", "sample", "--max-size=9KB", *QUICK, *options).code == 0
-    assert 8850 < (tmp_path / "model.clue").stat().st_size <= 9000
+    assert 8800 < (tmp_path / "model.clue").stat().st_size <= 9000
 
 
 @given(

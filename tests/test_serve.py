@@ -59,10 +59,10 @@ class Held(Classifier):
         super().__init__(saved)
         self.entered, self.released = threading.Event(), threading.Event()
 
-    def predict_proba(self, texts):
+    def _tokenized(self, texts):
         self.entered.set()
         assert self.released.wait(60)
-        return super().predict_proba(texts)
+        return super()._tokenized(texts)
 
 
 @pytest.mark.parametrize("path", [ONE_LABEL, SEVERAL_LABELS], ids=["one", "several"])

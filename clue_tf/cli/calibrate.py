@@ -14,6 +14,9 @@ def calibrate(
     model: options.Model,
     source: options.Source,
     out: Annotated[Path, Option(metavar="FILE", help="The new model file.")],
+    out_of_scope: Annotated[
+        Path | None, Option(metavar="FILE", help="Texts that are of none of the classes.")
+    ] = None,
     field: options.Field = None,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
@@ -24,7 +27,16 @@ def calibrate(
     encoding: options.Encoding = None,
 ) -> None:
     """Fit a model's probabilities and thresholds to labelled rows that it has not seen."""
+    from clue_tf.datasets.texts import read_texts
+    from clue_tf.model_file.saved_model import SavedModel, model_path
     from clue_tf.review import calibration
 
-    written = calibration.calibrate(model, source, out=out, **options.reading(context.params))
+    outside = None
+    if out_of_scope:
+        columns = SavedModel.read(model_path(model)).columns
+        request = options.request_like_training(columns, field, None, encoding, no_header=False)
+        outside = [text for _, text in read_texts(out_of_scope, request, [])]
+    written = calibration.calibrate(
+        model, source, out=out, out_of_scope=outside, **options.reading(context.params)
+    )
     print(printable(f"Saved {written}"))

@@ -32,8 +32,11 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score a model on a labelled file, or on a data set's test split."""
+    import numpy as np
+
     from clue_tf.metrics import abstention
     from clue_tf.review.labelled_rows import rows_for, warn_if_trained_on
+    from clue_tf.runtime.answers import predicted
     from clue_tf.runtime.classifier import open_model
 
     reading = options.reading(context.params)
@@ -49,12 +52,14 @@ def evaluate(
     threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
     rows = rows_for(saved, source, reading)
     warn_if_trained_on(model, rows)
-    task, probabilities = saved.task, classifier.predict_proba(rows.texts)
+    task, found = saved.task, predicted(classifier, rows.texts)
+    probabilities = np.array([row.probabilities for row in found])
     deciding = probabilities, saved.labels, saved.confidence.at(threshold)
     scores, kept = task.evaluate(rows.labels, *deciding), None
     if threshold is not None:
         truth, answers = (map(task.names, each) for each in (rows.labels, task.answers(*deciding)))
-        kept = abstention(truth, answers, probabilities.max(axis=1), threshold)
+        surest = np.where([row.in_scope for row in found], probabilities.max(axis=1), -1)
+        kept = abstention(truth, answers, surest, threshold)
     if as_json:
         print(json.dumps({**scores, **(kept or {})}, indent=2))
         return

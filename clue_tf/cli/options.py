@@ -72,8 +72,8 @@ def chosen_threshold(
         raise ClueError("--min-precision sets the threshold. Give only one of the two.")
     if not (threshold := confidence.threshold_for(min_precision)):
         log.warning(
-            "The whole holdout was that precise, so --min-precision %s rejects nothing.",
-            min_precision,
+            "The whole holdout was that precise, so --min-precision %s rejects nothing%s.",
+            *(min_precision, " but texts that are out of scope" * bool(confidence.scope)),
         )
     return threshold
 

@@ -22,7 +22,7 @@ from clue_tf.text.vocabulary import Vocabulary
 log = logging.getLogger(__name__)
 
 _WITHOUT_A_BUDGET = 2**20
-_MOST_SPELLED_BYTES = 500
+_MOST_SPELLED_BYTES = 476
 _SLACK = MANIFEST_SLACK + 32  # the arrays' shapes and sizes grow in the manifest too
 
 

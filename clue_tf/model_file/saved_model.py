@@ -40,6 +40,7 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     "thresholds": lambda each: len(each) <= len(PRECISIONS) and all(0 <= x <= 1 for x in each),
     "label_thresholds": lambda each: all(0 <= x <= 1 for x in each),
     "link": lambda pair: len(pair) == 2 and abs(pair[0]) < 1e6 and 1e-6 < pair[1] < 1e6,
+    "scope": lambda pair: len(pair) == 2 and 0 <= pair[0] <= 1 and abs(pair[1]) < 1e6,
     "shifts": lambda each: all(abs(x) < 1e6 for x in each),
     "label_map": lambda names: all(type(name) is str for name in names.values()),
     "separator": lambda text: type(text) is str and text != "",

@@ -45,6 +45,8 @@ def verdict(run: FinishedRun) -> str:
 def thresholds(run: FinishedRun) -> list[Threshold]:
     """Those of `--min-precision`, and what each gives on the report's rows."""
     found, decisions = [], run.decisions
+    if "in_scope" in run.answers:  # which a record has only if it is false
+        decisions = decisions[run.answers["in_scope"].isna().to_numpy()[decisions["place"]]]
     for asked, threshold in zip(PRECISIONS, run.opened[0].confidence.thresholds, strict=False):
         given = decisions[decisions["probability"] >= threshold]
         precision = float(given["has"].mean()) if len(given) else None

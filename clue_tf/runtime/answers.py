@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime.classifier import Classifier
+from clue_tf.runtime.classifier import Classifier, evidence_of, probabilities_of
 from clue_tf.text.sequences import Floats
 
 Ranking = list[tuple[str, float]]  # labels and their probabilities, likeliest first
@@ -19,11 +19,12 @@ class Answer(NamedTuple):
     top: Ranking  # whether they are given or not
     abstained: bool
     has_known_word: bool
+    in_scope: bool
 
     @property
     def note(self) -> str:
-        notes = ["abstained"] * self.abstained + ["no known word"] * (not self.has_known_word)
-        return "; ".join(notes)
+        doubt = "out of scope" * (not self.in_scope) if self.has_known_word else "no known word"
+        return "; ".join(filter(None, ["abstained" * self.abstained, doubt]))
 
 
 class Predicted(NamedTuple):
@@ -32,11 +33,20 @@ class Predicted(NamedTuple):
     text: str
     probabilities: Floats
     has_known_word: bool
+    in_scope: bool  # true if the file does not say
 
 
 def predicted(classifier: Classifier, texts: list[str]) -> list[Predicted]:
-    found = classifier.predict_proba(texts), classifier.has_known_word(texts)
-    return [Predicted(*each) for each in zip(texts, *found, strict=True)]
+    found, limits = [], classifier._saved.confidence.scope
+    for tokens in classifier._tokenized(texts):
+        evidence = evidence_of(
+            classifier, tokens, probabilities := probabilities_of(classifier, tokens)
+        )
+        flags = (evidence.known > 0).tolist(), (evidence.within(limits) | (not limits)).tolist()
+        found += [
+            Predicted(*each) for each in zip(tokens.texts, probabilities, *flags, strict=True)
+        ]
+    return found
 
 
 def answers(
@@ -45,10 +55,11 @@ def answers(
     task, places = saved.task, {label: place for place, label in enumerate(saved.labels)}
     probabilities = np.array([row.probabilities for row in rows]).reshape(-1, len(places))
     labels = task.answers(probabilities, saved.labels, saved.confidence.at(threshold))
-    for (text, each, is_known), label in zip(rows, labels, strict=True):
+    for (text, each, is_known, in_scope), label in zip(rows, labels, strict=True):
         given = [(name, float(each[places[name]])) for name in task.names(label)]
         top = [(saved.labels[at], float(each[at])) for at in (-each).argsort(kind="stable")[:top_k]]
-        yield Answer(text, given, top, bool(each.max() < (threshold or 0)), is_known)
+        abstains = threshold is not None and bool(each.max() < threshold or not in_scope)
+        yield Answer(text, [] if abstains else given, top, abstains, is_known, in_scope)
 
 
 class OneLabel:

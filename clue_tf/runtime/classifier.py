@@ -1,6 +1,7 @@
 """A trained model, loaded for prediction."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
@@ -22,6 +23,7 @@ from clue_tf.model_kinds import BASELINE, families
 from clue_tf.runtime.explanation import Explanation, deletion_scores, without_word
 from clue_tf.runtime.family import Family, WithLinearPath
 from clue_tf.runtime.ngrams import LinearPath
+from clue_tf.scope import Evidence, fit_limits
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.featurizers import Featurizer, Inputs
 from clue_tf.text.sequences import Floats
@@ -87,15 +89,14 @@ class Classifier:
 
     def has_known_word(self, texts: Iterable[str]) -> list[bool]:
         """Whether the model knows a word or emoji of each text. If not, its answer is a guess."""
-        answers: list[bool] = []
-        for chunk in self._tokenized(texts):
-            telling = [word[0].isalnum() or category(word[0]) == "So" for word in chunk.words]
-            known = (np.array(telling, bool) & np.array(self._family.known(chunk.words), bool))[
-                chunk.ids
-            ]
-            text_of_token = np.repeat(np.arange(len(chunk)), chunk.lengths)
-            answers += (np.bincount(text_of_token, known, len(chunk)) > 0).tolist()
-        return answers
+        return [
+            x for chunk in self._tokenized(texts) for x in (_known_shares(self, chunk) > 0).tolist()
+        ]
+
+    def in_scope(self, texts: Iterable[str]) -> list[bool]:
+        """Whether each text is like those that the model learned from."""
+        found = (evidence_of(self, x, probabilities_of(self, x)) for x in self._tokenized(texts))
+        return [x for each in found for x in each.within(self._saved.confidence.scope).tolist()]
 
     def explain(self, text: str, label: str | None = None) -> Explanation:
         """Score each word of one text for or against `label`, by default the likeliest."""
@@ -160,6 +161,32 @@ def raw_scores(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
 def probabilities_of(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
     saved = model._saved
     return saved.task.probabilities(saved.confidence.scaled(raw_scores(model, tokens)))
+
+
+def evidence_of(model: Classifier, tokens: Tokens, probabilities: Floats) -> Evidence:
+    task = model._saved.task
+    scores = task.scores_of(probabilities)
+    # Where classes compete, only the differences of their scores mean anything.
+    strength = scores.max(axis=1) - task.is_exclusive * scores.mean(axis=1)
+    return Evidence(_known_shares(model, tokens.cut(model._saved.max_length)), strength)
+
+
+def with_scope(saved: SavedModel, tokens: Tokens, scores: Floats) -> SavedModel:
+    """The model with the limits of its scope, from texts that it has not seen and their scores."""
+    probabilities = saved.task.probabilities(saved.confidence.scaled(scores))
+    limits = fit_limits(evidence_of(Classifier(saved), tokens, probabilities))
+    return replace(saved, confidence=replace(saved.confidence, scope=limits))
+
+
+def _known_shares(model: Classifier, tokens: Tokens) -> Floats:
+    """Of each text's words and emoji. It is 0 for a text that has none."""
+    telling = np.array(
+        [word[0].isalnum() or category(word[0]) == "So" for word in tokens.words], bool
+    )
+    known = telling & np.array(model._family.known(tokens.words), bool)
+    texts = np.repeat(np.arange(len(tokens)), tokens.lengths)
+    found, total = (np.bincount(texts, each[tokens.ids], len(tokens)) for each in (known, telling))
+    return (found / total.clip(min=1)).astype(np.float32)
 
 
 def export_featurizers(model: Classifier) -> list[Featurizer]:

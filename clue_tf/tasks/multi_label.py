@@ -110,7 +110,7 @@ class MultiLabel(Task):
         )
 
     def confidence_bytes(self, classes: int) -> int:
-        return 160 + 6 * classes
+        return 184 + 6 * classes
 
     def probabilities(self, scores: Array) -> Array:
         np.exp(np.minimum(-scores, 80), out=scores)

@@ -107,7 +107,7 @@ class SingleLabel(Task):
         return Confidence(factor, thresholds(surest, scores.argmax(axis=1) == targets))
 
     def confidence_bytes(self, classes: int) -> int:
-        return 100
+        return 124
 
     def probabilities(self, scores: Array) -> Array:
         self.normalise(scores)

@@ -19,7 +19,7 @@ from clue_tf.models.keras_family import KerasFamily
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.classifier import Classifier, probabilities_of, raw_scores
+from clue_tf.runtime.classifier import Classifier, probabilities_of, raw_scores, with_scope
 from clue_tf.training.data import Data
 from clue_tf.training.trainer import records, scored
 
@@ -50,7 +50,8 @@ def save(network: keras.Model, data: Data, path: str | os.PathLike[str]) -> None
     confidence = corpus.task.confidence(
         scores, corpus.holdout.targets, rescale=False, measure=config.select_by
     )
-    replace(model, confidence=confidence).write(Path(path).expanduser())
+    model = with_scope(replace(model, confidence=confidence), corpus.holdout.tokens, scores)
+    model.write(Path(path).expanduser())
 
 
 def from_keras(network: keras.Model, data: Data) -> Classifier:
@@ -88,7 +89,7 @@ class _KerasClassifier(Classifier):
         examples, run.split = corpus.test or corpus.holdout, "test" if corpus.test else "holdout"
         probabilities = probabilities_of(self, examples.tokens)
         confidence, run.task = self._saved.confidence, corpus.task
-        run.metrics = scored(run.split, examples, probabilities, confidence, Recorder())
+        run.metrics = scored(run.split, examples, probabilities, self, Recorder())
         run.answers = run.table_of(records(examples, probabilities, confidence))
         run.opened, run.codes = (self._saved, self), None
         if getattr(network, "autoencoder", None):

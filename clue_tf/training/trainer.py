@@ -23,7 +23,13 @@ from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.finished import BEFORE_FINAL_PASS
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.classifier import Classifier, probabilities_of, raw_scores
+from clue_tf.runtime.classifier import (
+    Classifier,
+    evidence_of,
+    probabilities_of,
+    raw_scores,
+    with_scope,
+)
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.sequences import Floats
 
@@ -91,7 +97,9 @@ def calibrated_fit(
         scores, holdout.targets, rescale=config.calibrate, measure=config.select_by
     )
     fitted = fitted if config.final_pass else fitted._replace(final_pass=None)
-    return Calibrated(replace(model, confidence=confidence), scores, fitted)
+    return Calibrated(
+        with_scope(replace(model, confidence=confidence), holdout.tokens, scores), scores, fitted
+    )
 
 
 def _fit_and_score(
@@ -108,7 +116,7 @@ def _fit_and_score(
         )
     confidence = unaware.model.confidence
     probabilities = corpus.task.probabilities(confidence.scaled(unaware.holdout_scores))
-    metrics = scored("holdout", corpus.holdout, probabilities, confidence, recorder)
+    metrics = scored("holdout", corpus.holdout, probabilities, Classifier(unaware.model), recorder)
 
     has_final_pass = bool(result.fitted.final_pass)
     if has_final_pass or unaware is not result:
@@ -121,7 +129,7 @@ def _fit_and_score(
     stored = Classifier(SavedModel.from_bytes(content))
     if test := corpus.test:
         log.info("Scoring %s on %s test rows", config.model, f"{len(test):,}")
-        metrics |= scored("test", test, probabilities_of(stored, test.tokens), confidence, recorder)
+        metrics |= scored("test", test, probabilities_of(stored, test.tokens), stored, recorder)
     if config.max_size:
         metrics["texts_a_second"] = _speed(stored, corpus.split.train.texts[:_TEXTS_TIMED])
     facts = {"train_rows": len(corpus.labelled), "final_pass": has_final_pass}
@@ -139,10 +147,15 @@ def scored(
     split: str,
     examples: Examples,
     probabilities: Floats,
-    confidence: Confidence,
+    model: Classifier,
     recorder: Recorder,
 ) -> Metrics:
-    recorder.write_lines(f"{split}.jsonl", records(examples, probabilities, confidence))
+    confidence = model._saved.confidence
+    if recorder.path:
+        in_scope = evidence_of(model, examples.tokens, probabilities).within(confidence.scope)
+        found = zip(records(examples, probabilities, confidence), in_scope, strict=True)
+        lines = (record if is_in else record | {"in_scope": False} for record, is_in in found)
+        recorder.write_lines(f"{split}.jsonl", lines)
     rows = examples.rows
     recorder.answers[split] = rows.task.answers(probabilities, examples.classes, confidence)
     scores = rows.task.evaluate(rows.labels, probabilities, examples.classes, confidence)
