@@ -68,7 +68,7 @@ def next_steps(run: FinishedRun, table: list[Threshold]) -> list[Step]:
     if weak := sum(
         each["f1"] < lowest and each["rows"] > 0 for each in run.score("classes").values()
     ):
-        finding = f"{weak:,} of the classes lag far behind, and more rows may help"
+        finding = f"It is far weaker on {weak:,} of the classes, where more rows may help"
         steps.append(Step(finding, "classes", "suggest"))
     return steps
 
