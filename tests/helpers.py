@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 PROGRAM = str(Path(sys.executable).with_name("clue-tf"))
 RELEASED = Path(__file__).with_name("released")
+GRAPH_FORMATS = ("keras", "savedmodel", "onnx")
 
 TINY = {
     "vectors": "none",
@@ -88,6 +89,12 @@ def every_network(*others):
 
 def metrics_of(run):
     return json.loads((run / "metrics.json").read_text())
+
+
+def exported_graph(kind, folder):
+    from clue_tf.export.exporter import format_named
+
+    return format_named(kind).load_graph(folder / format_named(kind).name)
 
 
 def free_port():

@@ -10,11 +10,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import clue_tf
-from clue_tf.export import exporter, graphs
+from clue_tf.export import graphs
 from clue_tf.methods.saving import saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.vocabulary import Vocabulary
-from tests.helpers import RELEASED, randomise, run_cli
+from tests.helpers import GRAPH_FORMATS, RELEASED, exported_graph, randomise, run_cli
 
 TEXTS = ["a rainy goal", "", "plum " * 400]
 slow = pytest.mark.slow
@@ -33,8 +33,7 @@ def default_model(toy_run, tmp_path_factory):
 def export(model, kind, out):
     result = run_cli("export", model, "--format", kind, "--out", out)
     assert result.code == 0, result.err
-    graph_format = exporter.format_named(kind)
-    return graph_format.load_graph(out / graph_format.name)
+    return exported_graph(kind, out)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +70,7 @@ def test_each_kind_of_network_agrees(toy_data, tmp_path, name, settings, kind):
     assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["keras", "savedmodel", "onnx"])
+@pytest.mark.parametrize("kind", GRAPH_FORMATS)
 @pytest.mark.parametrize(
     "settings",
     [{"max_size": "2KiB", "vectors": "none", "time_limit": 1e-3}, {"model": "tfidf-linear"}],

@@ -27,10 +27,19 @@ from clue_tf import ClueClassifier
 from clue_tf.confidence import Confidence
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.datasets.splits import split_rows
-from clue_tf.export import formats
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.tasks import MULTI_LABEL, one_vs_rest
-from tests.helpers import PROGRAM, TINY, TOPICS, run_cli, tagged_rows, write_csv, write_tagged_csv
+from tests.helpers import (
+    GRAPH_FORMATS,
+    PROGRAM,
+    TINY,
+    TOPICS,
+    exported_graph,
+    run_cli,
+    tagged_rows,
+    write_csv,
+    write_tagged_csv,
+)
 from tests.test_resume import after_step
 
 TEXTS, LABELS = map(list, zip(*tagged_rows(150), strict=True))
@@ -195,11 +204,11 @@ def test_thresholds_that_do_not_fit_the_labels_are_refused(run):
         clue_tf.load(saved.to_bytes())
 
 
-@pytest.mark.parametrize("kind", formats.FORMATS)
+@pytest.mark.parametrize("kind", GRAPH_FORMATS)
 def test_exports_carry_the_task(run, tmp_path, kind):
     assert run_cli("export", run, "--format", kind, "--out", tmp_path).code == 0
     model, described = clue_tf.load(run), json.loads((tmp_path / "inputs.json").read_text())
-    found = formats.FORMATS[kind].load(tmp_path / formats.FORMATS[kind].name)(model.encode(ASKED))
+    found = exported_graph(kind, tmp_path)(model.encode(ASKED))
     given = found >= [*described["label_thresholds"].values()]
     assert [np.array(model.labels)[row].tolist() for row in given] == ANSWERS
     assert described["task"] == "multi-label"

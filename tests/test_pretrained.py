@@ -19,7 +19,6 @@ from scipy.special import logit
 
 import clue_tf
 from clue_tf.engine.schedule import Schedule
-from clue_tf.export import formats
 from clue_tf.layers import kernels
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.pretrained.checkpoint import Checkpoint
@@ -30,6 +29,8 @@ from clue_tf.text.pieces import PieceFeaturizer
 from tests import tiny_encoder
 from tests.helpers import (
     FINE_TUNING,
+    GRAPH_FORMATS,
+    exported_graph,
     inputs_of,
     randomise,
     run_cli,
@@ -247,11 +248,11 @@ def test_a_file_whose_parts_do_not_fit_is_refused(encoder_run, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", formats.FORMATS)
+@pytest.mark.parametrize("kind", GRAPH_FORMATS)
 def test_each_export_agrees(encoder_run, model, tmp_path, kind):
     result = run_cli("export", encoder_run.folder, "--format", kind, "--out", tmp_path)
     assert result.code == 0, result.err
-    run = formats.FORMATS[kind].load(tmp_path / formats.FORMATS[kind].name)
+    run = exported_graph(kind, tmp_path)
     assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=2e-4)
     assert json.loads((tmp_path / "tokenizer.json").read_text())["model"]["type"] == "WordPiece"
 
