@@ -119,7 +119,9 @@ def test_its_csv_is_a_source_again(tmp_path):
 def test_evaluate_scores_at_the_threshold_given(run, data):
     found = json.loads(run_cli("evaluate", run, data, "--json", "--threshold=0").out)
     assert {each["recall"] for each in found["classes"].values()} == {1}
-    assert found["precision"] == pytest.approx(np.mean([len(x) for _, x in tagged_rows()]) / 3)
+    texts, labels = zip(*tagged_rows(), strict=True)
+    answered = np.array([*map(len, labels)])[clue_tf.load(run).in_scope(texts)]
+    assert found["precision"] == pytest.approx(answered.mean() / 3)
 
 
 def test_the_scores_are_scikit_learns():

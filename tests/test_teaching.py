@@ -179,3 +179,15 @@ def test_a_wrong_guess_gives_way_to_its_neighbours():
     others = np.eye(2)[groups] + rng.normal(0, 0.05, (40, 2))
     guesses = np.eye(2)[np.r_[1, groups[1:]]]
     assert (propagated(np.eye(2), np.eye(2), others, guesses).argmax(axis=1) == groups).all()
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("hub")
+def test_every_candidate_of_a_budget_can_be_taught(teacher, tmp_path, monkeypatch):
+    monkeypatch.setattr("clue_tf.training.candidates._NARROWEST", 16)
+    monkeypatch.setattr("clue_tf.training.candidates._SMALLEST_ENCODER", 0)
+    source = write_partly_labelled(tmp_path / "few.csv", toy_rows(90))
+    options = {"max_size": "30KiB", "time_limit": 1, "baseline": False}
+    run = clue_tf.train(source, teacher=teacher, out=tmp_path / "run", **options)
+    assert len(metrics_of(run)["candidates"]) == 4
+    assert clue_tf.load(run).predict(UNLABELLED_ONLY) == [*UNLABELLED_ONLY.values()]

@@ -49,9 +49,13 @@ def with_encoder(corpus: Corpus, searched: Iterable[str] = ()) -> Corpus:
     return corpus
 
 
+def is_in_english(corpus: Corpus) -> bool:
+    return english_share(corpus.vocabulary.words, corpus.word_counts) >= ENGLISH_SHARE
+
+
 def suited_encoder(corpus: Corpus) -> tuple[Corpus, str]:
     """The corpus with the encoder for its language, and any reason not to train that one."""
-    is_english = english_share(corpus.vocabulary.words, corpus.word_counts) >= ENGLISH_SHARE
+    is_english = is_in_english(corpus)
     name = ENGLISH if is_english else MULTILINGUAL
     chosen = corpus.with_settings(corpus.settings | {"encoder": name})
     # In English the LSTM has pretrained vectors, and from many rows it beats a frozen encoder.

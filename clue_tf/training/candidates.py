@@ -11,7 +11,7 @@ from clue_tf.methods.encoder_budget import encoder_shape
 from clue_tf.methods.ngram_file import byte_budget
 from clue_tf.methods.pruned_sum import sparse_budget
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.preparation.encoder_choice import suited_encoder
+from clue_tf.preparation.encoder_choice import is_in_english, suited_encoder
 from clue_tf.settings import COMMON, RunSettings
 
 Settings = dict[str, Any]
@@ -25,7 +25,8 @@ _DEFAULT_MODEL = RunSettings().model
 # With fewer classes, a whole vector takes no more bits than a few weights and their places.
 _FEWEST_CLASSES_TO_PRUNE = 20
 _NARROWEST, _LAYERS_SHARE, _FEW_CLUSTERS = 64, 0.3, 4
-_SMALLEST_ENCODER = 2**21
+# Under these, no encoder fits, so none is downloaded.
+_SMALLEST_ENCODER, _SMALLEST_MULTILINGUAL = 2**21, 2**23
 _BUDGETS = {"ngrams": byte_budget, "pruned": sparse_budget}
 
 
@@ -94,6 +95,8 @@ def _networks(corpus: Corpus, model: str, given: Settings) -> list[Settings]:
     found.append({"model": model, "encoder": "lstm"} | _lstm_shape(default, budget))
     if budget >= _SMALLEST_ENCODER and not given.keys() & {"encoder", "vectors"}:
         with suppress(ClueError):  # no encoder is at hand, or none fits
+            if budget < _SMALLEST_MULTILINGUAL and not is_in_english(default):
+                return found
             chosen, refusal = suited_encoder(default)
             encoder_shape(chosen, chosen.config.changed(max_size=budget))
             found += [] if refusal else [{"model": model, "encoder": chosen.config.encoder}]

@@ -67,21 +67,12 @@ def _scored(trial: Trial, corpus: Corpus) -> tuple[tuple[float, float], dict[str
     """The loss tells close models apart on a small holdout, where accuracy is mostly chance."""
     task, holdout, select_by = corpus.task, corpus.holdout, corpus.config.select_by
     scores = raw_scores(Classifier(trial.model.as_stored()), holdout.tokens)
-    score, loss = (
-        task.quality(select_by, scores, holdout.targets),
-        task.calibration(scores, holdout.targets)[1],
-    )
-    log.info(
-        "Its trial has a holdout %s of %.1f%%, and a loss of %.4f",
-        MEASURES[select_by],
-        100 * score,
-        loss,
-    )
+    score = task.quality(select_by, scores, holdout.targets)
+    _, loss = task.calibration(scores, holdout.targets)
+    log.info("Its trial: holdout %s %.1f%%, loss %.4f", MEASURES[select_by], 100 * score, loss)
     expected = loss if trial.is_whole else (1 - _GAIN_OF_FINISHING) * loss
-    return (-score * (select_by == "macro_f1"), expected), {
-        f"holdout_{select_by}": score,
-        "holdout_loss": loss,
-    }
+    figures = {f"holdout_{select_by}": score, "holdout_loss": loss}
+    return (-score * (select_by == "macro_f1"), expected), figures
 
 
 def _name(corpus: Corpus) -> str:

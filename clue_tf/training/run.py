@@ -83,9 +83,8 @@ def train(
         return path
     used = config.model_dump() | {"vectors": vectors.source}
     if teacher:  # another file under the same name would teach otherwise
-        used["teacher_digest"] = blake2b(
-            model_path(config.teacher).read_bytes(), digest_size=16
-        ).hexdigest()
+        content = model_path(config.teacher).read_bytes()
+        used["teacher_digest"] = blake2b(content, digest_size=16).hexdigest()
     inputs = inputs_of([split.train, split.holdout, split.test], used)
     with locked(path, numbered=not (out or resume)) as path:
         if resumes := check(path):

@@ -28,7 +28,7 @@ from clue_tf.training.trainer import calibrated_fit
 
 log = logging.getLogger(__name__)
 
-# In words. A pretrained encoder labels some 150,000 a minute on two cores.
+# In words. A pretrained encoder takes a minute or two for the derived ones.
 _MOST_UNLABELLED, _MOST_DERIVED, _FEWEST_DERIVED = 600_000, 180_000, 60_000
 _MOST_OWN_WORDS, _MOST_NEW_WORDS = 6000, 9000
 _NEGLIGIBLE, _TEXTS_AT_ONCE = 1e-3, 4096
