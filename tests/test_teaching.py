@@ -135,7 +135,11 @@ def test_a_run_does_not_replace_its_teacher_or_resume_under_another(toy_csv, tmp
 def test_under_a_budget_the_default_model_teaches_a_few_rows(tmp_path):
     source = write_toy_csv(tmp_path / "few.csv", 45)
     result = run_cli("train", source, "--max-size=4KiB", "--out", tmp_path / "run")
-    assert "Taught by the default model, with tiny" in result.out
+    assert "Training the default model, which will teach" in result.err
+    tried = [each["model"] for each in metrics_of(tmp_path / "run")["candidates"]]
+    assert sorted(tried) == ["compact-me", "compact-me without the teacher", "compact-pruned"]
+    is_taught = "Taught by the default model, with tiny" in result.out
+    assert is_taught == ("without" not in tried[0])
     assert metrics_of(tmp_path / "run")["holdout_accuracy"] > 0.7
 
 

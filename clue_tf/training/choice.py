@@ -26,7 +26,10 @@ def train_best(corpus: Corpus, recorder: Recorder) -> tuple[bytes, trainer.Metri
     check_one_fits(each)  # before the minutes that a teacher takes
     corpus = with_teacher(corpus, is_wanted=not is_whole_encoder(each[-1]))
     if corpus.teaching:
-        each = candidates(corpus)
+        # A teacher that nobody asked for may do harm, so the sums are also tried without it.
+        is_automatic = corpus.config.teacher == "auto"
+        untaught = [one for one in each if is_automatic and not one.config.kind.uses_tensorflow]
+        each = untaught + candidates(corpus)
     # A checkpoint is of the model that won then, whatever the trials would say now.
     each = [one for one in each if recorder.can_go_on_with(one.config)] or each
     chosen, finish, facts = each[0], None, {}
@@ -43,10 +46,11 @@ def train_best(corpus: Corpus, recorder: Recorder) -> tuple[bytes, trainer.Metri
 
 def _best_trial(corpora: list[Corpus]) -> tuple[Corpus, Trial, list[dict[str, Any]]]:
     """Also returns each one's figures, the best first."""
-    best, refusals = None, []
+    best, refusals, has_teacher = None, [], any(corpus.teaching for corpus in corpora)
     ranked: list[tuple[tuple[float, float], dict[str, Any]]] = []
     for corpus in corpora:
-        log.info("Trying %s", name := _name(corpus))
+        name = _name(corpus) + " without the teacher" * (has_teacher and not corpus.teaching)
+        log.info("Trying %s", name)
         if corpus.config.kind.uses_tensorflow:
             start_tensorflow()
         try:
