@@ -17,7 +17,7 @@ from clue_tf.runtime.ngrams import vector_rows
 
 _INCLUDE = re.compile(r'(?m)^#include "(?!model\.h)(.+)"\n')
 _BITS_OF_FLOATS = 22  # for an array that its file does not round
-_KEYS_A_SLOT = 2
+_KEYS_A_SLOT = 1
 
 
 class CLibrary(Format):

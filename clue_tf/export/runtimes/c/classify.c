@@ -1,6 +1,15 @@
 /* Reads a text a line, and prints its label, a tab and its probability. If a text can have several
  * labels, the line has such a pair for each, the likeliest first. With --all it has every label. */
 
+#if defined __unix__ || defined __APPLE__
+#ifndef _POSIX_C_SOURCE
+#define _POSIX_C_SOURCE 200112L
+#endif
+#define NEXT_BYTE getchar_unlocked
+#else
+#define NEXT_BYTE getchar
+#endif
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,7 +72,7 @@ int main(int count, char **arguments)
         fputs("Usage: classify [--all] < TEXTS\n", stderr);
         return 2;
     }
-    while ((c = getchar()) != EOF) {
+    while ((c = NEXT_BYTE()) != EOF) {
         if (c == '\n') {
             answer(line, length, wants_all);
             length = 0;

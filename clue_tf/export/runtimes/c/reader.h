@@ -164,6 +164,20 @@ static inline int is_plain(unsigned c)
     return c < 0x80 && c != '&';
 }
 
+/* One plain character, and up to `count` those after it that a plain one follows. */
+static void read_plain(reader *self, uint32_t count)
+{
+    const unsigned char *next = self->next, *last = self->end - 1;
+    uint32_t first = self->first, ready = self->count;
+    do {
+        unsigned c = *next++;
+        self->ready[(first + ready++) % READY] = c - 'A' < 26 ? c + 32 : c;
+    } while (ready < count && next < last && is_plain(next[1]));
+    self->next = next;
+    self->count = ready;
+    self->marks_in_run = 0;
+}
+
 /* Read on until `count` characters are ready, or the text ends. */
 static void read_ahead(reader *self, uint32_t count)
 {
@@ -173,9 +187,7 @@ static void read_ahead(reader *self, uint32_t count)
             /* Nothing can combine with this one, which is so for nearly all of English. */
             if (self->before_folding.count)
                 flush_both(self);
-            make_ready(self, c - 'A' < 26 ? c + 32 : c);
-            self->marks_in_run = 0;
-            self->next++;
+            read_plain(self, count);
         } else if (c != '&' || !read_entity(self)) {
             take_decoded(self, next_character(self));
         }
@@ -188,7 +200,7 @@ static void read_ahead(reader *self, uint32_t count)
 static inline uint32_t peek(reader *self, uint32_t ahead)
 {
     if (ahead >= self->count)
-        read_ahead(self, ahead + 32);
+        read_ahead(self, ahead + 128);
     return ahead < self->count ? self->ready[(self->first + ahead) % READY] : (uint32_t)END;
 }
 

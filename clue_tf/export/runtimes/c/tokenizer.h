@@ -71,10 +71,10 @@ static int is_in_link(uint32_t c)
     return c > ' ' && c <= '~' && c != '"' && c != '<' && c != '>';
 }
 
-static int is_at_link(tokenizer *self)
+static inline int is_at_link(tokenizer *self)
 {
     uint32_t length;
-    if (self->follows_word)
+    if (self->follows_word || (peek(&self->text, 0) != 'w' && peek(&self->text, 0) != 'h'))
         return 0;
     if (!(length = ahead_is(self, "www.")) && !(length = ahead_is(self, "http://")))
         length = ahead_is(self, "https://");
@@ -105,6 +105,20 @@ static int is_at_grouped_number(tokenizer *self)
     return digits && is_at_separator(self, digits);
 }
 
+/* The same as `take` for each, but with all in registers. Most words have nothing else. */
+static inline void take_ascii_letters(reader *text, token *into)
+{
+    token word = *into;
+    uint32_t taken = 0, c;
+    while (taken < text->count && (c = text->ready[(text->first + taken) % READY]) - 'a' < 26) {
+        append(&word, c);
+        taken++;
+    }
+    word.is_number &= !taken;
+    *into = word;
+    skip(text, taken);
+}
+
 static void take_word(tokenizer *self, token *into, unsigned properties)
 {
     int is_spaced = !(properties & IS_UNSPACED);
@@ -112,6 +126,8 @@ static void take_word(tokenizer *self, token *into, unsigned properties)
     do {
         into->is_number &= (properties & IS_DIGIT) != 0;
         take(self, into, properties);
+        if (is_spaced && self->follows_word)
+            take_ascii_letters(&self->text, into);
         properties = properties_ahead(self, 0);
     } while (properties & IS_MARK ||
              (is_spaced && (properties & (IS_LETTER | IS_UNSPACED)) == IS_LETTER &&
