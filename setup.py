@@ -23,6 +23,7 @@ setup(
         "beautifulsoup4>=4.12,<5",  # TFDS needs it for AG News's Google Drive link
         "fastapi>=0.169,<1",
         "filelock>=3.18,<5",
+        "httptools>=0.6,<1",  # with which uvicorn parses requests faster
         "huggingface_hub>=0.34,<3",
         "importlib_resources>=6",  # TFDS imports it without declaring it
         "jinja2>=3.1,<4",

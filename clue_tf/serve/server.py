@@ -26,7 +26,9 @@ def serve(model: Path, host: str, port: int) -> None:
         if warning := exposure(address, token):
             log.warning(warning)
         # A URL may hold a text too, so there is no access log.
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False))
+        server = uvicorn.Server(
+            uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False)
+        )
         # uvicorn finishes the requests in flight, and then raises the signal again for these.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
