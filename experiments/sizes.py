@@ -110,7 +110,7 @@ def table(title: str, models: dict[str, Points]) -> list[dict[str, str]]:
 
     own = models["clue_tf"]
     return [
-        row("the choice", own, lambda point: f"{point['model']}, {point['minutes']:.0f} min"),
+        row("the choice", own, lambda point: f"{point['model']}, {point['minutes']:.1f} min"),
         row("the saved file", own, percent("final_accuracy")),
         *(row(name, points, percent("test_accuracy")) for name, points in models.items()),
     ]
