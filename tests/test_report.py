@@ -179,7 +179,9 @@ def long_page(long_report, request):
         yield page
 
 
-def test_the_first_screen_has_a_verdict_and_next_steps_and_the_tables_their_columns(long_page):
+def test_the_first_screen_has_a_verdict_and_next_steps_and_the_tables_their_columns(
+    long_page, long_report
+):
     page = long_page
     assert "90.9% on 660 test rows. This model ties with tfidf-linear" in page.inner_text(
         "#verdict"
@@ -190,7 +192,8 @@ def test_the_first_screen_has_a_verdict_and_next_steps_and_the_tables_their_colu
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
     assert "Trained on 240 rows" in page.inner_text("#training")
     assert re.search(r"sport\t.*\tfruit \(58\), weather \(1\)", page.inner_text("#class-scores"))
-    assert "0.9\t0.0\t90.9%\t100.0%" in page.inner_text("#thresholds")
+    in_scope = FinishedRun(long_report.parent).answers["in_scope"].isna()
+    assert f"0.9\t0.0\t90.9%\t{in_scope.mean():.1%}" in page.inner_text("#thresholds")
     assert not {*page.inner_text("#cluster-words").replace(",", " ").split()} & {"the", "a", "very"}
 
 
@@ -243,7 +246,7 @@ def test_the_filters_are_a_key_away_and_agree_with_the_address(long_page):
 )
 def test_the_verdict_says_who_wins_and_whether_by_chance(long_report, other, interval, expected):
     run = FinishedRun(long_report.parent)
-    run.metrics["baseline"] |= {"test_accuracy": other, "lead_interval": interval}
+    run.metrics["baseline"]["test_accuracy"], run.metrics["lead_interval"] = other, interval
     assert re.search(expected, findings.verdict(run))
 
 

@@ -35,7 +35,7 @@ def verdict(run: FinishedRun) -> str:
         return f"This model ties with {BASELINE}."
     winner, loser = ("This model", BASELINE) if lead > 0 else (BASELINE, "this model")
     found = f"{winner} beats {loser} by {abs(lead):.2f} points of {MEASURES[measure]}"
-    if not (interval := baseline.get("lead_interval")):  # the first release did not record it
+    if not (interval := run.metrics.get("lead_interval")):  # the first release did not record it
         return f"{found}. The run does not say whether that is more than chance."
     low, high = sorted(100 * end * lead / abs(lead) for end in interval)
     chance = "is more than chance" if is_beyond_chance(low, high) else "may be chance"

@@ -80,7 +80,7 @@ def train(
     if teaching := corpus.teaching:
         metrics["teacher"] = teaching.report | {"may_know_holdout": teaching.may_know_holdout}
     if config.baseline and config.model != BASELINE:
-        metrics["baseline"] = _baseline(corpus, config, recorder)
+        metrics |= _baseline(corpus, config, recorder)
     recorder.finish(metrics)
     return model, metrics
 
@@ -175,7 +175,7 @@ def records(
 
 
 def _baseline(corpus: Corpus, config: Config, of_model: Recorder) -> Metrics:
-    """The scores of tf-idf with an SVM, as `--model tfidf-linear` gives them on these rows."""
+    """The scores of `--model tfidf-linear` on these rows, and the interval of the model's lead."""
     settings = config.model_dump(include={"seed", "class_weight", "select_by", "tokenizer_version"})
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(corpus.split.test)}
@@ -186,4 +186,4 @@ def _baseline(corpus: Corpus, config: Config, of_model: Recorder) -> Metrics:
     each = getattr(corpus.split, split).labels, of_model.answers[split], recorder.answers[split]
     _, *interval = paired_difference(*(map(corpus.task.names, labels) for labels in each))
     scores = {key: value for key, value in metrics.items() if key.endswith(kept)}
-    return scores | {"lead_interval": interval}
+    return {"baseline": scores, "lead_interval": interval}
