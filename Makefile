@@ -50,6 +50,8 @@ test-light: $(INSTALLED)
 	"$$light/bin/pip" install --constraint constraints.txt numpy regex && \
 	"$$light/bin/pip" install --no-deps . && \
 	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pruned.clue && \
+	"$$light/bin/pip" install --constraint constraints.txt tokenizers && \
+	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pretrained.clue && \
 	{ "$$light/bin/clue-tf" predict "$$light/run" 2>&1 | grep 'pip install typer'; } && \
 	"$$light/bin/pip" install --constraint constraints.txt typer && \
 	echo 'Simmer the onions' | "$$light/bin/clue-tf" predict "$$light/run" && \
@@ -57,8 +59,6 @@ test-light: $(INSTALLED)
 	"$$light/bin/clue-tf" info "$$light/run" >/dev/null && \
 	"$$light/bin/clue-tf" export "$$light/run" --format js --out "$$light/js" && \
 	"$$light/bin/clue-tf" export "$$light/run" --format c --out "$$light/c" && \
-	"$$light/bin/pip" install --constraint constraints.txt tokenizers && \
-	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pretrained.clue && \
 	"$$light/bin/pip" install --constraint constraints.txt fastapi uvicorn && \
 	"$$light/bin/python" -I -c 'import sys, clue_tf.serve.server as s; s.create_app(*s.open_model(sys.argv[1]))' "$$light/run"
 
