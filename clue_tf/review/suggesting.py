@@ -17,7 +17,7 @@ from clue_tf.runs.overlap import labelled_texts
 from clue_tf.runtime.classifier import checked_texts, open_model, vectors_of_texts
 from clue_tf.text.sequences import Floats, Integers
 
-_CANDIDATES_A_CHOICE = 4
+_CANDIDATES_A_CHOICE = 10
 
 
 def suggest(model: ModelPath, texts: Iterable[str], count: int) -> pd.DataFrame:
