@@ -35,6 +35,12 @@ class Confidence:
         """With one threshold for every label, if there is one."""
         return self if threshold is None else replace(self, label_thresholds=(threshold,))
 
+    def chosen_threshold(self, threshold: float | None, precision: float | None) -> float | None:
+        """The one that a user asks for, by itself or by a precision."""
+        if threshold is not None and precision is not None:
+            raise ClueError("A precision sets the threshold. Give only one of the two.")
+        return threshold if precision is None else self.threshold_for(precision)
+
     def threshold_for(self, precision: float) -> float:
         if not 0 < precision <= 1:
             raise ClueError(f"A precision is a fraction such as 0.95, not {precision}.")

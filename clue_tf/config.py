@@ -138,8 +138,16 @@ class Config(
     def has_long_texts(self, median_length: float) -> bool:
         return self.field != "title" and median_length > 20
 
-    def fitted_to(self, dataset: str, *, classes: int, rows: int, median_length: float) -> Self:
-        """Fill in what was left to the data."""
+    def fitted_to(
+        self,
+        dataset: str,
+        *,
+        classes: int,
+        rows: int,
+        median_length: float,
+        new_rows: int | None = None,
+    ) -> Self:
+        """Fill in what was left to the data. With `new_rows`, a trained network goes on."""
         paper = self.recipe == "paper"
         short = not self.has_long_texts(median_length)
         max_length = PAPER_LENGTHS.get((dataset if paper else "", short), 20 if short else 200)
@@ -163,6 +171,10 @@ class Config(
             max_steps = self.max_steps or 10 * epoch
             # Four times an epoch keeps evaluation to about a tenth of the time.
             eval_every = min(max(rows // batch_size // 4, 10), 1000)
+        if new_rows is not None and self.rate_decay and not self.max_steps:
+            # Each new row is met about twice, among as many of the others.
+            max_steps = min(max_steps, max(4 * new_rows // batch_size, max_steps // 5, 1))
+            eval_every = -(-max_steps // 2)
         return self.changed(
             **shape if self.kind.network else {},  # the n-gram sum searches for its own
             max_length=self.max_length or max_length,

@@ -64,13 +64,10 @@ MinPrecision = Annotated[
 def chosen_threshold(
     confidence: Confidence, threshold: float | None, min_precision: float | None
 ) -> float | None:
-    if min_precision is None:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise ClueError(f"--threshold is a probability such as 0.8, not {threshold}.")
-        return threshold
-    if threshold is not None:
-        raise ClueError("--min-precision sets the threshold. Give only one of the two.")
-    if not (threshold := confidence.threshold_for(min_precision)):
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise ClueError(f"--threshold is a probability such as 0.8, not {threshold}.")
+    threshold = confidence.chosen_threshold(threshold, min_precision)
+    if min_precision and not threshold:
         log.warning(
             "The whole holdout was that precise, so --min-precision %s rejects nothing%s.",
             *(min_precision, " but texts that are out of scope" * bool(confidence.scope)),

@@ -19,8 +19,9 @@ def train(
         Path | None, Option(metavar="DIR", help="The run folder. By default a new one in runs/.")
     ] = None,
     test: training_options.Test = None,
-    validation: Annotated[
-        str | None, Option(metavar="SOURCE", help="Rows to use as the holdout.")
+    validation: training_options.Validation = None,
+    start: Annotated[
+        Path | None, Option("--from", metavar="RUN", help="Go on from this run's model.")
     ] = None,
     model: training_options.Model = None,
     recipe: training_options.Recipe = None,
@@ -28,13 +29,8 @@ def train(
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
     id_column: options.IdColumn = None,
-    group_column: Annotated[
-        str | None,
-        Option(metavar="NAME", help="Keep rows that are alike here on one side of the holdout."),
-    ] = None,
-    date_column: Annotated[
-        str | None, Option(metavar="NAME", help="Hold out the newest rows by this column.")
-    ] = None,
+    group_column: training_options.GroupColumn = None,
+    date_column: training_options.DateColumn = None,
     multi_label: training_options.MultiLabel = False,
     label_separator: options.LabelSeparator = None,
     empty_is_unlabelled: options.EmptyIsUnlabelled = False,
@@ -45,10 +41,7 @@ def train(
     encoder: training_options.Encoder = None,
     seed: training_options.Seed = None,
     max_size: training_options.MaxSize = None,
-    teacher: Annotated[
-        str | None,
-        Option(metavar="MODEL", help="A model with the same labels to learn from; auto or none."),
-    ] = None,
+    teacher: training_options.Teacher = None,
     time_limit: Annotated[
         str | None, Option(metavar="TIME", help="Stop training after this long, such as 10m.")
     ] = None,
@@ -94,6 +87,7 @@ def train(
             out=out,
             test=test,
             validation=validation,
+            start=start,
             overwrite=overwrite,
             resume=resume,
             **settings,

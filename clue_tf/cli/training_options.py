@@ -7,6 +7,18 @@ from typer import Option
 from clue_tf.errors import ClueError
 
 Test = Annotated[str | None, Option(metavar="SOURCE", help="Rows to score the finished model on.")]
+Validation = Annotated[str | None, Option(metavar="SOURCE", help="Rows to use as the holdout.")]
+GroupColumn = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Keep rows that are alike here on one side of the holdout."),
+]
+DateColumn = Annotated[
+    str | None, Option(metavar="NAME", help="Hold out the newest rows by this column.")
+]
+Teacher = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="A model with the same labels to learn from; auto or none."),
+]
 Model = Annotated[
     str | None,
     Option(
@@ -55,7 +67,16 @@ def settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise ClueError(f"--set takes KEY=VALUE, such as num_layers=2, not {assignment!r}.")
-        if key in ("source", "out", "test", "validation", "overwrite", "resume", "callbacks"):
+        if key in (
+            "source",
+            "out",
+            "test",
+            "validation",
+            "start",
+            "overwrite",
+            "resume",
+            "callbacks",
+        ):
             raise ClueError(f"{key!r} is not a setting. See clue-tf train --help.")
         given[key] = value
     return given

@@ -39,11 +39,15 @@ def tune(
         str | None, Option(metavar="TIME", help="Start no trial after this long, such as 2h.")
     ] = None,
     test: training_options.Test = None,
+    validation: training_options.Validation = None,
     model: training_options.Model = None,
     recipe: training_options.Recipe = None,
     field: options.Field = None,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
+    id_column: options.IdColumn = None,
+    group_column: training_options.GroupColumn = None,
+    date_column: training_options.DateColumn = None,
     multi_label: training_options.MultiLabel = False,
     label_separator: options.LabelSeparator = None,
     empty_is_unlabelled: options.EmptyIsUnlabelled = False,
@@ -54,6 +58,7 @@ def tune(
     encoder: training_options.Encoder = None,
     seed: training_options.Seed = None,
     max_size: training_options.MaxSize = None,
+    teacher: training_options.Teacher = None,
     max_rows: training_options.MaxRows = None,
     no_baseline: training_options.NoBaseline = False,
     assignments: training_options.Assignments = None,
@@ -77,6 +82,9 @@ def tune(
         field=field and field.value,
         text_columns=text_columns or None,
         label_column=label_column,
+        id_column=id_column,
+        group_column=group_column,
+        date_column=date_column,
         multi_label=multi_label or None,
         label_separator=label_separator,
         empty_is_unlabelled=empty_is_unlabelled or None,
@@ -87,6 +95,7 @@ def tune(
         encoder=encoder,
         seed=seed,
         max_size=max_size,
+        teacher=teacher,
         max_rows=max_rows,
         baseline=False if no_baseline else None,
     )
@@ -94,7 +103,7 @@ def tune(
     seconds = Config().changed(time_limit=time_limit).time_limit
     out = (out or Path("runs", f"{short_name(name_of(source))}-search")).expanduser()
     claim_devices(settings)
-    corpus = Corpus.read(source, test, earlier_choices(out / "search.json") | settings)
+    corpus = Corpus.read(source, test, earlier_choices(out / "search.json") | settings, validation)
     corpus = corpus if "encoder" in space else with_encoder(corpus, space)
     corpus.config.warn_of_unused([*settings, *space])
     corpus = with_teacher(corpus, is_wanted=False)

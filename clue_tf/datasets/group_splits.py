@@ -10,11 +10,14 @@ from clue_tf.errors import ClueError, listing
 from clue_tf.text.sequences import Integers
 
 
-def split_groups(rows: Rows, fraction: float, seed: int) -> tuple[Integers, Integers]:
+def split_groups(
+    rows: Rows, fraction: float, seed: int, allowed: np.ndarray | None = None
+) -> tuple[Integers, Integers]:
     """Return the row numbers that stay, and about `fraction` that are set aside.
 
     Every class keeps a row. The groups with the lowest hashes go first or, with dates, those that
-    began last. A row without a group is in one with the repeats of its text.
+    began last. A row without a group is in one with the repeats of its text. If only some
+    rows are `allowed` to be set aside, about half of those may go, in groups that have no other.
     """
     texts, names = digests(rows.texts, seed + 1), rows.extras.get("group")
     hashes = (
@@ -28,11 +31,15 @@ def split_groups(rows: Rows, fraction: float, seed: int) -> tuple[Integers, Inte
     members = coo_array((np.ones(len(rows)), (groups, np.arange(len(rows))))).tocsr()
     counts = members @ rows.task.indicators(rows.targets(classes), len(classes))
     left, sizes, wanted = counts.sum(axis=0), np.bincount(groups), max(fraction * len(rows), 1)
+    if allowed is not None:
+        order = order[np.bincount(groups, allowed)[order] == sizes[order]]
+        wanted = min(wanted, sizes[order].sum() / 2)
     aside, total = np.zeros(len(sizes), bool), 0
+    smallest = sizes[order].min(initial=len(rows))
     for group in order:
         own = slice(*counts.indptr[group : group + 2])
         its_classes, its_counts = counts.indices[own], counts.data[own]
-        if total + sizes[group] <= max(2 * wanted, sizes.min()) and all(
+        if total + sizes[group] <= max(2 * wanted, smallest) and all(
             left[its_classes] > its_counts
         ):
             aside[group], total = True, total + sizes[group]
@@ -42,7 +49,8 @@ def split_groups(rows: Rows, fraction: float, seed: int) -> tuple[Integers, Inte
     stays = ~aside[groups]
     if stays.all():
         raise ClueError(
-            "No group can be set aside for evaluation: each is too large, or alone has some class."
+            "No group can be set aside for evaluation: each is too large, or alone has some class"
+            + (", or has rows that the earlier model trained on." if allowed is not None else ".")
         )
     return np.flatnonzero(stays), np.flatnonzero(~stays)
 

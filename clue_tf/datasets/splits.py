@@ -11,21 +11,32 @@ from clue_tf.text.tokenizer import normalise
 
 
 def split_rows(
-    rows: Rows, fraction: float, seed: int, *, by_hash: bool = False
+    rows: Rows,
+    fraction: float,
+    seed: int,
+    *,
+    by_hash: bool = False,
+    allowed: np.ndarray | None = None,
 ) -> tuple[Integers, Integers]:
     """Return the row numbers that stay, and those set aside: `fraction` of each class.
 
     Every class keeps a row. Texts that differ only in case or spacing are repeats. `by_hash` sets
-    aside the texts with the lowest hashes, which other rows and their order hardly affect.
+    aside the texts with the lowest hashes, which other rows and their order hardly affect. If only
+    some rows are `allowed` to be set aside, at most half of those are.
     """
     labels, texts = rows.strata(), digests(rows.texts, seed + 1 if by_hash else 0)
     shuffled = np.random.default_rng(seed).permutation(len(rows))
     order = np.lexsort((labels, ~texts)) if by_hash else shuffled
+    totals = np.bincount(labels)
+    rooms = np.rint(fraction * totals)
+    if allowed is not None:
+        order = order[np.argsort(allowed[order], kind="stable")]  # a class keeps its first row
+        rooms = np.minimum(rooms, np.bincount(labels[allowed], minlength=len(totals)) // 2)
     labels, texts = labels[order], texts[order]
     _, first_row, group_of_row, sizes = np.unique(
         texts, return_index=True, return_inverse=True, return_counts=True
     )
-    free = np.ones(len(sizes), bool)
+    free = np.ones(len(sizes), bool) if allowed is None else allowed[order[first_row]]
     free[group_of_row[first_of_each_class(rows, order)]] = False
     groups = np.flatnonzero(free)
     if not by_hash:  # a fresh order, since that of `first_row` favours texts with many repeats
@@ -33,8 +44,7 @@ def split_rows(
 
     aside = np.zeros(len(sizes), bool)
     class_of_group = labels[first_row[groups]]
-    for label, total in enumerate(np.bincount(labels)):
-        room = max(1, round(fraction * total))
+    for label, room in enumerate(rooms.clip(min=1).astype(int).tolist()):
         candidates = groups[class_of_group == label]
         for group in candidates:
             if sizes[group] <= room:

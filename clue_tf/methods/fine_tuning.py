@@ -27,6 +27,7 @@ from clue_tf.methods.network import announce, built
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.probe import EncodedRows, FrozenEncoder
 from clue_tf.methods.saving import Fitted, progress
+from clue_tf.methods.warm_start import with_new_rows_repeated
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import (
@@ -38,6 +39,7 @@ from clue_tf.preparation.encoder_choice import (
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, raw_scores
+from clue_tf.streams.batches import Batches
 from clue_tf.text.sequences import Integers
 
 log = logging.getLogger(__name__)
@@ -48,7 +50,11 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     device, few = announce(config), has_few_rows(corpus)
     recorder.start(corpus.split, config)
     labelled, holdout = (frozen.rows(corpus, each) for each in (corpus.train, corpus.holdout))
-    comparison = _frozen_scores(frozen, corpus, labelled, holdout) if config.baseline else {}
+    comparison = (
+        _frozen_scores(frozen, corpus, labelled, holdout)
+        if config.baseline and not corpus.start
+        else {}
+    )
     added, pseudo_labelled, config = added_rows(network, frozen, corpus, config, labelled)
     recorder.write_config(corpus.split, config)
     train = sum(added, labelled)
@@ -62,7 +68,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
                 recorder.write_model(saved_network(network, corpus, config))
 
         network.start_from_probe(*rows.probe)
-        batches = rows.batches(corpus, tfidf=network.reads_tfidf)
+        batches = _training_batches(network, rows, corpus)
         scored = replace(holdout.batches(corpus, tfidf=False), weights=None)
         options["keep_last"] = few
         return fit_network(network, batches, scored, config, recorder, save, **options)
@@ -84,7 +90,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
             model, fit_path = model.as_stored(), budget_path(model, corpus, config)
         path = fit_path(train.examples)
         scores = raw_scores(Classifier(model), holdout.examples.tokens)
-        if few:
+        if few and not corpus.start:  # an earlier network knows the rows of every fold
             factors = _cross_validated(labelled + holdout, added, scores, fit_path, corpus, config)
         else:
             both = scores, linear_scores(path, holdout.examples.tokens, corpus)
@@ -114,7 +120,7 @@ def help_the_chief(corpus: Corpus, config: Config) -> None:
     network, corpus, config, frozen = _built(corpus, config)
     labelled = frozen.rows(corpus, corpus.train)
     added, _, config = added_rows(network, frozen, corpus, config, labelled)
-    batches = sum(added, labelled).batches(corpus, tfidf=network.reads_tfidf)
+    batches = _training_batches(network, sum(added, labelled), corpus)
     Workers(network, strategy_for(config), batches, config).follow()
 
 
@@ -132,6 +138,11 @@ def _built(corpus: Corpus, config: Config) -> tuple[Any, Corpus, Config, FrozenE
     )
     network, _, config = built(corpus, config.changed(trained_layers=layers))
     return network, corpus, config, FrozenEncoder(network)
+
+
+def _training_batches(network: Any, rows: EncodedRows, corpus: Corpus) -> Batches:
+    batches = rows.batches(corpus, tfidf=network.reads_tfidf)
+    return with_new_rows_repeated(batches, rows.examples, corpus.start)
 
 
 def _cross_validated(

@@ -19,6 +19,7 @@ from clue_tf.methods.linear_path import joined, usual_path
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.pseudo_labels import fit_autoencoder, pseudo_labelled, takes_pseudo_labels
 from clue_tf.methods.saving import Fitted, Trial, progress
+from clue_tf.methods.warm_start import take_over_weights, with_new_rows_repeated
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
@@ -106,6 +107,8 @@ def built(corpus: Corpus, config: Config) -> tuple[keras.Model, Corpus, Config]:
         config = config.changed(max_words=len(corpus.vocabulary.words))
         log.info("The budget has room for %s words", f"{config.max_words:,}")
     network, config = build_network(config, corpus)
+    if corpus.start:
+        take_over_weights(network, corpus, corpus.start)
     return network, corpus, config
 
 
@@ -119,4 +122,5 @@ def _training_rows(
         if takes_pseudo_labels(corpus):
             train += pseudo_labelled(network, corpus, config)
             config = corpus.config_for_rows(config, len(train))
-    return train, Batches.of(corpus, train, tfidf=network.reads_tfidf), config
+    batches = Batches.of(corpus, train, tfidf=network.reads_tfidf)
+    return train, with_new_rows_repeated(batches, train, corpus.start), config

@@ -50,6 +50,15 @@ class Network(keras.Model):
         """All that training can change, and so all that a checkpoint needs."""
         return self.variables
 
+    def learned_weights(self) -> list[Any]:
+        """Those that a later run takes over."""
+        return self.weights
+
+    def word_axes(self) -> dict[int, int]:
+        """For the `id` of each weight that has a slice for each word, the axis of the words."""
+        tables = [each for each in self.weights if each.name in ("embeddings", "codes")]
+        return dict.fromkeys(map(id, tables), 0)
+
     @classmethod
     def from_settings(cls, config: Config, corpus: Corpus, custom: Any, **sizes: Any) -> Self:
         settings = config.model_dump(include={field.name for field in fields(cls.spec_type)})

@@ -157,6 +157,10 @@ class PretrainedCluE(CluE):
         fixed = {id(variable) for layer in frozen for variable in layer.variables}
         return [variable for variable in self.variables if id(variable) not in fixed]
 
+    def learned_weights(self) -> list[Any]:
+        fixed = {*map(id, self.spelling.weights + self._encoder.embedding.weights)}
+        return [weight for weight in self.weights if id(weight) not in fixed]
+
     def start_from(self, config: Config, corpus: Corpus) -> None:
         arrays, embedding = _starting_arrays(config, corpus), self._encoder.embedding
         for name, variable in zip(embedding.names, embedding.arrays, strict=True):

@@ -15,6 +15,7 @@ from clue_tf.datasets.sources import name_of, short_name
 from clue_tf.errors import ClueError
 from clue_tf.preparation.examples import Examples
 from clue_tf.preparation.split import Split
+from clue_tf.preparation.start import Start
 from clue_tf.preparation.teaching import SoftLabels, Teaching
 from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.settings import DATA_SETTINGS, TokenSettings
@@ -66,6 +67,9 @@ class Corpus:
         lengths = np.r_[tokens_of_rows.lengths, self.unlabelled.lengths]
         median = float(np.median(np.maximum(lengths, 1)))
         sizes: dict[str, Any] = {"classes": len(self.labels), "rows": len(self.train)}
+        self.start = split.start if split.start and split.start.suits(config) else None
+        if self.start:
+            sizes["new_rows"] = int(self.start.is_new(rows.texts).sum())
         self._recipe = partial(Config.from_recipe, name, config.has_long_texts(median))
         self._fitted = partial(_fitted, name, self.task, sizes | {"median_length": median})
         self.config = config = self._fitted(self._recipe(**settings))
@@ -78,13 +82,21 @@ class Corpus:
             spacy_pipeline(config.parser)  # so that a wrong name is refused at once
 
     @classmethod
-    def read(cls, source: Any, test: Any, settings: dict[str, Any], validation: Any = None) -> Self:
+    def read(
+        cls,
+        source: Any,
+        test: Any,
+        settings: dict[str, Any],
+        validation: Any = None,
+        start: Start | None = None,
+    ) -> Self:
         if validation is not None:  # which the user means to keep apart
             settings = {"final_pass": False} | settings
         if test is not None:
             settings = {"split": "official"} | settings
+        settings = start.settings | settings if start else settings
         config = Config.from_recipe(short_name(name_of(source)), **settings)
-        return cls(Split.read(source, test, config, validation), settings)
+        return cls(Split.read(source, test, config, validation, start), settings)
 
     def warn_of_unused_rows(self) -> None:
         count = len(self.split.train.unlabelled)

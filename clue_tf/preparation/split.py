@@ -16,6 +16,7 @@ from clue_tf.datasets.splits import digests, resplit_80_20, sample_rows, split_r
 from clue_tf.errors import ClueError, listing
 from clue_tf.limits import LONGEST_TEXT, MOST_CLASSES
 from clue_tf.preparation.checks import warn_of_labels
+from clue_tf.preparation.start import Start
 from clue_tf.settings import SourceSettings
 from clue_tf.text.sequences import Integers
 
@@ -33,16 +34,20 @@ class Split:
     test_source: str | None = None
     paths: Sequence[str] = ()  # of all sources, which a run must not replace
     validation_source: str | None = None
+    start: Start | None = None
 
     @classmethod
-    def of(cls, rows: Rows, config: SourceSettings) -> Self:
-        train, holdout = _numbers(rows, config)
+    def of(cls, rows: Rows, config: SourceSettings, start: Start | None = None) -> Self:
+        train, holdout = _numbers(rows, config, start)
         return cls(rows.take(train), replace(rows.take(holdout), unlabelled=()), train, holdout)
 
     @classmethod
-    def given(cls, rows: Rows, validation: Source, config: SourceSettings) -> Self:
+    def given(
+        cls, rows: Rows, validation: Source, config: SourceSettings, start: Start | None
+    ) -> Self:
         """With the rows of `validation` as the holdout."""
         holdout = sources.read_test_rows(validation, _request_like(rows, config))
+        holdout = start.without_trained(holdout) if start else holdout
         known = set(rows.take(used := _usable(rows, config)).distinct_labels())
         kept = [
             n for n, each in enumerate(holdout.labels) if known.issuperset(rows.task.names(each))
@@ -69,10 +74,14 @@ class Split:
         test_source: Source | None,
         config: SourceSettings,
         validation: Source | None = None,
+        start: Start | None = None,
     ) -> Self:
         rows, test = _read(source, test_source, config)
         return replace(
-            cls.of(rows, config) if validation is None else cls.given(rows, validation, config),
+            cls.of(rows, config, start)
+            if validation is None
+            else cls.given(rows, validation, config, start),
+            start=start,
             test=test,
             source=sources.name_of(source),
             test_source=None if test_source is None else sources.name_of(test_source),
@@ -138,14 +147,15 @@ def _usable(rows: Rows, config: SourceSettings) -> Integers:
     return sample_rows(rows, config.max_rows, config.seed)
 
 
-def _numbers(rows: Rows, config: SourceSettings) -> tuple[Integers, Integers]:
+def _numbers(rows: Rows, config: SourceSettings, start: Start | None) -> tuple[Integers, Integers]:
     """Return the numbers of the training rows and of the holdout rows."""
     if len(used := _usable(rows, config)) < len(rows):
         rows = rows.take(used)
     fraction = min(config.holdout, (config.max_holdout_rows or len(rows)) / len(rows))
+    allowed = start.may_be_held_out(rows) if start else None
     if rows.extras.keys() & {"group", "date"}:
-        train, holdout = split_groups(rows, fraction, config.seed)
+        train, holdout = split_groups(rows, fraction, config.seed, allowed)
     else:
         by_hash = config.holdout_by == "hash"
-        train, holdout = split_rows(rows, fraction, config.seed, by_hash=by_hash)
+        train, holdout = split_rows(rows, fraction, config.seed, by_hash=by_hash, allowed=allowed)
     return used[train], used[holdout]

@@ -31,9 +31,7 @@ class Audit(NamedTuple):
 
     rows: pd.DataFrame  # id, text, label, suggested and score; the likeliest to be wrong first
     conflicts: pd.DataFrame  # text, ids and labels of each repeated text whose labels differ
-    overlaps: (
-        pd.DataFrame
-    )  # label, other, rows and share of each pair of classes that is often confused
+    overlaps: pd.DataFrame  # label, other, rows and share of each often confused pair of classes
 
 
 def audit(source: Source, **settings: Any) -> Audit:

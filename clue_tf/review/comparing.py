@@ -11,7 +11,7 @@ from clue_tf.datasets.corpus import Rows
 from clue_tf.datasets.sources import Source
 from clue_tf.errors import ClueError
 from clue_tf.review.labelled_rows import ModelPath, rows_for, warn_if_trained_on
-from clue_tf.runs.overlap import rows_trained_on
+from clue_tf.runs.overlap import texts_trained_on
 from clue_tf.runtime.classifier import open_model
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def compare(model: ModelPath, against: ModelPath, source: Source, **reading: Any
         raise ClueError(f"{model} is {task.name}, and {against} is {other.task.name}.")
     rows, scores, answers = rows_for(saved, source, {"id_column": ""} | reading), [], []
     for path, own, each in ((model, saved, classifier), (against, other, other_classifier)):
-        if rows_trained_on(Path(path), rows.texts[:1]) is None:
+        if texts_trained_on(Path(path)) is None:
             log.info("No run folder says whether %s has trained on these rows.", path)
         warn_if_trained_on(path, rows, str(path))
         deciding = each.predict_proba(rows.texts), own.labels, own.confidence

@@ -13,7 +13,7 @@ from sklearn.preprocessing import normalize
 from clue_tf.datasets.splits import digests
 from clue_tf.errors import ClueError
 from clue_tf.review.labelled_rows import ModelPath
-from clue_tf.runs.overlap import labelled_texts
+from clue_tf.runs.overlap import texts_trained_on
 from clue_tf.runtime.classifier import checked_texts, open_model, vectors_of_texts
 from clue_tf.text.sequences import Floats, Integers
 
@@ -28,7 +28,8 @@ def suggest(model: ModelPath, texts: Iterable[str], count: int) -> pd.DataFrame:
     texts = list(checked_texts(texts, saved.columns))
     probabilities = classifier.predict_proba(texts)
     hashes, rows = np.unique(digests(texts), return_index=True)
-    rows = rows[~np.isin(hashes, np.r_[labelled_texts(Path(model)), digests([""])])]
+    labelled = texts_trained_on(Path(model), with_holdout=True)
+    rows = rows[(hashes != digests([""])) & ~np.isin(hashes, [] if labelled is None else labelled)]
     doubts = saved.task.doubts(probabilities[rows], saved.confidence)
     order = np.argsort(-doubts, kind="stable")[: _CANDIDATES_A_CHOICE * count]
     if len(rows := rows[order]) > count:

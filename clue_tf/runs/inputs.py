@@ -12,7 +12,7 @@ from clue_tf.files import read_json
 from clue_tf.model_kinds import KINDS
 
 # What the first release did, before these were settings.
-_FIRST_RELEASE = {
+FIRST_RELEASE = {
     "holdout_by": "shuffle",
     "test_by": "shuffle",
     "multi_label": False,
@@ -53,7 +53,7 @@ def earlier_choices(file: Path) -> dict[str, Any]:
     if not file.exists():
         return {}
     then = read_json(file, settings=dict)["settings"]
-    kept = {key: then.get(key, value) for key, value in _FIRST_RELEASE.items()}
+    kept = {key: then.get(key, value) for key, value in FIRST_RELEASE.items()}
     kind = KINDS.get(then.get("model"))
     if then.get("max_size"):
         # The budget's candidates are tried again. The first release had one, which this keeps.

@@ -11,31 +11,27 @@ import numpy as np
 from clue_tf.datasets.splits import digests
 from clue_tf.model_file.saved_model import MODEL_FILE, model_path
 from clue_tf.runs.finished import BEFORE_FINAL_PASS
+from clue_tf.text.sequences import Integers
 
 
-def rows_trained_on(model: Path, texts: list[str]) -> int | None:
-    """None where the file is not in its run folder, or an earlier release wrote that."""
+def texts_trained_on(model: Path, *, with_holdout: bool = False) -> Integers | None:
+    """Their digests. None where the file is not in its run folder, or the run did not keep them."""
     file = model_path(model)
     with (
         suppress(OSError, ValueError, LookupError, BadZipFile),
         np.load(file.with_name("split.npz")) as split,
     ):
         if file.name in (MODEL_FILE, BEFORE_FINAL_PASS):
-            seen = [split["train_texts"]]
-            if _metrics(file)["final_pass"] and file.name == MODEL_FILE:
+            seen = [split["train_texts"], split.get("earlier_texts", digests([]))]
+            if with_holdout or (_metrics(file)["final_pass"] and file.name == MODEL_FILE):
                 seen.append(split["holdout_texts"])
-            return int(np.isin(digests(texts), np.concatenate(seen)).sum())
+            return np.concatenate(seen)
     return None
 
 
-def labelled_texts(model: Path) -> np.ndarray:
-    """The digests of the texts that the model's run had labels for, as far as that is known."""
-    with (
-        suppress(OSError, ValueError, LookupError, BadZipFile),
-        np.load(model_path(model).with_name("split.npz")) as split,
-    ):
-        return np.r_[split["train_texts"], split["holdout_texts"]]
-    return digests([])
+def rows_trained_on(model: Path, texts: list[str]) -> int | None:
+    seen = texts_trained_on(model)
+    return None if seen is None else int(np.isin(digests(texts), seen).sum())
 
 
 def unaware_of(model: Path, texts: list[str]) -> Path | None:

@@ -46,13 +46,15 @@ class Recorder:
         if self.path:
             numbers = {"train": split.train_numbers, "holdout": split.holdout_numbers}
             texts = {f"{name}_texts": digests(getattr(split, name).texts) for name in numbers}
+            if split.start and split.start.network_texts is not None:
+                texts["earlier_texts"] = np.unique(split.start.network_texts)
             self.write_arrays("split.npz", **numbers, **texts)
 
     def write_config(self, split: Split, config: Config) -> None:
         if self.path:
             run = {"run_format": RUN_FORMAT, "source": split.source}
             run |= {"test_source": split.test_source, "validation_source": split.validation_source}
-            run |= config.model_dump()
+            run |= {"from": split.start and str(split.start.folder)} | config.model_dump()
             versions = {"versions": {name: version(name) for name in ("clue_tf", "keras")}}
             write_json(self.path / "config.json", run | versions)
 

@@ -61,7 +61,7 @@ def create_app(saved: SavedModel, classifier: Classifier, token: str = "") -> Fa
         """Gives `predictions`, each as a line of `clue-tf predict --format jsonl`."""
         with predictions.admitted(request):
             body = await read(request, Predict)
-            threshold = _threshold(saved, body)
+            threshold = saved.confidence.chosen_threshold(body.threshold, body.min_precision)
             if len(body.texts) * min(body.top_k, len(saved.labels)) > limits.MOST_LABELS_LISTED:
                 raise HTTPException(413, "Ask for fewer top labels, or send fewer texts.")
             if batcher.texts_waiting + len(body.texts) > limits.MOST_TEXTS_WAITING:
@@ -112,14 +112,6 @@ class _Admission:
             raise HTTPException(422, str(error)) from None
         finally:
             self._free += 1
-
-
-def _threshold(saved: SavedModel, body: Predict) -> float | None:
-    if body.min_precision is None:
-        return body.threshold
-    if body.threshold is not None:
-        raise ClueError("min_precision sets the threshold. Give only one of the two.")
-    return saved.confidence.threshold_for(body.min_precision)
 
 
 def _busy() -> HTTPException:

@@ -18,6 +18,7 @@ from clue_tf.preparation.encoder_choice import with_encoder
 from clue_tf.runs.folder import RUN_FILES, last_numbered, locked, newest_run, replaceable, staging
 from clue_tf.runs.inputs import check_unchanged, earlier_choices, inputs_of
 from clue_tf.runs.recorder import Recorder
+from clue_tf.runs.starting import announce_start, read_start
 from clue_tf.startup import start_tensorflow
 from clue_tf.training.choice import train_best
 from clue_tf.training.teachers import named_teacher, with_teacher
@@ -31,6 +32,7 @@ def train(
     out: str | os.PathLike[str] | None = None,
     test: Source | None = None,
     validation: Source | None = None,
+    start: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     resume: bool = False,
     callbacks: Sequence[Any] = (),
@@ -39,7 +41,7 @@ def train(
     """Do what `clue-tf train` does, and return the run folder: `out`, or a new one in runs/.
 
     `source`, `test` and `validation`, which replaces the holdout, are each a name, a path, a
-    pattern or a DataFrame, or a list of those.
+    pattern or a DataFrame, or a list of those. `start` is an earlier run to go on from.
     `settings` are those of docs/settings.md, and `callbacks` are given to Keras's `fit`.
     """
     if overwrite and resume:
@@ -67,7 +69,8 @@ def train(
         path = last_numbered(path) if resume else path
     earlier = earlier_choices(newest_run(path) / "inputs.json") if resume else {}
     claim_devices(earlier | settings)
-    corpus = with_encoder(Corpus.read(source, test, earlier | settings, validation))
+    begun = None if start is None else read_start(start, settings)
+    corpus = with_encoder(Corpus.read(source, test, earlier | settings, validation, begun))
     split, config = corpus.split, corpus.config
     config.warn_of_unused(settings)
     log.info(
@@ -75,6 +78,8 @@ def train(
         f"{len(split.test or ()):,} test rows; {len(corpus.labels):,} classes; "
         f"{len(corpus.vocabulary.words):,} words"
     )
+    if begun:
+        announce_start(begun, corpus)
     vectors = corpus.vectors(config)  # so that their errors come before the wait for TensorFlow
     teacher = named_teacher(corpus)
 
@@ -83,8 +88,8 @@ def train(
         return path
     used = config.model_dump() | {"vectors": vectors.source}
     if teacher:  # another file under the same name would teach otherwise
-        content = model_path(config.teacher).read_bytes()
-        used["teacher_digest"] = blake2b(content, digest_size=16).hexdigest()
+        used["teacher_digest"] = _digest(config.teacher)
+    used["start_digest"] = begun and _digest(begun.folder)
     inputs = inputs_of([split.train, split.holdout, split.test], used)
     with locked(path, numbered=not (out or resume)) as path:
         if resumes := check(path):
@@ -97,6 +102,10 @@ def train(
         except KeyboardInterrupt:
             raise Interrupted(path) from None
     return path
+
+
+def _digest(model: str | Path) -> str:
+    return blake2b(model_path(model).read_bytes(), digest_size=16).hexdigest()
 
 
 def _help_the_chief(corpus: Corpus) -> None:

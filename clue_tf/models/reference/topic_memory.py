@@ -37,6 +37,9 @@ class TopicMemoryNetwork(ReferenceNetwork):
         )
         self.convolutions = convolutions(self, windows=(1, 2, 3), maps=512)
 
+    def word_axes(self) -> dict[int, int]:
+        return super().word_axes() | dict.fromkeys(map(id, self.topics.weights), -1)
+
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         vectors, mask = self.vectors_and_mask(inputs["tokens"], training)
         mixture = self._topic_model(inputs["tokens"], ops.cast(mask, "float32"), training)

@@ -1,0 +1,71 @@
+"""The earlier run that `train --from` goes on from."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clue_tf.config import Config
+from clue_tf.datasets.corpus import Rows
+from clue_tf.datasets.splits import digests
+from clue_tf.errors import ClueError
+from clue_tf.text.sequences import Integers
+
+log = logging.getLogger(__name__)
+
+NAMES_THE_MODEL = ("model", "encoder", "max_size")
+_FEWEST_NEW_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Start:
+    folder: Path
+    settings: dict[str, Any]  # those that this run takes over
+    labels: list[str]
+    words: list[str]
+    # Digests of the texts that its network trained on, and of all that its model file did. They
+    # are None if the run did not record them.
+    network_texts: Integers | None
+    model_texts: Integers | None
+
+    def suits(self, config: Config) -> bool:
+        """Whether `config` is of the same network, and not of a teacher or a baseline."""
+        is_same = (getattr(config, key) == self.settings.get(key) for key in NAMES_THE_MODEL)
+        return bool(config.kind.network) and all(is_same)
+
+    def is_new(self, texts: list[str]) -> np.ndarray:
+        """Whether the earlier network has not trained on each."""
+        return _absent(texts, self.network_texts)
+
+    def may_be_held_out(self, rows: Rows) -> np.ndarray:
+        if self.model_texts is None:
+            raise ClueError(
+                f"{self.folder} does not record which rows it trained on. Give --validation, with "
+                "rows that it has not seen."
+            )
+        if (unseen := _absent(rows.texts, self.model_texts)).sum() >= _FEWEST_NEW_ROWS:
+            return unseen
+        if not (unseen := self.is_new(rows.texts)).any():
+            raise ClueError(f"{self.folder} has trained on all of these rows. Give --validation.")
+        log.warning(
+            "Hardly any rows are new, so this goes on from %s as it was before its final pass, "
+            "and its holdout serves again.",
+            self.folder,
+        )
+        return unseen
+
+    def without_trained(self, validation: Rows) -> Rows:
+        unseen = np.flatnonzero(_absent(validation.texts, self.model_texts))
+        if not len(unseen):
+            raise ClueError(f"{self.folder} has trained on all of the validation rows.")
+        if count := len(validation) - len(unseen):
+            log.warning(
+                "Left out %s validation rows that %s trained on.", f"{count:,}", self.folder
+            )
+        return validation.take(unseen)
+
+
+def _absent(texts: list[str], known: Integers | None) -> np.ndarray:
+    return np.isin(digests(texts), digests([]) if known is None else known, invert=True)

@@ -1,0 +1,80 @@
+"""Reading the run that `train --from` names."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from clue_tf.config import Config
+from clue_tf.errors import ClueError, listing
+from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.start import NAMES_THE_MODEL, Start
+from clue_tf.runs.finished import BEFORE_FINAL_PASS, FinishedRun, RunPath
+from clue_tf.runs.inputs import FIRST_RELEASE
+from clue_tf.runs.overlap import texts_trained_on
+
+log = logging.getLogger(__name__)
+
+_SMALL_HOLDOUT = 50
+# The new rows may be in other files, with other columns.
+_OF_READING = (
+    *("field", "text_columns", "label_column", "id_column", "group_column", "date_column"),
+    *("label_separator", "empty_is_unlabelled", "label_map", "header", "encoding", "max_rows"),
+)
+_OF_ONE_RUN = (
+    *("multi_label", "max_steps", "eval_every", "time_limit", "checkpoint_every", "baseline"),
+    *("teacher", "precision", "xla", "replicas"),
+)
+
+
+def read_start(path: RunPath, given: dict[str, Any]) -> Start:
+    """`given` are the user's settings for the new run."""
+    path = Path(path).expanduser()
+    run = FinishedRun(path.parent if path.name == MODEL_FILE else path)
+    stored = {key: value for key, value in run.config.items() if key in Config.model_fields}
+    then = Config().changed(**FIRST_RELEASE | stored)
+    now = then.changed(**given)
+    for key in NAMES_THE_MODEL:
+        if getattr(now, key) != getattr(then, key):
+            raise ClueError(
+                f"--from keeps the {key} of {run.path}. To have it teach another kind of model, "
+                "give --teacher instead."
+            )
+    if given.get("multi_label") is not None and now.multi_label == run.task.is_exclusive:
+        raise ClueError(f"--from keeps the task of {run.path}, which is {run.task.name}.")
+    usual = Config()
+    if left := [k for k in _OF_READING if k not in given and getattr(then, k) != getattr(usual, k)]:
+        log.warning("%s read its rows with %s, which this run lacks.", run.path, listing(left))
+
+    dropped = {*_OF_READING, *_OF_ONE_RUN, *then.kind.refused}
+    dropped |= {"final_pass"} if run.config.get("validation_source") else set()
+    kept = (key for key in Config.model_fields if key in NAMES_THE_MODEL or then.takes(key))
+    settings = then.model_dump(include={*kept} - dropped)
+    saved = SavedModel.read(run.path / MODEL_FILE)
+    return Start(
+        run.path,
+        settings | {"multi_label": not run.task.is_exclusive},
+        saved.labels,
+        saved.vocabulary.words,
+        network_texts=texts_trained_on(run.path / BEFORE_FINAL_PASS),
+        model_texts=texts_trained_on(run.path),
+    )
+
+
+def announce_start(start: Start, corpus: Corpus) -> None:
+    if corpus.start:
+        log.info("Going on from %s", start.folder)
+    else:
+        log.info(
+            "A linear model is fitted to all rows again, with the settings of %s", start.folder
+        )
+    now, then = set(corpus.labels), set(start.labels)
+    for change, labels in (("New classes", now - then), ("Classes that are gone", then - now)):
+        if labels:
+            log.info("%s: %s", change, listing(sorted(labels)))
+    if (rows := len(corpus.split.holdout)) < _SMALL_HOLDOUT:
+        log.warning(
+            "The holdout has only %d rows, so its score and the model's probabilities are rough. "
+            "`clue-tf calibrate` fits those to other rows.",
+            rows,
+        )
