@@ -118,7 +118,7 @@ def test_every_shape_fits_its_budget(sample, budget, embedding, pick, available)
 
 
 def test_refinement_lowers_the_stored_models_loss(sample):
-    counts = Counts.of_known_words(sample.train.tokens, sample.vocabulary)
+    counts = Counts(sample.train.tokens)
     words, vectors = sample.vocabulary.words, sample.vectors(sample.config)
     teacher = Teachers(sample.train, counts, words, vectors).fit(0.25, 0, 0.65)
     choice = {"pointer_bits": 2, "own_share": 0.1, "weight_bits": 2, "key_bits": 8}

@@ -17,7 +17,7 @@ from clue_tf.linear.counts import Counts
 from clue_tf.model_file.encodings import ENCODINGS, rounded
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime import linear_weights
-from clue_tf.text.ngrams import KeyIndex, Ngrams
+from clue_tf.text.ngrams import KeyIndex, ngrams_of
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import Vocabulary
@@ -75,20 +75,19 @@ def test_prediction_is_what_the_manual_specifies(tmp_path, monkeypatch, values_a
     assert_allclose(model.predict_proba([""]), model.predict_proba(TEXTS)[:1])
 
 
-def test_training_sees_no_ngram_of_an_unknown_or_cut_off_word():
-    vocabulary = Vocabulary(["red", "fox", "ran"])
-    texts = Tokens.of([["red", "fox", "zzz"], ["ran", "zzz", "fox", "red"], []]).cut(3)
-    counts = Counts.of_known_words(texts, vocabulary)
-    held = [set(counts.hashes[np.flatnonzero(row)]) for row in counts.matrix.toarray()]
+@pytest.mark.parametrize("at_once", [2, 99])
+def test_no_ngram_of_an_unknown_word_is_counted(monkeypatch, at_once):
+    monkeypatch.setattr("clue_tf.linear.counts._TOKENS_AT_ONCE", at_once)
+    texts = Tokens.of([["red", "fox", "zzz"], ["ran", "zzz", "fox"], [], ["red", "red"]])
+    found = Counts(texts, vocabulary=Vocabulary(["red", "fox", "ran"])).frequencies()
 
-    def hashes(*tokens):
-        return Ngrams.of(Tokens.of([list(tokens)])).hashes
+    def ngrams(*tokens, kinds=3):
+        each = enumerate(ngrams_of(Tokens.of([tokens]))[:kinds])
+        return {(int(hashed), kind) for kind, own in each for hashed in own.hashes}
 
-    assert held == [
-        set(hashes("red", "fox").ravel()),
-        {*hashes("ran").ravel(), *hashes("fox")[0, :2]},
-        set(),
-    ]
+    held = ngrams("red", "fox"), ngrams("ran") | ngrams("fox", kinds=2), ngrams("red", "red")
+    expected = Counter(ngram for text in held for ngram in text)
+    assert [*zip(*found, strict=True)] == sorted((*x, count) for x, count in expected.items())
 
 
 @given(KEY_SETS, st.lists(st.integers(0, 2**32 - 1) | st.integers(0, 40)))

@@ -58,7 +58,7 @@ def test_the_weights_do_not_depend_on_how_the_texts_are_grouped(monkeypatch):
         return tfidf_svm.fit_svm(Examples(rows, Tokens.of(texts), list("abc")), 2000, seed=0)
 
     together = weights()
-    monkeypatch.setattr(tfidf_svm, "_TEXTS_AT_ONCE", 2)
+    monkeypatch.setattr("clue_tf.linear.counts._TOKENS_AT_ONCE", 2)
     np.testing.assert_equal(weights(), together)
 
 

@@ -1,15 +1,17 @@
 import json
 import unicodedata
 from pathlib import Path
+from unittest import mock
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import clue_tf
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text import tokenizer
 from clue_tf.text.tokenizer import TOKENIZER_VERSIONS, Tokenizer
+from clue_tf.text.tokens import Tokens
 from tests.helpers import RELEASED
 
 tokenize = Tokenizer(version=2)
@@ -54,8 +56,39 @@ def test_a_long_text_is_cut_before_it_is_split_and_gives_the_same_tokens(parts, 
 def test_only_the_start_of_a_long_text_is_read(monkeypatch):
     sizes = []
     monkeypatch.setattr(tokenizer, "normalise", lambda text: sizes.append(len(text)) or text)
-    clue_tf.load(RELEASED / "1" / "tfidf.clue").predict(["rain " * 1_000_000])
+    clue_tf.load(RELEASED / "1" / "tfidf.clue").predict(["räin " * 1_000_000])
     assert 0 < max(sizes) < 100_000
+
+
+PARTS = [
+    *"aB7٣.,<>-_ \n\0\x1c\x7f\xa0é\u0301字\ud800😀",
+    "<br>",
+    "&amp;",
+    "www.",
+    "eightttt",
+    "the",
+]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(PARTS) | st.text(max_size=2)).map("".join), min_size=1),
+    st.builds(Tokenizer, st.booleans(), st.booleans(), st.frozensets(st.just("the")), st.just(2)),
+    st.none() | st.integers(1, 9),
+)
+@example(
+    ["1.5 a1.5.6 1,000. ٣.٣ <url> www.a.b x>y", "", "eightttta eighttttb eightttt"], tokenize, None
+)
+def test_many_texts_at_once_give_the_tokens_of_each(texts, tokenize, most):
+    with mock.patch.object(tokenizer, "_CHARACTERS_AT_ONCE", 300):
+        found = tokenize.of_texts(texts := texts * 16, most)
+    each = Tokens.of(tokenize(text)[:most] for text in texts)
+    assert (found.words, list(found), found.texts) == (each.words, list(each), texts)
+
+
+def test_words_that_share_a_slot_stay_apart():
+    words = [f"w{number}" for number in range(20_000)]
+    found = tokenize.of_texts([" ".join(words[start::20] * 2) for start in range(20)])
+    assert list(found) == [words[start::20] * 2 for start in range(20)]
 
 
 @given(st.text())

@@ -1,65 +1,99 @@
-"""Texts as a sparse matrix of their n-grams."""
+"""Which n-grams some texts hold, and those texts as a sparse matrix.
 
-from dataclasses import dataclass
-from typing import Self
+Both are made a part at a time, so that memory holds little more than the result.
+"""
+
+from array import array
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from clue_tf.text.ngrams import NEARBY, PAIR, Hashes, KeyIndex, Ngrams, bucket_of, damped
-from clue_tf.text.sequences import UNKNOWN, Integers
+from clue_tf.text.featurizers import NgramFeaturizer
+from clue_tf.text.ngrams import NEARBY, PAIR, Hashes, Ngrams, ngrams_of
+from clue_tf.text.sequences import Integers
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import Vocabulary
 
+_TOKENS_AT_ONCE = 250_000
+_LOW_BITS = 30  # under an n-gram's hash and its kind
 
-@dataclass(frozen=True)
-class Counts:
-    """A row for each text, and a column for each distinct hash, in ascending order."""
 
-    matrix: csr_array  # summed emphasis
-    hashes: Hashes
+class Frequencies(NamedTuple):
+    hashes: Hashes  # ascending
     kinds: Integers
-    lengths: Integers
+    texts: Integers  # that hold each
 
-    @classmethod
-    def of(cls, ngrams: Ngrams, hidden: Integers | None = None) -> Self:
-        """The n-grams that hold one of the `hidden` tokens are left out."""
-        hashes = np.unique(ngrams.hashes)
-        columns = KeyIndex(hashes)(ngrams.hashes.ravel()).reshape(ngrams.hashes.shape)
-        kinds = np.empty(len(hashes), np.int8)
-        a_token = ngrams.hashes.shape[1]
-        for place in reversed(range(a_token)):
-            kinds[columns[:, place]] = min(place, NEARBY)
-        emphasis = np.repeat(ngrams.emphasis()[:, None], a_token, axis=1)
-        if hidden is not None:
-            emphasis[hidden] = 0
-            followers = np.setdiff1d(hidden + 1, ngrams.lengths.cumsum())
-            emphasis[followers, PAIR] = 0
-        bounds = a_token * np.r_[0, ngrams.lengths.cumsum()]
-        matrix = csr_array(
-            (emphasis.ravel(), columns.ravel(), bounds), (len(ngrams.lengths), len(hashes))
-        )
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
-        return cls(matrix, hashes, kinds, ngrams.lengths)
 
-    @classmethod
-    def of_known_words(cls, tokens: Tokens, vocabulary: Vocabulary) -> Self:
-        texts = vocabulary.encode(tokens)
-        known = Tokens(vocabulary.by_id(), texts.ids, texts.lengths)
-        return cls.of(Ngrams.of(known), np.flatnonzero(texts.ids == UNKNOWN))
+class Counts:
+    """With a `vocabulary`, only the n-grams of its words are among the `frequencies`."""
+
+    def __init__(self, tokens: Tokens, window: int = 0, vocabulary: Vocabulary | None = None):
+        self._parts, self._window, self._vocabulary = in_parts(tokens), window, vocabulary
+
+    def frequencies(self) -> Frequencies:
+        return frequencies(self._parts, self._of_known_words)
 
     def features(self, keys: Integers, buckets: int = 2**32) -> csr_array:
-        """What a model multiplies its weights by: (texts, keys). The keys are ascending buckets.
+        """What a model multiplies its weights by: (texts, keys). The keys are ascending buckets."""
+        return feature_matrix(NgramFeaturizer(keys, buckets, self._window), self._parts)
 
-        As in prediction, an n-gram that falls in a key's bucket counts as that key.
-        """
-        feature_of_column = KeyIndex(keys)(bucket_of(self.hashes, buckets))
-        columns = np.flatnonzero(feature_of_column >= 0)
-        merging = csr_array(
-            (np.ones(len(columns), np.float32), (columns, feature_of_column[columns])),
-            (len(self.hashes), len(keys)),
+    def _of_known_words(self, tokens: Tokens) -> list[Ngrams]:
+        kinds = ngrams_of(tokens, self._window)
+        if self._vocabulary is None:
+            return kinds
+        known = np.fromiter(map(self._vocabulary.__contains__, tokens.words), bool)[tokens.ids]
+        after_known = np.roll(known, 1)
+        after_known[(tokens.lengths.cumsum() - tokens.lengths)[tokens.lengths > 0]] = True
+        kept = (np.flatnonzero(known & (after_known | (n < PAIR))) for n in range(len(kinds)))
+        return [
+            Ngrams(each.hashes[each.occurrences], at, at)
+            for each, at in zip(kinds, kept, strict=True)
+        ]
+
+
+def in_parts(tokens: Tokens) -> list[Tokens]:
+    cuts = np.flatnonzero(np.diff(tokens.lengths.cumsum() // _TOKENS_AT_ONCE)) + 1
+    return [tokens.take(slice(*ends)) for ends in pairwise([0, *cuts, len(tokens)])]
+
+
+def frequencies(parts: Iterable[Tokens], ngrams: Callable[[Tokens], list[Ngrams]]) -> Frequencies:
+    """An n-gram's hash, its kind and a text or a count are one number, since those sort quickly."""
+    found = array("Q")
+    for part in parts:
+        texts = np.arange(len(part), dtype=np.uint64).repeat(part.lengths)
+        packed = np.concatenate(
+            [
+                (hashes.astype(np.uint64) << 32 | min(kind, NEARBY) << _LOW_BITS)[occurrences]
+                | texts[tokens]
+                for kind, (hashes, occurrences, tokens) in enumerate(ngrams(part))
+            ]
         )
-        matrix = self.matrix @ merging
-        matrix.data = damped(matrix.data, np.repeat(self.lengths, np.diff(matrix.indptr)))
-        return matrix
+        packed.sort()
+        firsts = _firsts(kinds := packed[_firsts(packed)] >> _LOW_BITS)
+        counts = np.diff(firsts, append=len(kinds)).astype(np.uint64)
+        found.frombytes((kinds[firsts] << _LOW_BITS | counts).tobytes())
+    (packed := np.asarray(found)).sort()
+    firsts, low = _firsts(hashes := (packed >> 32).astype(np.uint32)), packed.astype(np.uint32)
+    texts = np.add.reduceat(low & (1 << _LOW_BITS) - 1, firsts, dtype=np.int32)
+    return Frequencies(hashes[firsts], (low[firsts] >> _LOW_BITS).astype(np.int8), texts)
+
+
+def feature_matrix(featurizer: NgramFeaturizer, parts: Iterable[Tokens]) -> csr_array:
+    values, places, sizes = array("f"), array("i"), [np.zeros(1, int)]
+    for part in parts:
+        texts, keys, weights = featurizer(part)
+        values.frombytes(weights.tobytes())
+        places.frombytes(keys.astype(np.int32).tobytes())
+        sizes.append(np.bincount(texts, minlength=len(part)))
+    bounds = np.concatenate(sizes).cumsum(dtype=np.int32)
+    shape = len(bounds) - 1, len(featurizer.keys)
+    return csr_array((np.asarray(values), np.asarray(places), bounds), shape)
+
+
+def _firsts(ascending: np.ndarray) -> Integers:
+    is_first = np.ones(len(ascending), bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=is_first[1:])
+    return np.flatnonzero(is_first)

@@ -1,7 +1,7 @@
 """The losses that the linear models share, and their minimiser."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.linalg.blas import saxpy
@@ -15,6 +15,7 @@ Objective = Callable[[Floats], tuple[float, Floats]]  # a value and its gradient
 Loss = Callable[[Floats, Examples], tuple[float, Floats]]  # the same, of scores
 
 _STEPS_REMEMBERED, _MOST_HALVINGS = 5, 30
+_VALUES_AT_ONCE = 8_000_000
 _LEAST_GAIN = 2e-5  # of the value, in one iteration
 
 
@@ -48,7 +49,14 @@ def inner(first: Floats, second: Floats) -> float:
 
 
 def squared_columns(matrix: csr_array) -> Floats:
-    return np.bincount(matrix.indices, matrix.data**2, matrix.shape[1]).astype(np.float32)
+    return sum(part.power(2).sum(axis=0) for _, part in in_blocks(matrix)).astype(np.float32)
+
+
+def in_blocks(matrix: csr_array) -> Iterator[tuple[slice, csr_array]]:
+    """For work that copies its matrix."""
+    step = max(_VALUES_AT_ONCE * matrix.shape[0] // (1 + matrix.nnz), 1)
+    blocks = (slice(start, start + step) for start in range(0, matrix.shape[0], step))
+    return ((rows, matrix[rows]) for rows in blocks)
 
 
 def minimised(objective: Objective, start: Floats, iterations: int) -> Floats:

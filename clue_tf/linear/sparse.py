@@ -83,11 +83,11 @@ def pruned_svm(
 ) -> tuple[Weights, int]:
     """The arrays of a sparse sum, and its buckets. It holds one class's weights at a time."""
     svm = LinearSVC(C=_INVERSE_PENALTY, random_state=seed)
-    holding = np.bincount(counts.matrix.indices, minlength=len(counts.hashes))
-    used = np.flatnonzero((holding > 1) | (counts.kinds == WORD))
-    hashes, matrix = counts.hashes[used], counts.features(counts.hashes[used])
+    hashes, kinds, holding = counts.frequencies()
+    used = np.flatnonzero((holding > 1) | (kinds == WORD))
+    matrix = counts.features(hashes := hashes[used])
     idf = 1 + np.log((1 + len(examples)) / (1 + holding[used]), dtype=np.float32)
-    scales, squares = idf * _SCALES_OF_KINDS[counts.kinds[used]], squared_columns(matrix)
+    scales, squares = idf * _SCALES_OF_KINDS[kinds[used]], squared_columns(matrix)
     scales /= np.sqrt(squares @ scales**2 / len(examples))
     most_a_class = 1 + 15 * budget.rough_count // budget.classes  # a common one needs more
     cells = sparse_svm(svm, _scaled(matrix, scales), examples, most_a_class)[0].tocoo()

@@ -8,7 +8,7 @@ from scipy.special import rel_entr
 
 from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.fitting import Loss, hinge, inner, minimised, squared_columns
+from clue_tf.linear.fitting import Loss, hinge, in_blocks, inner, minimised, squared_columns
 from clue_tf.linear.search import Axes
 from clue_tf.preparation.examples import Examples
 from clue_tf.text.ngrams import WORD, Hashes, KeyIndex, word_hashes
@@ -16,7 +16,7 @@ from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.vectors import WordVectors
 
 _SCALE_OF_STEMS, _SCALE_OF_NEARBY = 0.6, 0.45
-_FEWEST_TEXTS = np.array([1, 2, 2, 4])  # that must hold a word, a stem, a pair and a nearby pair
+_FEWEST_TEXTS = np.array([1, 2, 2, 4], np.int8)  # for a word, a stem, a pair and a nearby pair
 _SCALE_OF_BIAS = 0.1
 _MOST_WEIGHTS = 8_000_000  # L-BFGS holds some twenty copies
 
@@ -49,12 +49,10 @@ class Teachers:
         loss: Loss = hinge,
     ) -> None:
         self._examples, self._loss, classes = examples, loss, len(examples.classes)
-        columns = _candidates(counts, most_weights // classes, examples)
-        self._hashes, self._kinds = counts.hashes[columns], counts.kinds[columns]
+        self._hashes, self._kinds = _candidates(counts, most_weights // classes, examples)
         self._matrix = counts.features(self._hashes)
         self._squares = squared_columns(self._matrix)
-        present = self._matrix.sign()
-        by_class, holding = (present.T @ examples.indicators).toarray(), present.sum(axis=0)
+        by_class, holding = _texts_holding(self._matrix, examples)
         idf = 1 + np.log((1 + len(examples)) / np.r_[1 + holding, 1], dtype=np.float32)
         self._scales = np.sqrt(idf[:-1]) * _class_divergence(by_class)
 
@@ -126,11 +124,22 @@ class Teachers:
         )
 
 
-def _candidates(counts: Counts, most: int, examples: Examples) -> Integers:
-    """The columns of every word, and of the stems and pairs that several texts share."""
-    texts = np.bincount(counts.matrix.indices, minlength=len(counts.hashes))
-    eligible = np.flatnonzero(texts >= _FEWEST_TEXTS[counts.kinds])
-    return eligible[commonest(texts[eligible], most, examples)]
+def _candidates(counts: Counts, most: int, examples: Examples) -> tuple[Hashes, Integers]:
+    """The hashes and kinds of every word, and of the stems and pairs that several texts share."""
+    hashes, kinds, texts = counts.frequencies()
+    eligible = np.flatnonzero(texts >= _FEWEST_TEXTS[kinds])
+    kept = eligible[commonest(texts[eligible], most, examples)]
+    return hashes[kept], kinds[kept]
+
+
+def _texts_holding(matrix: csr_array, examples: Examples) -> tuple[Floats, Floats]:
+    """For each n-gram, how many of each class and how many in all."""
+    by_class = np.zeros((matrix.shape[1], len(examples.classes)), np.float32)
+    holding = np.zeros(matrix.shape[1], np.float32)
+    for rows, part in in_blocks(matrix):
+        by_class += (examples.indicators[rows].T @ (present := part.sign())).toarray().T
+        holding += present.sum(axis=0)
+    return by_class, holding
 
 
 def _class_divergence(by_class: Floats) -> Floats:
@@ -146,8 +155,7 @@ def _scaled(
     """The vectors by idf, such that the texts' sums centre on zero and have unit length."""
     if not seen.any():
         return vectors
-    texts = matrix[:, columns[seen]]
-    shares = texts.sum(axis=0) * idf[seen]
+    shares = (np.ones(matrix.shape[0], np.float32) @ matrix)[columns[seen]] * idf[seen]
     table = (vectors - shares @ vectors[seen] / shares.sum()) * idf[:, None]
-    sums = texts[:: -(-texts.shape[0] // 2000)] @ table[seen]
+    sums = matrix[:: -(-matrix.shape[0] // 2000)][:, columns[seen]] @ table[seen]
     return table / (np.sqrt(np.square(sums).sum(axis=1).mean()) or 1)

@@ -14,7 +14,7 @@ def label_names(corpus: Corpus, config: Config) -> list[Examples]:
     names = [_in_words(label) for label in corpus.labels]
     if not (config.label_names and all(any(map(str.isalpha, name)) for name in names)):
         return []
-    return [examples_of(corpus, Tokens.of(map(corpus.tokenizer, names), names), corpus.labels)]
+    return [examples_of(corpus, corpus.tokenizer.of_texts(names), corpus.labels)]
 
 
 def examples_of(corpus: Corpus, tokens: Tokens, classes: list[str]) -> Examples:

@@ -118,7 +118,7 @@ def _teachers(train: Examples, corpus: Corpus, config: Config) -> Teachers:
     tokens = train.tokens.cut(path_length(corpus))
     vocabulary, _ = fit_vocabulary(tokens, 1, config.max_words)
     words, vectors = with_unseen_words(config.vectors, vocabulary.words, VECTOR_WIDTH)
-    return Teachers(train, Counts.of_known_words(tokens, vocabulary), words, vectors, _MOST_WEIGHTS)
+    return Teachers(train, Counts(tokens, vocabulary=vocabulary), words, vectors, _MOST_WEIGHTS)
 
 
 def _arrays(teacher: Teacher) -> Weights:

@@ -19,7 +19,6 @@ from clue_tf.methods.saving import Fitted, Trial, progress
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
-from clue_tf.text.ngrams import Ngrams
 from clue_tf.text.vectors import with_unseen_words
 
 log = logging.getLogger(__name__)
@@ -57,7 +56,7 @@ def _search(
 ) -> Fitted:
     recorder.start(corpus.split, config)
     started, task, targets = time.monotonic() - seconds_so_far, corpus.task, corpus.holdout.targets
-    holdout = Counts.of(Ngrams.of(corpus.holdout.tokens.cut(corpus.max_length)))
+    holdout = Counts(corpus.holdout.tokens.cut(corpus.max_length))
     losses: list[_Loss] = []
     best: list[tuple[SavedModel, Choice]] = []
     stopped_by = "search"
@@ -109,7 +108,7 @@ class _Students:
 
     def __init__(self, corpus: Corpus, config: Config, budget: ByteBudget) -> None:
         self._config, self.budget, vocabulary = config, budget, corpus.vocabulary
-        self._counts = Counts.of_known_words(corpus.train.tokens.cut(corpus.max_length), vocabulary)
+        self._counts = Counts(corpus.train.tokens.cut(corpus.max_length), vocabulary=vocabulary)
         words, vectors = with_unseen_words(config.vectors, vocabulary.words, config.width)
         self.teachers = Teachers(corpus.train, self._counts, words, vectors)
         self._teacher = lru_cache(maxsize=3)(self.teachers.fit)  # the best and its two neighbours

@@ -13,7 +13,6 @@ from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.recipes import NGRAM_LENGTH, VECTOR_WIDTH
-from clue_tf.text.ngrams import Ngrams
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import read_vectors
 
@@ -39,7 +38,7 @@ class SparseWeights:
         """The arrays of the family `pruned`, and its buckets."""
         tokens, seed = examples.tokens.cut(self._length), self._config.seed
         if budget.classes > MANY_CLASSES:
-            return pruned_svm(examples.hardened(), Counts.of(Ngrams.of(tokens)), budget, seed)
+            return pruned_svm(examples.hardened(), Counts(tokens), budget, seed)
         # With several threads the sums, and so the model, would differ from run to run.
         with threadpool_limits(1):
             regression = self._regression(examples, tokens)
@@ -52,7 +51,7 @@ class SparseWeights:
         return arrays | window, buckets
 
     def _counts(self, tokens: Tokens) -> Counts:
-        return Counts.of(Ngrams.of(tokens, self._window))
+        return Counts(tokens, self._window)
 
     def _regression(self, examples: Examples, tokens: Tokens) -> Teacher:
         vectors = read_vectors(self._config.vectors, tokens.words, VECTOR_WIDTH)

@@ -231,7 +231,7 @@ class Corpus:
 
     def _tokenized(self, part: str, texts: Sequence[str]) -> Tokens:
         if (self.tokenizer, part) not in self._cache:
-            self._cache[self.tokenizer, part] = Tokens.of(map(self.tokenizer, texts), texts)
+            self._cache[self.tokenizer, part] = self.tokenizer.of_texts(texts)
         return self._cache[self.tokenizer, part]
 
 

@@ -11,7 +11,6 @@ from clue_tf.errors import ClueError
 from clue_tf.review.labelled_rows import ModelPath, rows_for, warn_if_trained_on
 from clue_tf.runtime.classifier import checked_texts, evidence_of, open_model, raw_scores
 from clue_tf.scope import Evidence, fit_limits
-from clue_tf.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,7 @@ def calibrate(
     if out_of_scope is not None and not outside:
         raise ClueError("There are no out-of-scope texts in what was given for them.")
     texts, count = rows.texts + outside, len(rows)
-    tokens = Tokens.of(map(saved.tokenizer, texts), texts)
+    tokens = saved.tokenizer.of_texts(texts)
     scores = raw_scores(classifier, tokens)
     # No class has an empty name, so every answer to a text from outside counts as wrong.
     targets = task.targets(rows.labels + [task.label_of("")] * len(outside), saved.labels)

@@ -114,8 +114,7 @@ class Classifier:
 
     def encode(self, texts: Iterable[str]) -> Inputs:
         """The arrays that this model's exports take, for one batch of texts."""
-        texts = list(checked_texts(texts, self._saved.columns))
-        tokens = Tokens.of(map(self._tokenize, count(), texts), texts)
+        tokens = self._tokenize(list(checked_texts(texts, self._saved.columns)))
         parts = (each.export_inputs(tokens) for each in export_featurizers(self))
         return {name: array for part in parts for name, array in part.items()}
 
@@ -127,14 +126,17 @@ class Classifier:
         for start in count(0, _TEXTS_AT_ONCE):
             if not (chunk := list(islice(remaining, _TEXTS_AT_ONCE))):
                 return
-            yield Tokens.of(map(self._tokenize, count(start), chunk), chunk)
+            yield self._tokenize(chunk, start)
 
-    def _tokenize(self, position: int, text: object) -> list[str]:
-        if not isinstance(text, str):
-            raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
-        if len(text) > LONGEST_TEXT:
-            raise ClueError(f"Text {position} is over the limit of {LONGEST_TEXT:,} characters.")
-        return self._saved.tokenizer.first(text, self._saved.max_length)
+    def _tokenize(self, texts: list[Any], first_position: int = 0) -> Tokens:
+        for position, text in enumerate(texts, first_position):
+            if not isinstance(text, str):
+                raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
+            if len(text) > LONGEST_TEXT:
+                raise ClueError(
+                    f"Text {position} is over the limit of {LONGEST_TEXT:,} characters."
+                )
+        return self._saved.tokenizer.of_texts(texts, self._saved.max_length)
 
 
 def checked_texts(texts: Iterable[str], trained_on: Columns) -> Iterable[str]:
@@ -206,7 +208,7 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
         raise ClueError(
             f"The model has no label {label!r}. The nearest are {nearest(str(label), labels)}."
         )
-    saved, tokens, spans = model._saved, model._tokenize(0, text), []
+    saved, tokens, spans = model._saved, next(iter(model._tokenize([text]))), []
     if model._family.reads_spelling:
         spans = list(
             islice(saved.tokenizer.spans(text := saved.tokenizer.cleaned(text)), saved.max_length)

@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.text.ngrams import (
+    EMPHASIS,
     LONGEST_WINDOW,
     PAIR,
+    PLACE_BITS,
     WORD,
-    Hashes,
     KeyIndex,
     Ngrams,
     bucket_of,
     character_hashes,
     damped,
+    ngrams_of,
+    places_in_texts,
     word_hashes,
 )
 from clue_tf.text.parsing import heads
@@ -96,6 +99,8 @@ class NgramFeaturizer(Featurizer):
         "and, with a window, pruned.",
     }
 
+    _emphasis = EMPHASIS
+
     def __init__(self, keys: Integers, buckets: int = 2**32, window: int = 0) -> None:
         if not 0 <= window <= LONGEST_WINDOW:
             raise ValueError(f"its window cannot be {window}")
@@ -104,22 +109,26 @@ class NgramFeaturizer(Featurizer):
 
     def __call__(self, tokens: Tokens) -> tuple[Integers, Integers, Floats]:
         """(text, key, weight) for each key that a text holds, in the order of the texts."""
-        texts, hashes, emphasis = self.ngrams(tokens)
-        places = self._find(bucket_of(hashes, self.buckets))
-        known = np.flatnonzero(places >= 0)
-        cells, cell_of_ngram = np.unique(
-            texts[known] * len(self.keys) + places[known], return_inverse=True
-        )
-        texts, keys = np.divmod(cells, len(self.keys))
-        counts = np.bincount(cell_of_ngram, emphasis[known]).astype(np.float32)
+        key_bits = len(self.keys).bit_length()
+        of_tokens = np.arange(len(tokens)).repeat(tokens.lengths) << key_bits + PLACE_BITS
+        of_tokens |= places_in_texts(tokens.lengths)
+
+        def known(ngrams: Ngrams) -> Integers:
+            keys = self._find(bucket_of(ngrams.hashes, self.buckets)).astype(np.int64) << PLACE_BITS
+            packed = of_tokens[ngrams.tokens] | keys[ngrams.occurrences]
+            return packed.compress(packed >= 0)
+
+        # With its text, key and place in one number, a plain sort brings equal n-grams together.
+        (found := np.concatenate([*map(known, self.ngrams(tokens))])).sort()
+        is_first = np.diff(cells := found >> PLACE_BITS, prepend=-1) > 0
+        emphasis = self._emphasis.take(found & len(EMPHASIS) - 1)
+        counts = np.bincount(is_first.cumsum(), emphasis)[1:].astype(np.float32)
+        cells = cells.compress(is_first)
+        texts, keys = cells >> key_bits, cells & (1 << key_bits) - 1
         return texts, keys, self._weights(counts, texts, keys, tokens)
 
-    def ngrams(self, tokens: Tokens) -> tuple[Integers, Hashes, Floats]:
-        """Each n-gram's text and hash, and what it adds to its key's count."""
-        ngrams = Ngrams.of(tokens, self.window)
-        a_token = ngrams.hashes.shape[1]
-        texts = np.arange(len(tokens)).repeat(a_token * tokens.lengths)
-        return texts, ngrams.hashes.ravel(), ngrams.emphasis().repeat(a_token)
+    def ngrams(self, tokens: Tokens) -> list[Ngrams]:
+        return ngrams_of(tokens, self.window)
 
     def places(self, words: list[str]) -> Integers:
         """Each word's place among the keys, or -1."""
@@ -154,6 +163,8 @@ class TfIdfFeaturizer(NgramFeaturizer):
         "of ngram_idf.txt. clue_tf's docs/file-format.md specifies it, under the family tfidf.",
     }
 
+    _emphasis = np.ones_like(EMPHASIS)
+
     def __init__(self, keys: Integers, idf: Floats) -> None:
         super().__init__(keys)
         self._idf = idf.reshape(len(keys))
@@ -163,10 +174,9 @@ class TfIdfFeaturizer(NgramFeaturizer):
         return sizes, files | {"ngram_idf.txt": self._idf.tolist()}
 
     @staticmethod
-    def ngrams(tokens: Tokens) -> tuple[Integers, Hashes, Floats]:
-        hashes = Ngrams.of(tokens).hashes[:, [WORD, PAIR]].ravel()
-        texts = np.arange(len(tokens)).repeat(2 * tokens.lengths)
-        return texts, hashes, np.ones(len(texts), np.float32)
+    def ngrams(tokens: Tokens) -> list[Ngrams]:
+        kinds = ngrams_of(tokens)
+        return [kinds[WORD], kinds[PAIR]]
 
     def _weights(self, counts: Floats, texts: Integers, keys: Integers, tokens: Tokens) -> Floats:
         weights, parts = (1 + np.log(counts)) * self._idf[keys], self._parts(texts, keys)
@@ -188,12 +198,12 @@ class CharacterFeaturizer(TfIdfFeaturizer):
     }
 
     @staticmethod
-    def ngrams(tokens: Tokens) -> tuple[Integers, Hashes, Floats]:
-        texts, hashes, _ = TfIdfFeaturizer.ngrams(tokens)
-        runs = character_hashes(tokens.words)[tokens.ids]
-        texts = np.r_[texts, np.arange(len(tokens)).repeat(tokens.lengths).repeat(runs.lengths)]
-        hashes = np.r_[hashes >> 1 << 1, runs.end_to_end() | 1]
-        return texts, hashes, np.ones(len(texts), np.float32)
+    def ngrams(tokens: Tokens) -> list[Ngrams]:
+        kinds = [x._replace(hashes=x.hashes >> 1 << 1) for x in TfIdfFeaturizer.ngrams(tokens)]
+        runs = character_hashes(tokens.words)
+        own = Sequences.of(np.arange(len(runs.ids)), runs.lengths)[tokens.ids]
+        at_tokens = np.arange(len(tokens.ids)).repeat(own.lengths)
+        return [*kinds, Ngrams(runs.ids.astype(np.uint32) | 1, own.end_to_end(), at_tokens)]
 
     def places(self, words: list[str]) -> Integers:
         return self._find(bucket_of(word_hashes(words) & ~np.uint32(1), self.buckets))

@@ -5,9 +5,8 @@ Model files depend on every number here. docs/file-format.md specifies them.
 
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -20,41 +19,48 @@ Hashes = NDArray[np.uint32]
 
 WORD, STEM, PAIR, NEARBY = range(4)
 LONGEST_WINDOW = 32
+# How much a token counts at each place. A text's opening tends to say what it is about.
+PLACE_BITS = 9
+EMPHASIS = 1 + 2 * np.exp(-np.arange(1 << PLACE_BITS, dtype=np.float32) / 15)
 
 _STEM_LETTERS, _LONGEST_WORD = 4, 40
 
 
-@dataclass(frozen=True)
-class Ngrams:
-    """Texts end to end. Each token has three n-grams: its word, its stem, and the pair it ends.
+class Ngrams(NamedTuple):
+    """The n-grams of one kind. Those within a word are listed once for each distinct word."""
+
+    hashes: Hashes
+    occurrences: Integers | slice = slice(None)  # each as its place in `hashes`
+    tokens: Integers | slice = slice(None)  # at which each occurs, if not one at every token
+
+
+def ngrams_of(tokens: Tokens, window: int = 0) -> list[Ngrams]:
+    """Each token has three n-grams: its word, its stem, and the pair it ends.
 
     With a `window`, its stem also pairs with each of that many stems before it, in either order.
     """
+    ids, lengths = tokens.ids.astype(np.intp), tokens.lengths
+    words = word_hashes(tokens.words)
+    stems = word_hashes([word[:_STEM_LETTERS] + " " for word in tokens.words])
+    starts = (lengths.cumsum() - lengths)[lengths > 0]
 
-    hashes: Hashes  # (tokens, 3 + window)
-    lengths: Integers
+    def before(hashes: Hashes) -> Hashes:
+        earlier = np.roll(hashes, 1)
+        earlier[starts] = 0
+        return earlier
 
-    @classmethod
-    def of(cls, tokens: Tokens, window: int = 0) -> Self:
-        words, ids, lengths = tokens.words, tokens.ids, tokens.lengths
-        own = word_hashes(words)[ids]
-        stems = word_hashes([word[:_STEM_LETTERS] + " " for word in words])[ids]
-        starts = (lengths.cumsum() - lengths)[lengths > 0]
+    own = words.take(ids)
+    kinds = [Ngrams(words, ids), Ngrams(stems, ids), Ngrams(_scrambled(3 * before(own) + own))]
+    earlier = own = stems.take(ids)
+    for _ in range(window):
+        kinds.append(Ngrams(_scrambled((earlier := before(earlier)) + own)))
+    return kinds
 
-        def before(hashes: Hashes) -> Hashes:
-            earlier = np.roll(hashes, 1)
-            earlier[starts] = 0
-            return earlier
 
-        columns, earlier = [own, stems, _scrambled(3 * before(own) + own)], stems
-        for _ in range(window):
-            columns.append(_scrambled((earlier := before(earlier)) + stems))
-        return cls(np.stack(columns, axis=1), lengths)
-
-    def emphasis(self) -> NDArray[np.float32]:
-        """How much each token counts. A text's opening tends to say what it is about."""
-        starts = np.repeat(self.lengths.cumsum() - self.lengths, self.lengths)
-        return 1 + 2 * np.exp((starts - np.arange(len(starts))).astype(np.float32) / 15)
+def places_in_texts(lengths: Integers) -> Integers:
+    """Each token's place, up to the one from which they all have the same `EMPHASIS`."""
+    starts = np.repeat(lengths.cumsum() - lengths, lengths)
+    return np.minimum(np.arange(len(starts)) - starts, len(EMPHASIS) - 1)
 
 
 def damped(counts: NDArray[np.float32], lengths: Integers) -> NDArray[np.float32]:
@@ -98,11 +104,12 @@ class KeyIndex:
     def __call__(self, wanted: Integers) -> Integers:
         """Each number's place among the keys, or -1."""
         places = self._first_of_slot.take(wanted >> self._shift, mode="clip")
-        behind = np.flatnonzero(self._keys.take(places) < wanted)
+        behind = np.flatnonzero((found := self._keys.take(places)) < wanted)
         while len(behind):
             places[behind] += 1
-            behind = behind[self._keys[places[behind]] < wanted[behind]]
-        return np.where(self._keys.take(places) == wanted, places, -1)
+            found[behind] = self._keys[places[behind]]
+            behind = behind[found[behind] < wanted[behind]]
+        return (places + 1) * (found == wanted) - 1
 
 
 def _scrambled(values: Hashes) -> Hashes:

@@ -3,16 +3,22 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
+import numpy as np
 import regex
+
+from clue_tf.text.chunks import chunks_of
+from clue_tf.text.tokens import Tokens
 
 # Model files record theirs. A change to what `Tokenizer` returns needs a new version beside these.
 TOKENIZER_VERSIONS = (1, 2)
 
 LINK = "<url>"
 NUMBER = "<num>"
+_FEWEST_IN_BULK, _CHARACTERS_AT_ONCE = 16, 1 << 21
 
 _ENTITY = re.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,31}|#[0-9]{1,7}|#[Xx][0-9A-Fa-f]{1,6});")
 _LINE_BREAK_TAG = re.compile(r"<br ?/?>")
@@ -79,15 +85,42 @@ class Tokenizer:
         return (f"tokenizer-{self.version}",) if self.version > 1 else ()
 
     def __call__(self, text: str) -> list[str]:
+        return self._split(self._normalised(text))
+
+    def of_texts(self, texts: Sequence[str], most: int | None = None) -> Tokens:
+        """The `first` tokens of each text, or all. From a few texts on, this is the quicker way."""
+        read = [self._opening(text, most) for text in texts] if most else texts
+        if len(texts) < _FEWEST_IN_BULK:
+            tokens = Tokens.of(map(self, read))
+        else:
+            sizes = np.fromiter(map(len, read), np.intp, len(read)).cumsum()
+            cuts = np.flatnonzero(np.diff(sizes // _CHARACTERS_AT_ONCE)) + 1
+            parts = (read[start:end] for start, end in pairwise([0, *cuts, len(read)]))
+            tokens = Tokens.joined(map(self._in_bulk, parts)) if len(cuts) else self._in_bulk(read)
+        return replace(tokens.cut(most) if most else tokens, texts=list(texts))
+
+    def _in_bulk(self, texts: Sequence[str]) -> Tokens:
+        """Each distinct chunk is split once, and a plain word needs no splitting."""
+        chunks, stop_words = chunks_of([*map(self._normalised, texts)]), self.stop_words
+        return chunks.replaced(
+            Tokens.of(
+                (chunk,)
+                if chunk.isalpha() and chunk.isascii() and chunk not in stop_words
+                else self._split(chunk)
+                for chunk in chunks.words
+            )
+        )
+
+    def _normalised(self, text: str) -> str:
         if "&" in text:
             text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-        text = _LINE_BREAK_TAG.sub(" ", self._unmarked(normalise(text)))
-        if "://" in text or "www." in text:
-            text = _LINK.sub(LINK, text)
-        if text.isascii():
-            tokens = _ascii_tokens(text, _ASCII[self.keep_punctuation])
-        else:
-            tokens = _ANY_SCRIPT[self.keep_punctuation].findall(text)
+        text = text.lower() if text.isascii() else self._unmarked(normalise(text))
+        if "<" in text:
+            text = _LINE_BREAK_TAG.sub(" ", text)
+        return _LINK.sub(LINK, text) if "://" in text or "www." in text else text
+
+    def _split(self, text: str) -> list[str]:
+        tokens = (_ASCII if text.isascii() else _ANY_SCRIPT)[self.keep_punctuation].findall(text)
         if self.mask_numbers:
             tokens = [
                 NUMBER if token[0].isdecimal() and _is_number(token) else token for token in tokens
@@ -98,11 +131,14 @@ class Tokenizer:
 
     def first(self, text: str, count: int) -> list[str]:
         """`self(text)[:count]`, without reading more of a long text than that takes."""
+        return self(self._opening(text, count))[:count]
+
+    def _opening(self, text: str, count: int) -> str:
         size = 16 * count + 1000
         # A cut changes only the last few tokens before it.
-        while size < len(text) and len(tokens := self(text[:size])) < count + 40:
+        while size < len(text) and len(self(text[:size])) < count + 40:
             size *= 4
-        return (tokens if size < len(text) else self(text))[:count]
+        return text[:size]
 
     def cleaned(self, text: str) -> str:
         """The text as a pretrained encoder gets it: without markup, and with single spaces."""
@@ -116,17 +152,6 @@ class Tokenizer:
         """Each token of a `cleaned` text, and where it starts and ends there."""
         for match in _AS_WRITTEN.finditer(text):
             yield from ((token, *match.span()) for token in self(match[0]))
-
-
-def _ascii_tokens(text: str, pattern: re.Pattern[str]) -> list[str]:
-    """`pattern.findall(text)`, but most words need no pattern."""
-    tokens = []
-    for part in text.split():
-        if part.isalnum():
-            tokens.append(part)
-        else:
-            tokens += pattern.findall(part)
-    return tokens
 
 
 def _is_number(token: str) -> bool:

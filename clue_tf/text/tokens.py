@@ -1,10 +1,9 @@
 """Tokenized texts, in the form that every featurizer starts from."""
 
-from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain, count
 from typing import Self
 
 import numpy as np
@@ -23,13 +22,22 @@ class Tokens:
     texts: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, texts: Iterable[list[str]], as_written: Iterable[str] = ()) -> Self:
+    def of(cls, texts: Iterable[Sequence[str]], as_written: Iterable[str] = ()) -> Self:
         seen: dict[str, int] = defaultdict(count().__next__)
-        ids, lengths = array("i"), array("q")
-        for text in texts:
-            ids.extend(map(seen.__getitem__, text))
-            lengths.append(len(text))
-        return cls(list(seen), np.asarray(ids), np.asarray(lengths), list(as_written))
+        ids = np.fromiter(
+            map(seen.__getitem__, chain.from_iterable(texts := list(texts))), np.int32
+        )
+        return cls(list(seen), ids, np.fromiter(map(len, texts), np.int64), list(as_written))
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        seen: dict[str, int] = defaultdict(count().__next__)
+        ids, lengths, texts = [], [], []
+        for part in parts:
+            ids.append(np.fromiter(map(seen.__getitem__, part.words), np.int32).take(part.ids))
+            lengths.append(part.lengths)
+            texts += part.texts
+        return cls(list(seen), np.concatenate(ids), np.concatenate(lengths), texts)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -39,12 +47,13 @@ class Tokens:
             yield [self.words[number] for number in self.ids[end - length : end].tolist()]
 
     def __add__(self, other: Self) -> Self:
-        if not len(other):
-            return self
-        places = dict(zip(dict.fromkeys(self.words + other.words), count()))
-        others = np.array([places[word] for word in other.words], np.int32)[other.ids]
-        ids, lengths = np.r_[self.ids, others], np.r_[self.lengths, other.lengths]
-        return type(self)(list(places), ids, lengths, self.texts + other.texts)
+        return self.joined([self, other]) if len(other) else self
+
+    def replaced(self, each_word: Self) -> Self:
+        """With the tokens of its text in `each_word` in place of every word."""
+        found = Sequences.of(each_word.ids, each_word.lengths)[self.ids]
+        ends = np.r_[0, found.lengths.cumsum()][self.lengths.cumsum()]
+        return type(self)(each_word.words, found.end_to_end(), np.diff(ends, prepend=0))
 
     def take(self, rows: slice | Integers) -> Self:
         texts = [self.texts[row] for row in np.arange(len(self))[rows].tolist() if self.texts]
