@@ -150,7 +150,7 @@ KINDS = {
     "compact-pruned": ModelKind(
         _family("pruned", "ngrams:PrunedSum", "pruned_scores"),
         _both(recipes.PLAIN, recipes.PAPER_SPLITS, **recipes.PRUNED),
-        ("vectors", "label_names", "use_unlabelled", "final_pass"),
+        ("vectors", "label_names", "use_unlabelled", "final_pass", "time_limit"),
         method="clue_tf.methods.pruned_sum:fit",
         trial="clue_tf.methods.pruned_sum:trial",
         uses_tensorflow=False,
@@ -181,7 +181,7 @@ KINDS = {
     BASELINE: ModelKind(
         _family("tfidf", "ngrams:TfIdfLinear", "tfidf_scores"),
         _both(recipes.PLAIN.changed(final_pass=True), recipes.PAPER_SPLITS, **recipes.TFIDF),
-        ("final_pass",),
+        ("final_pass", "time_limit"),
         method="clue_tf.methods.tfidf:fit",
         uses_tensorflow=False,
     ),

@@ -14,32 +14,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sources import read_test_rows, read_training_rows
+from clue_tf.datasets.sources import read_test_rows
 from clue_tf.export.exporter import export
-from clue_tf.text.tokenizer import Tokenizer
+from experiments.fasttext_speed import cleaned, quantized_fasttext
 from experiments.report import hardware, markdown_table
 
 ROUNDS, COPIES = 7, 5
-
-
-def cleaned(texts: list[str]) -> list[str]:
-    tokenizer = Tokenizer()
-    return [" ".join(tokenizer(text)) for text in texts]
-
-
-def quantized_fasttext(source: str, folder: Path):
-    import fasttext
-
-    rows = read_training_rows(source, Request())
-    rows = rows.take(np.random.default_rng(0).permutation(len(rows)))
-    lines = zip(rows.targets(rows.distinct_labels()), cleaned(rows.texts), strict=True)
-    (data := folder / "data").write_text("".join(f"__label__{n} {x}\n" for n, x in lines), "utf-8")
-    # With under ten threads, fastText leaves part of its matrix uninitialised.
-    quiet = {"input": str(data), "thread": 12, "verbose": 0}
-    model = fasttext.train_supervised(dim=8, lr=0.5, wordNgrams=2, bucket=500_000, **quiet)
-    model.quantize(cutoff=2000, qnorm=True, retrain=True, **quiet)
-    model.save_model(str(folder / "small"))
-    return model
 
 
 def main() -> None:

@@ -25,14 +25,18 @@ def metrics_of(arguments: str, seed: int, folder: Path, *, baseline: bool = Fals
             "--overwrite",
             f"--set=baseline={baseline}",
         ]
-        command, start = [PROGRAM, "train", *shlex.split(arguments), *options], time.perf_counter()
-        with subprocess.Popen(command, stdout=sys.stderr) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"clue-tf failed on {arguments}")
-        spent = {"command_seconds": time.perf_counter() - start, "peak_gib": _peak_gib(usage)}
+        spent = spent_on([PROGRAM, "train", *shlex.split(arguments), *options])
         path.write_text(json.dumps(json.loads(path.read_text()) | spent, indent=2))
     return json.loads(path.read_text())
+
+
+def spent_on(command: list) -> dict[str, float]:
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=sys.stderr) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"This failed: {shlex.join(map(str, command))}")
+    return {"command_seconds": time.perf_counter() - start, "peak_gib": _peak_gib(usage)}
 
 
 class Measured(NamedTuple):

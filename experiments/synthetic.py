@@ -1,6 +1,7 @@
-"""Generated corpora with the sizes of the CluE paper's, for timing. Their labels are noise."""
+"""Generated corpora with the sizes of the CluE paper's, for timing."""
 
 import csv
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +25,13 @@ SHAPES = {
 }
 
 
-def write_corpus(path: Path, shape: Shape, rows: int, seed: int = 0) -> Path:
-    """Write a CSV of texts with varied lengths, whose words follow Zipf's law and all occur."""
+def generated(
+    shape: Shape, rows: int, seed: int = 0, telling: float = 0, spellings: Sequence[str] = ()
+) -> Iterator[tuple[list[str], int]]:
+    """Texts of varied length, whose words follow Zipf's law and all occur, and their classes.
+
+    The share `telling` of the words depends on the class. Without it the labels are noise.
+    """
     rng = np.random.default_rng(seed)
     # Gamma-Poisson lengths: the standard deviation is about half the mean.
     spread = rng.poisson(rng.gamma(5, (shape.mean_length - 1) / 5, rows))
@@ -35,11 +41,16 @@ def write_corpus(path: Path, shape: Shape, rows: int, seed: int = 0) -> Path:
     missing = np.setdiff1d(np.arange(shape.words), ids)
     ids[rng.choice(len(ids), len(missing), replace=False)] = missing
 
-    words = np.array([f"w{number:x}" for number in range(shape.words)], object)
+    words = np.array(spellings or [f"w{number:x}" for number in range(shape.words)], object)
     labels = rng.integers(shape.classes, size=rows)
+    ids += (rng.random(len(ids)) < telling) * 300 * (1 + labels.repeat(lengths))
+    for end, length, label in zip(lengths.cumsum(), lengths, labels, strict=True):
+        yield words.take(ids[end - length : end], mode="wrap").tolist(), label
+
+
+def write_corpus(path: Path, shape: Shape, rows: int) -> Path:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["text", "label"])
-        for end, length, label in zip(lengths.cumsum(), lengths, labels, strict=True):
-            writer.writerow([" ".join(words[ids[end - length : end]]), f"class{label}"])
+        writer.writerows((" ".join(words), f"class{n}") for words, n in generated(shape, rows))
     return path

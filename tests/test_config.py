@@ -68,7 +68,7 @@ def test_clues_embedding_settings_are_refused_for_a_compact_model(setting, messa
         ({"own_words": 9, "embedding": "ce", "temperature": 2}, "'own_words'"),
         ({"model": "clue-baseline", "lambda_kl": 0, "dropout": 0}, "'lambda_kl'"),
         ({"max_size": 9999, "dropout": 0, "own_words": 9, "score": "dot"}, "'dropout', 'score'"),
-        ({"model": "tfidf-linear", "time_limit": 9, "max_length": 9}, "'time_limit'"),
+        ({"model": "tfidf-linear", "patience": 9, "max_length": 9}, "'patience'"),
     ],
 )
 def test_a_setting_that_does_not_apply_is_named(settings, unused, caplog):

@@ -71,16 +71,6 @@ def test_the_holdout_gives_the_better_part_the_greater_say():
         assert first > 10 * second
 
 
-@pytest.mark.parametrize("limit", ["_MOST_CHARACTERS", "_MOST_SPELLED"])
-def test_a_large_corpus_gives_the_linear_path_a_sample(toy_data, monkeypatch, limit):
-    rows = toy_data.corpus.train
-    config = toy_data.corpus.config.changed(character_ngrams=limit == "_MOST_SPELLED")
-    whole, choice = linear_path.fit_linear_path(rows, toy_data.corpus, config)
-    monkeypatch.setattr(linear_path, limit, 100)
-    sampled, _ = linear_path.fit_linear_path(rows, toy_data.corpus, config, choice)
-    assert len(sampled["linear.keys"]) < len(whole["linear.keys"]) / 2
-
-
 def test_the_network_knows_pretrained_words_that_no_training_text_holds(toy_csv, tmp_path):
     unseen = {"fruit": "mango", "sport": "tennis", "weather": "drizzle"}
     lines = [

@@ -43,7 +43,8 @@ def train(
     max_size: training_options.MaxSize = None,
     teacher: training_options.Teacher = None,
     time_limit: Annotated[
-        str | None, Option(metavar="TIME", help="Stop training after this long, such as 10m.")
+        str | None,
+        Option(metavar="TIME", help="Finish the whole run in about this long, such as 10m."),
     ] = None,
     max_rows: training_options.MaxRows = None,
     no_baseline: training_options.NoBaseline = False,

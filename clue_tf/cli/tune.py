@@ -71,6 +71,7 @@ def tune(
     from clue_tf.preparation.corpus import Corpus
     from clue_tf.preparation.encoder_choice import with_encoder
     from clue_tf.runs.inputs import earlier_choices
+    from clue_tf.runs.recorder import Recorder
     from clue_tf.startup import start_tensorflow
     from clue_tf.training.teachers import with_teacher
     from clue_tf.tuning.space import search_space
@@ -106,7 +107,7 @@ def tune(
     corpus = Corpus.read(source, test, earlier_choices(out / "search.json") | settings, validation)
     corpus = corpus if "encoder" in space else with_encoder(corpus, space)
     corpus.config.warn_of_unused([*settings, *space])
-    corpus = with_teacher(corpus, is_wanted=False)
+    corpus = with_teacher(corpus, Recorder(), is_wanted=False)
     corpus.warn_of_unused_rows()
     start_tensorflow()
     from clue_tf.tuning.search import search

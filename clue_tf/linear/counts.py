@@ -5,6 +5,7 @@ Both are made a part at a time, so that memory holds little more than the result
 
 from array import array
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ class Counts:
 
 
 def in_parts(tokens: Tokens) -> list[Tokens]:
+    tokens = replace(tokens, texts=[])
     cuts = np.flatnonzero(np.diff(tokens.lengths.cumsum() // _TOKENS_AT_ONCE)) + 1
     return [tokens.take(slice(*ends)) for ends in pairwise([0, *cuts, len(tokens)])]
 

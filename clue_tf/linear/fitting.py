@@ -16,7 +16,8 @@ Loss = Callable[[Floats, Examples], tuple[float, Floats]]  # the same, of scores
 
 _STEPS_REMEMBERED, _MOST_HALVINGS = 5, 30
 _VALUES_AT_ONCE = 8_000_000
-_LEAST_GAIN = 2e-5  # of the value, in one iteration
+# Closer fits of a linear classifier do no better on a holdout.
+CLOSE_ENOUGH = 0.03
 
 
 def hinge(scores: Floats, examples: Examples) -> tuple[float, Floats]:
@@ -49,7 +50,13 @@ def inner(first: Floats, second: Floats) -> float:
 
 
 def squared_columns(matrix: csr_array) -> Floats:
-    return sum(part.power(2).sum(axis=0) for _, part in in_blocks(matrix)).astype(np.float32)
+    sums = (part.power(2).sum(axis=0) for _, part in in_blocks(matrix))
+    return sum(sums, np.zeros(matrix.shape[1], np.float32))
+
+
+def units_for(curvatures: Floats) -> Floats:
+    """In these L-BFGS needs fewer steps. N-grams go together, so a square root is too much."""
+    return (curvatures**-0.25).astype(np.float32)[:, None]
 
 
 def in_blocks(matrix: csr_array) -> Iterator[tuple[slice, csr_array]]:
@@ -59,11 +66,17 @@ def in_blocks(matrix: csr_array) -> Iterator[tuple[slice, csr_array]]:
     return ((rows, matrix[rows]) for rows in blocks)
 
 
-def minimised(objective: Objective, start: Floats, iterations: int) -> Floats:
-    """L-BFGS for a convex objective. SciPy's works in float64, and takes most of a fit's time."""
+def minimised(
+    objective: Objective, start: Floats, iterations: int, tolerance: float = 1e-4
+) -> Floats:
+    """L-BFGS for a convex objective. SciPy's works in float64, and takes most of a fit's time.
+
+    It stops once five iterations lower the value by less than that share of it.
+    """
     point = start.astype(np.float32)
     value, gradient = objective(point)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_STEPS_REMEMBERED)
+    values = deque([value], maxlen=6)
     for _ in range(iterations):
         step = _newton_step(gradient.ravel(), history).reshape(point.shape)
         for _ in range(_MOST_HALVINGS):
@@ -76,8 +89,9 @@ def minimised(objective: Objective, start: Floats, iterations: int) -> Floats:
         change = (new_gradient - gradient).ravel()
         if (curvature := float(step.ravel() @ change)) > 0:
             history.append((step.ravel(), change, curvature))
-        gain, point, value, gradient = value - new_value, new_point, new_value, new_gradient
-        if gain <= _LEAST_GAIN * max(abs(value), 1):
+        point, value, gradient = new_point, new_value, new_gradient
+        values.append(value)
+        if len(values) == values.maxlen and values[0] - value <= tolerance * max(abs(value), 1):
             break
     return point
 

@@ -8,7 +8,16 @@ from scipy.special import rel_entr
 
 from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.fitting import Loss, hinge, in_blocks, inner, minimised, squared_columns
+from clue_tf.linear.fitting import (
+    CLOSE_ENOUGH,
+    Loss,
+    hinge,
+    in_blocks,
+    inner,
+    minimised,
+    squared_columns,
+    units_for,
+)
 from clue_tf.linear.search import Axes
 from clue_tf.preparation.examples import Examples
 from clue_tf.text.ngrams import WORD, Hashes, KeyIndex, word_hashes
@@ -18,6 +27,7 @@ from clue_tf.text.vectors import WordVectors
 _SCALE_OF_STEMS, _SCALE_OF_NEARBY = 0.6, 0.45
 _FEWEST_TEXTS = np.array([1, 2, 2, 4], np.int8)  # for a word, a stem, a pair and a nearby pair
 _SCALE_OF_BIAS = 0.1
+_SHARE_IN_MARGIN = 0.3  # of the scores, roughly, where the loss curves
 _MOST_WEIGHTS = 8_000_000  # L-BFGS holds some twenty copies
 
 
@@ -60,7 +70,9 @@ class Teachers:
         places = KeyIndex(self._hashes)(hashes)  # -1 picks the idf of an unseen word
         seen = places >= 0
         self._word_rows, self._unseen_hashes = places[seen], hashes[~seen]
-        table = _scaled(vectors.matrix[vectors.found], idf[places], seen, self._matrix, places)
+        table, self._table_squares = _scaled(
+            vectors.matrix[vectors.found], idf[places], seen, self._matrix, places
+        )
         self._table, self._unseen_table = table[seen], table[~seen]
         # Good and Turing: unseen words together are about as frequent as the words seen once.
         is_word = self._kinds == WORD
@@ -77,33 +89,47 @@ class Teachers:
 
     def fit(self, penalty: float, vectors: float, pairs: float, iterations: int = 100) -> Teacher:
         """`vectors` and `pairs` scale those features against the words."""
-        matrix, word_rows, table = self._matrix, self._word_rows, vectors * self._table
+        matrix, word_rows, table = self._matrix, self._word_rows, self._table
         scales = (
             self._scales
             * np.array([1, _SCALE_OF_STEMS, pairs, _SCALE_OF_NEARBY], np.float32)[self._kinds]
         )
         scales = scales[:, None] / np.sqrt(self._squares @ scales**2 / len(self._examples))
+        of_bias = _SCALE_OF_BIAS**2 * len(self._examples)
+        squares = np.r_[
+            self._squares * scales[:, 0] ** 2, vectors**2 * self._table_squares, of_bias
+        ]
+        units = units_for(penalty + _SHARE_IN_MARGIN * squares)
+        # Each row of parameters, times its factor, is an n-gram's weights, a vector's or the bias.
+        factors = (
+            units
+            * np.r_[scales[:, 0], [vectors] * table.shape[1], _SCALE_OF_BIAS].astype(np.float32)[
+                :, None
+            ]
+        )
 
         def parts(parameters: Floats) -> tuple[Floats, Floats, Floats]:
-            own, of_vectors, bias = np.split(parameters, [len(scales), -1])
-            weights = own * scales
+            weights, of_vectors, bias = np.split(parameters * factors, [len(scales), -1])
             weights[word_rows] += table @ of_vectors
-            return weights, of_vectors, _SCALE_OF_BIAS * bias[0]
+            return weights, of_vectors, bias[0]
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
             weights, _, bias = parts(parameters)
             loss, errors = self._loss(matrix @ weights + bias, self._examples)
-            of_weights, of_bias = matrix.T @ errors, _SCALE_OF_BIAS * errors.sum(axis=0)
-            gradient = np.vstack([of_weights * scales, table.T @ of_weights[word_rows], of_bias])
-            loss += penalty / 2 * inner(parameters, parameters)
-            return loss, gradient + penalty * parameters
+            of_weights = matrix.T @ errors
+            gradient = np.vstack(
+                [of_weights, (of_weights[word_rows].T @ table).T, errors.sum(axis=0)]
+            )
+            gradient *= factors
+            gradient += (pull := parameters * (penalty * units**2))
+            return loss + inner(parameters, pull) / 2, gradient
 
         classes = len(self._examples.classes)
         start = np.zeros((len(scales) + table.shape[1] + 1, classes), np.float32)
-        weights, of_vectors, bias = parts(minimised(objective, start, iterations))
+        weights, of_vectors, bias = parts(minimised(objective, start, iterations, CLOSE_ENOUGH))
         pretrained = np.zeros_like(weights)
         pretrained[word_rows] = table @ of_vectors
-        unseen = vectors * self._unseen_table @ of_vectors
+        unseen = self._unseen_table @ of_vectors
         penalties, sizes = penalty / scales[:, 0] ** 2, np.sqrt(self._squares)
 
         def with_unseen(values: Floats) -> Floats:
@@ -151,11 +177,15 @@ def _class_divergence(by_class: Floats) -> Floats:
 
 def _scaled(
     vectors: Floats, idf: Floats, seen: np.ndarray, matrix: csr_array, columns: Integers
-) -> Floats:
-    """The vectors by idf, such that the texts' sums centre on zero and have unit length."""
+) -> tuple[Floats, Floats]:
+    """The vectors by idf, such that the texts' sums centre on zero and have unit length.
+
+    Also about the total of those sums' squares, in each dimension.
+    """
     if not seen.any():
-        return vectors
+        return vectors, np.zeros(vectors.shape[1], np.float32)
     shares = (np.ones(matrix.shape[0], np.float32) @ matrix)[columns[seen]] * idf[seen]
     table = (vectors - shares @ vectors[seen] / shares.sum()) * idf[:, None]
     sums = matrix[:: -(-matrix.shape[0] // 2000)][:, columns[seen]] @ table[seen]
-    return table / (np.sqrt(np.square(sums).sum(axis=1).mean()) or 1)
+    total = (squares := np.square(sums).mean(axis=0)).sum() or 1
+    return table / np.sqrt(total), matrix.shape[0] * squares / total

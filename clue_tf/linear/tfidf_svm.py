@@ -3,18 +3,25 @@
 import warnings
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
 
 from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import feature_matrix, frequencies, in_parts
+from clue_tf.linear.fitting import CLOSE_ENOUGH, hinge, inner, minimised, squared_columns, units_for
+from clue_tf.linear.sampling import search_share, within_memory
 from clue_tf.linear.sparse import MANY_CLASSES, sparse_arrays, sparse_svm
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.examples import Examples
 from clue_tf.text.featurizers import TfIdfFeaturizer
+from clue_tf.text.sequences import Floats
 
 # What a sparse model's keys and weights each count for against `most_weights`.
 _WEIGHTS_A_SPARSE_KEY, _WEIGHTS_A_SPARSE_WEIGHT = 20, 5
+_MOST_WEIGHTS_IF_LARGE = 5_000_000  # L-BFGS holds some twenty copies
+_PENALTY = 0.5  # as `LinearSVC`'s C of 1 is
 
 
 def fit_svm(
@@ -28,19 +35,41 @@ def fit_svm(
 
     With many classes, it keeps more n-grams, and of each class only the largest weights.
     """
-    parts = in_parts(examples.tokens.cut(max_length))
-    keys, _, holding = frequencies(parts, features.ngrams)
     classes = len(examples.classes)
     is_sparse = classes > MANY_CLASSES
+    if is_large := search_share(examples) < 1 and not is_sparse:
+        examples = within_memory(examples, seed)
+        most_weights = min(most_weights, _MOST_WEIGHTS_IF_LARGE)
+    parts = in_parts(examples.tokens.cut(max_length))
+    keys, _, holding = frequencies(parts, features.ngrams)
     most_keys = most_weights // (_WEIGHTS_A_SPARSE_KEY if is_sparse else classes)
     kept = commonest(holding, most_keys, examples)
     keys, holding = keys[kept], holding[kept]
     idf = 1 + np.log((1 + len(examples)) / (1 + holding), dtype=np.float32)
-    matrix = feature_matrix(features(keys, idf), parts).astype(float)  # or `LinearSVC` copies it
+    matrix = feature_matrix(features(keys, idf), parts)
     svm, arrays = LinearSVC(random_state=seed), {"keys": keys.astype(np.int64), "idf": idf}
+    if is_large:
+        return arrays | _fit_large(matrix, examples)
+    matrix = matrix.astype(float)  # or `LinearSVC` would copy it for each fit
     if is_sparse:
         most_a_class = most_weights // _WEIGHTS_A_SPARSE_WEIGHT // classes
         return arrays | sparse_arrays(*sparse_svm(svm, matrix, examples, most_a_class))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         kernel, bias = examples.rows.task.fit_svm(svm, matrix, examples.targets, examples.weights)
     return arrays | {"classes.kernel": kernel, "classes.bias": bias}
+
+
+def _fit_large(matrix: csr_array, examples: Examples) -> Weights:
+    """`LinearSVC`'s objective. Its own solver would hold the matrix three and a half times over."""
+    units = units_for(_PENALTY + np.r_[squared_columns(matrix), len(examples)])
+
+    def objective(parameters: Floats) -> tuple[float, Floats]:
+        weights = parameters * units
+        loss, errors = hinge(matrix @ weights[:-1] + weights[-1], examples)
+        gradient = np.vstack([matrix.T @ errors, errors.sum(axis=0)]) + _PENALTY * weights
+        return loss + _PENALTY * inner(weights, weights) / 2, gradient * units
+
+    start = np.zeros((len(units), len(examples.classes)), np.float32)
+    with threadpool_limits(1):  # with several threads the sums would differ from run to run
+        weights = minimised(objective, start, 100, CLOSE_ENOUGH) * units
+    return {"classes.kernel": weights[:-1], "classes.bias": weights[-1]}

@@ -15,6 +15,15 @@ from clue_tf.methods.added_rows import added_rows
 from clue_tf.methods.budget_path import budget_path
 from clue_tf.methods.clusters import record_clusters
 from clue_tf.methods.cross_validation import out_of_fold
+from clue_tf.methods.durations import (
+    affordable,
+    announce_duration,
+    baseline_seconds,
+    for_steps,
+    linear_seconds,
+    path_seconds,
+    scoring_seconds,
+)
 from clue_tf.methods.encoder_budget import encoder_shape
 from clue_tf.methods.linear_path import (
     PathFitter,
@@ -49,6 +58,15 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     network, corpus, config, frozen = _built(corpus, config)
     device, few = announce(config), has_few_rows(corpus)
     recorder.start(corpus.split, config)
+    scoring, linear = (
+        scoring_seconds(corpus, network),
+        path_seconds(corpus, config) + baseline_seconds(corpus, config),
+    )
+    announce_duration(
+        60 * minutes(corpus, config, config.trained_layers or 0) + linear + scoring,
+        config,
+        recorder,
+    )
     labelled, holdout = (frozen.rows(corpus, each) for each in (corpus.train, corpus.holdout))
     comparison = (
         _frozen_scores(frozen, corpus, labelled, holdout)
@@ -73,7 +91,8 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         options["keep_last"] = few
         return fit_network(network, batches, scored, config, recorder, save, **options)
 
-    schedule = fine_tune(train, config, recorder)
+    share = 0.45 if trains_again and config.final_pass else 1
+    schedule = fine_tune(train, for_steps(corpus, config, network, recorder, share), recorder)
     model = saved_network(network, corpus, config)
     recorder.write_network(network)
     figures = {
@@ -87,8 +106,8 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         log.info("Fitting the linear path")
         fit_path: PathFitter = partial(character_path, corpus=corpus, config=config)
         if config.max_size:  # the factors must suit the weights as they are rounded
-            model, fit_path = model.as_stored(), budget_path(model, corpus, config)
-        path = fit_path(train.examples)
+            model, fit_path = model.as_stored(), budget_path(model, corpus, config, recorder)
+        path = fit_path(affordable(train.examples, config, recorder, reserved=scoring))
         scores = raw_scores(Classifier(model), holdout.examples.tokens)
         if few and not corpus.start:  # an earlier network knows the rows of every fold
             factors = _cross_validated(labelled + holdout, added, scores, fit_path, corpus, config)
@@ -111,8 +130,10 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         return replace(saved, weights=weights)
 
     effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
+    again = trains_again * schedule.seconds + config.linear_path * linear_seconds(train.examples)
+    has_final_pass = trains_again or config.linear_path
     return Fitted(
-        model, effort | figures, final_pass if trains_again or config.linear_path else None
+        model, effort | figures, final_pass if has_final_pass else None, again, scoring / 2
     )
 
 
@@ -132,10 +153,7 @@ def _built(corpus: Corpus, config: Config) -> tuple[Any, Corpus, Config, FrozenE
     advice = "Use --max-rows, a lower max_length or --encoder lstm."
     check_memory("The encoder's states", 3 * cached_bytes(corpus), advice)
     layers, depth = layers_to_train(corpus, config), corpus.checkpoint.facts["depth"]
-    log.info(
-        "Encoder: %s, with %d of its %d layers trained. That takes about %.0f min",
-        *(config.encoder, layers, depth, 0.5 + minutes(corpus, config, layers)),
-    )
+    log.info("Encoder: %s, with %d of its %d layers trained", config.encoder, layers, depth)
     network, _, config = built(corpus, config.changed(trained_layers=layers))
     return network, corpus, config, FrozenEncoder(network)
 

@@ -1,23 +1,26 @@
 """The linear classifier over n-grams whose scores the default recipe adds to the network's."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cached_property, partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
-from clue_tf.datasets.splits import sample_rows
 from clue_tf.linear.counts import Counts
+from clue_tf.linear.sampling import sample, search_share, within_memory
 from clue_tf.linear.search import Choice, coordinate_search, from_the_middle
 from clue_tf.linear.sparse import MANY_CLASSES
 from clue_tf.linear.teacher import Teacher, Teachers
 from clue_tf.linear.tfidf_svm import fit_svm
+from clue_tf.methods.durations import path_seconds
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.recipes import NGRAM_LENGTH, VECTOR_WIDTH
+from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, raw_scores
 from clue_tf.runtime.ngrams import LinearPath
 from clue_tf.tasks import Targets, Task
@@ -29,9 +32,6 @@ from clue_tf.text.vocabulary import fit_vocabulary
 
 PathFitter = Callable[[Examples], Weights]
 
-# About seven million tokens. More would take gigabytes, and by then the network is the better one.
-_MOST_CHARACTERS = 36_000_000
-_MOST_SCORES = 100_000_000  # rows × classes
 _MOST_WEIGHTS = 5_000_000  # fewer than under a budget, since the network is in memory too
 _MOST_SPELLED = 6_000_000  # characters, each of which is in up to five runs
 _CHARACTERS: Choice = {"characters": True}
@@ -41,56 +41,73 @@ BUDGET_BITS = 6  # of a path's weights under a budget, whatever the network's ar
 _SHARES = np.linspace(0.05, 0.95, 19)
 
 
-def usual_path(corpus: Corpus, config: Config) -> PathFitter:
+def usual_path(corpus: Corpus, config: Config, recorder: Recorder) -> PathFitter:
     """The holdout chooses the settings in the first fit, and later fits keep them."""
-    choice = None
+    choice = _CHARACTERS if config.character_ngrams and len(corpus.labels) > MANY_CLASSES else None
 
     def fit(train: Examples) -> Weights:
         nonlocal choice
-        path, choice = fit_linear_path(train, corpus, config, choice)
-        return path
+        fits = _Fits(train, corpus, config, recorder)
+        if not choice and (share := search_share(train)) < 1:
+            choice = _Fits(sample(train, share, config.seed), corpus, config, recorder).best()
+        choice = choice or fits.best()
+        return fits.path(choice)
 
     return fit
 
 
-def fit_linear_path(
-    train: Examples, corpus: Corpus, config: Config, choice: Choice | None = None
-) -> tuple[Weights, Choice]:
-    """The `linear.` arrays of a model file, and their settings: `choice`, or the holdout's."""
-    holdout, characters = corpus.holdout, _characters(train)
-    fitted: list[tuple[float, Weights, Choice]] = []
+class _Fits:
+    """The `linear.` arrays of a model file, for some rows and any settings."""
 
-    def fit(choice: Choice) -> Weights:
+    def __init__(self, train: Examples, corpus: Corpus, config: Config, recorder: Recorder) -> None:
+        self._train, self._corpus, self._config, self._recorder = train, corpus, config, recorder
+        self._fitted: dict[str, Weights] = {}
+
+    def best(self) -> Choice:
+        corpus, config, holdout = self._corpus, self._config, self._corpus.holdout
+        losses: list[tuple[float, Choice]] = []
+
+        def loss_of(choice: Choice) -> float:
+            if losses and not self._recorder.clock.allows(2 * path_seconds(corpus, config), config):
+                return math.inf
+            scores = linear_scores(self.path(choice), holdout.tokens, corpus)
+            losses.append((corpus.task.calibration(scores, holdout.targets)[1], choice))
+            return losses[-1][0]
+
+        # The other axes would triple the time, for little that the network does not give.
+        axes = self._teachers.axes
+        coordinate_search(from_the_middle(axes)[0], {"penalty": axes["penalty"]}, loss_of)
+        # Without pretrained vectors, only its spelling can relate a word to others.
+        if (
+            config.character_ngrams
+            and config.vectors == "none"
+            and _characters(corpus.train) <= _MOST_SPELLED
+        ):
+            loss_of(_CHARACTERS)
+        return min(losses, key=lambda each: each[0])[1]
+
+    def path(self, choice: Choice) -> Weights:
+        if (name := f"path {len(self._train)} {choice}") not in self._fitted:
+            self._fitted[name] = self._recorder.kept(name, partial(self._fit, choice))
+        return self._fitted[name]
+
+    def _fit(self, choice: Choice) -> Weights:
         if choice == _CHARACTERS:
-            return character_path(
-                _sample(train, _MOST_SPELLED / characters, config), corpus, config
-            )
+            rows = sample(self._train, _MOST_SPELLED / _characters(self._train), self._config.seed)
+            return character_path(rows, self._corpus, self._config)
         # With several threads the sums, and so the model, would differ from run to run.
         with threadpool_limits(1):
-            return _arrays(teachers().fit(**choice))
+            return _arrays(self._teachers.fit(**choice))
 
-    def loss_of(choice: Choice) -> float:
-        scores = linear_scores(path := fit(choice), holdout.tokens, corpus)
-        fitted.append((corpus.task.calibration(scores, holdout.targets)[1], path, choice))
-        return fitted[-1][0]
-
-    @cache
-    def teachers() -> Teachers:
-        share = min(_MOST_CHARACTERS / characters, _MOST_SCORES / len(corpus.labels) / len(train))
+    @cached_property
+    def _teachers(self) -> Teachers:
+        train, config = within_memory(self._train, self._config.seed), self._config
+        tokens = train.tokens.cut(path_length(self._corpus))
+        vocabulary, _ = fit_vocabulary(tokens, 1, config.max_words)
         with threadpool_limits(1):
-            return _teachers(_sample(train, share, config), corpus, config)
-
-    if config.character_ngrams and len(corpus.labels) > MANY_CLASSES:
-        choice = _CHARACTERS  # whose weights are sparse
-    if choice:
-        return fit(choice), choice
-    # The other axes would triple the time, for little that the network does not give.
-    axes = teachers().axes
-    coordinate_search(from_the_middle(axes)[0], {"penalty": axes["penalty"]}, loss_of)
-    # Without pretrained vectors, only its spelling can relate a word to others.
-    if config.character_ngrams and config.vectors == "none" and characters <= _MOST_SPELLED:
-        loss_of(_CHARACTERS)
-    return min(fitted, key=lambda each: each[0])[1:]
+            words, vectors = with_unseen_words(config.vectors, vocabulary.words, VECTOR_WIDTH)
+            counts = Counts(tokens, vocabulary=vocabulary)
+            return Teachers(train, counts, words, vectors, _MOST_WEIGHTS)
 
 
 def character_path(
@@ -105,20 +122,6 @@ def character_path(
 
 def _characters(examples: Examples) -> int:
     return max(sum(map(len, examples.rows.texts)), 1)
-
-
-def _sample(train: Examples, share: float, config: Config) -> Examples:
-    if share >= 1:
-        return train
-    most = max(int(share * len(train)), len(train.classes))
-    return train.take(sample_rows(train.rows, most, config.seed))
-
-
-def _teachers(train: Examples, corpus: Corpus, config: Config) -> Teachers:
-    tokens = train.tokens.cut(path_length(corpus))
-    vocabulary, _ = fit_vocabulary(tokens, 1, config.max_words)
-    words, vectors = with_unseen_words(config.vectors, vocabulary.words, VECTOR_WIDTH)
-    return Teachers(train, Counts(tokens, vocabulary=vocabulary), words, vectors, _MOST_WEIGHTS)
 
 
 def _arrays(teacher: Teacher) -> Weights:

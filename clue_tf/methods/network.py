@@ -15,6 +15,16 @@ from clue_tf.engine.replicas import Workers, strategy_for
 from clue_tf.methods.budget import fewest_words, words_that_fit
 from clue_tf.methods.budget_path import budget_path
 from clue_tf.methods.clusters import record_clusters
+from clue_tf.methods.durations import (
+    affordable,
+    announce_duration,
+    baseline_seconds,
+    for_steps,
+    linear_seconds,
+    path_seconds,
+    scoring_seconds,
+    steps_seconds,
+)
 from clue_tf.methods.linear_path import joined, usual_path
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.pseudo_labels import fit_autoencoder, pseudo_labelled, takes_pseudo_labels
@@ -37,6 +47,11 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     recorder.start(corpus.split, config)
     train, batches, config = _training_rows(network, corpus, config)
     recorder.write_config(corpus.split, config)
+    scoring, linear = (
+        scoring_seconds(corpus, network),
+        path_seconds(corpus, config) + baseline_seconds(corpus, config),
+    )
+    announce_duration(steps_seconds(corpus, config, network) + linear + scoring, config, recorder)
 
     def save() -> None:
         if recorder.path:
@@ -44,7 +59,8 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
 
     # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
     holdout = replace(Batches.of(corpus, corpus.holdout, tfidf=False), weights=None)
-    schedule = fit_network(network, batches, holdout, config, recorder, save)
+    limited = for_steps(corpus, config, network, recorder)
+    schedule = fit_network(network, batches, holdout, limited, recorder, save)
     model = saved_network(network, corpus, config)
     recorder.write_network(network)
     figures = {
@@ -60,21 +76,30 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     if config.linear_path:
         log.info("Fitting the linear path")
         fit_path = (
-            budget_path(model, corpus, config) if config.max_size else usual_path(corpus, config)
+            budget_path(model, corpus, config, recorder)
+            if config.max_size
+            else usual_path(corpus, config, recorder)
         )
-        model = joined(model.as_stored(), fit_path(train), corpus, config)
+        path = fit_path(affordable(train, config, recorder, reserved=scoring))
+        model = joined(model.as_stored(), path, corpus, config)
     effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
-    return Fitted(model, effort | figures, final_pass if config.linear_path else None)
+    return Fitted(
+        model,
+        effort | figures,
+        final_pass if config.linear_path else None,
+        linear_seconds(train),
+        scoring / 2,
+    )
 
 
-def trial(corpus: Corpus, config: Config) -> Trial:
+def trial(corpus: Corpus, config: Config, recorder: Recorder) -> Trial:
     """A share of the steps, with the rate's whole rise and fall."""
     method, steps = resolve_name(config.kind.method), -(-(config.max_steps or 1) // _TRIAL_SHARE)
     brief = corpus.with_settings(
         corpus.settings | {"max_steps": steps, "eval_every": steps, "baseline": False},
         with_test=False,
     )
-    return Trial(method(brief, brief.config, Recorder()).model, partial(method, corpus, config))
+    return Trial(method(brief, brief.config, recorder).model, partial(method, corpus, config))
 
 
 def announce(config: Config) -> str:

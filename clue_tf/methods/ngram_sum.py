@@ -3,21 +3,31 @@
 import logging
 import math
 import time
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from functools import lru_cache, partial
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
+from clue_tf.linear.sampling import sample, search_share, within_memory
 from clue_tf.linear.search import Choice, coordinate_search, from_the_middle
-from clue_tf.linear.shapes import ByteBudget
+from clue_tf.linear.shapes import ByteBudget, Shape
 from clue_tf.linear.student import Student, fit_student
 from clue_tf.linear.teacher import Teachers
+from clue_tf.methods.durations import (
+    affordable,
+    announce_duration,
+    baseline_seconds,
+    linear_seconds,
+    scoring_seconds,
+)
 from clue_tf.methods.ngram_file import byte_budget, ngram_model
 from clue_tf.methods.saving import Fitted, Trial, progress
-from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
 from clue_tf.text.vectors import with_unseen_words
 
@@ -25,98 +35,141 @@ log = logging.getLogger(__name__)
 
 _Loss = tuple[float, float]  # minus the macro-F1 if that selects, then the cross-entropy
 _WORST = (math.inf, math.inf)
+_QUICK_SHARE = 4  # of the refinements
+_FITS_OF_FULL, _FITS_OF_SEARCH = 1.5, 7  # their time, as a multiple of a plain linear fit's
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
-    return trial(corpus, config).finish(recorder)
+    return _Search(corpus, config, recorder).finish(recorder)
 
 
-def trial(corpus: Corpus, config: Config) -> Trial:
+def trial(corpus: Corpus, config: Config, recorder: Recorder) -> Trial:
     """The shape that the search starts from."""
-    budget, vectors = byte_budget(corpus, config), corpus.vectors(config)
-    config = config.changed(vectors=vectors.source, width=vectors.width)
-    log.info("Fitting %s in at most %s bytes", config.model, f"{config.max_size:,}")
-    started = time.monotonic()
-    # With several threads the sums, and so the model, would differ from run to run.
-    with threadpool_limits(1):
-        students = _Students(corpus, config, budget)
-        first = students.fit(students.start)
+    search = _Search(corpus, config, recorder)
+    first = search.students.quick(search.students.start)
     assert first
-    search = partial(_search, corpus, config, students, first, time.monotonic() - started)
-    return Trial(ngram_model(corpus, config, first), search)
+    return Trial(ngram_model(corpus, search.config, first), search.finish)
 
 
-def _search(
-    corpus: Corpus,
-    config: Config,
-    students: "_Students",
-    first: Student,
-    seconds_so_far: float,
-    recorder: Recorder,
-) -> Fitted:
-    recorder.start(corpus.split, config)
-    started, task, targets = time.monotonic() - seconds_so_far, corpus.task, corpus.holdout.targets
-    holdout = Counts(corpus.holdout.tokens.cut(corpus.max_length))
-    losses: list[_Loss] = []
-    best: list[tuple[SavedModel, Choice]] = []
-    stopped_by = "search"
+class _Search:
+    """Compares quick fits of shapes on the holdout, and then fits the best in full."""
 
-    def loss_of(choice: Choice) -> _Loss:
-        """Score one shape on the holdout, record it, and keep it if it is the best so far."""
-        nonlocal stopped_by
-        if losses and time.monotonic() - started > (config.time_limit or math.inf):
-            stopped_by = "time_limit"
+    def __init__(self, corpus: Corpus, config: Config, recorder: Recorder) -> None:
+        self._budget, vectors = byte_budget(corpus, config), corpus.vectors(config)
+        self._corpus, self._started = corpus, time.monotonic()
+        self.config = config = config.changed(vectors=vectors.source, width=vectors.width)
+        log.info("Fitting %s in at most %s bytes", config.model, f"{config.max_size:,}")
+        self._rows = affordable(corpus.train, config, recorder, _FITS_OF_FULL + 1)
+        self._searched = sample(self._rows, search_share(self._rows), config.seed)
+        self.students = _Students(self._searched, corpus, config, self._budget)
+        self._holdout = Counts(corpus.holdout.tokens.cut(corpus.max_length))
+        self._full_seconds = _FITS_OF_FULL * linear_seconds(self._rows)
+        self._tried: list[tuple[_Loss, Choice]] = []
+        self._stopped_by = "search"
+
+    def finish(self, recorder: Recorder) -> Fitted:
+        corpus, config, students = self._corpus, self.config, self.students
+        recorder.start(corpus.split, config)
+        seconds = _FITS_OF_SEARCH * linear_seconds(self._searched) + 2 * self._full_seconds
+        announce_duration(seconds + baseline_seconds(corpus, config), config, recorder)
+        axes = self._budget.axes() | students.teachers.axes
+        coordinate_search(students.start, axes, partial(self._loss_of, recorder))
+        best = min(range(len(self._tried)), key=lambda step: self._tried[step][0])
+        choice = self._tried[best][1]
+
+        def in_full(rows: Examples, of: Corpus) -> SavedModel | None:
+            def content() -> Weights:
+                own = (
+                    students
+                    if rows is self._searched
+                    else _Students(rows, of, config, self._budget)
+                )
+                student = own.fit(choice, config.refinements)
+                file = ngram_model(of, config, student).to_bytes() if student else b""
+                return {"model": np.frombuffer(file, np.uint8)}
+
+            file = recorder.kept(f"sum {len(rows)}", content)["model"]
+            return SavedModel.from_bytes(file.tobytes()) if len(file) else None
+
+        def final_pass(saved: SavedModel) -> SavedModel:
+            return in_full((whole := corpus.with_holdout()).train, whole) or saved
+
+        model = in_full(self._rows, corpus)
+        assert model
+        steps = len(self._tried), 1 + best
+        effort = progress(time.monotonic() - self._started, *steps, self._stopped_by)
+        again = _FITS_OF_FULL * linear_seconds(corpus.train)
+        return Fitted(model, effort, final_pass, again, scoring_seconds(corpus))
+
+    def _loss_of(self, recorder: Recorder, choice: Choice) -> _Loss:
+        """Score one shape on the holdout, and record it."""
+        corpus, config, tried = self._corpus, self.config, self._tried
+        if tried and recorder.clock.left(config) <= (1.5 + config.final_pass) * self._full_seconds:
+            self._stopped_by = "time_limit"
             return _WORST
-        if (student := students.fit(choice) if losses else first) is None:
+        lowest = min((loss for loss, _ in tried), default=_WORST)
+        found = recorder.kept(f"shape {choice}", partial(self._scored, recorder, choice, lowest))
+        if not found:
             return _WORST
-        scores, shape = student.scores(holdout), student.shape
-        score, f1 = (task.quality(name, scores, targets) for name in (task.measure, "macro_f1"))
-        _, entropy = task.calibration(scores, targets)
-        loss = (-f1 if config.select_by == "macro_f1" else 0, entropy)
-        if loss < min(losses, default=_WORST):
-            best[:] = [(ngram_model(corpus, config, student), choice)]
-            recorder.write_model(best[0][0])
-            found = {"own_words": shape.own_ngrams, "num_clusters": shape.clusters or None}
-            used = config.changed(**found, weight_bits=shape.weight_bits)
-            recorder.write_config(corpus.split, used)
-        losses.append(loss)
-        step = len(losses)
+        shape, (entropy, score, f1) = Shape(*found["shape"].tolist()), found["scores"].tolist()
+        tried.append((loss := self._loss(entropy, f1), choice))
+        if loss <= min(loss for loss, _ in tried):
+            sizes = {"own_words": shape.own_ngrams, "num_clusters": shape.clusters or None}
+            recorder.write_config(
+                corpus.split, config.changed(**sizes, weight_bits=shape.weight_bits)
+            )
         recorder.add_history(
-            {"step": step, "seconds": round(time.monotonic() - started, 2), **asdict(shape)}
-            | {name: choice[name] for name in students.teachers.axes}
-            | {"holdout_loss": entropy, f"holdout_{task.measure}": score, "holdout_macro_f1": f1}
+            {
+                "step": len(tried),
+                "seconds": round(time.monotonic() - self._started, 2),
+                **asdict(shape),
+            }
+            | {name: choice[name] for name in self.students.teachers.axes}
+            | {
+                "holdout_loss": entropy,
+                f"holdout_{corpus.task.measure}": score,
+                "holdout_macro_f1": f1,
+            }
         )
-        log.info("step %d  holdout %.1f%%, loss %.4f  %s", step, 100 * score, entropy, shape)
+        log.info("step %d  holdout %.1f%%, loss %.4f  %s", len(tried), 100 * score, entropy, shape)
         return loss
 
-    with threadpool_limits(1):
-        coordinate_search(students.start, students.budget.axes() | students.teachers.axes, loss_of)
-    model, choice = best[0]
+    def _scored(self, recorder: Recorder, choice: Choice, lowest: _Loss) -> Weights:
+        """Nothing if that shape does not fit. The best so far is written as the run's model."""
+        if (student := self.students.quick(choice)) is None:
+            return {}
+        task, targets = self._corpus.task, self._corpus.holdout.targets
+        scores = student.scores(self._holdout)
+        score, f1 = (task.quality(name, scores, targets) for name in (task.measure, "macro_f1"))
+        _, entropy = task.calibration(scores, targets)
+        if recorder.path and self._loss(entropy, f1) < lowest:
+            recorder.write_model(ngram_model(self._corpus, self.config, student))
+        return {"shape": np.array(astuple(student.shape)), "scores": np.array([entropy, score, f1])}
 
-    def final_pass(saved: SavedModel) -> SavedModel:
-        whole = corpus.with_holdout()
-        with threadpool_limits(1):
-            student = _Students(whole, config, students.budget).fit(choice)
-        return ngram_model(whole, config, student) if student else saved
-
-    steps = len(losses), 1 + losses.index(min(losses))
-    return Fitted(model, progress(time.monotonic() - started, *steps, stopped_by), final_pass)
+    def _loss(self, entropy: float, f1: float) -> _Loss:
+        return -f1 if self.config.select_by == "macro_f1" else 0, entropy
 
 
 class _Students:
     """Fits the teacher that a choice describes, and compresses it to that choice's shape."""
 
-    def __init__(self, corpus: Corpus, config: Config, budget: ByteBudget) -> None:
-        self._config, self.budget, vocabulary = config, budget, corpus.vocabulary
-        self._counts = Counts(corpus.train.tokens.cut(corpus.max_length), vocabulary=vocabulary)
-        words, vectors = with_unseen_words(config.vectors, vocabulary.words, config.width)
-        self.teachers = Teachers(corpus.train, self._counts, words, vectors)
+    def __init__(self, rows: Examples, corpus: Corpus, config: Config, budget: ByteBudget) -> None:
+        self._config, self._budget, vocabulary = config, budget, corpus.vocabulary
+        rows = within_memory(rows, config.seed)
+        self._counts = Counts(rows.tokens.cut(corpus.max_length), vocabulary=vocabulary)
+        # With several threads the sums, and so the model, would differ from run to run.
+        with threadpool_limits(1):
+            words, vectors = with_unseen_words(config.vectors, vocabulary.words, config.width)
+            self.teachers = Teachers(rows, self._counts, words, vectors)
         self._teacher = lru_cache(maxsize=3)(self.teachers.fit)  # the best and its two neighbours
         self.start = from_the_middle(self.teachers.axes)[0] | budget.choices()[0]
 
-    def fit(self, choice: Choice) -> Student | None:
-        teacher = self._teacher(**{name: choice[name] for name in self.teachers.axes})
-        if (shape := self.budget.shape(choice, len(teacher.hashes))) is None:
-            return None
-        config = self._config
-        return fit_student(teacher, self._counts, shape, config.refinements, config.seed)
+    def quick(self, choice: Choice) -> Student | None:
+        return self.fit(choice, -(-self._config.refinements // _QUICK_SHARE))
+
+    def fit(self, choice: Choice, refinements: int) -> Student | None:
+        with threadpool_limits(1):
+            teacher = self._teacher(**{name: choice[name] for name in self.teachers.axes})
+            if (shape := self._budget.shape(choice, len(teacher.hashes))) is None:
+                return None
+            return fit_student(teacher, self._counts, shape, refinements, self._config.seed)

@@ -10,6 +10,7 @@ from clue_tf.config import Config
 from clue_tf.linear.shapes import SPELLING_SHARE
 from clue_tf.linear.sparse import MANY_CLASSES, SparseBudget
 from clue_tf.methods.budget import MANIFEST_SLACK, too_small
+from clue_tf.methods.durations import affordable, linear_seconds, scoring_seconds
 from clue_tf.methods.label_names import label_names
 from clue_tf.methods.ngram_file import spelled
 from clue_tf.methods.saving import Fitted, Trial, progress, saved_model
@@ -23,31 +24,42 @@ log = logging.getLogger(__name__)
 
 _WITHOUT_A_BUDGET = 2**20
 _MOST_SPELLED_BYTES = 476
+_FITS, _FITS_OF_SEARCH = 3, 2  # its time, as a multiple of a plain linear fit's
 _SLACK = MANIFEST_SLACK + 32  # the arrays' shapes and sizes grow in the manifest too
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
-    return trial(corpus, config).finish(recorder)
+    sparse_budget(corpus, config.changed(max_size=config.max_size or _WITHOUT_A_BUDGET))
+    recorder.start(corpus.split, config)  # so that the fit can be resumed
+    return trial(corpus, config, recorder).finish(recorder)
 
 
-def trial(corpus: Corpus, config: Config) -> Trial:
+def trial(corpus: Corpus, config: Config, recorder: Recorder) -> Trial:
     """There is no search, so the trial is the whole fit."""
     config = config.changed(max_size=config.max_size or _WITHOUT_A_BUDGET)
     budget = sparse_budget(corpus, config)
     config = config.changed(vectors=corpus.vectors(config).source, weight_bits=budget.weight_bits)
     log.info("Fitting %s in at most %s bytes", config.model, f"{config.max_size:,}")
-    weights, names = SparseWeights(corpus, config, corpus.max_length), label_names(corpus, config)
+    weights, names = (
+        SparseWeights(corpus, config, recorder, corpus.max_length),
+        label_names(corpus, config),
+    )
 
-    def fitted_to(rows: Corpus) -> SavedModel:
-        found = weights.fit(sum(names, rows.soft_train), budget)
+    def fitted_to(rows: Corpus, fits: float) -> SavedModel:
+        found = weights.fit(sum(names, affordable(rows.soft_train, config, recorder, fits)), budget)
         return spelled(_unspelled(corpus, config, *found), rows, config)
 
-    started, model = time.monotonic(), fitted_to(corpus)
-    effort = progress(time.monotonic() - started, 1, 1, "solver")
+    started, model = time.monotonic(), fitted_to(corpus, _FITS + _FITS_OF_SEARCH)
+    effort = progress(seconds := time.monotonic() - started, 1, 1, "solver")
 
-    def finish(recorder: Recorder) -> Fitted:
-        recorder.start(corpus.split, config)
-        return Fitted(model, effort, lambda _: fitted_to(corpus.with_holdout()))
+    def final_pass(saved: SavedModel) -> SavedModel:
+        return fitted_to(corpus.with_holdout(), _FITS)
+
+    def finish(of_run: Recorder) -> Fitted:
+        nonlocal recorder
+        (recorder := of_run).start(corpus.split, config)
+        again = max(0.7 * seconds, _FITS * linear_seconds(corpus.soft_train))
+        return Fitted(model, effort, final_pass, again, scoring_seconds(corpus))
 
     return Trial(model, finish, is_whole=True)
 

@@ -13,10 +13,11 @@ from clue_tf.engine.optimizer import RowAdam
 from clue_tf.layers.tensors import Tensor
 from clue_tf.methods.clusters import assignments
 from clue_tf.methods.label_names import examples_of
-from clue_tf.methods.linear_path import fit_linear_path, linear_scores
+from clue_tf.methods.linear_path import linear_scores, usual_path
 from clue_tf.models.clue import CluE
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
+from clue_tf.runs.recorder import Recorder
 from clue_tf.streams import datasets
 from clue_tf.streams.batches import Batches
 from clue_tf.text.sequences import Floats, Integers
@@ -62,7 +63,7 @@ def pseudo_labelled(network: CluE, corpus: Corpus, config: Config) -> Examples:
     labelled, others = np.split(assignments(network, corpus.all_texts, corpus.tfidf), [len(train)])
     evidence = cluster_votes(labelled, train.targets, others, len(classes))
     if config.linear_path:
-        path, _ = fit_linear_path(train, corpus, config)
+        path = usual_path(corpus, config, Recorder())(train)
         on_holdout = linear_scores(path, holdout.tokens, corpus)
         factor, _ = corpus.task.calibration(on_holdout, holdout.targets)
         evidence += factor * linear_scores(path, corpus.unlabelled, corpus)

@@ -4,15 +4,18 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
+from clue_tf.datasets.splits import digests
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import logistic
 from clue_tf.linear.pruning import pruned
+from clue_tf.linear.sampling import within_memory
 from clue_tf.linear.sparse import MANY_CLASSES, SparseBudget, pruned_svm
 from clue_tf.linear.teacher import Teacher, Teachers
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.recipes import NGRAM_LENGTH, VECTOR_WIDTH
+from clue_tf.runs.recorder import Recorder
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import read_vectors
 
@@ -27,18 +30,34 @@ _DROPPED_SHARES, _MOST_ROWS, _MOST_TOKENS = (0.35, 0.2, 0.5), 40_000, 600_000
 class SparseWeights:
     """The holdout chooses the penalty in the first fit, and later fits keep it."""
 
-    def __init__(self, corpus: Corpus, config: Config, length: int = NGRAM_LENGTH) -> None:
-        self._corpus, self._config, self._length = corpus, config, length
-        self._penalty: float | None = None
+    def __init__(
+        self, corpus: Corpus, config: Config, recorder: Recorder, length: int = NGRAM_LENGTH
+    ) -> None:
+        self._corpus, self._config, self._recorder, self._length = corpus, config, recorder, length
+        self._penalty = 0.0  # not chosen yet
         tokens = corpus.labelled.tokens
         is_short = np.median(tokens.lengths) <= _LONGEST_MEDIAN
         self._window = _WINDOW * bool(is_short and len(tokens.ids) <= _MOST_TOKENS_WITH_WINDOW)
 
     def fit(self, examples: Examples, budget: SparseBudget) -> tuple[Weights, int]:
         """The arrays of the family `pruned`, and its buckets."""
-        tokens, seed = examples.tokens.cut(self._length), self._config.seed
+
+        def with_facts() -> Weights:
+            arrays, buckets = self._fit(examples, budget)
+            return arrays | {"facts": np.array([buckets, self._penalty])}
+
+        # Folds of the rows may be of one size.
+        arrays = self._recorder.kept(f"pruned {digests(examples.rows.texts).sum()}", with_facts)
+        buckets, self._penalty = arrays.pop("facts").tolist()
+        return arrays, int(buckets)
+
+    def _fit(self, examples: Examples, budget: SparseBudget) -> tuple[Weights, int]:
+        seed = self._config.seed
         if budget.classes > MANY_CLASSES:
-            return pruned_svm(examples.hardened(), Counts(tokens), budget, seed)
+            return pruned_svm(
+                examples.hardened(), Counts(examples.tokens.cut(self._length)), budget, seed
+            )
+        tokens = (examples := within_memory(examples, seed)).tokens.cut(self._length)
         # With several threads the sums, and so the model, would differ from run to run.
         with threadpool_limits(1):
             regression = self._regression(examples, tokens)

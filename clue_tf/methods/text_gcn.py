@@ -63,7 +63,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
             saved = saved_model(corpus, config, {"family": "seen-texts"}, {"scores": rows})
             models[:] = [replace(saved, vocabulary=Vocabulary(list(node_of)))]
             recorder.write_model(models[0])
-        if waited >= config.patience or seconds >= (config.time_limit or math.inf):
+        if waited >= config.patience or not recorder.clock.left(config):
             stopped_by = "patience" if waited >= config.patience else "time_limit"
             network.stop_training = True
         elif len(losses) == config.max_steps:

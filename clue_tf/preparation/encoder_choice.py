@@ -5,6 +5,7 @@ clock, so that runs repeat. The unit of work is running one of MiniLM's layers o
 """
 
 import logging
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -23,7 +24,7 @@ MOST_UNLABELLED = 8000
 
 _WORK_A_MINUTE = 1.2e6  # on two cores
 _ALLOWED_MINUTES, _ALLOWED_WITH_FEW_ROWS = 9, 2
-_GPU_SPEED_UP = 30
+_GPU_SPEED_UP, _SHARE_OF_LIMIT = 30, 0.7
 _TRAINING_A_LAYER, _TRAINING_THE_HEAD = 3.5, 2.5  # as multiples of running one layer
 _MOST_CACHED_BYTES = 2**31
 
@@ -61,10 +62,14 @@ def suited_encoder(corpus: Corpus) -> tuple[Corpus, str]:
     # In English the LSTM has pretrained vectors, and from many rows it beats a frozen encoder.
     fewest, depth = int(is_english), chosen.checkpoint.facts["depth"]
     least, most = (minutes(chosen, chosen.config, layers) for layers in (fewest, depth))
-    if least <= _ALLOWED_MINUTES and cached_bytes(chosen) <= _MOST_CACHED_BYTES:
+    if (
+        least <= _within_limit(_ALLOWED_MINUTES, chosen.config)
+        and cached_bytes(chosen) <= _MOST_CACHED_BYTES
+    ):
         return chosen, ""
+    bound = "the time limit" if _within_limit(least, chosen.config) < least else "this device"
     return chosen, (
-        f"this corpus is large for this device. --encoder {name} would take about {int(least)} "
+        f"this corpus is large for {bound}. --encoder {name} would take about {int(least)} "
         f"minutes with {fewest} of its layers trained, and {int(most)} with all of them."
     )
 
@@ -76,7 +81,13 @@ def layers_to_train(corpus: Corpus, config: Config) -> int:
         return min(config.trained_layers, depth)
     rows = len(corpus.train) + len(corpus.split.holdout)
     allowed = np.interp(rows, [FEW_ROWS / 2, FEW_ROWS], [_ALLOWED_WITH_FEW_ROWS, _ALLOWED_MINUTES])
-    return max((n for n in range(depth + 1) if minutes(corpus, config, n) <= allowed), default=0)
+    most = _within_limit(float(allowed), config)
+    return max((n for n in range(depth + 1) if minutes(corpus, config, n) <= most), default=0)
+
+
+def _within_limit(minutes: float, config: Config) -> float:
+    """Any network takes some seconds to start, so a very short limit counts as half a minute."""
+    return min(minutes, max(_SHARE_OF_LIMIT * (config.time_limit or math.inf) / 60, 0.5))
 
 
 def has_few_rows(corpus: Corpus) -> bool:

@@ -19,3 +19,4 @@ class Teaching:
     for_final_pass: Callable[[], SoftLabels]
     may_know_holdout: bool  # whether the teacher of `labels` may have trained on it
     report: dict[str, Any]  # for metrics.json
+    seconds: float = 0  # that the teacher took, and about takes again for the final pass

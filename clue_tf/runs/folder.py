@@ -16,6 +16,7 @@ from clue_tf.files import writing_to
 log = logging.getLogger(__name__)
 
 SCRATCH, _STAGED, _LOCK = ".clue_tf-scratch", ".clue_tf-next", ".clue_tf-lock"
+FITS = ".clue_tf-fits"
 
 # Each file of a run, and a pattern that tells it from a user's file of the same name. They are
 # moved into place in this order, since a folder that has metrics.json counts as finished.
@@ -108,7 +109,8 @@ def staging(path: Path, *, resume: bool) -> Iterator[Path]:
         working = newest_run(path)
     else:
         working = staged if replaceable(path, RUN_FILES) else path
-        shutil.rmtree(staged, ignore_errors=True)
+        for stale in (staged, working / FITS):
+            shutil.rmtree(stale, ignore_errors=True)
     if working == staged:
         log.info("Training in %s, so that %s stays whole until the end", staged, path)
     yield working
@@ -127,6 +129,7 @@ def _move_into_place(path: Path) -> None:
         for name in RUN_FILES:
             if (staged / name).exists():
                 (staged / name).replace(path / name)
+        shutil.rmtree(path / FITS, ignore_errors=True)
         shutil.rmtree(staged)
 
 

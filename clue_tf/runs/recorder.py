@@ -2,13 +2,14 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -16,20 +17,52 @@ import pandas as pd
 from clue_tf.config import Config
 from clue_tf.datasets.splits import digests
 from clue_tf.files import json_line, read_json, replacing, write_json, write_table, writing_to
-from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
+from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel, Weights
 from clue_tf.preparation.split import Split
+from clue_tf.runs.clock import Clock
 from clue_tf.runs.finished import RUN_FORMAT
-from clue_tf.runs.folder import SCRATCH
+from clue_tf.runs.folder import FITS, SCRATCH
 
 
 class Recorder:
     """Without a `path` it keeps no files. The user's Keras `callbacks` also watch the run."""
 
-    def __init__(self, path: Path | None = None, inputs: Any = None, callbacks: Iterable[Any] = ()):
+    def __init__(
+        self,
+        path: Path | None = None,
+        inputs: Any = None,
+        callbacks: Iterable[Any] = (),
+        clock: Clock | None = None,
+    ):
         self.path, self._inputs, self.callbacks = path, inputs, list(callbacks)
+        self.clock, self._fits = clock or Clock(), path and path / FITS
         self.checkpoint = path and path / "checkpoint.zip"
         self.answers: dict[str, list[Any]] = {}  # for each split that has been scored
         self.history: list[Mapping[str, float]] = []
+
+    def part(self, config: Config, share: float = 1) -> "Recorder":
+        """For another model within this run. It gets a `share` of the time, and writes no files."""
+        return Recorder(clock=self.clock.part(share, config))
+
+    def beside(self, name: str, config: Config) -> "Recorder":
+        """A `part` whose linear fits are kept under `name`."""
+        other = self.part(config)
+        other._fits = self._fits and self._fits / name
+        return other
+
+    def kept(self, name: str, fit: Callable[[], Weights]) -> Weights:
+        """What `fit` returns. It stays on disk until the run is finished, for `--resume`."""
+        if not self._fits:
+            return fit()
+        file = self._fits / f"{blake2b(name.encode(), digest_size=8).hexdigest()}.npz"
+        with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(file) as arrays:
+            return dict(arrays)
+        found: Any = fit()
+        with writing_to(self._fits):
+            self._fits.mkdir(parents=True, exist_ok=True)
+        with replacing(file) as temporary:
+            np.savez(temporary, **found)
+        return found
 
     def write(self, name: str, write: Callable[[Path], object]) -> None:
         if self.path:
@@ -101,6 +134,7 @@ class Recorder:
             finished = {"finished": datetime.now(UTC).date().isoformat()}
             write_json(self.checkpoint.with_name("metrics.json"), metrics | finished)
             self.checkpoint.unlink(missing_ok=True)
+            shutil.rmtree(self.checkpoint.with_name(FITS), ignore_errors=True)
 
     @contextmanager
     def scratch_file(self) -> Iterator[IO[bytes]]:

@@ -203,7 +203,7 @@ class CharacterFeaturizer(TfIdfFeaturizer):
         runs = character_hashes(tokens.words)
         own = Sequences.of(np.arange(len(runs.ids)), runs.lengths)[tokens.ids]
         at_tokens = np.arange(len(tokens.ids)).repeat(own.lengths)
-        return [*kinds, Ngrams(runs.ids.astype(np.uint32) | 1, own.end_to_end(), at_tokens)]
+        return [*kinds, Ngrams(runs.ids | 1, own.end_to_end(), at_tokens)]
 
     def places(self, words: list[str]) -> Integers:
         return self._find(bucket_of(word_hashes(words) & ~np.uint32(1), self.buckets))

@@ -29,7 +29,7 @@ _STEM_LETTERS, _LONGEST_WORD = 4, 40
 class Ngrams(NamedTuple):
     """The n-grams of one kind. Those within a word are listed once for each distinct word."""
 
-    hashes: Hashes
+    hashes: Integers
     occurrences: Integers | slice = slice(None)  # each as its place in `hashes`
     tokens: Integers | slice = slice(None)  # at which each occurs, if not one at every token
 
@@ -86,7 +86,7 @@ def _runs(word: str) -> bytes:
     return array("I", map(crc32, map(str.encode, runs))).tobytes()
 
 
-def bucket_of(hashes: Hashes, buckets: int) -> Integers:
+def bucket_of(hashes: Integers, buckets: int) -> Integers:
     return (hashes * np.uint64(buckets) >> np.uint64(32)).view(np.int64)
 
 

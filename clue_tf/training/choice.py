@@ -17,6 +17,7 @@ from clue_tf.training.teachers import with_teacher
 
 log = logging.getLogger(__name__)
 
+_SHORTEST_TRIAL = 20  # seconds, for a network
 _GAIN_OF_FINISHING = 0.05  # a full fit lowers a short trial's loss by at least about this share
 
 
@@ -24,7 +25,7 @@ def train_best(corpus: Corpus, recorder: Recorder) -> tuple[bytes, trainer.Metri
     """Return the model file and its metrics."""
     each = candidates(corpus)
     check_one_fits(each)  # before the minutes that a teacher takes
-    corpus = with_teacher(corpus, is_wanted=not is_whole_encoder(each[-1]))
+    corpus = with_teacher(corpus, recorder, is_wanted=not is_whole_encoder(each[-1]))
     if corpus.teaching:
         # A teacher that nobody asked for may do harm, so the sums are also tried without it.
         is_automatic = corpus.config.teacher == "auto"
@@ -34,7 +35,7 @@ def train_best(corpus: Corpus, recorder: Recorder) -> tuple[bytes, trainer.Metri
     each = [one for one in each if recorder.can_go_on_with(one.config)] or each
     chosen, finish, facts = each[0], None, {}
     if len(each) > 1:
-        chosen, trial, scores = _best_trial(each)
+        chosen, trial, scores = _best_trial(each, recorder)
         finish, facts = trial.finish, {"candidates": scores}
         log.info("Chose %s", scores[0]["model"])
     chosen.warn_of_unused_rows()
@@ -44,17 +45,28 @@ def train_best(corpus: Corpus, recorder: Recorder) -> tuple[bytes, trainer.Metri
     return trainer.train(chosen, chosen.config, recorder, finish, facts)
 
 
-def _best_trial(corpora: list[Corpus]) -> tuple[Corpus, Trial, list[dict[str, Any]]]:
+def _best_trial(
+    corpora: list[Corpus], recorder: Recorder
+) -> tuple[Corpus, Trial, list[dict[str, Any]]]:
     """Also returns each one's figures, the best first."""
     best, refusals, has_teacher = None, [], any(corpus.teaching for corpus in corpora)
     ranked: list[tuple[tuple[float, float], dict[str, Any]]] = []
-    for corpus in corpora:
+    for tried, corpus in enumerate(corpora):
+        # The winner's whole fit needs about as long as two trials.
+        own = recorder.part(corpus.config, 1 / (len(corpora) - tried + 2))
+        if (
+            best
+            and corpus.config.kind.uses_tensorflow
+            and not own.clock.allows(_SHORTEST_TRIAL, corpus.config)
+        ):
+            log.warning("The time limit leaves no time to try %s.", _name(corpus))
+            continue
         name = _name(corpus) + " without the teacher" * (has_teacher and not corpus.teaching)
         log.info("Trying %s", name)
         if corpus.config.kind.uses_tensorflow:
             start_tensorflow()
         try:
-            trial = resolve_name(corpus.config.kind.trial)(corpus, corpus.config)
+            trial = resolve_name(corpus.config.kind.trial)(corpus, corpus.config, own)
         except BudgetError as error:
             refusals.append(error)
             continue

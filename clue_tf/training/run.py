@@ -15,6 +15,7 @@ from clue_tf.errors import ClueError
 from clue_tf.model_file.saved_model import model_path
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import with_encoder
+from clue_tf.runs.clock import Clock
 from clue_tf.runs.folder import RUN_FILES, last_numbered, locked, newest_run, replaceable, staging
 from clue_tf.runs.inputs import check_unchanged, earlier_choices, inputs_of
 from clue_tf.runs.recorder import Recorder
@@ -46,6 +47,7 @@ def train(
     """
     if overwrite and resume:
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
+    clock = Clock()
     chief = is_chief()  # only the chief writes, though other workers may share its disk
     path = Path(out).expanduser() if out else None
     sources = [*paths_of(source, test, validation), os.fspath(settings.get("vectors") or "")]
@@ -84,7 +86,7 @@ def train(
     teacher = named_teacher(corpus)
 
     if not chief:
-        _help_the_chief(with_teacher(corpus))
+        _help_the_chief(with_teacher(corpus, Recorder(clock=clock)))
         return path
     used = config.model_dump() | {"vectors": vectors.source}
     if teacher:  # another file under the same name would teach otherwise
@@ -98,7 +100,7 @@ def train(
                 return path
         try:
             with on_interrupt(stop_now), staging(path, resume=resumes) as working:
-                train_best(corpus, Recorder(working, inputs, callbacks))
+                train_best(corpus, Recorder(working, inputs, callbacks, clock))
         except KeyboardInterrupt:
             raise Interrupted(path) from None
     return path

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 # In words. A pretrained encoder takes a minute or two for the derived ones.
 _MOST_UNLABELLED, _MOST_DERIVED, _FEWEST_DERIVED = 600_000, 180_000, 60_000
 _MOST_OWN_WORDS, _MOST_NEW_WORDS = 6000, 9000
+_SHARE_OF_TIME, _LIMIT_FOR_ALL_WORDS = 0.35, 1200  # of `time_limit`, and in seconds
 _NEGLIGIBLE, _TEXTS_AT_ONCE = 1e-3, 4096
 
 
@@ -51,22 +53,28 @@ def named_teacher(corpus: Corpus) -> Classifier | None:
     return teacher
 
 
-def with_teacher(corpus: Corpus, *, is_wanted: bool = True) -> Corpus:
+def with_teacher(corpus: Corpus, recorder: Recorder, *, is_wanted: bool = True) -> Corpus:
     """The corpus with its teacher's texts. Unless `is_wanted`, only a named one teaches."""
+    started = time.monotonic()
     if teacher := named_teacher(corpus):
         file = model_path(corpus.config.teacher)
         safe = unaware_of(file, corpus.split.holdout.texts)
         first = load(safe) if safe and safe != file else teacher
         teaching = _teaching(corpus, first, lambda: teacher, {"file": file.name})
-        return corpus.with_teaching(replace(teaching, may_know_holdout=not safe))
-    if is_wanted and (default := _default_to_teach(corpus)):
-        return corpus.with_teaching(_taught_by_default(corpus, default))
-    return corpus
+        teaching = replace(teaching, may_know_holdout=not safe)
+    elif is_wanted and (default := _default_to_teach(corpus)):
+        teaching = _taught_by_default(corpus, default, recorder.part(corpus.config, _SHARE_OF_TIME))
+    else:
+        return corpus
+    return corpus.with_teaching(replace(teaching, seconds=time.monotonic() - started))
 
 
-def _taught_by_default(corpus: Corpus, default: Corpus) -> Teaching:
+def _taught_by_default(corpus: Corpus, default: Corpus, recorder: Recorder) -> Teaching:
     log.info("Training the default model, which will teach the small one")
-    fitted, task = calibrated_fit(default, default.config, Recorder()), corpus.task
+    fitted, task = (
+        calibrated_fit(default, default.config, recorder),
+        corpus.task,
+    )
     report = {"encoder": fitted.model.architecture.get("encoder", "lstm")}
 
     def scored(model: SavedModel, split: str, examples: Examples | None) -> Classifier:
@@ -107,11 +115,16 @@ def _default_to_teach(corpus: Corpus) -> Corpus | None:
 def _teaching(
     corpus: Corpus, first: Classifier, final: Callable[[], Classifier], report: dict[str, Any]
 ) -> Teaching:
-    unlabelled, tokens = _sample_of_unlabelled(corpus)
+    # Not by the clock, since a resumed run and other machines must get the same texts.
+    share = np.clip((corpus.config.time_limit or np.inf) / _LIMIT_FOR_ALL_WORDS, 0.02, 1)
+    unlabelled, tokens = _sample_of_unlabelled(corpus, share * _MOST_UNLABELLED)
     own = corpus.vocabulary.words[:_MOST_OWN_WORDS]
     words, vectors = with_unseen_words(_source_of_vectors(corpus), own, VECTOR_WIDTH)
     words = words[: len(own) + _MOST_NEW_WORDS]
-    most, seed = max(_MOST_DERIVED - tokens, _FEWEST_DERIVED), corpus.config.seed
+    most, seed = (
+        int(max(share * _MOST_DERIVED - tokens, share * _FEWEST_DERIVED)),
+        corpus.config.seed,
+    )
 
     def labelled(teacher: Classifier, sources: list[str]) -> SoftLabels:
         known = vectors.first(len(words))
@@ -138,11 +151,11 @@ def _unlabelled(corpus: Corpus) -> Sequence[str]:
     return () if is_refused else corpus.split.train.unlabelled
 
 
-def _sample_of_unlabelled(corpus: Corpus) -> tuple[list[str], int]:
-    """As many as the time allows, and about how many words the teacher reads of them."""
+def _sample_of_unlabelled(corpus: Corpus, most: float) -> tuple[list[str], int]:
+    """Texts of about `most` words, and about how many the teacher reads of them."""
     texts, sample, tokens = _unlabelled(corpus), [], 0
     for row in np.random.default_rng(corpus.config.seed).permutation(len(texts)):
-        if tokens >= _MOST_UNLABELLED:
+        if tokens >= most:
             break
         sample.append(texts[row])
         tokens += max(len(corpus.tokenizer.first(texts[row], 256)), 1)

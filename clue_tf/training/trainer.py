@@ -14,6 +14,7 @@ from clue_tf.comparison import paired_difference
 from clue_tf.confidence import Confidence
 from clue_tf.config import Config
 from clue_tf.methods.budget import too_small
+from clue_tf.methods.durations import baseline_seconds
 from clue_tf.methods.saving import Fitted
 from clue_tf.metrics import MEASURES, warn_of_unseen
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
@@ -79,7 +80,8 @@ def train(
     }
     if teaching := corpus.teaching:
         metrics["teacher"] = teaching.report | {"may_know_holdout": teaching.may_know_holdout}
-    if config.baseline and config.model != BASELINE:
+    compares = config.baseline and config.model != BASELINE
+    if compares and _has_time(baseline_seconds(corpus, config), "baseline", config, recorder):
         metrics |= _baseline(corpus, config, recorder)
     recorder.finish(metrics)
     return model, metrics
@@ -96,7 +98,17 @@ def calibrated_fit(
     confidence = corpus.task.confidence(
         scores, holdout.targets, rescale=config.calibrate, measure=config.select_by
     )
-    fitted = fitted if config.final_pass else fitted._replace(final_pass=None)
+    seconds = (
+        fitted.final_seconds
+        + fitted.scoring_seconds
+        + (corpus.teaching.seconds if corpus.teaching else 0)
+    )
+    if not (
+        config.final_pass
+        and fitted.final_pass
+        and _has_time(seconds, "final pass", config, recorder)
+    ):
+        fitted = fitted._replace(final_pass=None)
     return Calibrated(
         with_scope(replace(model, confidence=confidence), holdout.tokens, scores), scores, fitted
     )
@@ -105,14 +117,19 @@ def calibrated_fit(
 def _fit_and_score(
     corpus: Corpus, config: Config, recorder: Recorder, method: Method | None = None
 ) -> tuple[bytes, Metrics]:
+    whole, twice = recorder.clock, bool(corpus.teaching and corpus.teaching.may_know_holdout)
+    recorder.clock = whole.part(0.5, config) if twice else whole
     result = unaware = calibrated_fit(corpus, config, recorder, method)
-    if corpus.teaching and corpus.teaching.may_know_holdout:
+    recorder.clock = whole
+    if twice:
         log.info(
             "The teacher may have trained on the holdout, so a model without it is scored there"
         )
         untaught = corpus.with_teaching(None)
         unaware = calibrated_fit(
-            untaught, untaught.config_for_rows(config, len(untaught.train)), Recorder()
+            untaught,
+            untaught.config_for_rows(config, len(untaught.train)),
+            recorder.beside("untaught", config),
         )
     confidence = unaware.model.confidence
     probabilities = corpus.task.probabilities(confidence.scaled(unaware.holdout_scores))
@@ -134,6 +151,12 @@ def _fit_and_score(
         metrics["texts_a_second"] = _speed(stored, corpus.split.train.texts[:_TEXTS_TIMED])
     facts = {"train_rows": len(corpus.labelled), "final_pass": has_final_pass}
     return content, metrics | facts | {"model_bytes": len(content)} | result.fitted.progress
+
+
+def _has_time(seconds: float, work: str, config: Config, recorder: Recorder) -> bool:
+    if not (has_time := recorder.clock.allows(seconds, config)):
+        log.warning("The time limit leaves no time for the %s.", work)
+    return has_time
 
 
 def _speed(model: Classifier, texts: list[str]) -> float:
@@ -179,8 +202,9 @@ def _baseline(corpus: Corpus, config: Config, of_model: Recorder) -> Metrics:
     settings = config.model_dump(include={"seed", "class_weight", "select_by", "tokenizer_version"})
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(corpus.split.test)}
+    recorder = of_model.beside("baseline", config)
     same_rows = corpus.with_teaching(None).with_settings(settings)
-    _, metrics = _fit_and_score(same_rows, same_rows.config, recorder := Recorder())
+    _, metrics = _fit_and_score(same_rows, same_rows.config, recorder)
     kept = (*MEASURES, "precision_at_1", "precision_at_5", "calibration_error", "model_bytes")
     split = "test" if corpus.split.test else "holdout"
     each = getattr(corpus.split, split).labels, of_model.answers[split], recorder.answers[split]

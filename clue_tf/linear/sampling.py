@@ -1,0 +1,30 @@
+"""The samples that the linear models take of a large corpus."""
+
+import logging
+
+from clue_tf.datasets.splits import sample_rows
+from clue_tf.preparation.examples import Examples
+
+log = logging.getLogger(__name__)
+
+_TOKENS_SEARCHED, _ROWS_SEARCHED = 7_000_000, 200_000
+_MOST_TOKENS, _MOST_SCORES = 80_000_000, 100_000_000  # about 1.5 GB each
+
+
+def search_share(examples: Examples) -> float:
+    """Of the rows, on which settings are chosen. A corpus counts as large if this is under 1."""
+    return min(_TOKENS_SEARCHED / (1 + len(examples.tokens.ids)), _ROWS_SEARCHED / len(examples), 1)
+
+
+def within_memory(examples: Examples, seed: int) -> Examples:
+    scores = len(examples) * len(examples.classes)
+    if (share := min(_MOST_TOKENS / (1 + len(examples.tokens.ids)), _MOST_SCORES / scores)) < 1:
+        log.warning("To bound its memory, the linear model sees %.0f%% of the rows.", 100 * share)
+    return sample(examples, share, seed)
+
+
+def sample(examples: Examples, share: float, seed: int) -> Examples:
+    if share >= 1:
+        return examples
+    most = max(int(share * len(examples)), len(examples.classes))
+    return examples.take(sample_rows(examples.rows, most, seed))

@@ -1,0 +1,134 @@
+"""What changes with size or with a time limit, on small data under lowered bounds."""
+
+from pkgutil import resolve_name
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import clue_tf
+from clue_tf.config import Config
+from clue_tf.linear import sampling, tfidf_svm
+from clue_tf.methods import durations, linear_path
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.runs import clock
+from clue_tf.runs.recorder import Recorder
+from clue_tf.startup import start_tensorflow
+from tests.helpers import TINY, metrics_of, tagged_rows, toy_rows
+
+SUM = {"max_size": "6KiB", "vectors": "none", "teacher": "none"}
+
+
+@pytest.fixture
+def named_rows():
+    """Only a model that saw a row can tell its class from its one word."""
+    return pd.DataFrame({"text": [f"w{n}" for n in range(300)], "label": [*"abc"] * 100})
+
+
+@pytest.fixture
+def large(monkeypatch):
+    monkeypatch.setattr(sampling, "_ROWS_SEARCHED", 40)
+    monkeypatch.setattr("clue_tf.linear.counts._TOKENS_AT_ONCE", 50)
+    monkeypatch.setattr("clue_tf.linear.fitting._VALUES_AT_ONCE", 100)
+
+
+def share_learned(corpus):
+    config = corpus.config.changed(vectors="none", character_ngrams=False)
+    path = linear_path.usual_path(corpus, config, Recorder())(corpus.train)
+    scores = linear_path.linear_scores(path, corpus.train.tokens, corpus)
+    return np.mean(scores.argmax(axis=1) == corpus.train.targets)
+
+
+@pytest.mark.usefixtures("large")
+def test_the_path_and_the_sum_choose_on_a_sample_and_then_see_every_row(named_rows, tmp_path):
+    assert share_learned(Corpus.read(named_rows, None, {})) == 1
+    model = clue_tf.load(clue_tf.train(named_rows, out=tmp_path, **SUM))
+    assert np.mean(model.predict(named_rows.text) == named_rows.label) > 0.97
+
+
+def test_rows_past_the_bound_on_memory_are_left_out_with_a_warning(named_rows, monkeypatch, caplog):
+    monkeypatch.setattr(sampling, "_MOST_TOKENS", 90)
+    assert share_learned(Corpus.read(named_rows, None, {})) < 0.7
+    assert "sees 33% of the rows" in caplog.text
+
+
+def test_runs_of_characters_come_from_a_sample(named_rows, monkeypatch):
+    monkeypatch.setattr(linear_path, "MANY_CLASSES", 2)
+    corpus, keys = Corpus.read(named_rows, None, {}), []
+    for most in (9999, 100):
+        monkeypatch.setattr(linear_path, "_MOST_SPELLED", most)
+        path = linear_path.usual_path(corpus, corpus.config, Recorder())(corpus.train)
+        keys.append(len(path["linear.keys"]))
+    assert keys[1] < keys[0] / 2
+
+
+@pytest.mark.parametrize("rows", [toy_rows, tagged_rows])
+def test_the_large_baseline_finds_the_weights_of_scikit_learn(rows, request, monkeypatch):
+    table = pd.DataFrame(rows(), columns=["text", "label"])
+    examples = Corpus.read(table, None, {"class_weight": "balanced"}).train
+    theirs = tfidf_svm.fit_svm(examples, 99, 0)
+    request.getfixturevalue("large")
+    monkeypatch.setattr(tfidf_svm, "CLOSE_ENOUGH", 1e-6)
+    monkeypatch.setattr(tfidf_svm, "LinearSVC", lambda **_: None)
+    for name, ours in tfidf_svm.fit_svm(examples, 99, 0).items():
+        assert ours == pytest.approx(theirs[name], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("settings", "fit", "calls"),
+    [
+        (SUM, "clue_tf.methods.ngram_sum.fit_student", 5),
+        (SUM | {"model": "compact-pruned"}, "clue_tf.methods.sparse_weights.pruned", 2),
+        ({"model": "tfidf-linear"}, "clue_tf.methods.tfidf.fit_svm", 2),
+        (TINY | {"max_steps": 4}, "clue_tf.methods.linear_path._arrays", 3),
+    ],
+)
+def test_a_resumed_run_repeats_no_linear_fit(toy_csv, tmp_path, monkeypatch, settings, fit, calls):
+    real, made, stop_at = resolve_name(fit), [], 0
+
+    def counted(*arguments):
+        made.append(1)
+        if len(made) == stop_at:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(fit, counted)
+    whole = clue_tf.train(toy_csv, out=tmp_path / "whole", baseline=False, **settings)
+    needed, stop_at, made[:] = len(made), calls, []
+    with pytest.raises(KeyboardInterrupt):
+        clue_tf.train(toy_csv, out=tmp_path / "run", baseline=False, **settings)
+    run = clue_tf.train(toy_csv, out=tmp_path / "run", baseline=False, resume=True, **settings)
+    assert len(made) == needed + 1
+    assert (run / "model.clue").read_bytes() == (whole / "model.clue").read_bytes()
+    assert sorted(x.name for x in run.iterdir()) == sorted(x.name for x in whole.iterdir())
+
+
+def test_a_clock_shares_out_what_is_left(monkeypatch):
+    now, config = 0, Config(time_limit=100)
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: now))
+    whole, now = clock.Clock(), 20
+    part, now = whole.part(0.25, config), 30
+    assert (whole.left(config), part.left(config), part.left(Config())) == (70, 10, 10)
+    assert [part.allows(seconds, config) for seconds in (9, 11)] == [True, False]
+
+
+@pytest.mark.parametrize("settings", [TINY | {"max_steps": 4}, SUM])
+def test_slow_linear_fits_give_way_to_the_time_limit(
+    toy_csv, tmp_path, monkeypatch, caplog, settings
+):
+    start_tensorflow()
+    for module in ("durations", "ngram_sum", "network"):
+        monkeypatch.setattr(f"clue_tf.methods.{module}.linear_seconds", lambda rows: 10 * len(rows))
+    metrics = metrics_of(clue_tf.train(toy_csv, out=tmp_path, time_limit="10m", **settings))
+    assert (metrics["final_pass"], "baseline" in metrics) == (False, False)
+    for words in ("% of the rows", "no time for the final pass", "no time for the baseline"):
+        assert words in caplog.text
+
+
+def test_the_steps_leave_time_for_what_follows_them(toy_data, monkeypatch):
+    monkeypatch.setattr(durations, "scoring_seconds", lambda *_: 100)
+    monkeypatch.setattr(durations, "linear_seconds", lambda rows: 1e6)
+    config = toy_data.corpus.config.changed(time_limit=1000)
+    limited = durations.for_steps(toy_data.corpus, config, None, Recorder())
+    assert limited.time_limit == pytest.approx(600, rel=0.05)
