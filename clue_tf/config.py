@@ -172,8 +172,8 @@ class Config(
             # Four times an epoch keeps evaluation to about a tenth of the time.
             eval_every = min(max(rows // batch_size // 4, 10), 1000)
         if new_rows is not None and self.rate_decay and not self.max_steps:
-            # Each new row is met about twice, among as many of the others.
-            max_steps = min(max_steps, max(4 * new_rows // batch_size, max_steps // 5, 1))
+            # Each new row is met once or twice, among as many of the others.
+            max_steps = min(max_steps, max(3 * new_rows // batch_size, max_steps // 6, 1))
             eval_every = -(-max_steps // 2)
         return self.changed(
             **shape if self.kind.network else {},  # the n-gram sum searches for its own

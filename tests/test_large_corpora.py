@@ -30,7 +30,7 @@ def named_rows():
 def large(monkeypatch):
     monkeypatch.setattr(sampling, "_ROWS_SEARCHED", 40)
     monkeypatch.setattr("clue_tf.linear.counts._TOKENS_AT_ONCE", 50)
-    monkeypatch.setattr("clue_tf.linear.fitting._VALUES_AT_ONCE", 100)
+    monkeypatch.setattr("clue_tf.linear.blocks._VALUES_A_BLOCK", 100)
 
 
 def share_learned(corpus):
@@ -48,7 +48,7 @@ def test_the_path_and_the_sum_choose_on_a_sample_and_then_see_every_row(named_ro
 
 
 def test_rows_past_the_bound_on_memory_are_left_out_with_a_warning(named_rows, monkeypatch, caplog):
-    monkeypatch.setattr(sampling, "_MOST_TOKENS", 90)
+    monkeypatch.setattr(sampling, "_MOST_SCORES", 270)
     assert share_learned(Corpus.read(named_rows, None, {})) < 0.7
     assert "sees 33% of the rows" in caplog.text
 

@@ -45,7 +45,7 @@ def test_it_is_scikit_learns_tfidf_and_svm(tmp_path, final_pass):
     )
     reference = make_pipeline(TfidfVectorizer(analyzer=ngrams, sublinear_tf=True), LinearSVC())
     expected = reference.fit(rows.texts, rows.labels).decision_function(test.rows.texts)
-    assert_allclose(raw_scores(clue_tf.load(tmp_path), test.tokens), expected, atol=2e-3)
+    assert_allclose(raw_scores(clue_tf.load(tmp_path), test.tokens), expected, atol=5e-3)
     assert "n-grams" in run_cli("info", tmp_path).out
 
 

@@ -4,14 +4,15 @@ Both are made a part at a time, so that memory holds little more than the result
 """
 
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
+from clue_tf.linear.blocks import RowBlocks
 from clue_tf.text.featurizers import NgramFeaturizer
 from clue_tf.text.ngrams import NEARBY, PAIR, Hashes, Ngrams, ngrams_of
 from clue_tf.text.sequences import Integers
@@ -39,7 +40,14 @@ class Counts:
 
     def features(self, keys: Integers, buckets: int = 2**32) -> csr_array:
         """What a model multiplies its weights by: (texts, keys). The keys are ascending buckets."""
-        return feature_matrix(NgramFeaturizer(keys, buckets, self._window), self._parts)
+        return vstack([*self._matrices(keys, buckets)], "csr")
+
+    def blocks(self, keys: Integers, buckets: int = 2**32) -> RowBlocks:
+        """The same, for a corpus of any size."""
+        return RowBlocks(self._matrices(keys, buckets))
+
+    def _matrices(self, keys: Integers, buckets: int) -> Iterator[csr_array]:
+        return matrices(NgramFeaturizer(keys, buckets, self._window), self._parts)
 
     def _of_known_words(self, tokens: Tokens) -> list[Ngrams]:
         kinds = ngrams_of(tokens, self._window)
@@ -78,21 +86,19 @@ def frequencies(parts: Iterable[Tokens], ngrams: Callable[[Tokens], list[Ngrams]
         counts = np.diff(firsts, append=len(kinds)).astype(np.uint64)
         found.frombytes((kinds[firsts] << _LOW_BITS | counts).tobytes())
     (packed := np.asarray(found)).sort()
-    firsts, low = _firsts(hashes := (packed >> 32).astype(np.uint32)), packed.astype(np.uint32)
-    texts = np.add.reduceat(low & (1 << _LOW_BITS) - 1, firsts, dtype=np.int32)
-    return Frequencies(hashes[firsts], (low[firsts] >> _LOW_BITS).astype(np.int8), texts)
+    low, hashes = packed.astype("<u8", copy=False).view("<u4").reshape(-1, 2).T  # without a copy
+    kinds = (low[firsts := _firsts(hashes)] >> _LOW_BITS).astype(np.int8)
+    low &= (1 << _LOW_BITS) - 1
+    return Frequencies(
+        hashes[firsts], kinds, np.add.reduceat(low, firsts, dtype=low.dtype).view("<i4")
+    )
 
 
-def feature_matrix(featurizer: NgramFeaturizer, parts: Iterable[Tokens]) -> csr_array:
-    values, places, sizes = array("f"), array("i"), [np.zeros(1, int)]
+def matrices(featurizer: NgramFeaturizer, parts: Iterable[Tokens]) -> Iterator[csr_array]:
     for part in parts:
         texts, keys, weights = featurizer(part)
-        values.frombytes(weights.tobytes())
-        places.frombytes(keys.astype(np.int32).tobytes())
-        sizes.append(np.bincount(texts, minlength=len(part)))
-    bounds = np.concatenate(sizes).cumsum(dtype=np.int32)
-    shape = len(bounds) - 1, len(featurizer.keys)
-    return csr_array((np.asarray(values), np.asarray(places), bounds), shape)
+        bounds = np.searchsorted(texts, np.arange(len(part) + 1)).astype(np.int32)
+        yield csr_array((weights, keys.astype(np.int32), bounds), (len(part), len(featurizer.keys)))
 
 
 def _firsts(ascending: np.ndarray) -> Integers:

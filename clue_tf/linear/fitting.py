@@ -1,11 +1,10 @@
 """The losses that the linear models share, and their minimiser."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg.blas import saxpy
-from scipy.sparse import csr_array
 
 from clue_tf.preparation.examples import Examples
 from clue_tf.tasks import Task
@@ -15,7 +14,6 @@ Objective = Callable[[Floats], tuple[float, Floats]]  # a value and its gradient
 Loss = Callable[[Floats, Examples], tuple[float, Floats]]  # the same, of scores
 
 _STEPS_REMEMBERED, _MOST_HALVINGS = 5, 30
-_VALUES_AT_ONCE = 8_000_000
 # Closer fits of a linear classifier do no better on a holdout.
 CLOSE_ENOUGH = 0.03
 
@@ -49,21 +47,9 @@ def inner(first: Floats, second: Floats) -> float:
     return float(np.einsum("ij,ij->i", first, second).sum(dtype=float))
 
 
-def squared_columns(matrix: csr_array) -> Floats:
-    sums = (part.power(2).sum(axis=0) for _, part in in_blocks(matrix))
-    return sum(sums, np.zeros(matrix.shape[1], np.float32))
-
-
 def units_for(curvatures: Floats) -> Floats:
     """In these L-BFGS needs fewer steps. N-grams go together, so a square root is too much."""
     return (curvatures**-0.25).astype(np.float32)[:, None]
-
-
-def in_blocks(matrix: csr_array) -> Iterator[tuple[slice, csr_array]]:
-    """For work that copies its matrix."""
-    step = max(_VALUES_AT_ONCE * matrix.shape[0] // (1 + matrix.nnz), 1)
-    blocks = (slice(start, start + step) for start in range(0, matrix.shape[0], step))
-    return ((rows, matrix[rows]) for rows in blocks)
 
 
 def minimised(

@@ -1,6 +1,7 @@
 """The samples that the linear models take of a large corpus."""
 
 import logging
+import math
 
 from clue_tf.datasets.splits import sample_rows
 from clue_tf.preparation.examples import Examples
@@ -8,7 +9,7 @@ from clue_tf.preparation.examples import Examples
 log = logging.getLogger(__name__)
 
 _TOKENS_SEARCHED, _ROWS_SEARCHED = 7_000_000, 200_000
-_MOST_TOKENS, _MOST_SCORES = 80_000_000, 100_000_000  # about 1.5 GB each
+_MOST_SCORES = 100_000_000  # rows × classes, of which a fit holds three arrays
 
 
 def search_share(examples: Examples) -> float:
@@ -16,9 +17,9 @@ def search_share(examples: Examples) -> float:
     return min(_TOKENS_SEARCHED / (1 + len(examples.tokens.ids)), _ROWS_SEARCHED / len(examples), 1)
 
 
-def within_memory(examples: Examples, seed: int) -> Examples:
+def within_memory(examples: Examples, seed: int, most_tokens: float = math.inf) -> Examples:
     scores = len(examples) * len(examples.classes)
-    if (share := min(_MOST_TOKENS / (1 + len(examples.tokens.ids)), _MOST_SCORES / scores)) < 1:
+    if (share := min(most_tokens / (1 + len(examples.tokens.ids)), _MOST_SCORES / scores)) < 1:
         log.warning("To bound its memory, the linear model sees %.0f%% of the rows.", 100 * share)
     return sample(examples, share, seed)
 

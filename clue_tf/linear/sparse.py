@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.fitting import squared_columns
 from clue_tf.model_file.encodings import ascending_bytes
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.examples import Examples
@@ -87,7 +86,7 @@ def pruned_svm(
     used = np.flatnonzero((holding > 1) | (kinds == WORD))
     matrix = counts.features(hashes := hashes[used])
     idf = 1 + np.log((1 + len(examples)) / (1 + holding[used]), dtype=np.float32)
-    scales, squares = idf * _SCALES_OF_KINDS[kinds[used]], squared_columns(matrix)
+    scales, squares = idf * _SCALES_OF_KINDS[kinds[used]], matrix.power(2).sum(axis=0)
     scales /= np.sqrt(squares @ scales**2 / len(examples))
     most_a_class = 1 + 15 * budget.rough_count // budget.classes  # a common one needs more
     cells = sparse_svm(svm, _scaled(matrix, scales), examples, most_a_class)[0].tocoo()

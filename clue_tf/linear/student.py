@@ -9,13 +9,13 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin
 
+from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.fitting import CLOSE_ENOUGH, hinge, inner, minimised, squared_columns
+from clue_tf.linear.fitting import CLOSE_ENOUGH, hinge, inner, minimised
 from clue_tf.linear.shapes import Shape
 from clue_tf.linear.teacher import Teacher
 from clue_tf.model_file.encodings import rounded
@@ -59,7 +59,7 @@ def fit_student(
     most_useful = np.argsort(-teacher.usefulness, kind="stable")[: shape.ngrams]
     buckets = bucket_of(teacher.hashes[most_useful], shape.buckets)
     keys, ranks = np.unique(buckets, return_index=True)
-    objective = _Objective(teacher, most_useful[ranks], counts.features(keys, shape.buckets))
+    objective = _Objective(teacher, most_useful[ranks], counts.blocks(keys, shape.buckets))
     quantizer = _Quantizer(shape, ranks < shape.own_ngrams, objective.curvatures[:, 0], seed)
 
     free = objective.fit(
@@ -79,7 +79,7 @@ def fit_student(
 class _Objective:
     """Fits weights (keys + 1, classes), whose last row is the bias."""
 
-    def __init__(self, teacher: Teacher, rows: Integers, matrix: csr_array) -> None:
+    def __init__(self, teacher: Teacher, rows: Integers, matrix: RowBlocks) -> None:
         self.taught = teacher.weights[rows]
         self._matrix, self._scores = matrix, teacher.training_scores
         self._penalties, self._examples = teacher.penalties[rows], teacher.examples
@@ -89,7 +89,7 @@ class _Objective:
         self._curvature_of_loss = _IMITATION + (1 - _IMITATION) * in_margin
         # The loss's second derivatives: how much an error in each row matters.
         self.curvatures = (
-            self._penalties + self._curvature_of_loss * squared_columns(matrix)[:, None]
+            self._penalties + self._curvature_of_loss * matrix.squared_columns()[:, None]
         )
 
     def vectors_of(self, weights: Floats) -> Floats:
@@ -116,7 +116,7 @@ class _Objective:
             errors = (1 - _IMITATION) * errors + _IMITATION * scores
             drift, gap = weights[:-1] - self._prior, self.vectors_of(weights) - tied_to
             penalty, pull = self._penalties * drift, tie * self.curvatures * gap
-            gradient = self._matrix.T @ errors + penalty + pull @ self._directions
+            gradient = self._matrix.transposed_times(errors) + penalty + pull @ self._directions
             loss += (inner(drift, penalty) + inner(gap, pull)) / 2
             return loss, np.vstack([gradient, errors.sum(axis=0)]) * units
 

@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import rel_entr
 
+from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import (
     CLOSE_ENOUGH,
     Loss,
     hinge,
-    in_blocks,
     inner,
     minimised,
-    squared_columns,
     units_for,
 )
 from clue_tf.linear.search import Axes
@@ -60,8 +58,8 @@ class Teachers:
     ) -> None:
         self._examples, self._loss, classes = examples, loss, len(examples.classes)
         self._hashes, self._kinds = _candidates(counts, most_weights // classes, examples)
-        self._matrix = counts.features(self._hashes)
-        self._squares = squared_columns(self._matrix)
+        self._matrix = counts.blocks(self._hashes)
+        self._squares = self._matrix.squared_columns()
         by_class, holding = _texts_holding(self._matrix, examples)
         idf = 1 + np.log((1 + len(examples)) / np.r_[1 + holding, 1], dtype=np.float32)
         self._scales = np.sqrt(idf[:-1]) * _class_divergence(by_class)
@@ -70,10 +68,12 @@ class Teachers:
         places = KeyIndex(self._hashes)(hashes)  # -1 picks the idf of an unseen word
         seen = places >= 0
         self._word_rows, self._unseen_hashes = places[seen], hashes[~seen]
-        table, self._table_squares = _scaled(
-            vectors.matrix[vectors.found], idf[places], seen, self._matrix, places
+        rows = np.flatnonzero(vectors.found)
+        table = vectors.matrix[np.r_[rows[seen], rows[~seen]]]
+        self._table_squares = _scale(
+            table, idf[np.r_[places[seen], places[~seen]]], self._matrix, self._word_rows
         )
-        self._table, self._unseen_table = table[seen], table[~seen]
+        self._table, self._unseen_table = np.split(table, [len(self._word_rows)])
         # Good and Turing: unseen words together are about as frequent as the words seen once.
         is_word = self._kinds == WORD
         self._rarest = is_word & (holding == holding[is_word].min())
@@ -116,7 +116,7 @@ class Teachers:
         def objective(parameters: Floats) -> tuple[float, Floats]:
             weights, _, bias = parts(parameters)
             loss, errors = self._loss(matrix @ weights + bias, self._examples)
-            of_weights = matrix.T @ errors
+            of_weights = matrix.transposed_times(errors)
             gradient = np.vstack(
                 [of_weights, (of_weights[word_rows].T @ table).T, errors.sum(axis=0)]
             )
@@ -158,11 +158,11 @@ def _candidates(counts: Counts, most: int, examples: Examples) -> tuple[Hashes, 
     return hashes[kept], kinds[kept]
 
 
-def _texts_holding(matrix: csr_array, examples: Examples) -> tuple[Floats, Floats]:
+def _texts_holding(matrix: RowBlocks, examples: Examples) -> tuple[Floats, Floats]:
     """For each n-gram, how many of each class and how many in all."""
     by_class = np.zeros((matrix.shape[1], len(examples.classes)), np.float32)
     holding = np.zeros(matrix.shape[1], np.float32)
-    for rows, part in in_blocks(matrix):
+    for rows, part in matrix:
         by_class += (examples.indicators[rows].T @ (present := part.sign())).toarray().T
         holding += present.sum(axis=0)
     return by_class, holding
@@ -175,17 +175,18 @@ def _class_divergence(by_class: Floats) -> Floats:
     return np.sqrt(rel_entr(spread, overall).sum(axis=1).clip(min=0)) + 0.02
 
 
-def _scaled(
-    vectors: Floats, idf: Floats, seen: np.ndarray, matrix: csr_array, columns: Integers
-) -> tuple[Floats, Floats]:
-    """The vectors by idf, such that the texts' sums centre on zero and have unit length.
+def _scale(table: Floats, idf: Floats, matrix: RowBlocks, columns: Integers) -> Floats:
+    """Scale the vectors by idf, in place, so that the texts' sums centre on zero with unit length.
 
-    Also about the total of those sums' squares, in each dimension.
+    The first are those of the `columns`. Returns the total of the sums' squares in each dimension.
     """
-    if not seen.any():
-        return vectors, np.zeros(vectors.shape[1], np.float32)
-    shares = (np.ones(matrix.shape[0], np.float32) @ matrix)[columns[seen]] * idf[seen]
-    table = (vectors - shares @ vectors[seen] / shares.sum()) * idf[:, None]
-    sums = matrix[:: -(-matrix.shape[0] // 2000)][:, columns[seen]] @ table[seen]
+    if not (seen := len(columns)):
+        return np.zeros(table.shape[1], np.float32)
+    texts = matrix.shape[0]
+    shares = matrix.transposed_times(np.ones(texts, np.float32))[columns] * idf[:seen]
+    table -= shares @ table[:seen] / shares.sum()
+    table *= idf[:, None]
+    sums = matrix.every(-(-texts // 2000))[:, columns] @ table[:seen]
     total = (squares := np.square(sums).mean(axis=0)).sum() or 1
-    return table / np.sqrt(total), matrix.shape[0] * squares / total
+    table /= np.sqrt(total)
+    return texts * squares / total

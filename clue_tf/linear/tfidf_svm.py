@@ -3,14 +3,15 @@
 import warnings
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import vstack
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
+from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.cap import commonest
-from clue_tf.linear.counts import feature_matrix, frequencies, in_parts
-from clue_tf.linear.fitting import CLOSE_ENOUGH, hinge, inner, minimised, squared_columns, units_for
+from clue_tf.linear.counts import frequencies, in_parts, matrices
+from clue_tf.linear.fitting import CLOSE_ENOUGH, hinge, inner, minimised, units_for
 from clue_tf.linear.sampling import search_share, within_memory
 from clue_tf.linear.sparse import MANY_CLASSES, sparse_arrays, sparse_svm
 from clue_tf.model_file.saved_model import Weights
@@ -21,6 +22,7 @@ from clue_tf.text.sequences import Floats
 # What a sparse model's keys and weights each count for against `most_weights`.
 _WEIGHTS_A_SPARSE_KEY, _WEIGHTS_A_SPARSE_WEIGHT = 20, 5
 _MOST_WEIGHTS_IF_LARGE = 5_000_000  # L-BFGS holds some twenty copies
+_TOLERANCE = 0.01  # liblinear's own is 0.1, and scikit-learn's takes twice as long
 _PENALTY = 0.5  # as `LinearSVC`'s C of 1 is
 
 
@@ -46,11 +48,14 @@ def fit_svm(
     kept = commonest(holding, most_keys, examples)
     keys, holding = keys[kept], holding[kept]
     idf = 1 + np.log((1 + len(examples)) / (1 + holding), dtype=np.float32)
-    matrix = feature_matrix(features(keys, idf), parts)
-    svm, arrays = LinearSVC(random_state=seed), {"keys": keys.astype(np.int64), "idf": idf}
+    rows = matrices(features(keys, idf), parts)
+    svm, arrays = (
+        LinearSVC(tol=_TOLERANCE, random_state=seed),
+        {"keys": keys.astype(np.int64), "idf": idf},
+    )
     if is_large:
-        return arrays | _fit_large(matrix, examples)
-    matrix = matrix.astype(float)  # or `LinearSVC` would copy it for each fit
+        return arrays | _fit_large(RowBlocks(rows), examples)
+    matrix = vstack([*rows], "csr", float)  # or `LinearSVC` would copy it for each fit
     if is_sparse:
         most_a_class = most_weights // _WEIGHTS_A_SPARSE_WEIGHT // classes
         return arrays | sparse_arrays(*sparse_svm(svm, matrix, examples, most_a_class))
@@ -59,14 +64,16 @@ def fit_svm(
     return arrays | {"classes.kernel": kernel, "classes.bias": bias}
 
 
-def _fit_large(matrix: csr_array, examples: Examples) -> Weights:
+def _fit_large(matrix: RowBlocks, examples: Examples) -> Weights:
     """`LinearSVC`'s objective. Its own solver would hold the matrix three and a half times over."""
-    units = units_for(_PENALTY + np.r_[squared_columns(matrix), len(examples)])
+    units = units_for(_PENALTY + np.r_[matrix.squared_columns(), len(examples)])
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         weights = parameters * units
         loss, errors = hinge(matrix @ weights[:-1] + weights[-1], examples)
-        gradient = np.vstack([matrix.T @ errors, errors.sum(axis=0)]) + _PENALTY * weights
+        gradient = (
+            np.vstack([matrix.transposed_times(errors), errors.sum(axis=0)]) + _PENALTY * weights
+        )
         return loss + _PENALTY * inner(weights, weights) / 2, gradient * units
 
     start = np.zeros((len(units), len(examples.classes)), np.float32)

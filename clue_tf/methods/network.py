@@ -61,6 +61,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     holdout = replace(Batches.of(corpus, corpus.holdout, tfidf=False), weights=None)
     limited = for_steps(corpus, config, network, recorder)
     schedule = fit_network(network, batches, holdout, limited, recorder, save)
+    del batches  # the linear path needs the memory
     model = saved_network(network, corpus, config)
     recorder.write_network(network)
     figures = {

@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.sampling import sample, search_share, within_memory
-from clue_tf.linear.search import Choice, coordinate_search, from_the_middle
+from clue_tf.linear.search import Axes, Choice, coordinate_search, from_the_middle
 from clue_tf.linear.shapes import ByteBudget, Shape
 from clue_tf.linear.student import Student, fit_student
-from clue_tf.linear.teacher import Teachers
+from clue_tf.linear.teacher import Teacher, Teachers
 from clue_tf.methods.durations import (
     affordable,
     announce_duration,
@@ -29,12 +29,13 @@ from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
-from clue_tf.text.vectors import with_unseen_words
+from clue_tf.text.vectors import WordVectors, with_unseen_words
 
 log = logging.getLogger(__name__)
 
 _Loss = tuple[float, float]  # minus the macro-F1 if that selects, then the cross-entropy
 _WORST = (math.inf, math.inf)
+_MOST_TOKENS_FOR_A_WHOLE_SEARCH, _SMALL_LOSS = 1_000_000, 0.06
 _QUICK_SHARE = 4  # of the refinements
 _FITS_OF_FULL, _FITS_OF_SEARCH = 1.5, 7  # their time, as a multiple of a plain linear fit's
 
@@ -46,7 +47,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
 def trial(corpus: Corpus, config: Config, recorder: Recorder) -> Trial:
     """The shape that the search starts from."""
     search = _Search(corpus, config, recorder)
-    first = search.students.quick(search.students.start)
+    first = search.students.quick(search.start)
     assert first
     return Trial(ngram_model(corpus, search.config, first), search.finish)
 
@@ -61,7 +62,13 @@ class _Search:
         log.info("Fitting %s in at most %s bytes", config.model, f"{config.max_size:,}")
         self._rows = affordable(corpus.train, config, recorder, _FITS_OF_FULL + 1)
         self._searched = sample(self._rows, search_share(self._rows), config.seed)
-        self.students = _Students(self._searched, corpus, config, self._budget)
+        with threadpool_limits(1):
+            self._vectors = with_unseen_words(config.vectors, corpus.vocabulary.words, config.width)
+        self.students = self._students(self._searched, corpus)
+        self._is_brief = len(corpus.train.tokens.ids) > _MOST_TOKENS_FOR_A_WHOLE_SEARCH
+        self.start = from_the_middle(self.students.teachers.axes)[0] | self._budget.choices()[0]
+        if self._is_brief:  # many texts have many pairs in common
+            self.start["pairs"] = max(self.students.teachers.axes["pairs"])
         self._holdout = Counts(corpus.holdout.tokens.cut(corpus.max_length))
         self._full_seconds = _FITS_OF_FULL * linear_seconds(self._rows)
         self._tried: list[tuple[_Loss, Choice]] = []
@@ -72,18 +79,13 @@ class _Search:
         recorder.start(corpus.split, config)
         seconds = _FITS_OF_SEARCH * linear_seconds(self._searched) + 2 * self._full_seconds
         announce_duration(seconds + baseline_seconds(corpus, config), config, recorder)
-        axes = self._budget.axes() | students.teachers.axes
-        coordinate_search(students.start, axes, partial(self._loss_of, recorder))
+        coordinate_search(self.start, self._axes(), partial(self._loss_of, recorder))
         best = min(range(len(self._tried)), key=lambda step: self._tried[step][0])
         choice = self._tried[best][1]
 
         def in_full(rows: Examples, of: Corpus) -> SavedModel | None:
             def content() -> Weights:
-                own = (
-                    students
-                    if rows is self._searched
-                    else _Students(rows, of, config, self._budget)
-                )
+                own = students if rows is self._searched else self._students(rows, of)
                 student = own.fit(choice, config.refinements)
                 file = ngram_model(of, config, student).to_bytes() if student else b""
                 return {"model": np.frombuffer(file, np.uint8)}
@@ -100,6 +102,25 @@ class _Search:
         effort = progress(time.monotonic() - self._started, *steps, self._stopped_by)
         again = _FITS_OF_FULL * linear_seconds(corpus.train)
         return Fitted(model, effort, final_pass, again, scoring_seconds(corpus))
+
+    def _students(self, rows: Examples, corpus: Corpus) -> "_Students":
+        return _Students(rows, corpus, self._vectors, self.config, self._budget)
+
+    def _axes(self) -> Axes:
+        """Where fits are slow, no other shape is tried if the first loses little to its teacher."""
+        shapes, teachers = self._budget.axes(), self.students.teachers.axes
+        if not self._is_brief:
+            return shapes | teachers
+        student, teacher = self.students.quick(self.start), self.students.teacher(self.start)
+        assert student
+        whole = self._holdout.features(teacher.hashes) @ teacher.weights + teacher.bias
+        task, targets = self._corpus.task, self._corpus.holdout.targets
+        ours, theirs = (
+            task.calibration(x, targets)[1] for x in (student.scores(self._holdout), whole)
+        )
+        return (shapes if ours > (1 + _SMALL_LOSS) * theirs else {}) | {
+            "penalty": teachers["penalty"]
+        }
 
     def _loss_of(self, recorder: Recorder, choice: Choice) -> _Loss:
         """Score one shape on the holdout, and record it."""
@@ -153,23 +174,34 @@ class _Search:
 class _Students:
     """Fits the teacher that a choice describes, and compresses it to that choice's shape."""
 
-    def __init__(self, rows: Examples, corpus: Corpus, config: Config, budget: ByteBudget) -> None:
-        self._config, self._budget, vocabulary = config, budget, corpus.vocabulary
-        rows = within_memory(rows, config.seed)
-        self._counts = Counts(rows.tokens.cut(corpus.max_length), vocabulary=vocabulary)
+    def __init__(
+        self,
+        rows: Examples,
+        corpus: Corpus,
+        vectors: tuple[list[str], WordVectors],
+        config: Config,
+        budget: ByteBudget,
+    ) -> None:
+        self._config, self._budget, rows = config, budget, within_memory(rows, config.seed)
+        self._counts = Counts(rows.tokens.cut(corpus.max_length), vocabulary=corpus.vocabulary)
         # With several threads the sums, and so the model, would differ from run to run.
         with threadpool_limits(1):
-            words, vectors = with_unseen_words(config.vectors, vocabulary.words, config.width)
-            self.teachers = Teachers(rows, self._counts, words, vectors)
+            self.teachers = Teachers(rows, self._counts, *vectors)
         self._teacher = lru_cache(maxsize=3)(self.teachers.fit)  # the best and its two neighbours
-        self.start = from_the_middle(self.teachers.axes)[0] | budget.choices()[0]
+        self._latest: tuple[Choice, Student | None] = {}, None
+
+    def teacher(self, choice: Choice) -> Teacher:
+        with threadpool_limits(1):
+            return self._teacher(**{name: choice[name] for name in self.teachers.axes})
 
     def quick(self, choice: Choice) -> Student | None:
-        return self.fit(choice, -(-self._config.refinements // _QUICK_SHARE))
+        if choice != self._latest[0]:
+            self._latest = choice, self.fit(choice, -(-self._config.refinements // _QUICK_SHARE))
+        return self._latest[1]
 
     def fit(self, choice: Choice, refinements: int) -> Student | None:
+        teacher = self.teacher(choice)
+        if (shape := self._budget.shape(choice, len(teacher.hashes))) is None:
+            return None
         with threadpool_limits(1):
-            teacher = self._teacher(**{name: choice[name] for name in self.teachers.axes})
-            if (shape := self._budget.shape(choice, len(teacher.hashes))) is None:
-                return None
             return fit_student(teacher, self._counts, shape, refinements, self._config.seed)

@@ -19,6 +19,7 @@ from clue_tf.runs.recorder import Recorder
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import read_vectors
 
+_MOST_TOKENS_PRUNED = 40_000_000  # pruning holds its matrix in memory, twice
 _PENALTIES = (0.03, 0.1, 0.3, 1.0)
 _SCALE_OF_VECTORS, _SCALE_OF_PAIRS, _ITERATIONS = 0.6, 0.65, 50
 # Nearby pairs nearly quadruple the n-grams. They help where a text is one short sentence.
@@ -57,7 +58,9 @@ class SparseWeights:
             return pruned_svm(
                 examples.hardened(), Counts(examples.tokens.cut(self._length)), budget, seed
             )
-        tokens = (examples := within_memory(examples, seed)).tokens.cut(self._length)
+        tokens = (examples := within_memory(examples, seed, _MOST_TOKENS_PRUNED)).tokens.cut(
+            self._length
+        )
         # With several threads the sums, and so the model, would differ from run to run.
         with threadpool_limits(1):
             regression = self._regression(examples, tokens)

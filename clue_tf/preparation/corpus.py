@@ -150,7 +150,7 @@ class Corpus:
         words = WordFeaturizer(self.vocabulary, self.max_length, self.config.parser)(tokens).inputs
         return words | self.pieces(tokens).inputs if self.config.is_pretrained else words
 
-    @cached_property
+    @property
     def all_texts(self) -> Sequences:
         """The word ids of the training rows, then of the unlabelled ones."""
         return self.vocabulary.encode(self.train.tokens + self.unlabelled).cut(self.max_length)
@@ -199,8 +199,7 @@ class Corpus:
         cut = copy(self)
         cut.vocabulary = Vocabulary(self.vocabulary.words[:count])
         cut.word_counts, cut._vectors = self.word_counts[:count], dict(self._vectors)
-        for cached in ("all_texts", "tfidf"):
-            vars(cut).pop(cached, None)
+        vars(cut).pop("tfidf", None)
         return cut
 
     def vectors(self, config: Config) -> WordVectors:

@@ -54,7 +54,8 @@ def split_into_pieces(source: str, words: Sequence[str]) -> list[list[int]]:
     """Our words are in lower case, so a cased model gets the spelling that it has most whole."""
     tokenizer = _tokenizer(source)
     pieces = tokenizer.of_words([_SPOKEN.get(word, word) for word in words])
-    broken = [place for place, word in enumerate(pieces) if len(word) != 1]
+    is_cased = any(piece != piece.lower() and piece[-1] not in "]>" for piece in tokenizer.pieces())
+    broken = [place for place, word in enumerate(pieces) if is_cased and len(word) != 1]
     for spell in (str.capitalize, str.upper):
         others = tokenizer.of_words([spell(words[place]) for place in broken])
         for place, other in zip(broken, others, strict=True):

@@ -39,13 +39,13 @@ class WordVectors:
 def narrowed(
     matrix: NDArray[np.float32], found: NDArray[np.bool_], width: int
 ) -> NDArray[np.float32]:
-    """Centre the found rows, and keep their first `width` principal components, rescaled."""
-    result = np.zeros((len(matrix), min(width, matrix.shape[1])), np.float32)
-    if found.any():
-        rows = matrix[found]
-        rows -= rows.mean(axis=0)
-        # Unlike scikit-learn's PCA, this also works with fewer words than components.
-        _, axes = np.linalg.eigh(rows.T @ rows)
-        rows = rows @ np.ascontiguousarray(axes[:, ::-1][:, :width])
-        result[found] = rows * (STANDARD_DEVIATION / (rows.std() or 1))
-    return result
+    """Centre the found rows in place, and keep `width` principal components of them, rescaled."""
+    if not found.any():
+        return np.zeros((len(matrix), min(width, matrix.shape[1])), np.float32)
+    matrix[~found] = 0
+    mean = matrix.sum(axis=0, dtype=float) / found.sum()
+    np.subtract(matrix, mean.astype(np.float32), out=matrix, where=found[:, None])
+    # Unlike scikit-learn's PCA, this also works with fewer words than components.
+    squares, axes = np.linalg.eigh(matrix.T @ matrix)
+    deviation = np.sqrt(max(squares[::-1][:width].mean(), 0) / found.sum())
+    return matrix @ (axes[:, ::-1][:, :width] * np.float32(STANDARD_DEVIATION / (deviation or 1)))

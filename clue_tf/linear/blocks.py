@@ -1,0 +1,74 @@
+"""A sparse matrix that may be larger than memory."""
+
+import weakref
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from clue_tf.files import writing_to
+from clue_tf.text.sequences import Floats
+
+_VALUES_A_BLOCK, _BLOCKS_IN_MEMORY = 6_000_000, 3
+
+
+class RowBlocks:
+    """The rows of `parts`, in blocks. All but the first few blocks stay in a temporary file."""
+
+    def __init__(self, parts: Iterable[csr_array]) -> None:
+        self._in_memory: list[csr_array] = []
+        self._ends = [0]
+        for block in _merged(parts):
+            self._ends.append(self._ends[-1] + block.shape[0])
+            if len(self._in_memory) < _BLOCKS_IN_MEMORY:
+                self._in_memory.append(block)
+            else:
+                self._write(block)
+        self.shape = self._ends[-1], block.shape[1]
+
+    def __iter__(self) -> Iterator[tuple[slice, csr_array]]:
+        for number, rows in enumerate(map(slice, self._ends, self._ends[1:])):
+            if number < len(self._in_memory):
+                yield rows, self._in_memory[number]
+                continue
+            if number == len(self._in_memory):
+                self._file.seek(0)
+            arrays = tuple(np.load(self._file) for _ in range(3))
+            yield rows, csr_array(arrays, (rows.stop - rows.start, self.shape[1]))
+
+    def __matmul__(self, weights: Floats) -> Floats:
+        return np.concatenate([block @ weights for _, block in self])
+
+    def transposed_times(self, errors: Floats) -> Floats:
+        total = next(products := (block.T @ errors[rows] for rows, block in self))
+        for product in products:
+            total += product
+        return total
+
+    def squared_columns(self) -> Floats:
+        sums = (block.power(2).sum(axis=0) for _, block in self)
+        return sum(sums, np.zeros(self.shape[1], np.float32))
+
+    def every(self, step: int) -> csr_array:
+        """About one row in `step`."""
+        return vstack([block[::step] for _, block in self], "csr")
+
+    def _write(self, block: csr_array) -> None:
+        with writing_to(Path(gettempdir())):
+            if not hasattr(self, "_file"):
+                self._file = TemporaryFile(buffering=0)  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            for array in (block.data, block.indices, block.indptr):
+                np.save(self._file, array)
+
+
+def _merged(parts: Iterable[csr_array]) -> Iterator[csr_array]:
+    waiting: list[csr_array] = []
+    for part in parts:
+        if sum(each.nnz for each in waiting) >= _VALUES_A_BLOCK:
+            block, waiting = vstack(waiting, "csr"), []
+            yield block
+        waiting.append(part)
+    yield vstack(waiting, "csr")
