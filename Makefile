@@ -7,6 +7,8 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -r
 INSTALLED := .venv/installed
 DEVELOPING := .venv/dev-installed
 JUPYTER := .venv/jupyter-installed
+CUDA := .venv/cuda-installed
+IF_GPU := $(if $(filter 1,$(GPU)),$(CUDA))
 PIP_INSTALL = $(BIN)/python -m pip install --constraint constraints.txt --editable
 
 # One shell word, whatever spaces or quotes the value holds.
@@ -17,7 +19,7 @@ option = $(if $(filter command line,$(origin $(2))),$(1) $(call quote,$(value $(
 
 TRAIN_OPTIONS = $(call option,--field,FIELD) $(call option,--model,MODEL) $(call option,--out,OUT)
 
-.PHONY: train tune reproduce install notebook test test-all test-light test-notebooks bench lint lint-js format
+.PHONY: train tune reproduce install notebook test test-all test-gpu test-light test-notebooks bench lint lint-js format
 
 train: $(INSTALLED)
 	$(CLUE_TF) train $(call quote,$(value DATASET)) $(TRAIN_OPTIONS) $(ARGS)
@@ -28,10 +30,7 @@ tune: $(INSTALLED)
 reproduce: $(INSTALLED)
 	$(BIN)/python -m experiments.reproduce $(ARGS)
 
-install: $(DEVELOPING)
-ifeq ($(GPU),1)
-	$(PIP_INSTALL) '.[dev,onnx,gpu]'
-endif
+install: $(DEVELOPING) $(IF_GPU)
 
 notebook: $(JUPYTER)
 	$(BIN)/jupyter notebook notebooks $(ARGS)
@@ -41,6 +40,11 @@ test: $(DEVELOPING)
 
 test-all: $(DEVELOPING)
 	$(PYTEST) $(ARGS)
+
+# In one process, so that the tests do not compete for the card's memory.
+test-gpu: $(DEVELOPING) $(CUDA)
+	CLUE_TEST_GPU=1 $(BIN)/pytest $(ARGS) tests/test_layers.py tests/test_clue.py \
+	  tests/test_cluster_embeddings.py tests/test_training_step.py
 
 # The install for prediction alone, as docs/python.md gives it, in an environment of its own.
 test-light: $(INSTALLED)
@@ -67,7 +71,7 @@ test-notebooks: $(JUPYTER)
 	copies=$$(mktemp -d) && trap 'rm -rf "$$copies"' EXIT && cp notebooks/*.ipynb "$$copies" && \
 	$(BIN)/jupyter execute "$$copies"/*.ipynb
 
-bench: $(INSTALLED)
+bench: $(INSTALLED) $(IF_GPU)
 	$(BIN)/python -m experiments.bench $(ARGS)
 
 lint: $(DEVELOPING)
@@ -92,6 +96,10 @@ $(INSTALLED): setup.py constraints.txt
 
 $(DEVELOPING): $(INSTALLED)
 	$(PIP_INSTALL) '.[dev,onnx]'
+	touch $@
+
+$(CUDA): $(INSTALLED)
+	$(PIP_INSTALL) '.[gpu]'
 	touch $@
 
 $(JUPYTER): $(INSTALLED)

@@ -39,7 +39,14 @@ class Config(
         return name
 
     @classmethod
-    def from_recipe(cls, dataset: str = "", long_texts: bool = False, /, **settings: Any) -> Self:
+    def from_recipe(
+        cls,
+        dataset: str = "",
+        long_texts: bool = False,
+        few_words: bool = False,
+        /,
+        **settings: Any,
+    ) -> Self:
         """Start from the recipe that `settings` names, and apply the others over it."""
         if settings.get("encoder") == "auto":  # `preparation.encoder_choice` replaces it
             del settings["encoder"]
@@ -58,7 +65,9 @@ class Config(
             raise ClueError(f"That embedding is for CluE, or the model compact-{asked.embedding}.")
         for key in kind.refused.keys() & settings:
             raise ClueError(kind.refused[key])
-        recipe = kind.recipes[asked.recipe].for_data(dataset, long_texts) | {"model": asked.model}
+        recipe = kind.recipes[asked.recipe].for_data(dataset, long_texts, few_words) | {
+            "model": asked.model
+        }
         if asked.max_size:
             sums = asked.encoder == "sum" if "encoder" in settings else asked.recipe == "default"
             recipe |= ((sums and kind.summing) or kind).under_budget

@@ -8,19 +8,22 @@ Settings = dict[str, Any]
 PAPER_LENGTHS = {("yahoo_answers", True): 28, ("ag_news", False): 120, ("dbpedia", False): 120}
 NGRAM_LENGTH = 2000  # tokens that the linear models read
 VECTOR_WIDTH = 300
+FEW_WORDS = 10_000  # up to this many, the approximations save little time
 
 
 class Recipe(NamedTuple):
     settings: Settings
     for_long_texts: Settings = {}
     for_dataset: dict[str, Settings] = {}  # only a paper's recipe has any
+    for_few_words: Settings = {}
 
     def changed(self, **settings: Any) -> Self:
         return self._replace(settings=self.settings | settings)
 
-    def for_data(self, dataset: str, long_texts: bool) -> Settings:
+    def for_data(self, dataset: str, long_texts: bool, few_words: bool) -> Settings:
         by_length = self.for_long_texts if long_texts else {}
-        return self.settings | by_length | self.for_dataset.get(dataset, {})
+        by_words = self.for_few_words if few_words else {}
+        return self.settings | by_length | by_words | self.for_dataset.get(dataset, {})
 
 
 # On long texts the linear path does most of the work, and a step's time grows with width².
@@ -38,7 +41,8 @@ PLAIN = Recipe({}).changed(
 PAPER_SPLITS = PLAIN.changed(max_holdout_rows=None, holdout_by="shuffle")._replace(
     for_dataset={"imdb": {"split": "80-20"}, "yahoo_answers": {"split": "80-20"}}
 )
-CLUE_PAPER = PAPER_SPLITS.changed(
+EXACT: Settings = {"lazy_adam": False, "reconstruction_samples": None}
+CLUE_PAPER = PAPER_SPLITS._replace(for_few_words=EXACT).changed(
     mask_numbers=True,
     keep_punctuation=False,
     min_count=4,

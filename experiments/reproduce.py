@@ -84,6 +84,9 @@ def run_cell(name: str, model: str, seed: int, options: argparse.Namespace) -> d
     arguments.append("--set=test_by=shuffle")  # as the finished cells were measured
     if not options.full:
         arguments += ["--set=batch_size=64", f"--time-limit={task.minutes}m"]
+        arguments += ["--set=lazy_adam=true", "--set=reconstruction_samples=512"] * (
+            not options.exact
+        )
         arguments += [f"--vectors={MINILM}"] * (model != "text-gcn")
     if model == "text-level-gcn" and options.parser:
         arguments += [f"--set=parser={options.parser}"]
@@ -91,6 +94,7 @@ def run_cell(name: str, model: str, seed: int, options: argparse.Namespace) -> d
     metrics = metrics_of(shlex.join(arguments), seed, folder)
     notes = {
         "time limit": metrics["stopped_by"] == "time_limit",
+        "exact": not json.loads((folder / "config.json").read_text())["lazy_adam"],
         "window graph": model == "text-level-gcn" and not options.parser,
     }
     return {key: metrics[key] for key in KEPT} | {
@@ -181,6 +185,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=PAPER, default=list(PAPER))
     parser.add_argument("--parser", help="a spaCy pipeline, for text-level-gcn")
     parser.add_argument("--full", action="store_true")
+    parser.add_argument("--exact", action="store_true", help="where the vocabulary is small")
     parser.add_argument("--tables-only", action="store_true")
     parser.add_argument("--results", type=Path, help="by default in experiments/results")
     parser.add_argument("--runs", type=Path, default=Path("runs", "reproduce"))

@@ -10,13 +10,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from hypothesis import settings
 
+from clue_tf.startup import has_gpu
 from tests.helpers import FINE_TUNING, TINY, run_cli, write_toy_csv
 
+ON_GPU = bool(os.environ.get("CLUE_TEST_GPU"))
 _home = tempfile.TemporaryDirectory()
 os.environ.pop("CLUE_DATA", None)
 os.environ.pop("HF_HUB_CACHE", None)
 os.environ |= {
-    "CUDA_VISIBLE_DEVICES": "-1",
+    # TensorFloat-32 is too coarse for comparisons with the equations.
+    **({"NVIDIA_TF32_OVERRIDE": "0"} if ON_GPU else {"CUDA_VISIBLE_DEVICES": "-1"}),
     "HF_HOME": f"{_home.name}/hub",
     "HF_HUB_OFFLINE": "1",
     "KERAS_BACKEND": "tensorflow",
@@ -29,6 +32,11 @@ os.environ |= {
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    if ON_GPU and not has_gpu():
+        pytest.exit("TensorFlow sees no GPU. `nvidia-smi` checks the driver.", 1)
 
 
 def pytest_runtest_teardown():

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import clue_tf
 from clue_tf import ClueError
 from clue_tf.config import Config
 from clue_tf.model_kinds import KINDS
@@ -109,3 +110,18 @@ def test_a_bad_setting_is_named(settings, message):
 def test_the_manual_lists_exactly_the_settings():
     manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
     assert sorted(re.findall(r"^\| `(\w+)` \|", manual, re.M)) == sorted(Config.model_fields)
+
+
+@pytest.mark.parametrize(
+    ("settings", "most", "expected"),
+    [
+        ({"recipe": "paper"}, 99, (False, None)),
+        ({"recipe": "paper"}, 9, (True, 512)),
+        ({"recipe": "paper", "lazy_adam": True}, 99, (True, None)),
+        ({}, 99, (True, 512)),
+    ],
+)
+def test_the_papers_recipe_is_exact_with_few_words(toy_csv, monkeypatch, settings, most, expected):
+    monkeypatch.setattr("clue_tf.preparation.corpus.FEW_WORDS", most)
+    config = clue_tf.prepare(toy_csv, **settings).corpus.config
+    assert (config.lazy_adam, config.reconstruction_samples) == expected

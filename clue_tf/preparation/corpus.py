@@ -18,6 +18,7 @@ from clue_tf.preparation.split import Split
 from clue_tf.preparation.start import Start
 from clue_tf.preparation.teaching import SoftLabels, Teaching
 from clue_tf.pretrained.checkpoint import Checkpoint
+from clue_tf.recipes import FEW_WORDS
 from clue_tf.settings import DATA_SETTINGS, TokenSettings
 from clue_tf.tasks import Task
 from clue_tf.text.featurizers import WordFeaturizer
@@ -70,7 +71,8 @@ class Corpus:
         self.start = split.start if split.start and split.start.suits(config) else None
         if self.start:
             sizes["new_rows"] = int(self.start.is_new(rows.texts).sum())
-        self._recipe = partial(Config.from_recipe, name, config.has_long_texts(median))
+        few_words = len(self.vocabulary.words) <= FEW_WORDS
+        self._recipe = partial(Config.from_recipe, name, config.has_long_texts(median), few_words)
         self._fitted = partial(_fitted, name, self.task, sizes | {"median_length": median})
         self.config = config = self._fitted(self._recipe(**settings))
         self.max_length, self.batch_size = config.max_length or 0, config.batch_size or 0

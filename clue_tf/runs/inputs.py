@@ -20,6 +20,7 @@ FIRST_RELEASE = {
     "tokenizer_version": 1,
     "teacher": "none",
 }
+_CHANGED_DEFAULTS = ("lazy_adam", "reconstruction_samples")
 
 
 def inputs_of(splits: Iterable[Rows | None], settings: dict[str, Any]) -> dict[str, Any]:
@@ -54,6 +55,11 @@ def earlier_choices(file: Path) -> dict[str, Any]:
         return {}
     then = read_json(file, settings=dict)["settings"]
     kept = {key: then.get(key, value) for key, value in FIRST_RELEASE.items()}
+    is_open_budget = (
+        then.get("max_size") and then.get("recipe") != "paper" and "cluster_table" in then
+    )
+    if not is_open_budget:  # where naming these would end the choice among models
+        kept |= {key: then[key] for key in _CHANGED_DEFAULTS if key in then}
     kind = KINDS.get(then.get("model"))
     if then.get("max_size"):
         # The budget's candidates are tried again. The first release had one, which this keeps.

@@ -9,7 +9,7 @@ from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.text.sequences import Floats, Integers, Sequences
 
-_VALUES_AT_ONCE = 1 << 22
+_VALUES_AT_ONCE = 1 << 17  # which stay in the processor's cache
 
 
 class DenseKernel:
@@ -21,7 +21,8 @@ class DenseKernel:
         step = _VALUES_AT_ONCE // self.shape[1]
         for part in (slice(start, start + step) for start in range(0, len(keys), step)):
             starts = np.flatnonzero(np.diff(texts[part], prepend=-1))
-            terms = self._weights.take(keys[part], axis=0) * weights[part, None]
+            terms = self._weights.take(keys[part], axis=0)
+            terms *= weights[part, None]
             scores[texts[part][starts]] += np.add.reduceat(terms, starts)
 
     def dense(self) -> Floats:

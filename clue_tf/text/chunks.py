@@ -20,7 +20,10 @@ _MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
 
 def chunks_of(texts: list[str]) -> Tokens:
     """No token spans two chunks, and nearly every chunk of an ASCII text is one token."""
-    encoded = [text.encode(errors="surrogatepass") for text in texts]
+    # Once glibc has freed a block this large, it reuses the memory of the arrays below. Otherwise
+    # it returns each to the system, and the page faults take a quarter of a small model's time.
+    np.empty(30 << 20, np.uint8)
+    encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
     data = b" ".join([b"", *encoded, bytes(16)])
     kinds = np.frombuffer(data.translate(_KINDS), np.uint8)
     in_word, shown = kinds >= _LETTER, kinds > _SPACE

@@ -45,7 +45,9 @@ class Sequences:
     def end_to_end(self) -> Integers:
         """Every text's ids, without those that `cut` left behind."""
         shifts = self.starts - (self.lengths.cumsum() - self.lengths)
-        return self.ids[np.arange(self.lengths.sum()) + np.repeat(shifts, self.lengths)]
+        places = np.repeat(shifts, self.lengths)
+        places += np.arange(len(places))
+        return self.ids.take(places, axis=0)
 
     def batches(self, size: int) -> list[Integers]:
         """Row numbers, longest text first, in groups of about `size` tokens."""

@@ -89,7 +89,9 @@ class Tokenizer:
 
     def of_texts(self, texts: Sequence[str], most: int | None = None) -> Tokens:
         """The `first` tokens of each text, or all. From a few texts on, this is the quicker way."""
-        read = [self._opening(text, most) for text in texts] if most else texts
+        read = texts
+        if most and max(map(len, texts), default=0) > most:
+            read = [self._opening(text, most) for text in texts]
         if len(texts) < _FEWEST_IN_BULK:
             tokens = Tokens.of(map(self, read))
         else:
@@ -101,15 +103,13 @@ class Tokenizer:
 
     def _in_bulk(self, texts: Sequence[str]) -> Tokens:
         """Each distinct chunk is split once, and a plain word needs no splitting."""
-        chunks, stop_words = chunks_of([*map(self._normalised, texts)]), self.stop_words
-        return chunks.replaced(
-            Tokens.of(
-                (chunk,)
-                if chunk.isalpha() and chunk.isascii() and chunk not in stop_words
-                else self._split(chunk)
-                for chunk in chunks.words
-            )
-        )
+        chunks = chunks_of([*map(self._normalised, texts)])
+        split: list[Sequence[str]] = [*zip(chunks.words)]
+        is_plain = np.fromiter(map(str.isalpha, chunks.words), bool)
+        is_plain &= np.fromiter(map(str.isascii, chunks.words), bool)
+        for place in np.flatnonzero(~is_plain | bool(self.stop_words)).tolist():
+            split[place] = self._split(chunks.words[place])
+        return chunks.replaced(Tokens.of(split))
 
     def _normalised(self, text: str) -> str:
         if "&" in text:

@@ -51,7 +51,7 @@ class Tokens:
 
     def replaced(self, each_word: Self) -> Self:
         """With the tokens of its text in `each_word` in place of every word."""
-        found = Sequences.of(each_word.ids, each_word.lengths)[self.ids]
+        found = Sequences.of(each_word.ids, each_word.lengths)[self.ids.astype(np.intp)]
         ends = np.r_[0, found.lengths.cumsum()][self.lengths.cumsum()]
         return type(self)(each_word.words, found.end_to_end(), np.diff(ends, prepend=0))
 
