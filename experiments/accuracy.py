@@ -15,6 +15,7 @@ from experiments.report import keep_table, percent
 
 PAPER = "--recipe paper --vectors sentence-transformers/all-MiniLM-L6-v2 --set batch_size=64"
 EXACT = "--set lazy_adam=false --set reconstruction_samples=none"
+FAST = "--set lazy_adam=true --set reconstruction_samples=512"
 BFLOAT16 = "--set precision=mixed_bfloat16"
 # A fixed number of steps gives each contestant the same number of evaluations to win on.
 SHORT_R8 = f"r8 {PAPER} --set max_steps=420"
@@ -28,10 +29,10 @@ BUDGETED = {
 }
 APPROXIMATIONS = {
     "AG News titles, exact": f"{SHORT_TITLES} {EXACT}",
-    "AG News titles, fast": SHORT_TITLES,
-    "AG News titles, fast in bfloat16": f"{SHORT_TITLES} {BFLOAT16}",
+    "AG News titles, fast": f"{SHORT_TITLES} {FAST}",
+    "AG News titles, fast in bfloat16": f"{SHORT_TITLES} {FAST} {BFLOAT16}",
     "R8, exact": f"{SHORT_R8} {EXACT}",
-    "R8, fast": SHORT_R8,
+    "R8, fast": f"{SHORT_R8} {FAST}",
 }
 
 

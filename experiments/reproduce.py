@@ -94,7 +94,7 @@ def run_cell(name: str, model: str, seed: int, options: argparse.Namespace) -> d
     metrics = metrics_of(shlex.join(arguments), seed, folder)
     notes = {
         "time limit": metrics["stopped_by"] == "time_limit",
-        "exact": not json.loads((folder / "config.json").read_text())["lazy_adam"],
+        "exact": options.exact and not _config(folder)["lazy_adam"],
         "window graph": model == "text-level-gcn" and not options.parser,
     }
     return {key: metrics[key] for key in KEPT} | {
@@ -102,6 +102,10 @@ def run_cell(name: str, model: str, seed: int, options: argparse.Namespace) -> d
         "notes": [note for note, holds in notes.items() if holds],
         "hardware": f"{hardware()}, {metrics['device']}",
     }
+
+
+def _config(folder: Path) -> dict:
+    return json.loads((folder / "config.json").read_text())
 
 
 def statistics(name: str) -> list[int]:

@@ -47,8 +47,12 @@ def test_the_budget_is_used_and_the_best_model_is_the_one_saved(run):
     assert metrics["test_accuracy"] > 0.55  # of six classes
 
     history = pd.read_csv(run / "history.csv", index_col="step")
-    best = history.loc[metrics["best_step"]]
-    assert best.holdout_loss == history.holdout_loss.min() < history.holdout_loss.max()
+    best, winner = (
+        history.loc[metrics["best_step"]],
+        history.loc[history.holdout_loss[:-1].idxmin()],
+    )
+    assert best["ngrams":"pairs"].equals(winner["ngrams":"pairs"])
+    assert best.holdout_loss < history.holdout_loss.max()
     assert best.holdout_accuracy == pytest.approx(metrics["holdout_accuracy"])
     config = json.loads((run / "config.json").read_text())
     assert (config["model"], config["num_clusters"]) == ("compact-me", best.clusters)

@@ -152,8 +152,8 @@ def test_tokens_behave_as_the_lists_that_they_hold(first, second, length):
 )
 def test_each_row_is_tokenized_once(tmp_path, monkeypatch, settings):
     monkeypatch.setattr("clue_tf.training.trainer._speed", lambda *_: 1)  # it times raw texts
-    calls, tokenize = Counter(), Tokenizer.__call__
-    monkeypatch.setattr(Tokenizer, "__call__", lambda *a: calls.update(a[1:]) or tokenize(*a))
+    calls, tokenize = Counter(), Tokenizer._normalised
+    monkeypatch.setattr(Tokenizer, "_normalised", lambda *a: calls.update(a[1:]) or tokenize(*a))
     rows = [(f"{text} {n}", label * (n < 90)) for n, (text, label) in enumerate(toy_rows(120))]
     source = write_csv(tmp_path / "data.csv", [("text", "label"), *rows[20:]])
     test = write_csv(tmp_path / "test.csv", [("text", "label"), *rows[:20]])

@@ -1,7 +1,9 @@
 """A sparse matrix that may be larger than memory."""
 
 import weakref
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 
@@ -11,7 +13,8 @@ from scipy.sparse import csr_array, vstack
 from clue_tf.files import writing_to
 from clue_tf.text.sequences import Floats
 
-_VALUES_A_BLOCK, _BLOCKS_IN_MEMORY = 6_000_000, 3
+_VALUES_A_BLOCK, _BLOCKS_IN_MEMORY = 4_000_000, 3
+_THREADS = 2  # each holds a block and its product
 
 
 class RowBlocks:
@@ -39,10 +42,10 @@ class RowBlocks:
             yield rows, csr_array(arrays, (rows.stop - rows.start, self.shape[1]))
 
     def __matmul__(self, weights: Floats) -> Floats:
-        return np.concatenate([block @ weights for _, block in self])
+        return np.concatenate([*self._map(lambda _, block: block @ weights)])
 
     def transposed_times(self, errors: Floats) -> Floats:
-        total = next(products := (block.T @ errors[rows] for rows, block in self))
+        total = next(products := self._map(lambda rows, block: block.T @ errors[rows]))
         for product in products:
             total += product
         return total
@@ -54,6 +57,19 @@ class RowBlocks:
     def every(self, step: int) -> csr_array:
         """About one row in `step`."""
         return vstack([block[::step] for _, block in self], "csr")
+
+    def _map(self, product: Callable[[slice, csr_array], Floats]) -> Iterator[Floats]:
+        """In the blocks' order, so that sums repeat. `pool.map` would read every block at once."""
+        if len(self._ends) == 2:
+            yield product(*next(iter(self)))
+            return
+        with ThreadPoolExecutor(_THREADS) as pool:
+            running: deque[Future[Floats]] = deque()
+            for rows, block in self:
+                running.append(pool.submit(product, rows, block))
+                if len(running) == _THREADS:
+                    yield running.popleft().result()
+            yield from (each.result() for each in running)
 
     def _write(self, block: csr_array) -> None:
         with writing_to(Path(gettempdir())):

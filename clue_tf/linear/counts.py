@@ -4,7 +4,7 @@ Both are made a part at a time, so that memory holds little more than the result
 """
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -33,10 +33,10 @@ class Counts:
     """With a `vocabulary`, only the n-grams of its words are among the `frequencies`."""
 
     def __init__(self, tokens: Tokens, window: int = 0, vocabulary: Vocabulary | None = None):
-        self._parts, self._window, self._vocabulary = in_parts(tokens), window, vocabulary
+        self._tokens, self._window, self._vocabulary = tokens, window, vocabulary
 
     def frequencies(self) -> Frequencies:
-        return frequencies(self._parts, self._of_known_words)
+        return frequencies(self._tokens, self._of_known_words)
 
     def features(self, keys: Integers, buckets: int = 2**32) -> csr_array:
         """What a model multiplies its weights by: (texts, keys). The keys are ascending buckets."""
@@ -47,7 +47,7 @@ class Counts:
         return RowBlocks(self._matrices(keys, buckets))
 
     def _matrices(self, keys: Integers, buckets: int) -> Iterator[csr_array]:
-        return matrices(NgramFeaturizer(keys, buckets, self._window), self._parts)
+        return matrices(NgramFeaturizer(keys, buckets, self._window), self._tokens)
 
     def _of_known_words(self, tokens: Tokens) -> list[Ngrams]:
         kinds = ngrams_of(tokens, self._window)
@@ -63,16 +63,16 @@ class Counts:
         ]
 
 
-def in_parts(tokens: Tokens) -> list[Tokens]:
+def _in_parts(tokens: Tokens) -> Iterator[Tokens]:
     tokens = replace(tokens, texts=[])
     cuts = np.flatnonzero(np.diff(tokens.lengths.cumsum() // _TOKENS_AT_ONCE)) + 1
-    return [tokens.take(slice(*ends)) for ends in pairwise([0, *cuts, len(tokens)])]
+    return (tokens.take(slice(*ends)) for ends in pairwise([0, *cuts, len(tokens)]))
 
 
-def frequencies(parts: Iterable[Tokens], ngrams: Callable[[Tokens], list[Ngrams]]) -> Frequencies:
+def frequencies(corpus: Tokens, ngrams: Callable[[Tokens], list[Ngrams]]) -> Frequencies:
     """An n-gram's hash, its kind and a text or a count are one number, since those sort quickly."""
     found = array("Q")
-    for part in parts:
+    for part in _in_parts(corpus):
         texts = np.arange(len(part), dtype=np.uint64).repeat(part.lengths)
         packed = np.concatenate(
             [
@@ -94,8 +94,8 @@ def frequencies(parts: Iterable[Tokens], ngrams: Callable[[Tokens], list[Ngrams]
     )
 
 
-def matrices(featurizer: NgramFeaturizer, parts: Iterable[Tokens]) -> Iterator[csr_array]:
-    for part in parts:
+def matrices(featurizer: NgramFeaturizer, corpus: Tokens) -> Iterator[csr_array]:
+    for part in _in_parts(corpus):
         texts, keys, weights = featurizer(part)
         bounds = np.searchsorted(texts, np.arange(len(part) + 1)).astype(np.int32)
         yield csr_array((weights, keys.astype(np.int32), bounds), (len(part), len(featurizer.keys)))

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.cap import commonest
-from clue_tf.linear.counts import frequencies, in_parts, matrices
+from clue_tf.linear.counts import frequencies, matrices
 from clue_tf.linear.fitting import CLOSE_ENOUGH, hinge, inner, minimised, units_for
 from clue_tf.linear.sampling import search_share, within_memory
 from clue_tf.linear.sparse import MANY_CLASSES, sparse_arrays, sparse_svm
@@ -42,13 +42,13 @@ def fit_svm(
     if is_large := search_share(examples) < 1 and not is_sparse:
         examples = within_memory(examples, seed)
         most_weights = min(most_weights, _MOST_WEIGHTS_IF_LARGE)
-    parts = in_parts(examples.tokens.cut(max_length))
-    keys, _, holding = frequencies(parts, features.ngrams)
+    tokens = examples.tokens.cut(max_length)
+    keys, _, holding = frequencies(tokens, features.ngrams)
     most_keys = most_weights // (_WEIGHTS_A_SPARSE_KEY if is_sparse else classes)
     kept = commonest(holding, most_keys, examples)
     keys, holding = keys[kept], holding[kept]
     idf = 1 + np.log((1 + len(examples)) / (1 + holding), dtype=np.float32)
-    rows = matrices(features(keys, idf), parts)
+    rows = matrices(features(keys, idf), tokens)
     svm, arrays = (
         LinearSVC(tol=_TOLERANCE, random_state=seed),
         {"keys": keys.astype(np.int64), "idf": idf},

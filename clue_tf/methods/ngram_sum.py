@@ -4,18 +4,18 @@ import logging
 import math
 import time
 from dataclasses import asdict, astuple
-from functools import lru_cache, partial
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.sampling import sample, search_share, within_memory
+from clue_tf.linear.sampling import sample, search_share
 from clue_tf.linear.search import Axes, Choice, coordinate_search, from_the_middle
-from clue_tf.linear.shapes import ByteBudget, Shape
-from clue_tf.linear.student import Student, fit_student
-from clue_tf.linear.teacher import Teacher, Teachers
+from clue_tf.linear.shapes import Shape
+from clue_tf.linear.student import Student
 from clue_tf.methods.durations import (
     affordable,
     announce_duration,
@@ -24,19 +24,19 @@ from clue_tf.methods.durations import (
     scoring_seconds,
 )
 from clue_tf.methods.ngram_file import byte_budget, ngram_model
+from clue_tf.methods.ngram_students import Students
 from clue_tf.methods.saving import Fitted, Trial, progress
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
-from clue_tf.text.vectors import WordVectors, with_unseen_words
+from clue_tf.text.vectors import with_unseen_words
 
 log = logging.getLogger(__name__)
 
 _Loss = tuple[float, float]  # minus the macro-F1 if that selects, then the cross-entropy
 _WORST = (math.inf, math.inf)
 _MOST_TOKENS_FOR_A_WHOLE_SEARCH, _SMALL_LOSS = 1_000_000, 0.06
-_QUICK_SHARE = 4  # of the refinements
 _FITS_OF_FULL, _FITS_OF_SEARCH = 1.5, 7  # their time, as a multiple of a plain linear fit's
 
 
@@ -75,36 +75,36 @@ class _Search:
         self._stopped_by = "search"
 
     def finish(self, recorder: Recorder) -> Fitted:
-        corpus, config, students = self._corpus, self.config, self.students
+        corpus, config, rows = self._corpus, self.config, self._rows
         recorder.start(corpus.split, config)
         seconds = _FITS_OF_SEARCH * linear_seconds(self._searched) + 2 * self._full_seconds
         announce_duration(seconds + baseline_seconds(corpus, config), config, recorder)
         coordinate_search(self.start, self._axes(), partial(self._loss_of, recorder))
-        best = min(range(len(self._tried)), key=lambda step: self._tried[step][0])
-        choice = self._tried[best][1]
+        _, choice = min(self._tried, key=itemgetter(0))
 
-        def in_full(rows: Examples, of: Corpus) -> SavedModel | None:
-            def content() -> Weights:
-                own = students if rows is self._searched else self._students(rows, of)
-                student = own.fit(choice, config.refinements)
-                file = ngram_model(of, config, student).to_bytes() if student else b""
-                return {"model": np.frombuffer(file, np.uint8)}
-
-            file = recorder.kept(f"sum {len(rows)}", content)["model"]
-            return SavedModel.from_bytes(file.tobytes()) if len(file) else None
+        def in_full() -> Weights:
+            students = self.students if rows is self._searched else self._students(rows, corpus)
+            student = students.fit(choice, config.refinements)
+            assert student
+            file = ngram_model(corpus, config, student).to_bytes()
+            return self._figures(student) | {"model": np.frombuffer(file, np.uint8)}
 
         def final_pass(saved: SavedModel) -> SavedModel:
-            return in_full((whole := corpus.with_holdout()).train, whole) or saved
+            whole = corpus.with_holdout()
+            student = self._students(whole.train, whole).fit(choice, config.refinements)
+            return ngram_model(whole, config, student) if student else saved
 
-        model = in_full(self._rows, corpus)
-        assert model
-        steps = len(self._tried), 1 + best
-        effort = progress(time.monotonic() - self._started, *steps, self._stopped_by)
+        self._record(recorder, choice, found := recorder.kept("in full", in_full))
+        shape, steps = Shape(*found["shape"].tolist()), len(self._tried)
+        sizes = {"own_words": shape.own_ngrams, "num_clusters": shape.clusters or None}
+        recorder.write_config(corpus.split, config.changed(**sizes, weight_bits=shape.weight_bits))
+        model = SavedModel.from_bytes(found["model"].tobytes())
+        effort = progress(time.monotonic() - self._started, steps, steps, self._stopped_by)
         again = _FITS_OF_FULL * linear_seconds(corpus.train)
         return Fitted(model, effort, final_pass, again, scoring_seconds(corpus))
 
-    def _students(self, rows: Examples, corpus: Corpus) -> "_Students":
-        return _Students(rows, corpus, self._vectors, self.config, self._budget)
+    def _students(self, rows: Examples, corpus: Corpus) -> Students:
+        return Students(rows, corpus, self._vectors, self.config, self._budget)
 
     def _axes(self) -> Axes:
         """Where fits are slow, no other shape is tried if the first loses little to its teacher."""
@@ -113,95 +113,50 @@ class _Search:
             return shapes | teachers
         student, teacher = self.students.quick(self.start), self.students.teacher(self.start)
         assert student
-        whole = self._holdout.features(teacher.hashes) @ teacher.weights + teacher.bias
-        task, targets = self._corpus.task, self._corpus.holdout.targets
-        ours, theirs = (
-            task.calibration(x, targets)[1] for x in (student.scores(self._holdout), whole)
-        )
-        return (shapes if ours > (1 + _SMALL_LOSS) * theirs else {}) | {
-            "penalty": teachers["penalty"]
-        }
+        scores = self._holdout.features(teacher.hashes) @ teacher.weights + teacher.bias
+        _, loss = self._corpus.task.calibration(scores, self._corpus.holdout.targets)
+        loses_much = self._figures(student)["loss"] > (1 + _SMALL_LOSS) * loss
+        return (shapes if loses_much else {}) | {"penalty": teachers["penalty"]}
 
     def _loss_of(self, recorder: Recorder, choice: Choice) -> _Loss:
-        """Score one shape on the holdout, and record it."""
+        """Score one shape. The best so far is written as the run's model."""
         corpus, config, tried = self._corpus, self.config, self._tried
         if tried and recorder.clock.left(config) <= (1.5 + config.final_pass) * self._full_seconds:
             self._stopped_by = "time_limit"
             return _WORST
-        lowest = min((loss for loss, _ in tried), default=_WORST)
-        found = recorder.kept(f"shape {choice}", partial(self._scored, recorder, choice, lowest))
-        if not found:
-            return _WORST
-        shape, (entropy, score, f1) = Shape(*found["shape"].tolist()), found["scores"].tolist()
-        tried.append((loss := self._loss(entropy, f1), choice))
-        if loss <= min(loss for loss, _ in tried):
-            sizes = {"own_words": shape.own_ngrams, "num_clusters": shape.clusters or None}
-            recorder.write_config(
-                corpus.split, config.changed(**sizes, weight_bits=shape.weight_bits)
-            )
-        recorder.add_history(
-            {
-                "step": len(tried),
-                "seconds": round(time.monotonic() - self._started, 2),
-                **asdict(shape),
-            }
-            | {name: choice[name] for name in self.students.teachers.axes}
-            | {
-                "holdout_loss": entropy,
-                f"holdout_{corpus.task.measure}": score,
-                "holdout_macro_f1": f1,
-            }
-        )
-        log.info("step %d  holdout %.1f%%, loss %.4f  %s", len(tried), 100 * score, entropy, shape)
-        return loss
 
-    def _scored(self, recorder: Recorder, choice: Choice, lowest: _Loss) -> Weights:
-        """Nothing if that shape does not fit. The best so far is written as the run's model."""
-        if (student := self.students.quick(choice)) is None:
-            return {}
+        def quickly() -> Weights:
+            if (student := self.students.quick(choice)) is None:
+                return {}
+            figures = self._figures(student)
+            if recorder.path and all(self._loss(figures) < loss for loss, _ in tried):
+                recorder.write_model(ngram_model(corpus, config, student))
+            return figures
+
+        found = recorder.kept(f"shape {choice}", quickly)
+        return self._record(recorder, choice, found) if found else _WORST
+
+    def _figures(self, student: Student) -> Weights:
         task, targets = self._corpus.task, self._corpus.holdout.targets
         scores = student.scores(self._holdout)
-        score, f1 = (task.quality(name, scores, targets) for name in (task.measure, "macro_f1"))
-        _, entropy = task.calibration(scores, targets)
-        if recorder.path and self._loss(entropy, f1) < lowest:
-            recorder.write_model(ngram_model(self._corpus, self.config, student))
-        return {"shape": np.array(astuple(student.shape)), "scores": np.array([entropy, score, f1])}
+        figures = {name: task.quality(name, scores, targets) for name in (task.measure, "macro_f1")}
+        others = {"loss": task.calibration(scores, targets)[1], "shape": astuple(student.shape)}
+        return {name: np.array(value) for name, value in (figures | others).items()}
 
-    def _loss(self, entropy: float, f1: float) -> _Loss:
-        return -f1 if self.config.select_by == "macro_f1" else 0, entropy
+    def _loss(self, figures: Weights) -> _Loss:
+        f1 = float(figures["macro_f1"]) * (self.config.select_by == "macro_f1")
+        return -f1, float(figures["loss"])
 
-
-class _Students:
-    """Fits the teacher that a choice describes, and compresses it to that choice's shape."""
-
-    def __init__(
-        self,
-        rows: Examples,
-        corpus: Corpus,
-        vectors: tuple[list[str], WordVectors],
-        config: Config,
-        budget: ByteBudget,
-    ) -> None:
-        self._config, self._budget, rows = config, budget, within_memory(rows, config.seed)
-        self._counts = Counts(rows.tokens.cut(corpus.max_length), vocabulary=corpus.vocabulary)
-        # With several threads the sums, and so the model, would differ from run to run.
-        with threadpool_limits(1):
-            self.teachers = Teachers(rows, self._counts, *vectors)
-        self._teacher = lru_cache(maxsize=3)(self.teachers.fit)  # the best and its two neighbours
-        self._latest: tuple[Choice, Student | None] = {}, None
-
-    def teacher(self, choice: Choice) -> Teacher:
-        with threadpool_limits(1):
-            return self._teacher(**{name: choice[name] for name in self.teachers.axes})
-
-    def quick(self, choice: Choice) -> Student | None:
-        if choice != self._latest[0]:
-            self._latest = choice, self.fit(choice, -(-self._config.refinements // _QUICK_SHARE))
-        return self._latest[1]
-
-    def fit(self, choice: Choice, refinements: int) -> Student | None:
-        teacher = self.teacher(choice)
-        if (shape := self._budget.shape(choice, len(teacher.hashes))) is None:
-            return None
-        with threadpool_limits(1):
-            return fit_student(teacher, self._counts, shape, refinements, self._config.seed)
+    def _record(self, recorder: Recorder, choice: Choice, figures: Weights) -> _Loss:
+        self._tried.append((loss := self._loss(figures), choice))
+        step, measure = len(self._tried), self._corpus.task.measure
+        shape = Shape(*figures["shape"].tolist())
+        recorder.add_history(
+            {"step": step, "seconds": round(time.monotonic() - self._started, 2), **asdict(shape)}
+            | {name: choice[name] for name in self.students.teachers.axes}
+            | {f"holdout_{name}": float(figures[name]) for name in ("loss", measure, "macro_f1")}
+        )
+        log.info(
+            "step %d  holdout %.1f%%, loss %.4f  %s", step, 100 * figures[measure], loss[1], shape
+        )
+        return loss

@@ -48,6 +48,7 @@ def read_start(path: RunPath, given: dict[str, Any]) -> Start:
 
     dropped = {*_OF_READING, *_OF_ONE_RUN, *then.kind.refused}
     dropped |= {"final_pass"} if run.config.get("validation_source") else set()
+    dropped |= set() if then.kind.network else {"own_words"}  # more classes leave room for fewer
     kept = (key for key in Config.model_fields if key in NAMES_THE_MODEL or then.takes(key))
     settings = then.model_dump(include={*kept} - dropped)
     saved = SavedModel.read(run.path / MODEL_FILE)

@@ -1,0 +1,54 @@
+"""The fits of a sum of n-grams to one set of rows."""
+
+from functools import lru_cache
+
+from threadpoolctl import threadpool_limits
+
+from clue_tf.config import Config
+from clue_tf.linear.counts import Counts
+from clue_tf.linear.sampling import within_memory
+from clue_tf.linear.search import Choice
+from clue_tf.linear.shapes import ByteBudget
+from clue_tf.linear.student import Student, fit_student
+from clue_tf.linear.teacher import Teacher, Teachers
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
+from clue_tf.text.vectors import WordVectors
+
+_QUICK_SHARE = 4  # of the refinements
+
+
+class Students:
+    """Fits the teacher that a choice describes, and compresses it to that choice's shape."""
+
+    def __init__(
+        self,
+        rows: Examples,
+        corpus: Corpus,
+        vectors: tuple[list[str], WordVectors],
+        config: Config,
+        budget: ByteBudget,
+    ) -> None:
+        self._config, self._budget, rows = config, budget, within_memory(rows, config.seed)
+        self._counts = Counts(rows.tokens.cut(corpus.max_length), vocabulary=corpus.vocabulary)
+        # With several threads the sums, and so the model, would differ from run to run.
+        with threadpool_limits(1):
+            self.teachers = Teachers(rows, self._counts, *vectors)
+        self._teacher = lru_cache(maxsize=3)(self.teachers.fit)  # the best and its two neighbours
+        self._latest: tuple[Choice, Student | None] = {}, None
+
+    def teacher(self, choice: Choice) -> Teacher:
+        with threadpool_limits(1):
+            return self._teacher(**{name: choice[name] for name in self.teachers.axes})
+
+    def quick(self, choice: Choice) -> Student | None:
+        if choice != self._latest[0]:
+            self._latest = choice, self.fit(choice, -(-self._config.refinements // _QUICK_SHARE))
+        return self._latest[1]
+
+    def fit(self, choice: Choice, refinements: int) -> Student | None:
+        teacher = self.teacher(choice)
+        if (shape := self._budget.shape(choice, len(teacher.hashes))) is None:
+            return None
+        with threadpool_limits(1):
+            return fit_student(teacher, self._counts, shape, refinements, self._config.seed)
