@@ -23,7 +23,7 @@ def table(text):
 def test_training_reports_progress_and_ends_with_a_summary(toy_run):
     _, out, err = toy_run.result
     assert "on CPU in float32, XLA off" in err
-    assert "should take up to about 1 min" in err.splitlines()[4]
+    assert "should take about 1 min" in err.splitlines()[4]
     for word in ("holdout", "left", "classification", "cluster", "reconstruction", "kl"):
         assert word in err.splitlines()[5]
     assert out.split()[:5] == ["class", "precision", "recall", "F1", "rows"]

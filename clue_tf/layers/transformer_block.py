@@ -47,8 +47,8 @@ class TransformerBlock(keras.layers.Layer):
                 layer.build((None, self.widen.units if name == "narrow" else self.merge.units))
         return parts
 
-    def refine(self, states: Tensor, texts: Any, real: Tensor, training: bool) -> Tensor:
-        attended = texts.per_token(self._attend(texts.padded(self.project(states)), real))
+    def refine(self, states: Tensor, texts: Any, training: bool) -> Tensor:
+        attended = texts.attend(self._attend, self.project(states))
         states = self.norms[0](self.dropout(self.merge(attended), training=training), states)
         fed = self.narrow(self.widen(states))
         return self.norms[1](self.dropout(fed, training=training), states)

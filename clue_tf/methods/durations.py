@@ -18,8 +18,8 @@ from clue_tf.runs.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
-_PRODUCTS_A_SECOND = 2e10  # of two numbers, with the work around them
-_A_STEP, _A_WORD_NUMBER = 0.008, 7e-8  # and for each number of a token's vector in training
+_PRODUCTS_A_SECOND = 5e10  # of two numbers, in TensorFlow. NumPy does half as many
+_A_STEP, _A_WORD_NUMBER = 0.008, 5e-8  # and for each number of a token's vector in training
 _FITS_OF_A_PATHS_SEARCH = 2
 _HOLDOUT_PASSES = 3
 _SHORTEST_FIT = 3
@@ -50,7 +50,7 @@ def scoring_seconds(corpus: Corpus, network: Any = None) -> float:
     if network is None:
         return 1e-6 * tokens
     return (
-        tokens * (5e-6 + _products_a_token(network) / _PRODUCTS_A_SECOND)
+        tokens * (5e-6 + 2 * _products_a_token(network) / _PRODUCTS_A_SECOND)
         + 3e-7 * network.count_params()
     )
 
@@ -84,7 +84,7 @@ def affordable(
 
 def announce_duration(seconds: float, config: Config, recorder: Recorder) -> None:
     minutes = math.ceil(min(seconds, recorder.clock.left(config) + 1) / 60)
-    log.info("On two cores, the rest of this run should take up to about %d min", minutes)
+    log.info("On two cores, the rest of this run should take about %d min", minutes)
 
 
 def _tokens(examples: Examples, max_length: int) -> int:

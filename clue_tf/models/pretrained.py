@@ -108,12 +108,12 @@ class TransformerEncoder(Encoder):
         places = texts.per_token(ops.cumsum(ops.ones_like(texts.mask, "int32"), axis=1) - 1)
         states = ops.cast(self.embedding(texts.ids, places), self.blocks[0].compute_dtype)
         for block in self.blocks[: self.frozen]:
-            states = block.refine(states, texts, texts.mask, False)
+            states = block.refine(states, texts, False)
         return states
 
     def trained_states(self, texts: Any, states: Tensor, training: bool) -> Tensor:
         for block in self.blocks[self.frozen :]:
-            states = block.refine(states, texts, texts.mask, training)
+            states = block.refine(states, texts, training)
         return states
 
     def parts(self) -> dict[str, list[Tensor]]:

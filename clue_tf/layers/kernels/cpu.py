@@ -1,6 +1,7 @@
 """The kernels of `portable`, which documents them, in TensorFlow for a CPU."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -31,6 +32,7 @@ class Texts:
         sorted_lengths, longest_first = tf.math.top_k(lengths, self._texts)
         running = tf.range(tf.maximum(sorted_lengths[0], 1))[:, None] < sorted_lengths  # (T, B)
         step, rank = tf.unstack(tf.cast(tf.where(running), tf.int32), axis=1)
+        self._sorted_lengths, self._step, self._rank = sorted_lengths, step, rank
         self._step_sizes = tf.reduce_sum(tf.cast(running, tf.int32), axis=1)
         self._text_of_token = tf.gather(longest_first, rank)
         self._places = tf.stack([self._text_of_token, step], axis=1)
@@ -51,6 +53,25 @@ class Texts:
 
     def per_token(self, padded: Tensor) -> Tensor:
         return tf.gather_nd(padded, self._places)
+
+    def attend(self, attention: Callable[[Tensor, Tensor], Tensor], values: Tensor) -> Tensor:
+        """Attention grows with the square of the length, so texts of like length go together."""
+        ranks = tf.stack([0, self._texts // 10, self._texts // 3, self._texts])
+        counts, widths = ranks[1:] - ranks[:-1], tf.gather(self._sorted_lengths, ranks[:-1])
+        rooms = tf.repeat(widths, counts)  # of each text, the longest first
+        places = (tf.gather(tf.cumsum(rooms, exclusive=True), self._rank) + self._step)[:, None]
+        padded = tf.scatter_nd(places, values, [tf.reduce_sum(rooms), values.shape[-1]])
+        found = []
+        for n, group in enumerate(tf.split(padded, counts * widths, num=3)):
+            mask = tf.sequence_mask(self._sorted_lengths[ranks[n] : ranks[n + 1]], widths[n])
+            attended = attention(tf.reshape(group, [counts[n], widths[n], values.shape[-1]]), mask)
+            found.append(tf.reshape(attended, [-1, attended.shape[-1]]))
+
+        @tf.custom_gradient
+        def unpadded(rows: Tensor) -> Any:  # the automatic gradient would be a sparse one
+            return tf.gather_nd(rows, places), lambda x: tf.scatter_nd(places, x, tf.shape(rows))
+
+        return unpadded(tf.concat(found, axis=0))
 
     def relu_max_pool(self, values: Tensor) -> Tensor:
         return tf.nn.relu(tf.math.unsorted_segment_max(values, self._text_of_token, self._texts))

@@ -1,5 +1,6 @@
 """The kernels in `keras.ops`, with fixed shapes."""
 
+from collections.abc import Callable
 from typing import Any
 
 from keras import ops
@@ -26,6 +27,10 @@ class Texts:
     def per_token(self, padded: Tensor) -> Tensor:
         """The reverse of `padded`."""
         return padded
+
+    def attend(self, attention: Callable[[Tensor, Tensor], Tensor], values: Tensor) -> Tensor:
+        """Run a function of padded values (B, T, D) and their mask over per-token values."""
+        return attention(self.padded(values), self.mask)
 
     def relu_max_pool(self, values: Tensor) -> Tensor:
         """The maximum of the ReLU over each text's real tokens: (B, D)."""

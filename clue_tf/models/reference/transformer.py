@@ -30,7 +30,7 @@ class Transformer6(ReferenceNetwork):
         # To a deviation of 1, which the paper's factor √width gives its own vectors.
         states = vectors / STANDARD_DEVIATION + ops.cast(self._positions(places), vectors.dtype)
         for block in self.blocks:
-            states = block.refine(states, texts, real, training)
+            states = block.refine(states, texts, training)
         return max_pool(texts.padded(states), real)
 
     def _positions(self, places: Tensor) -> Tensor:
