@@ -69,7 +69,6 @@ def test_the_large_baseline_finds_the_weights_of_scikit_learn(rows, request, mon
     examples = Corpus.read(table, None, {"class_weight": "balanced"}).train
     theirs = tfidf_svm.fit_svm(examples, 99, 0)
     request.getfixturevalue("large")
-    monkeypatch.setattr(tfidf_svm, "CLOSE_ENOUGH", 1e-6)
     monkeypatch.setattr(tfidf_svm, "LinearSVC", lambda **_: None)
     for name, ours in tfidf_svm.fit_svm(examples, 99, 0).items():
         assert ours == pytest.approx(theirs[name], abs=0.02)
@@ -132,3 +131,13 @@ def test_the_steps_leave_time_for_what_follows_them(toy_data, monkeypatch):
     config = toy_data.corpus.config.changed(time_limit=1000)
     limited = durations.for_steps(toy_data.corpus, config, None, Recorder())
     assert limited.time_limit == pytest.approx(600, rel=0.05)
+
+
+@pytest.mark.parametrize(("allowed_loss", "shapes_tried"), [(99, False), (-1, True)])
+def test_a_brief_search_tries_other_shapes_only_if_the_first_loses_much(
+    toy_csv, tmp_path, monkeypatch, allowed_loss, shapes_tried
+):
+    monkeypatch.setattr(sampling, "_MOST_TOKENS_OF_A_QUICK_FIT", 9)
+    monkeypatch.setattr("clue_tf.methods.ngram_sum._SMALL_LOSS", allowed_loss)
+    history = pd.read_csv(clue_tf.train(toy_csv, out=tmp_path, **SUM) / "history.csv")
+    assert (history.clusters.nunique() > 1, history.penalty.nunique() > 1) == (shapes_tried, True)

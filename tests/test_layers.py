@@ -1,9 +1,12 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from clue_tf.layers import Centroids, ClusterAlign, KroneckerAggregate, StudentTSoftAssign
+from clue_tf.layers.kernels import cpu, portable
+from clue_tf.layers.transformer_block import TransformerBlock
 from tests import equations
 from tests.helpers import randomise
 
@@ -117,3 +120,20 @@ def test_a_users_model_trains_with_stock_keras(xla, clusters):
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("texts", [1, 2, 23])
+def test_attention_in_groups_has_the_values_and_gradients_of_one_padded_batch(texts):
+    lengths = np.random.default_rng(0).integers(1, 12, texts)
+    tokens = tf.constant((np.arange(13) < lengths[:, None]).astype("int32"))
+    block = TransformerBlock(6, 2, 8, 0)
+    block.parts()
+    states, found = tf.constant(rng.normal(size=(texts, 13, 6)).astype("f")), []
+    randomise(block)
+    for layout in (cpu.Texts(tokens), portable.Texts(tokens)):
+        with tf.GradientTape() as tape:
+            output = layout.padded(block.refine(layout.per_token(states), layout, False))
+            loss = tf.reduce_sum(output * states)
+        found.append([output, *tape.gradient(loss, block.trainable_weights)])
+    for grouped, padded in zip(*found, strict=True):
+        assert_allclose(grouped, padded, atol=1e-4)

@@ -14,8 +14,6 @@ Objective = Callable[[Floats], tuple[float, Floats]]  # a value and its gradient
 Loss = Callable[[Floats, Examples], tuple[float, Floats]]  # the same, of scores
 
 _STEPS_REMEMBERED, _MOST_HALVINGS = 5, 30
-# Closer fits of a linear classifier do no better on a holdout.
-CLOSE_ENOUGH = 0.03
 
 
 def hinge(scores: Floats, examples: Examples) -> tuple[float, Floats]:

@@ -1,4 +1,4 @@
-"""The samples that the linear models take of a large corpus."""
+"""How the linear models save time and memory on a large corpus."""
 
 import logging
 import math
@@ -8,8 +8,20 @@ from clue_tf.preparation.examples import Examples
 
 log = logging.getLogger(__name__)
 
+_MOST_TOKENS_OF_A_QUICK_FIT = 1_000_000
 _TOKENS_SEARCHED, _ROWS_SEARCHED = 7_000_000, 200_000
 _MOST_SCORES = 100_000_000  # rows × classes, of which a fit holds three arrays
+
+
+def is_slow(examples: Examples) -> bool:
+    return len(examples.tokens.ids) > _MOST_TOKENS_OF_A_QUICK_FIT
+
+
+def tolerance(examples: Examples) -> float:
+    """Of L-BFGS. A slow fit stops where holdouts cease to gain, later with many classes."""
+    if not is_slow(examples):
+        return 1e-4
+    return 0.03 if len(examples.classes) < 20 else 0.005
 
 
 def search_share(examples: Examples) -> float:

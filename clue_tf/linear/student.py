@@ -15,7 +15,8 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.fitting import CLOSE_ENOUGH, hinge, inner, minimised
+from clue_tf.linear.fitting import hinge, inner, minimised
+from clue_tf.linear.sampling import tolerance
 from clue_tf.linear.shapes import Shape
 from clue_tf.linear.teacher import Teacher
 from clue_tf.model_file.encodings import rounded
@@ -62,9 +63,7 @@ def fit_student(
     objective = _Objective(teacher, most_useful[ranks], counts.blocks(keys, shape.buckets))
     quantizer = _Quantizer(shape, ranks < shape.own_ngrams, objective.curvatures[:, 0], seed)
 
-    free = objective.fit(
-        np.vstack([objective.taught, teacher.bias]), 30, tolerance=CLOSE_ENOUGH / 3
-    )
+    free = objective.fit(np.vstack([objective.taught, teacher.bias]), iterations=30)
     stored = quantizer.nearest(objective.vectors_of(free))
     multipliers = np.zeros_like(stored.table())
     for tie in np.geomspace(_LOOSEST_TIE, _TIGHTEST_TIE, refinements).tolist():
@@ -101,7 +100,6 @@ class _Objective:
         iterations: int,
         tie: float = 0,
         tied_to: Floats | float = 0,
-        tolerance: float = 0,
     ) -> Floats:
         of_bias = self._curvature_of_loss * len(self._scores)
         curvatures = np.vstack([self.curvatures * (1 + tie), of_bias])
@@ -120,7 +118,8 @@ class _Objective:
             loss += (inner(drift, penalty) + inner(gap, pull)) / 2
             return loss, np.vstack([gradient, errors.sum(axis=0)]) * units
 
-        return minimised(objective, start / units, iterations, tolerance) * units
+        found = minimised(objective, start / units, iterations, tolerance(self._examples) / 3)
+        return found * units
 
 
 class _Quantizer:

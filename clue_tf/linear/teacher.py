@@ -9,13 +9,13 @@ from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import (
-    CLOSE_ENOUGH,
     Loss,
     hinge,
     inner,
     minimised,
     units_for,
 )
+from clue_tf.linear.sampling import tolerance
 from clue_tf.linear.search import Axes
 from clue_tf.preparation.examples import Examples
 from clue_tf.text.ngrams import WORD, Hashes, KeyIndex, word_hashes
@@ -126,7 +126,9 @@ class Teachers:
 
         classes = len(self._examples.classes)
         start = np.zeros((len(scales) + table.shape[1] + 1, classes), np.float32)
-        weights, of_vectors, bias = parts(minimised(objective, start, iterations, CLOSE_ENOUGH))
+        weights, of_vectors, bias = parts(
+            minimised(objective, start, iterations, tolerance(self._examples))
+        )
         pretrained = np.zeros_like(weights)
         pretrained[word_rows] = table @ of_vectors
         unseen = self._unseen_table @ of_vectors

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import frequencies, matrices
-from clue_tf.linear.fitting import CLOSE_ENOUGH, hinge, inner, minimised, units_for
-from clue_tf.linear.sampling import search_share, within_memory
+from clue_tf.linear.fitting import hinge, inner, minimised, units_for
+from clue_tf.linear.sampling import search_share, tolerance, within_memory
 from clue_tf.linear.sparse import MANY_CLASSES, sparse_arrays, sparse_svm
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.examples import Examples
@@ -78,5 +78,5 @@ def _fit_large(matrix: RowBlocks, examples: Examples) -> Weights:
 
     start = np.zeros((len(units), len(examples.classes)), np.float32)
     with threadpool_limits(1):  # with several threads the sums would differ from run to run
-        weights = minimised(objective, start, 100, CLOSE_ENOUGH) * units
+        weights = minimised(objective, start, 100, tolerance(examples)) * units
     return {"classes.kernel": weights[:-1], "classes.bias": weights[-1]}

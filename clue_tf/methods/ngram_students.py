@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.sampling import within_memory
+from clue_tf.linear.sampling import is_slow, within_memory
 from clue_tf.linear.search import Choice
 from clue_tf.linear.shapes import ByteBudget
 from clue_tf.linear.student import Student, fit_student
@@ -35,6 +35,7 @@ class Students:
         with threadpool_limits(1):
             self.teachers = Teachers(rows, self._counts, *vectors)
         self._teacher = lru_cache(maxsize=3)(self.teachers.fit)  # the best and its two neighbours
+        self._quick_refinements = -(-config.refinements // (_QUICK_SHARE if is_slow(rows) else 1))
         self._latest: tuple[Choice, Student | None] = {}, None
 
     def teacher(self, choice: Choice) -> Teacher:
@@ -43,7 +44,7 @@ class Students:
 
     def quick(self, choice: Choice) -> Student | None:
         if choice != self._latest[0]:
-            self._latest = choice, self.fit(choice, -(-self._config.refinements // _QUICK_SHARE))
+            self._latest = choice, self.fit(choice, self._quick_refinements)
         return self._latest[1]
 
     def fit(self, choice: Choice, refinements: int) -> Student | None:

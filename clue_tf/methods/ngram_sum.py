@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.sampling import sample, search_share
+from clue_tf.linear.sampling import is_slow, sample, search_share
 from clue_tf.linear.search import Axes, Choice, coordinate_search, from_the_middle
 from clue_tf.linear.shapes import Shape
 from clue_tf.linear.student import Student
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 _Loss = tuple[float, float]  # minus the macro-F1 if that selects, then the cross-entropy
 _WORST = (math.inf, math.inf)
-_MOST_TOKENS_FOR_A_WHOLE_SEARCH, _SMALL_LOSS = 1_000_000, 0.06
+_SMALL_LOSS = 0.06  # of the teacher's
 _FITS_OF_FULL, _FITS_OF_SEARCH = 1.5, 7  # their time, as a multiple of a plain linear fit's
 
 
@@ -65,7 +65,7 @@ class _Search:
         with threadpool_limits(1):
             self._vectors = with_unseen_words(config.vectors, corpus.vocabulary.words, config.width)
         self.students = self._students(self._searched, corpus)
-        self._is_brief = len(corpus.train.tokens.ids) > _MOST_TOKENS_FOR_A_WHOLE_SEARCH
+        self._is_brief = is_slow(corpus.train)
         self.start = from_the_middle(self.students.teachers.axes)[0] | self._budget.choices()[0]
         if self._is_brief:  # many texts have many pairs in common
             self.start["pairs"] = max(self.students.teachers.axes["pairs"])
@@ -116,7 +116,12 @@ class _Search:
         scores = self._holdout.features(teacher.hashes) @ teacher.weights + teacher.bias
         _, loss = self._corpus.task.calibration(scores, self._corpus.holdout.targets)
         loses_much = self._figures(student)["loss"] > (1 + _SMALL_LOSS) * loss
-        return (shapes if loses_much else {}) | {"penalty": teachers["penalty"]}
+        # Many rows may want a higher penalty, and less help from pretrained vectors.
+        onwards = {
+            "penalty": tuple(x for x in teachers["penalty"] if x >= self.start["penalty"]),
+            "vectors": tuple(x for x in teachers["vectors"] if x <= self.start["vectors"]),
+        }
+        return (shapes if loses_much else {}) | onwards
 
     def _loss_of(self, recorder: Recorder, choice: Choice) -> _Loss:
         """Score one shape. The best so far is written as the run's model."""
