@@ -1,11 +1,11 @@
 """Measure the wait for the first step, and peak memory, on generated corpora of growing size.
 
-    python -m experiments.scale [--largest] [OPTIONS OF clue-tf train]
+    python -m experiments.scale [--shape NAME] [--largest] [OPTIONS OF clue-tf train]
 
 Each run takes 50 steps, and then does all the rest: the linear path, the baseline and the files.
 """
 
-import sys
+import argparse
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,7 +27,7 @@ def run(name: str, shape: Shape, rows: int, options: list[str]) -> dict[str, str
         with ProcessPoolExecutor(1) as worker:
             corpus = worker.submit(write_corpus, Path(folder, "corpus.csv"), shape, rows).result()
         arguments = ["train", corpus, "--out", folder, "--set=max_steps=50", *OPTIONS, *options]
-        measured = measure(arguments, first=b"losses:")
+        measured = measure(arguments, first=b"loss")
     return {
         "Shape": name,
         "Rows": f"{rows:,}",
@@ -38,11 +38,15 @@ def run(name: str, shape: Shape, rows: int, options: list[str]) -> dict[str, str
 
 
 def main() -> None:
-    options = [option for option in sys.argv[1:] if option != "--largest"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--shape", choices=CORPORA)
+    parser.add_argument("--largest", action="store_true")
+    arguments, options = parser.parse_known_args()
     table = [
         run(name, shape, rows, options)
         for name, (shape, sizes) in CORPORA.items()
-        for rows in (sizes[-1:] if "--largest" in sys.argv else sizes)
+        for rows in (sizes[-1:] if arguments.largest else sizes)
+        if arguments.shape in (None, name)
     ]
     print(f"{hardware()}\n\n{markdown_table(table)}")
 

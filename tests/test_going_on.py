@@ -146,3 +146,10 @@ def test_a_run_of_the_first_release_needs_validation_rows(tmp_path):
         going_on(old)
     run = clue_tf.train(grown(), out=tmp_path, start=old, validation=tickets(30, 4), max_steps=5)
     assert "car" in clue_tf.load(run).labels
+
+
+def test_a_sum_keeps_its_shape_but_not_what_would_rule_out_its_teacher(tmp_path):
+    run = clue_tf.train(tickets(), out=tmp_path, max_size="4KiB", time_limit=1e-3, baseline=False)
+    kept = read_start(run, {"encoder": "auto"}).settings
+    assert kept.keys() >= {"num_clusters", "weight_bits"}
+    assert not kept.keys() & {"vectors", "use_unlabelled", "max_length", "own_words"}

@@ -234,3 +234,11 @@ def test_the_page_runs_as_it_is_written(tmp_path, monkeypatch):
     exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})
     assert {*pd.read_csv("answers.csv").label.dropna()} == {*TOPICS}
     assert Path("again.clue").read_bytes() == Path("router.clue").read_bytes()
+
+
+def test_a_search_takes_validation_rows(tmp_path):
+    files = [saved_as(tickets(rows, rows), tmp_path / f"{rows}.csv") for rows in (90, 21)]
+    options = ["--model=tfidf-linear", "--search=max_length=2,9", "--id-column=ticket"]
+    result = run_cli("tune", files[0], "--validation", files[1], "--out", tmp_path / "a", *options)
+    assert result.code == 0, result.err
+    assert [metrics_of(tmp_path / "a")[f"{x}_rows"] for x in ("train", "holdout")] == [90, 21]

@@ -125,12 +125,12 @@ def test_slow_linear_fits_give_way_to_the_time_limit(
         assert words in caplog.text
 
 
-def test_the_steps_leave_time_for_what_follows_them(toy_data, monkeypatch):
-    monkeypatch.setattr(durations, "scoring_seconds", lambda *_: 100)
-    monkeypatch.setattr(durations, "linear_seconds", lambda rows: 1e6)
+def test_the_steps_leave_time_for_what_follows_them(toy_data):
     config = toy_data.corpus.config.changed(time_limit=1000)
-    limited = durations.for_steps(toy_data.corpus, config, None, Recorder())
-    assert limited.time_limit == pytest.approx(600, rel=0.05)
+    network = clue_tf.build_model("clue-cvae", toy_data)
+    parts = durations.NetworkDurations(network, toy_data.corpus, config)
+    for parts.scoring, parts.linear, expected in ((100, 50, 850), (100, 5000, 600)):
+        assert parts.for_steps(config, Recorder()).time_limit == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize(("allowed_loss", "shapes_tried"), [(99, False), (-1, True)])

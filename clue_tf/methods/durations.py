@@ -20,9 +20,10 @@ log = logging.getLogger(__name__)
 
 _PRODUCTS_A_SECOND = 5e10  # of two numbers, in TensorFlow. NumPy does half as many
 _A_STEP, _A_WORD_NUMBER = 0.008, 5e-8  # and for each number of a token's vector in training
+_A_SAVED_WEIGHT = 3e-7
 _FITS_OF_A_PATHS_SEARCH = 2
 _HOLDOUT_PASSES = 3
-_SHORTEST_FIT = 3
+_SHORTEST_FIT = 3  # seconds, whatever the limit
 
 
 def linear_seconds(examples: Examples) -> float:
@@ -43,33 +44,31 @@ def baseline_seconds(corpus: Corpus, config: Config) -> float:
     return config.baseline * fits * 0.8 * linear_seconds(corpus.labelled)
 
 
-def scoring_seconds(corpus: Corpus, network: Any = None) -> float:
-    """All that must follow the fits: the holdout's passes, the test rows and the files."""
+def scoring_seconds(corpus: Corpus, a_token: float = 1e-6) -> float:
+    """Of the holdout's passes and the test rows, which must follow the fits."""
     tokens = _HOLDOUT_PASSES * _tokens(corpus.holdout, corpus.max_length)
-    tokens += _tokens(corpus.test, corpus.max_length) if corpus.test else 0
-    if network is None:
-        return 1e-6 * tokens
-    return (
-        tokens * (5e-6 + 2 * _products_a_token(network) / _PRODUCTS_A_SECOND)
-        + 3e-7 * network.count_params()
-    )
+    return a_token * (tokens + (_tokens(corpus.test, corpus.max_length) if corpus.test else 0))
 
 
-def steps_seconds(corpus: Corpus, config: Config, network: Any) -> float:
-    tokens = corpus.batch_size * _tokens(corpus.train, corpus.max_length) / len(corpus.train)
-    a_token = 3 * _products_a_token(network) / _PRODUCTS_A_SECOND + _A_WORD_NUMBER * config.width
-    return (config.max_steps or 0) * (_A_STEP + tokens * a_token)
+class NetworkDurations:
+    """The parts of a network's run."""
 
+    def __init__(self, network: Any, corpus: Corpus, config: Config) -> None:
+        by_word = network.word_axes()
+        dense = (each for each in network.learned_weights() if id(each) not in by_word)
+        forwards = sum(math.prod(each.shape) for each in dense) / _PRODUCTS_A_SECOND
+        tokens = corpus.batch_size * _tokens(corpus.train, corpus.max_length) / len(corpus.train)
+        a_step = _A_STEP + tokens * (3 * forwards + _A_WORD_NUMBER * config.width)
+        self.steps = (config.max_steps or 0) * a_step
+        self.linear = path_seconds(corpus, config) + baseline_seconds(corpus, config)
+        self.scoring = scoring_seconds(corpus, 5e-6 + 2 * forwards)
+        self.scoring += _A_SAVED_WEIGHT * network.count_params()
 
-def for_steps(
-    corpus: Corpus, config: Config, network: Any, recorder: Recorder, share: float = 1
-) -> Config:
-    """`config` with the steps' own limit. The linear models get at most a third of the time."""
-    if math.isinf(left := recorder.clock.left(config)):
-        return config
-    left -= scoring_seconds(corpus, network)
-    linear = min(path_seconds(corpus, config) + baseline_seconds(corpus, config), left / 3)
-    return config.changed(time_limit=max(share * (left - linear), 1e-6))
+    def for_steps(self, config: Config, recorder: Recorder, share: float = 1) -> Config:
+        """`config` with the steps' own limit. The linear models get up to a third of the time."""
+        if math.isinf(left := recorder.clock.left(config) - self.scoring):
+            return config
+        return config.changed(time_limit=max(share * (left - min(self.linear, left / 3)), 1e-6))
 
 
 def affordable(
@@ -83,14 +82,10 @@ def affordable(
 
 
 def announce_duration(seconds: float, config: Config, recorder: Recorder) -> None:
-    minutes = math.ceil(min(seconds, recorder.clock.left(config) + 1) / 60)
-    log.info("On two cores, the rest of this run should take about %d min", minutes)
+    if recorder.path:  # and not for each trial or teacher
+        minutes = math.ceil(min(seconds, recorder.clock.left(config) + 1) / 60)
+        log.info("On two cores, the rest of this run should take about %d min", minutes)
 
 
 def _tokens(examples: Examples, max_length: int) -> int:
     return int(np.minimum(examples.tokens.lengths, max_length).sum())
-
-
-def _products_a_token(network: Any) -> int:
-    by_word = network.word_axes()
-    return sum(math.prod(x.shape) for x in network.learned_weights() if id(x) not in by_word)

@@ -16,13 +16,10 @@ from clue_tf.methods.budget_path import budget_path
 from clue_tf.methods.clusters import record_clusters
 from clue_tf.methods.cross_validation import out_of_fold
 from clue_tf.methods.durations import (
+    NetworkDurations,
     affordable,
     announce_duration,
-    baseline_seconds,
-    for_steps,
     linear_seconds,
-    path_seconds,
-    scoring_seconds,
 )
 from clue_tf.methods.encoder_budget import encoder_shape
 from clue_tf.methods.linear_path import (
@@ -58,21 +55,16 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     network, corpus, config, frozen = _built(corpus, config)
     device, few = announce(config), has_few_rows(corpus)
     recorder.start(corpus.split, config)
-    scoring, linear = (
-        scoring_seconds(corpus, network),
-        path_seconds(corpus, config) + baseline_seconds(corpus, config),
-    )
-    announce_duration(
-        60 * minutes(corpus, config, config.trained_layers or 0) + linear + scoring,
-        config,
-        recorder,
-    )
+    durations = NetworkDurations(network, corpus, config)
+    tuning = 60 * minutes(corpus, config, config.trained_layers or 0)
+    announce_duration(tuning + durations.linear + durations.scoring, config, recorder)
     labelled, holdout = (frozen.rows(corpus, each) for each in (corpus.train, corpus.holdout))
-    comparison = (
-        _frozen_scores(frozen, corpus, labelled, holdout)
-        if config.baseline and not corpus.start
-        else {}
+    compares = (
+        config.baseline
+        and not corpus.start
+        and recorder.clock.allows(4 * durations.scoring, config)
     )
+    comparison = _frozen_scores(frozen, corpus, labelled, holdout) if compares else {}
     added, pseudo_labelled, config = added_rows(network, frozen, corpus, config, labelled)
     recorder.write_config(corpus.split, config)
     train = sum(added, labelled)
@@ -92,7 +84,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         return fit_network(network, batches, scored, config, recorder, save, **options)
 
     share = 0.45 if trains_again and config.final_pass else 1
-    schedule = fine_tune(train, for_steps(corpus, config, network, recorder, share), recorder)
+    schedule = fine_tune(train, durations.for_steps(config, recorder, share), recorder)
     model = saved_network(network, corpus, config)
     recorder.write_network(network)
     figures = {
@@ -107,7 +99,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         fit_path: PathFitter = partial(character_path, corpus=corpus, config=config)
         if config.max_size:  # the factors must suit the weights as they are rounded
             model, fit_path = model.as_stored(), budget_path(model, corpus, config, recorder)
-        path = fit_path(affordable(train.examples, config, recorder, reserved=scoring))
+        path = fit_path(affordable(train.examples, config, recorder, reserved=durations.scoring))
         scores = raw_scores(Classifier(model), holdout.examples.tokens)
         if few and not corpus.start:  # an earlier network knows the rows of every fold
             factors = _cross_validated(labelled + holdout, added, scores, fit_path, corpus, config)
@@ -131,10 +123,8 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
 
     effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
     again = trains_again * schedule.seconds + config.linear_path * linear_seconds(train.examples)
-    has_final_pass = trains_again or config.linear_path
-    return Fitted(
-        model, effort | figures, final_pass if has_final_pass else None, again, scoring / 2
-    )
+    last = final_pass if trains_again or config.linear_path else None
+    return Fitted(model, effort | figures, last, again + durations.scoring / 2)
 
 
 def help_the_chief(corpus: Corpus, config: Config) -> None:

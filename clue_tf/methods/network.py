@@ -16,14 +16,10 @@ from clue_tf.methods.budget import fewest_words, words_that_fit
 from clue_tf.methods.budget_path import budget_path
 from clue_tf.methods.clusters import record_clusters
 from clue_tf.methods.durations import (
+    NetworkDurations,
     affordable,
     announce_duration,
-    baseline_seconds,
-    for_steps,
     linear_seconds,
-    path_seconds,
-    scoring_seconds,
-    steps_seconds,
 )
 from clue_tf.methods.linear_path import joined, usual_path
 from clue_tf.methods.network_file import saved_network
@@ -47,11 +43,8 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     recorder.start(corpus.split, config)
     train, batches, config = _training_rows(network, corpus, config)
     recorder.write_config(corpus.split, config)
-    scoring, linear = (
-        scoring_seconds(corpus, network),
-        path_seconds(corpus, config) + baseline_seconds(corpus, config),
-    )
-    announce_duration(steps_seconds(corpus, config, network) + linear + scoring, config, recorder)
+    durations = NetworkDurations(network, corpus, config)
+    announce_duration(durations.steps + durations.linear + durations.scoring, config, recorder)
 
     def save() -> None:
         if recorder.path:
@@ -59,7 +52,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
 
     # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
     holdout = replace(Batches.of(corpus, corpus.holdout, tfidf=False), weights=None)
-    limited = for_steps(corpus, config, network, recorder)
+    limited = durations.for_steps(config, recorder)
     schedule = fit_network(network, batches, holdout, limited, recorder, save)
     del batches  # the linear path needs the memory
     model = saved_network(network, corpus, config)
@@ -81,16 +74,11 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
             if config.max_size
             else usual_path(corpus, config, recorder)
         )
-        path = fit_path(affordable(train, config, recorder, reserved=scoring))
+        path = fit_path(affordable(train, config, recorder, reserved=durations.scoring))
         model = joined(model.as_stored(), path, corpus, config)
     effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
-    return Fitted(
-        model,
-        effort | figures,
-        final_pass if config.linear_path else None,
-        linear_seconds(train),
-        scoring / 2,
-    )
+    seconds = linear_seconds(train) + durations.scoring / 2
+    return Fitted(model, effort | figures, final_pass if config.linear_path else None, seconds)
 
 
 def trial(corpus: Corpus, config: Config, recorder: Recorder) -> Trial:

@@ -101,7 +101,7 @@ class _Search:
         model = SavedModel.from_bytes(found["model"].tobytes())
         effort = progress(time.monotonic() - self._started, steps, steps, self._stopped_by)
         again = _FITS_OF_FULL * linear_seconds(corpus.train)
-        return Fitted(model, effort, final_pass, again, scoring_seconds(corpus))
+        return Fitted(model, effort, final_pass, again + scoring_seconds(corpus))
 
     def _students(self, rows: Examples, corpus: Corpus) -> Students:
         return Students(rows, corpus, self._vectors, self.config, self._budget)

@@ -10,13 +10,20 @@ from clue_tf.config import Config
 from clue_tf.linear.shapes import SPELLING_SHARE
 from clue_tf.linear.sparse import MANY_CLASSES, SparseBudget
 from clue_tf.methods.budget import MANIFEST_SLACK, too_small
-from clue_tf.methods.durations import affordable, linear_seconds, scoring_seconds
+from clue_tf.methods.durations import (
+    affordable,
+    announce_duration,
+    baseline_seconds,
+    linear_seconds,
+    scoring_seconds,
+)
 from clue_tf.methods.label_names import label_names
 from clue_tf.methods.ngram_file import spelled
 from clue_tf.methods.saving import Fitted, Trial, progress, saved_model
 from clue_tf.methods.sparse_weights import SparseWeights
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
 from clue_tf.text.vocabulary import Vocabulary
 
@@ -29,7 +36,7 @@ _SLACK = MANIFEST_SLACK + 32  # the arrays' shapes and sizes grow in the manifes
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
-    sparse_budget(corpus, config.changed(max_size=config.max_size or _WITHOUT_A_BUDGET))
+    sparse_budget(corpus, config.changed(max_size=config.max_size or _WITHOUT_A_BUDGET))  # refuses
     recorder.start(corpus.split, config)  # so that the fit can be resumed
     return trial(corpus, config, recorder).finish(recorder)
 
@@ -40,26 +47,26 @@ def trial(corpus: Corpus, config: Config, recorder: Recorder) -> Trial:
     budget = sparse_budget(corpus, config)
     config = config.changed(vectors=corpus.vectors(config).source, weight_bits=budget.weight_bits)
     log.info("Fitting %s in at most %s bytes", config.model, f"{config.max_size:,}")
-    weights, names = (
-        SparseWeights(corpus, config, recorder, corpus.max_length),
-        label_names(corpus, config),
-    )
+    weights = SparseWeights(corpus, config, recorder, corpus.max_length)
+    names, a_fit = label_names(corpus, config), linear_seconds(corpus.soft_train)
+    seconds = (2 * _FITS + _FITS_OF_SEARCH) * a_fit + baseline_seconds(corpus, config)
+    announce_duration(seconds, config, recorder)
 
-    def fitted_to(rows: Corpus, fits: float) -> SavedModel:
-        found = weights.fit(sum(names, affordable(rows.soft_train, config, recorder, fits)), budget)
-        return spelled(_unspelled(corpus, config, *found), rows, config)
+    def fitted_to(rows: Examples, words_of: Corpus) -> SavedModel:
+        found = weights.fit(sum(names, rows), budget)
+        return spelled(_unspelled(corpus, config, *found), words_of, config)
 
-    started, model = time.monotonic(), fitted_to(corpus, _FITS + _FITS_OF_SEARCH)
-    effort = progress(seconds := time.monotonic() - started, 1, 1, "solver")
+    rows = affordable(corpus.soft_train, config, recorder, _FITS + _FITS_OF_SEARCH)
+    started, model = time.monotonic(), fitted_to(rows, corpus)
+    effort = progress(time.monotonic() - started, 1, 1, "solver")
+    again = max(0.7 * effort["train_seconds"], _FITS * a_fit) + scoring_seconds(corpus)
 
     def final_pass(saved: SavedModel) -> SavedModel:
-        return fitted_to(corpus.with_holdout(), _FITS)
+        return fitted_to((whole := corpus.with_holdout()).soft_train, whole)
 
-    def finish(of_run: Recorder) -> Fitted:
-        nonlocal recorder
-        (recorder := of_run).start(corpus.split, config)
-        again = max(0.7 * seconds, _FITS * linear_seconds(corpus.soft_train))
-        return Fitted(model, effort, final_pass, again, scoring_seconds(corpus))
+    def finish(recorder: Recorder) -> Fitted:
+        recorder.start(corpus.split, config)
+        return Fitted(model, effort, final_pass, again)
 
     return Trial(model, finish, is_whole=True)
 

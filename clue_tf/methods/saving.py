@@ -15,9 +15,7 @@ class Fitted(NamedTuple):
     progress: dict[str, Any]  # for metrics.json
     # Takes the model, and returns it refitted with the holdout's rows among the training rows.
     final_pass: Callable[[SavedModel], SavedModel] | None = None
-    # About how long that takes, and the scoring that must come after it.
-    final_seconds: float = 0
-    scoring_seconds: float = 0
+    final_seconds: float = 0  # about how long that takes, with the scoring that must follow
 
 
 class Trial(NamedTuple):

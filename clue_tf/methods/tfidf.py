@@ -7,7 +7,7 @@ from functools import partial
 
 from clue_tf.config import Config
 from clue_tf.linear.tfidf_svm import fit_svm
-from clue_tf.methods.durations import affordable, linear_seconds, scoring_seconds
+from clue_tf.methods.durations import affordable, announce_duration, linear_seconds, scoring_seconds
 from clue_tf.methods.saving import Fitted, progress, saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
@@ -20,24 +20,19 @@ log = logging.getLogger(__name__)
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     def fitted_to(examples: Examples) -> SavedModel:
-        weights = recorder.kept(
-            f"svm {len(examples)}", partial(fit_svm, examples, corpus.max_length, config.seed)
-        )
+        solve = partial(fit_svm, examples, corpus.max_length, config.seed)
+        weights = recorder.kept(f"svm {len(examples)}", solve)
         saved = saved_model(corpus, config, {"family": "tfidf"}, weights)
         return replace(saved, vocabulary=Vocabulary([]))
 
     log.info("Fitting %s", config.model)
     recorder.start(corpus.split, config)
+    announce_duration((1 + config.final_pass) * linear_seconds(corpus.train), config, recorder)
     started, model = time.monotonic(), fitted_to(affordable(corpus.train, config, recorder))
     effort = progress(seconds := time.monotonic() - started, 1, 1, "solver")
 
     def final_pass(saved: SavedModel) -> SavedModel:
         return fitted_to(corpus.train + corpus.holdout)
 
-    return Fitted(
-        model,
-        effort,
-        final_pass,
-        max(seconds, linear_seconds(corpus.train)),
-        scoring_seconds(corpus),
-    )
+    again = max(seconds, linear_seconds(corpus.train))
+    return Fitted(model, effort, final_pass, again + scoring_seconds(corpus))

@@ -7,6 +7,7 @@ from zipfile import BadZipFile
 import keras
 import numpy as np
 
+from clue_tf.config import Config
 from clue_tf.errors import ClueError, listing
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
@@ -77,7 +78,7 @@ def _copy(value: np.ndarray, old: np.ndarray, places: Integers, axis: int) -> No
 
 def _other_shape(network: Any, earlier: Any, start: Start) -> ClueError:
     now, then = vars(network.spec), vars(earlier.spec)
-    changed = [key for key in start.settings if now.get(key) != then.get(key)]
+    changed = [key for key in now if key in Config.model_fields and now[key] != then.get(key)]
     return ClueError(
         f"The network of {start.folder} has another shape, so --from cannot go on from it. "
         f"These settings differ: {listing(changed)}."

@@ -96,7 +96,8 @@ class Corpus:
             settings = {"final_pass": False} | settings
         if test is not None:
             settings = {"split": "official"} | settings
-        settings = start.settings | settings if start else settings
+        if start:
+            settings = start.settings | settings | {"encoder": start.settings["encoder"]}
         config = Config.from_recipe(short_name(name_of(source)), **settings)
         return cls(Split.read(source, test, config, validation, start), settings)
 

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from clue_tf.config import Config
 
@@ -24,3 +26,11 @@ class Clock:
 
     def part(self, share: float, config: Config) -> "Clock":
         return Clock(time.monotonic() + share * self.left(config))
+
+    @contextmanager
+    def shortened(self, share: float, config: Config) -> Iterator[None]:
+        whole, self._end = self._end, self.part(share, config)._end
+        try:
+            yield
+        finally:
+            self._end = whole

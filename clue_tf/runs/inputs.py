@@ -55,10 +55,8 @@ def earlier_choices(file: Path) -> dict[str, Any]:
         return {}
     then = read_json(file, settings=dict)["settings"]
     kept = {key: then.get(key, value) for key, value in FIRST_RELEASE.items()}
-    is_open_budget = (
-        then.get("max_size") and then.get("recipe") != "paper" and "cluster_table" in then
-    )
-    if not is_open_budget:  # where naming these would end the choice among models
+    is_open = then.get("max_size") and then.get("recipe") != "paper" and "cluster_table" in then
+    if not is_open:  # or naming these would end the budget's choice among models
         kept |= {key: then[key] for key in _CHANGED_DEFAULTS if key in then}
     kind = KINDS.get(then.get("model"))
     if then.get("max_size"):

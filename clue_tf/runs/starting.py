@@ -12,6 +12,7 @@ from clue_tf.preparation.start import NAMES_THE_MODEL, Start
 from clue_tf.runs.finished import BEFORE_FINAL_PASS, FinishedRun, RunPath
 from clue_tf.runs.inputs import FIRST_RELEASE
 from clue_tf.runs.overlap import texts_trained_on
+from clue_tf.text.vectors import AUTO_MODEL
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def read_start(path: RunPath, given: dict[str, Any]) -> Start:
     run = FinishedRun(path.parent if path.name == MODEL_FILE else path)
     stored = {key: value for key, value in run.config.items() if key in Config.model_fields}
     then = Config().changed(**FIRST_RELEASE | stored)
-    now = then.changed(**given)
+    now = then.changed(**{key: x for key, x in given.items() if (key, x) != ("encoder", "auto")})
     for key in NAMES_THE_MODEL:
         if getattr(now, key) != getattr(then, key):
             raise ClueError(
@@ -45,16 +46,10 @@ def read_start(path: RunPath, given: dict[str, Any]) -> Start:
     usual = Config()
     if left := [k for k in _OF_READING if k not in given and getattr(then, k) != getattr(usual, k)]:
         log.warning("%s read its rows with %s, which this run lacks.", run.path, listing(left))
-
-    dropped = {*_OF_READING, *_OF_ONE_RUN, *then.kind.refused}
-    dropped |= {"final_pass"} if run.config.get("validation_source") else set()
-    dropped |= set() if then.kind.network else {"own_words"}  # more classes leave room for fewer
-    kept = (key for key in Config.model_fields if key in NAMES_THE_MODEL or then.takes(key))
-    settings = then.model_dump(include={*kept} - dropped)
     saved = SavedModel.read(run.path / MODEL_FILE)
     return Start(
         run.path,
-        settings | {"multi_label": not run.task.is_exclusive},
+        _inherited(run, then) | {"multi_label": not run.task.is_exclusive},
         saved.labels,
         saved.vocabulary.words,
         network_texts=texts_trained_on(run.path / BEFORE_FINAL_PASS),
@@ -62,13 +57,26 @@ def read_start(path: RunPath, given: dict[str, Any]) -> Start:
     )
 
 
+def _inherited(run: FinishedRun, then: Config) -> dict[str, Any]:
+    """Only those that the recipe would not give, since a named setting may rule out a teacher."""
+    named = then.model_dump(include={*NAMES_THE_MODEL, "recipe"})
+    usual = Config.from_recipe(**named)
+    keys = {key for key, value in then if then.takes(key) and value != getattr(usual, key)}
+    keys -= {*_OF_READING, *_OF_ONE_RUN, *then.kind.refused}
+    if run.config.get("validation_source"):
+        keys -= {"final_pass"}
+    if then.vectors == AUTO_MODEL or run.metrics.get("vectors", {}).get("note"):
+        keys -= {"vectors"} if usual.vectors == "auto" else set()
+    # A network's width would follow the new texts, and more classes leave a sum fewer vectors.
+    keys = keys | {"width"} if then.kind.network else keys - {"own_words"}
+    return named | then.model_dump(include=keys)
+
+
 def announce_start(start: Start, corpus: Corpus) -> None:
     if corpus.start:
         log.info("Going on from %s", start.folder)
     else:
-        log.info(
-            "A linear model is fitted to all rows again, with the settings of %s", start.folder
-        )
+        log.info("Fitting %s anew, with the settings of %s", corpus.config.model, start.folder)
     now, then = set(corpus.labels), set(start.labels)
     for change, labels in (("New classes", now - then), ("Classes that are gone", then - now)):
         if labels:

@@ -54,11 +54,8 @@ def _best_trial(
     for tried, corpus in enumerate(corpora):
         # The winner's whole fit needs about as long as two trials.
         own = recorder.part(corpus.config, 1 / (len(corpora) - tried + 2))
-        if (
-            best
-            and corpus.config.kind.uses_tensorflow
-            and not own.clock.allows(_SHORTEST_TRIAL, corpus.config)
-        ):
+        seconds = _SHORTEST_TRIAL * corpus.config.kind.uses_tensorflow
+        if best and not own.clock.allows(seconds, corpus.config):
             log.warning("The time limit leaves no time to try %s.", _name(corpus))
             continue
         name = _name(corpus) + " without the teacher" * (has_teacher and not corpus.teaching)

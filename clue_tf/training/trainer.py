@@ -98,16 +98,9 @@ def calibrated_fit(
     confidence = corpus.task.confidence(
         scores, holdout.targets, rescale=config.calibrate, measure=config.select_by
     )
-    seconds = (
-        fitted.final_seconds
-        + fitted.scoring_seconds
-        + (corpus.teaching.seconds if corpus.teaching else 0)
-    )
-    if not (
-        config.final_pass
-        and fitted.final_pass
-        and _has_time(seconds, "final pass", config, recorder)
-    ):
+    seconds = fitted.final_seconds + (corpus.teaching.seconds if corpus.teaching else 0)
+    is_wanted = config.final_pass and fitted.final_pass
+    if not (is_wanted and _has_time(seconds, "final pass", config, recorder)):
         fitted = fitted._replace(final_pass=None)
     return Calibrated(
         with_scope(replace(model, confidence=confidence), holdout.tokens, scores), scores, fitted
@@ -117,10 +110,9 @@ def calibrated_fit(
 def _fit_and_score(
     corpus: Corpus, config: Config, recorder: Recorder, method: Method | None = None
 ) -> tuple[bytes, Metrics]:
-    whole, twice = recorder.clock, bool(corpus.teaching and corpus.teaching.may_know_holdout)
-    recorder.clock = whole.part(0.5, config) if twice else whole
-    result = unaware = calibrated_fit(corpus, config, recorder, method)
-    recorder.clock = whole
+    twice = bool(corpus.teaching and corpus.teaching.may_know_holdout)
+    with recorder.clock.shortened(0.5 if twice else 1, config):
+        result = unaware = calibrated_fit(corpus, config, recorder, method)
     if twice:
         log.info(
             "The teacher may have trained on the holdout, so a model without it is scored there"
