@@ -83,6 +83,11 @@ def test_the_holdout_has_only_new_rows_and_at_most_half_of_them(first, settings)
     assert 12 <= len(holdout) <= 27
 
 
+def test_the_only_new_row_of_a_class_trains(first):
+    rows = pd.concat([grown()[:241], grown()[264:]])
+    assert {*going_on(first, rows).split.holdout.labels} == {"car"}
+
+
 def test_without_new_rows_the_earlier_holdout_serves_again(first, caplog):
     holdout = going_on(first, tickets()).split.holdout
     assert rows_trained_on(first / "before-final-pass.clue", holdout.texts) == 0 < len(holdout)

@@ -28,10 +28,11 @@ def split_rows(
     shuffled = np.random.default_rng(seed).permutation(len(rows))
     order = np.lexsort((labels, ~texts)) if by_hash else shuffled
     totals = np.bincount(labels)
-    rooms = np.rint(fraction * totals)
+    rooms = np.rint(fraction * totals).clip(min=1).astype(int)
     if allowed is not None:
         order = order[np.argsort(allowed[order], kind="stable")]  # a class keeps its first row
-        rooms = np.minimum(rooms, np.bincount(labels[allowed], minlength=len(totals)) // 2)
+        halves = np.bincount(labels[allowed], minlength=len(totals)) // 2
+        rooms = np.minimum(rooms, halves) if halves.any() else rooms
     labels, texts = labels[order], texts[order]
     _, first_row, group_of_row, sizes = np.unique(
         texts, return_index=True, return_inverse=True, return_counts=True
@@ -44,8 +45,8 @@ def split_rows(
 
     aside = np.zeros(len(sizes), bool)
     class_of_group = labels[first_row[groups]]
-    for label, room in enumerate(rooms.clip(min=1).astype(int).tolist()):
-        candidates = groups[class_of_group == label]
+    for label in np.flatnonzero(rooms):
+        room, candidates = int(rooms[label]), groups[class_of_group == label]
         for group in candidates:
             if sizes[group] <= room:
                 aside[group] = True
