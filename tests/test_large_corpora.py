@@ -28,7 +28,7 @@ def named_rows():
 
 @pytest.fixture
 def large(monkeypatch):
-    monkeypatch.setattr(sampling, "_ROWS_SEARCHED", 40)
+    monkeypatch.setattr(sampling, "_TOKENS_SEARCHED", 40)
     monkeypatch.setattr("clue_tf.linear.counts._TOKENS_AT_ONCE", 50)
     monkeypatch.setattr("clue_tf.linear.blocks._VALUES_A_BLOCK", 100)
 

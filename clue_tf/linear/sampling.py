@@ -17,6 +17,10 @@ def is_slow(examples: Examples) -> bool:
     return len(examples.tokens.ids) > _MOST_TOKENS_OF_A_QUICK_FIT
 
 
+def has_many_tokens(examples: Examples) -> bool:
+    return len(examples.tokens.ids) > _TOKENS_SEARCHED
+
+
 def tolerance(examples: Examples) -> float:
     """Of L-BFGS. A slow fit stops where holdouts cease to gain, later with many classes."""
     if not is_slow(examples):

@@ -95,11 +95,7 @@ class _Objective:
         return weights[:-1] @ self._directions.T
 
     def fit(
-        self,
-        start: Floats,
-        iterations: int,
-        tie: float = 0,
-        tied_to: Floats | float = 0,
+        self, start: Floats, iterations: int, tie: float = 0, tied_to: Floats | float = 0
     ) -> Floats:
         of_bias = self._curvature_of_loss * len(self._scores)
         curvatures = np.vstack([self.curvatures * (1 + tie), of_bias])

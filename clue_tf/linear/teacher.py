@@ -8,13 +8,7 @@ from scipy.special import rel_entr
 from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.fitting import (
-    Loss,
-    hinge,
-    inner,
-    minimised,
-    units_for,
-)
+from clue_tf.linear.fitting import Loss, hinge, inner, minimised, units_for
 from clue_tf.linear.sampling import tolerance
 from clue_tf.linear.search import Axes
 from clue_tf.preparation.examples import Examples
@@ -101,12 +95,8 @@ class Teachers:
         ]
         units = units_for(penalty + _SHARE_IN_MARGIN * squares)
         # Each row of parameters, times its factor, is an n-gram's weights, a vector's or the bias.
-        factors = (
-            units
-            * np.r_[scales[:, 0], [vectors] * table.shape[1], _SCALE_OF_BIAS].astype(np.float32)[
-                :, None
-            ]
-        )
+        each = np.r_[scales[:, 0], [vectors] * table.shape[1], _SCALE_OF_BIAS].astype(np.float32)
+        factors = units * each[:, None]
 
         def parts(parameters: Floats) -> tuple[Floats, Floats, Floats]:
             weights, of_vectors, bias = np.split(parameters * factors, [len(scales), -1])

@@ -12,7 +12,7 @@ from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import frequencies, matrices
 from clue_tf.linear.fitting import hinge, inner, minimised, units_for
-from clue_tf.linear.sampling import search_share, tolerance, within_memory
+from clue_tf.linear.sampling import has_many_tokens, tolerance, within_memory
 from clue_tf.linear.sparse import MANY_CLASSES, sparse_arrays, sparse_svm
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.examples import Examples
@@ -39,7 +39,7 @@ def fit_svm(
     """
     classes = len(examples.classes)
     is_sparse = classes > MANY_CLASSES
-    if is_large := search_share(examples) < 1 and not is_sparse:
+    if is_large := has_many_tokens(examples) and not is_sparse:
         examples = within_memory(examples, seed)
         most_weights = min(most_weights, _MOST_WEIGHTS_IF_LARGE)
     tokens = examples.tokens.cut(max_length)
@@ -49,12 +49,10 @@ def fit_svm(
     keys, holding = keys[kept], holding[kept]
     idf = 1 + np.log((1 + len(examples)) / (1 + holding), dtype=np.float32)
     rows = matrices(features(keys, idf), tokens)
-    svm, arrays = (
-        LinearSVC(tol=_TOLERANCE, random_state=seed),
-        {"keys": keys.astype(np.int64), "idf": idf},
-    )
+    arrays = {"keys": keys.astype(np.int64), "idf": idf}
     if is_large:
         return arrays | _fit_large(RowBlocks(rows), examples)
+    svm = LinearSVC(tol=_TOLERANCE, random_state=seed)
     matrix = vstack([*rows], "csr", float)  # or `LinearSVC` would copy it for each fit
     if is_sparse:
         most_a_class = most_weights // _WEIGHTS_A_SPARSE_WEIGHT // classes
@@ -71,9 +69,8 @@ def _fit_large(matrix: RowBlocks, examples: Examples) -> Weights:
     def objective(parameters: Floats) -> tuple[float, Floats]:
         weights = parameters * units
         loss, errors = hinge(matrix @ weights[:-1] + weights[-1], examples)
-        gradient = (
-            np.vstack([matrix.transposed_times(errors), errors.sum(axis=0)]) + _PENALTY * weights
-        )
+        gradient = np.vstack([matrix.transposed_times(errors), errors.sum(axis=0)])
+        gradient += _PENALTY * weights
         return loss + _PENALTY * inner(weights, weights) / 2, gradient * units
 
     start = np.zeros((len(units), len(examples.classes)), np.float32)
