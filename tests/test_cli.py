@@ -45,9 +45,8 @@ def test_a_fresh_process_prints_nothing_of_tensorflows(toy_csv, tmp_path):
     environment = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     first_words = {line.split()[0] for line in done.stderr.splitlines()}
-    assert first_words <= {"Read", "Data:", "Training", "step", "Warning:", "Fitting", "Final"}, (
-        done.stderr
-    )
+    ours = {"Read", "Data:", "Training", "On", "step", "Warning:", "Fitting", "Final"}
+    assert first_words <= ours, done.stderr
     assert "XLA on" in done.stderr
 
 

@@ -190,8 +190,9 @@ def test_a_wrong_guess_gives_way_to_its_neighbours():
 def test_every_candidate_of_a_budget_can_be_taught(teacher, tmp_path, monkeypatch):
     monkeypatch.setattr("clue_tf.training.candidates._NARROWEST", 16)
     monkeypatch.setattr("clue_tf.training.candidates._SMALLEST_ENCODER", 0)
+    monkeypatch.setattr("clue_tf.training.choice._SHORTEST_TRIAL", 0)
     source = write_partly_labelled(tmp_path / "few.csv", toy_rows(90))
-    options = {"max_size": "30KiB", "time_limit": 150, "baseline": False}
+    options = {"max_size": "30KiB", "time_limit": 1, "baseline": False}
     run = clue_tf.train(source, teacher=teacher, out=tmp_path / "run", **options)
     assert len(metrics_of(run)["candidates"]) == 4
     assert clue_tf.load(run).predict(UNLABELLED_ONLY) == [*UNLABELLED_ONLY.values()]

@@ -111,10 +111,10 @@ def test_a_bad_axis_is_named(option, message):
 
 @pytest.mark.slow
 def test_hyperband_gives_its_first_trials_few_steps_and_reads_once(toy_csv, tmp_path, monkeypatch):
-    reads, read, fit = [], Split.read, corpus.Tokens.of
+    reads, read, fit = [], Split.read, corpus.Tokenizer.of_texts
     monkeypatch.setattr(Split, "read", lambda *given: reads.append("read") or read(*given))
     monkeypatch.setattr(
-        corpus.Tokens, "of", lambda rows, texts=(): reads.append(len(texts)) or fit(rows, texts)
+        corpus.Tokenizer, "of_texts", lambda *given: reads.append(len(given[1])) or fit(*given)
     )
     options = ["--method=hyperband", "--max-trials=2", "--no-baseline", "--set=num_layers=1"]
     result = run_cli("tune", toy_csv, *NETWORK, *options, "--out", tmp_path)

@@ -23,7 +23,7 @@ def check_vectors_and_centroids(layer: str, shapes: Any) -> None:
 
 
 def softmax(scores: Tensor) -> Tensor:
-    """Softmax over the clusters. One cluster is a valid setting, which Keras would warn about."""
+    """Over the last axis. One cluster or one token is valid, but Keras would warn about it."""
     if scores.shape[-1] == 1:
         return scores * 0 + 1  # not `ones_like`: the scores' weights still need a gradient
     return ops.softmax(scores)

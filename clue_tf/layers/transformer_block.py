@@ -8,7 +8,7 @@ from keras.initializers import TruncatedNormal
 from keras.layers import Dense, Dropout
 
 from clue_tf.layers.residual_norm import EPSILON, ResidualNorm
-from clue_tf.layers.tensors import Tensor
+from clue_tf.layers.tensors import Tensor, softmax
 
 
 class TransformerBlock(keras.layers.Layer):
@@ -59,7 +59,5 @@ class TransformerBlock(keras.layers.Layer):
         by_head = ops.reshape(projected, (batch, length, 3 * heads, size))
         queries, keys, values = ops.split(ops.swapaxes(by_head, 1, 2), 3, axis=1)
         scores = ops.einsum("bhtd,bhsd->bhts", queries * size**-0.5, keys)
-        shares = ops.softmax(
-            scores + ops.cast(ops.where(real, 0, -1e4), scores.dtype)[:, None, None]
-        )
+        shares = softmax(scores + ops.cast(ops.where(real, 0, -1e4), scores.dtype)[:, None, None])
         return ops.reshape(ops.swapaxes(shares @ values, 1, 2), (batch, length, heads * size))

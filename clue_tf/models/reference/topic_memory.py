@@ -38,7 +38,8 @@ class TopicMemoryNetwork(ReferenceNetwork):
         self.convolutions = convolutions(self, windows=(1, 2, 3), maps=512)
 
     def word_axes(self) -> dict[int, int]:
-        return super().word_axes() | dict.fromkeys(map(id, self.topics.weights), -1)
+        own = dict.fromkeys(map(id, self.topics.weights), -1) | {id(self.memory.kernel): 0}
+        return super().word_axes() | own
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         vectors, mask = self.vectors_and_mask(inputs["tokens"], training)
