@@ -9,21 +9,16 @@ import argparse
 import shlex
 from pathlib import Path
 
-import pandas as pd
-
 import clue_tf
-from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sources import read_test_rows, read_training_rows, short_name
+from clue_tf.datasets.sources import short_name
+from experiments.frames import training_and_test_frames
 from experiments.process import metrics_of
 from experiments.report import keep_table, percent
 
 
 def write_files(source: str, seed: int, folder: Path) -> None:
     """The earlier rows lack one class, and one in eleven of the others' rows."""
-    whole, test = (
-        pd.DataFrame({"text": rows.texts, "label": rows.labels})
-        for rows in (read(source, Request()) for read in (read_training_rows, read_test_rows))
-    )
+    whole, test = training_and_test_frames(source)
     others = whole[whole["label"] != whole["label"].sample(1, random_state=seed).item()]
     earlier = others.sample(frac=10 / 11, random_state=seed)
     folder.mkdir(parents=True, exist_ok=True)

@@ -13,19 +13,14 @@ import numpy as np
 import pandas as pd
 
 import clue_tf
-from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sources import read_test_rows, read_training_rows, short_name
+from clue_tf.datasets.sources import short_name
+from experiments.frames import training_and_test_frames
 from experiments.report import keep_table, percent
 
 
 def accuracies(options: argparse.Namespace, seed: int) -> tuple[float, float]:
     """On the test split, with suggested rows and with as many random ones."""
-    pool, test = (
-        pd.DataFrame({"text": rows.texts, "label": rows.labels})
-        for rows in (
-            read(options.source, Request()) for read in (read_training_rows, read_test_rows)
-        )
-    )
+    pool, test = training_and_test_frames(options.source)
     pool = pool.sample(frac=1, random_state=seed)
     first = labelled = pool.groupby("label").head(3).index
 

@@ -141,3 +141,10 @@ def test_a_brief_search_tries_other_shapes_only_if_the_first_loses_much(
     monkeypatch.setattr("clue_tf.methods.ngram_sum._SMALL_LOSS", allowed_loss)
     history = pd.read_csv(clue_tf.train(toy_csv, out=tmp_path, **SUM) / "history.csv")
     assert (history.clusters.nunique() > 1, history.penalty.nunique() > 1) == (shapes_tried, True)
+
+
+@pytest.mark.parametrize(("seconds", "said"), [(40, []), (150, ["3"])])
+def test_a_teacher_or_a_trial_announces_only_a_long_wait(caplog, seconds, said):
+    with caplog.at_level("INFO", "clue_tf"):
+        durations.announce_duration(seconds, Config(), Recorder().part(Config()))
+    assert [line.split()[-2] for line in caplog.messages if "this part" in line] == said

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Self
 
+from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError
 from clue_tf.tasks import SINGLE_LABEL, Label, Targets, Task
 from clue_tf.text.sequences import Integers
@@ -95,6 +97,10 @@ class Rows:
             weights=self.weights and [self.weights[index] for index in indices],
             extras={role: [each[index] for index in indices] for role, each in self.extras.items()},
         )
+
+    @cached_property
+    def digests(self) -> Integers:
+        return digests(self.texts)
 
     def distinct_labels(self) -> list[str]:
         present = self.task.class_counts(self.labels)

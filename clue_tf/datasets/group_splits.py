@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 
 from clue_tf.datasets.corpus import Rows
-from clue_tf.datasets.splits import digests
+from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError, listing
 from clue_tf.text.sequences import Integers
 

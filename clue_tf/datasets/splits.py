@@ -1,13 +1,11 @@
 """Stratified splits that keep the repeats of a text on one side."""
 
-from hashlib import blake2b
-
 import numpy as np
 
 from clue_tf.datasets.corpus import Rows
+from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError
 from clue_tf.text.sequences import Integers
-from clue_tf.text.tokenizer import normalise
 
 
 def split_rows(
@@ -24,7 +22,7 @@ def split_rows(
     aside the texts with the lowest hashes, which other rows and their order hardly affect. If only
     some rows are `allowed` to be set aside, at most half of those are.
     """
-    labels, texts = rows.strata(), digests(rows.texts, seed + 1 if by_hash else 0)
+    labels, texts = rows.strata(), digests(rows.texts, seed + 1) if by_hash else rows.digests
     shuffled = np.random.default_rng(seed).permutation(len(rows))
     order = np.lexsort((labels, ~texts)) if by_hash else shuffled
     totals = np.bincount(labels)
@@ -87,12 +85,3 @@ def sample_rows(rows: Rows, most: int, seed: int) -> Integers:
     for label, total in enumerate(np.bincount(labels)):
         depth_in_class[labels == label] = np.arange(total) / total
     return np.sort(order[np.argsort(depth_in_class, kind="stable")[:most]])
-
-
-def digests(texts: list[str], salt: int = 0) -> Integers:
-    return np.fromiter((_digest(text, salt) for text in texts), np.uint64, len(texts))
-
-
-def _digest(text: str, salt: int) -> int:
-    canonical = " ".join(normalise(text).split()).encode(errors="replace")
-    return int.from_bytes(blake2b(canonical, digest_size=8, salt=salt.to_bytes(8)).digest())

@@ -6,7 +6,6 @@ Both are made a part at a time, so that memory holds little more than the result
 from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from scipy.sparse import csr_array, vstack
 from clue_tf.linear.blocks import RowBlocks
 from clue_tf.text.featurizers import NgramFeaturizer
 from clue_tf.text.ngrams import NEARBY, PAIR, Hashes, Ngrams, ngrams_of
-from clue_tf.text.sequences import Integers
+from clue_tf.text.sequences import Integers, slices_of
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import Vocabulary
 
@@ -65,8 +64,7 @@ class Counts:
 
 def _in_parts(tokens: Tokens) -> Iterator[Tokens]:
     tokens = replace(tokens, texts=[])
-    cuts = np.flatnonzero(np.diff(tokens.lengths.cumsum() // _TOKENS_AT_ONCE)) + 1
-    return (tokens.take(slice(*ends)) for ends in pairwise([0, *cuts, len(tokens)]))
+    return map(tokens.take, slices_of(tokens.lengths, _TOKENS_AT_ONCE))
 
 
 def frequencies(corpus: Tokens, ngrams: Callable[[Tokens], list[Ngrams]]) -> Frequencies:

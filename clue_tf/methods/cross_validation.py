@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from clue_tf.datasets.splits import digests, first_of_each_class
+from clue_tf.datasets.digests import digests
+from clue_tf.datasets.splits import first_of_each_class
 from clue_tf.preparation.examples import Examples
 from clue_tf.text.sequences import Floats, Integers
 

@@ -82,9 +82,11 @@ def affordable(
 
 
 def announce_duration(seconds: float, config: Config, recorder: Recorder) -> None:
-    if recorder.path:  # and not for each trial or teacher
-        minutes = math.ceil(min(seconds, recorder.clock.left(config) + 1) / 60)
+    minutes = math.ceil(min(seconds, recorder.clock.left(config) + 1) / 60)
+    if recorder.path:
         log.info("On two cores, the rest of this run should take about %d min", minutes)
+    elif minutes > 1:  # a teacher, a trial or the baseline
+        log.info("On two cores, this part of the run should take about %d min", minutes)
 
 
 def _tokens(examples: Examples, max_length: int) -> int:

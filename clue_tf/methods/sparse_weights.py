@@ -4,7 +4,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
-from clue_tf.datasets.splits import digests
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import logistic
 from clue_tf.linear.pruning import pruned
@@ -48,7 +47,7 @@ class SparseWeights:
             return arrays | {"facts": np.array([buckets, self._penalty])}
 
         # Folds of the rows may be of one size.
-        arrays = self._recorder.kept(f"pruned {digests(examples.rows.texts).sum()}", with_facts)
+        arrays = self._recorder.kept(f"pruned {examples.rows.digests.sum()}", with_facts)
         buckets, self._penalty = arrays.pop("facts").tolist()
         return arrays, int(buckets)
 
@@ -58,9 +57,8 @@ class SparseWeights:
             return pruned_svm(
                 examples.hardened(), Counts(examples.tokens.cut(self._length)), budget, seed
             )
-        tokens = (examples := within_memory(examples, seed, _MOST_TOKENS_PRUNED)).tokens.cut(
-            self._length
-        )
+        examples = within_memory(examples, seed, _MOST_TOKENS_PRUNED)
+        tokens = examples.tokens.cut(self._length)
         # With several threads the sums, and so the model, would differ from run to run.
         with threadpool_limits(1):
             regression = self._regression(examples, tokens)

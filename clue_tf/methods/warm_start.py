@@ -48,7 +48,7 @@ def take_over_weights(network: Any, corpus: Corpus, start: Start) -> None:
 
 def with_new_rows_repeated(batches: Batches, examples: Examples, start: Start | None) -> Batches:
     """So that a short schedule meets them all. Weights keep each class's share as it was."""
-    if not start or not len(new := np.flatnonzero(start.is_new(examples.rows.texts))):
+    if not start or not len(new := np.flatnonzero(start.is_new(examples.rows))):
         return batches
     repeats = np.clip(len(examples) // len(new) - 2, 0, _MOST_REPEATS - 1)
     rows = np.r_[np.arange(len(examples)), np.tile(new, repeats)]

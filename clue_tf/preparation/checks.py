@@ -7,7 +7,6 @@ from collections import defaultdict
 import numpy as np
 
 from clue_tf.datasets.corpus import Rows
-from clue_tf.datasets.splits import digests
 from clue_tf.errors import listing
 from clue_tf.metrics import spelling_of
 
@@ -38,15 +37,16 @@ def warn_of_labels(rows: Rows) -> None:
         log.warning("Only one row has each of these labels: %s.", listing(single))
 
 
-def data_counts(rows: Rows, test: Rows | None, cut: int) -> dict[str, int]:
+def data_counts(train: Rows, holdout: Rows, test: Rows | None, cut: int) -> dict[str, int]:
     """Texts that differ only in case or spacing count as the same."""
-    texts, numbers = np.unique(digests(rows.texts), return_inverse=True)
+    rows = train + holdout
+    texts, numbers = np.unique(np.r_[train.digests, holdout.digests], return_inverse=True)
     number_of = {label: number for number, label in enumerate(set(rows.labels))}
     pairs = np.unique(numbers << 32 | [number_of[label] for label in rows.labels])
     return {
         "repeated_rows": len(rows) - len(texts),
         "texts_with_conflicting_labels": int(np.sum(np.bincount(pairs >> 32) > 1)),
-        "test_rows_also_in_training": int(np.isin(digests(test.texts), texts).sum()) if test else 0,
+        "test_rows_also_in_training": int(np.isin(test.digests, texts).sum()) if test else 0,
         "training_rows_cut": cut,
         "unlabelled_rows": len(rows.unlabelled),
     }

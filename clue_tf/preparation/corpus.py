@@ -70,7 +70,7 @@ class Corpus:
         sizes: dict[str, Any] = {"classes": len(self.labels), "rows": len(self.train)}
         self.start = split.start if split.start and split.start.suits(config) else None
         if self.start:
-            sizes["new_rows"] = int(self.start.is_new(rows.texts).sum())
+            sizes["new_rows"] = int(self.start.is_new(rows).sum())
         few_words = len(self.vocabulary.words) <= FEW_WORDS
         self._recipe = partial(Config.from_recipe, name, config.has_long_texts(median), few_words)
         self._fitted = partial(_fitted, name, self.task, sizes | {"median_length": median})

@@ -12,7 +12,7 @@ from clue_tf.datasets import sources
 from clue_tf.datasets.corpus import Columns, Request, Rows
 from clue_tf.datasets.group_splits import split_groups
 from clue_tf.datasets.sources import Source
-from clue_tf.datasets.splits import digests, resplit_80_20, sample_rows, split_rows
+from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_rows
 from clue_tf.errors import ClueError, listing
 from clue_tf.limits import LONGEST_TEXT, MOST_CLASSES
 from clue_tf.preparation.checks import warn_of_labels
@@ -58,7 +58,7 @@ class Split:
             log.warning(
                 "Left out the validation rows with these new labels: %s.", listing(sorted(unseen))
             )
-        if seen := int(np.isin(digests(holdout.texts), digests(rows.texts)).sum()):
+        if seen := int(np.isin(holdout.digests, rows.digests).sum()):
             log.warning(
                 "%s validation texts are also training texts, which flatters the model.",
                 f"{seen:,}",

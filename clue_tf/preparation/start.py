@@ -9,7 +9,7 @@ import numpy as np
 
 from clue_tf.config import Config
 from clue_tf.datasets.corpus import Rows
-from clue_tf.datasets.splits import digests
+from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError
 from clue_tf.text.sequences import Integers
 
@@ -35,9 +35,9 @@ class Start:
         is_same = (getattr(config, key) == self.settings.get(key) for key in NAMES_THE_MODEL)
         return bool(config.kind.network) and all(is_same)
 
-    def is_new(self, texts: list[str]) -> np.ndarray:
+    def is_new(self, rows: Rows) -> np.ndarray:
         """Whether the earlier network has not trained on each."""
-        return _absent(texts, self.network_texts)
+        return _absent(rows, self.network_texts)
 
     def may_be_held_out(self, rows: Rows) -> np.ndarray:
         if self.model_texts is None:
@@ -45,9 +45,9 @@ class Start:
                 f"{self.folder} does not record which rows it trained on. Give --validation, with "
                 "rows that it has not seen."
             )
-        if (unseen := _absent(rows.texts, self.model_texts)).sum() >= _FEWEST_NEW_ROWS:
+        if (unseen := _absent(rows, self.model_texts)).sum() >= _FEWEST_NEW_ROWS:
             return unseen
-        if not (unseen := self.is_new(rows.texts)).any():
+        if not (unseen := self.is_new(rows)).any():
             raise ClueError(f"{self.folder} has trained on all of these rows. Give --validation.")
         log.warning(
             "Hardly any rows are new, so this goes on from %s as it was before its final pass, "
@@ -57,7 +57,7 @@ class Start:
         return unseen
 
     def without_trained(self, validation: Rows) -> Rows:
-        unseen = np.flatnonzero(_absent(validation.texts, self.model_texts))
+        unseen = np.flatnonzero(_absent(validation, self.model_texts))
         if not len(unseen):
             raise ClueError(f"{self.folder} has trained on all of the validation rows.")
         if count := len(validation) - len(unseen):
@@ -67,5 +67,5 @@ class Start:
         return validation.take(unseen)
 
 
-def _absent(texts: list[str], known: Integers | None) -> np.ndarray:
-    return np.isin(digests(texts), digests([]) if known is None else known, invert=True)
+def _absent(rows: Rows, known: Integers | None) -> np.ndarray:
+    return np.isin(rows.digests, digests([]) if known is None else known, invert=True)

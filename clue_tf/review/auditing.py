@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from clue_tf.datasets.digests import digests
 from clue_tf.datasets.sources import Source
-from clue_tf.datasets.splits import digests
 from clue_tf.errors import ClueError
 from clue_tf.linear.probe import fit_probe
 from clue_tf.methods.cross_validation import out_of_fold

@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
-from clue_tf.datasets.splits import digests
+from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError
 from clue_tf.review.labelled_rows import ModelPath
 from clue_tf.runs.overlap import texts_trained_on

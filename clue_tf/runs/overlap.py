@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from clue_tf.datasets.splits import digests
+from clue_tf.datasets.digests import digests
 from clue_tf.model_file.saved_model import MODEL_FILE, model_path
 from clue_tf.runs.finished import BEFORE_FINAL_PASS
 from clue_tf.text.sequences import Integers

@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 
 from clue_tf.config import Config
-from clue_tf.datasets.splits import digests
 from clue_tf.files import json_line, read_json, replacing, write_json, write_table, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel, Weights
 from clue_tf.preparation.split import Split
@@ -78,7 +77,7 @@ class Recorder:
         self.write_config(split, config)
         if self.path:
             numbers = {"train": split.train_numbers, "holdout": split.holdout_numbers}
-            texts = {f"{name}_texts": digests(getattr(split, name).texts) for name in numbers}
+            texts = {f"{name}_texts": getattr(split, name).digests for name in numbers}
             if split.start and split.start.network_texts is not None:
                 texts["earlier_texts"] = np.unique(split.start.network_texts)
             self.write_arrays("split.npz", **numbers, **texts)

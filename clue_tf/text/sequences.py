@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,12 @@ Floats = NDArray[np.float32]
 
 PADDING = 0
 UNKNOWN = 1
+
+
+def slices_of(sizes: Integers, total: int) -> list[slice]:
+    """Consecutive slices, in each of which the `sizes` add up to about `total`."""
+    cuts = np.flatnonzero(np.diff(sizes.cumsum() // total)) + 1
+    return [slice(*ends) for ends in pairwise([0, *cuts, len(sizes)])]
 
 
 @dataclass(frozen=True)
@@ -52,8 +59,7 @@ class Sequences:
     def batches(self, size: int) -> list[Integers]:
         """Row numbers, longest text first, in groups of about `size` tokens."""
         longest_first = np.argsort(-self.lengths, kind="stable")
-        batch_of = self.lengths[longest_first].cumsum() // size
-        return np.split(longest_first, np.flatnonzero(np.diff(batch_of)) + 1)
+        return [longest_first[part] for part in slices_of(self.lengths[longest_first], size)]
 
     def in_batches(
         self, run: Callable[[Integers], NDArray[Any]], size: int, mapping: Any = map

@@ -5,12 +5,12 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import regex
 
 from clue_tf.text.chunks import chunks_of
+from clue_tf.text.sequences import slices_of
 from clue_tf.text.tokens import Tokens
 
 # Model files record theirs. A change to what `Tokenizer` returns needs a new version beside these.
@@ -95,10 +95,9 @@ class Tokenizer:
         if len(texts) < _FEWEST_IN_BULK:
             tokens = Tokens.of(map(self, read))
         else:
-            sizes = np.fromiter(map(len, read), np.intp, len(read)).cumsum()
-            cuts = np.flatnonzero(np.diff(sizes // _CHARACTERS_AT_ONCE)) + 1
-            parts = (read[start:end] for start, end in pairwise([0, *cuts, len(read)]))
-            tokens = Tokens.joined(map(self._in_bulk, parts)) if len(cuts) else self._in_bulk(read)
+            parts = slices_of(np.fromiter(map(len, read), np.intp), _CHARACTERS_AT_ONCE)
+            found = (self._in_bulk(read[part]) for part in parts)
+            tokens = Tokens.joined(found) if len(parts) > 1 else next(found)
         return replace(tokens.cut(most) if most else tokens, texts=list(texts))
 
     def _in_bulk(self, texts: Sequence[str]) -> Tokens:

@@ -71,10 +71,7 @@ def with_teacher(corpus: Corpus, recorder: Recorder, *, is_wanted: bool = True) 
 
 def _taught_by_default(corpus: Corpus, default: Corpus, recorder: Recorder) -> Teaching:
     log.info("Training the default model, which will teach the small one")
-    fitted, task = (
-        calibrated_fit(default, default.config, recorder),
-        corpus.task,
-    )
+    fitted, task = calibrated_fit(default, default.config, recorder), corpus.task
     report = {"encoder": fitted.model.architecture.get("encoder", "lstm")}
 
     def scored(model: SavedModel, split: str, examples: Examples | None) -> Classifier:
@@ -121,10 +118,8 @@ def _teaching(
     own = corpus.vocabulary.words[:_MOST_OWN_WORDS]
     words, vectors = with_unseen_words(_source_of_vectors(corpus), own, VECTOR_WIDTH)
     words = words[: len(own) + _MOST_NEW_WORDS]
-    most, seed = (
-        int(max(share * _MOST_DERIVED - tokens, share * _FEWEST_DERIVED)),
-        corpus.config.seed,
-    )
+    most = int(max(share * _MOST_DERIVED - tokens, share * _FEWEST_DERIVED))
+    seed = corpus.config.seed
 
     def labelled(teacher: Classifier, sources: list[str]) -> SoftLabels:
         known = vectors.first(len(words))

@@ -70,7 +70,7 @@ def train(
     warn_of_unseen(split.test.distinct_labels() if split.test else [], corpus.labels)
     model, metrics = _fit_and_score(corpus, config, recorder, method)
     cut = int(np.sum(corpus.labelled.tokens.lengths > corpus.max_length))
-    metrics["data"] = data_counts(split.train + split.holdout, split.test, cut)
+    metrics["data"] = data_counts(split.train, split.holdout, split.test, cut)
     metrics |= {"task": corpus.task.name, "reading": split.train.note} | (facts or {})
     metrics["vectors"] = {
         "source": vectors.source,
