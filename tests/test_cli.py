@@ -165,7 +165,7 @@ print([run_cli(*command).code for command in commands], {"tensorflow", "keras"} 
 
 def test_info_accounts_for_every_byte(toy_run):
     facts, parts = run_cli("info", toy_run.folder).out.split("\n\n")
-    assert "fruit, sport, weather" in facts
+    assert facts.endswith("fruit, sport, weather")
     counts = [int(line.split()[-1].replace(",", "")) for line in parts.splitlines()[1:]]
     assert sum(counts) == (toy_run.folder / "model.clue").stat().st_size
 

@@ -1,5 +1,6 @@
 """Tables on standard output."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -19,7 +20,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: r
     for row in rows:
         table.add_row(*map(printable, row))
     width = None if sys.stdout.isatty() else 1000
-    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    with console.capture() as capture:
+        console.print(table)
+    # Rich pads each line to the longest, which would wrap in a pager.
+    print(re.sub(r"(?m) +$", "", capture.get()), end="")
 
 
 def print_scores(split: str, measure: str, scores: Any) -> None:
