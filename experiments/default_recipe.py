@@ -2,6 +2,7 @@
 
     python -m experiments.default_recipe scores [TASK...]
     python -m experiments.default_recipe ablation
+    python -m experiments.default_recipe word_dropout
     python -m experiments.default_recipe unlabelled
 
 CLUE_DATA must hold the data. Finished runs are kept in `--out` and skipped.
@@ -73,6 +74,15 @@ ABLATIONS = {
     "Constant rate, early stopping": "rate_decay=false learning_rate=0.001",
     "No final pass": "final_pass=false",
     "No pretrained vectors": "vectors=none character_ngrams=false",
+}
+
+# Each with the rate that is in question for texts of its length.
+WORD_DROPOUT_TASKS = {
+    "AG News titles": (f"{TASKS['ag-titles']} --max-rows 10000", 0.15),
+    "DBpedia titles": (TASKS["dbpedia-titles"], 0.15),
+    "HWU64": (shlex.quote(str(DATA / "hwu64")), 0.15),
+    "AG News descriptions": (f"{TASKS['ag-descriptions']} --max-rows 8000", 0.1),
+    "AG News titles, no vectors": (f"{TASKS['ag-titles']} --max-rows 10000 --vectors none", 0.15),
 }
 
 
@@ -169,6 +179,22 @@ def ablation(tasks: list[str], out: Path) -> None:
         keep_table("lstm-ablation", [row])
 
 
+def word_dropout(tasks: list[str], out: Path) -> None:
+    """The network alone, on holdouts large enough to show a small gain."""
+    for number, (name, (arguments, rate)) in enumerate(WORD_DROPOUT_TASKS.items()):
+        arguments += " --set holdout=0.4 --set linear_path=false --set final_pass=false"
+        row = {"Data": name}
+        for column, share in {"With word dropout": rate, "Without": 0}.items():
+            folder = out / "word-dropout" / f"{number},{share}"
+            runs = [
+                metrics_of(f"{arguments} --set word_dropout={share}", seed, folder / str(seed))
+                for seed in (0, 1)
+            ]
+            row["Holdout rows"] = f"{runs[0]['holdout_rows']:,}"
+            row[column] = percent([run["holdout_accuracy"] for run in runs], each=True)
+        keep_table("word-dropout", [row])
+
+
 def write_rows(path: Path, rows: Rows) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -200,7 +226,7 @@ def unlabelled(tasks: list[str], out: Path) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (scores, ablation, unlabelled)}
+    studies = {study.__name__: study for study in (scores, ablation, word_dropout, unlabelled)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("study", choices=studies)
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=", ".join(TASKS))
