@@ -1,6 +1,6 @@
 """Rebuild the CluE paper's tables 1 and 2, and write them into docs/reproducing.md.
 
-    python -m experiments.reproduce [--tasks TASK...] [--models MODEL...] [--parser PIPELINE]
+    python -m experiments.reproduce [--tasks TASK...] [--models MODEL...] [--seeds SEED...]
     python -m experiments.reproduce --full
     python -m experiments.reproduce --tables-only
 
@@ -61,6 +61,7 @@ PAPER = {
     "clue-cae": (88.32, 70.39, 64.46, 47.82, 91.46, 98.73, 96.41, 89.96),
     "clue-cvae": (88.46, 70.55, 64.75, 48.84, 91.98, 98.87, 97.38, 90.96),
 }
+ON_IMDB = ("textcnn", "bilstm", "clue-cvae")  # what two cores can afford there, with one seed
 KEPT = (
     *("test_accuracy", "holdout_accuracy", "train_rows", "holdout_rows"),
     *("best_step", "steps", "train_seconds"),
@@ -73,7 +74,7 @@ def matrix(*, full: bool) -> Iterator[tuple[str, str, int]]:
         for name, task in TASKS.items():
             for model in PAPER:
                 repeated = model == "bilstm" or model.startswith("clue-")
-                affordable = task.minutes and (name != "imdb" or (model, seed) == ("clue-cvae", 0))
+                affordable = task.minutes and (name != "imdb" or (model in ON_IMDB and seed == 0))
                 if (repeated or seed == 0) and (full or affordable):
                     yield name, model, seed
 
@@ -82,11 +83,11 @@ def run_cell(name: str, model: str, seed: int, options: argparse.Namespace) -> d
     task = TASKS[name]
     arguments = [task.source, f"--field={task.field}", f"--model={model}", "--recipe=paper"]
     arguments.append("--set=test_by=shuffle")  # as the finished cells were measured
+    exact = options.exact or (name == "r8" and model.startswith("clue-"))
     if not options.full:
-        arguments += ["--set=batch_size=64", f"--time-limit={task.minutes}m"]
-        arguments += ["--set=lazy_adam=true", "--set=reconstruction_samples=512"] * (
-            not options.exact
-        )
+        minutes = options.minutes or task.minutes
+        arguments += ["--set=batch_size=64", f"--time-limit={minutes}m"]
+        arguments += ["--set=lazy_adam=true", "--set=reconstruction_samples=512"] * (not exact)
         arguments += [f"--vectors={MINILM}"] * (model != "text-gcn")
     if model == "text-level-gcn" and options.parser:
         arguments += [f"--set=parser={options.parser}"]
@@ -94,7 +95,7 @@ def run_cell(name: str, model: str, seed: int, options: argparse.Namespace) -> d
     metrics = metrics_of(shlex.join(arguments), seed, folder)
     notes = {
         "time limit": metrics["stopped_by"] == "time_limit",
-        "exact": options.exact and not _config(folder)["lazy_adam"],
+        "exact": exact and not _config(folder)["lazy_adam"],
         "window graph": model == "text-level-gcn" and not options.parser,
     }
     return {key: metrics[key] for key in KEPT} | {
@@ -187,6 +188,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--models", nargs="+", choices=PAPER, default=list(PAPER))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(3))
+    parser.add_argument("--minutes", type=int, help="each cell's limit, in place of its task's")
     parser.add_argument("--parser", help="a spaCy pipeline, for text-level-gcn")
     parser.add_argument("--full", action="store_true")
     parser.add_argument("--exact", action="store_true", help="where the vocabulary is small")
@@ -202,7 +205,8 @@ def main() -> None:
     failed = []
     for name, model, seed in () if options.tables_only else matrix(full=options.full):
         cell = options.results / name / f"{model}-{seed}.json"
-        if name in options.tasks and model in options.models and not cell.exists():
+        chosen = name in options.tasks and model in options.models and seed in options.seeds
+        if chosen and not cell.exists():
             try:
                 if not (path := cell.with_name("statistics.json")).exists():
                     keep(path, statistics(name))

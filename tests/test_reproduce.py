@@ -13,7 +13,7 @@ def test_the_matrix_has_every_model_and_three_seeds_of_some():
         "r8": 12,
         "ag-titles": 12,
         "dbpedia-titles": 12,
-        "imdb": 1,
+        "imdb": 3,
     }
     assert (seeds["r8", "bilstm"], seeds["r8", "clue-cae"], seeds["r8", "rcnn"]) == (3, 3, 1)
 
