@@ -1,12 +1,10 @@
 """Rebuild the tables and curves of Chen and Gimpel's poster, with the paper recipe.
 
-    python -m experiments.poster imdb [--glove FILE]
+    python -m experiments.poster imdb [--rows ROW...] [--glove FILE]
     python -m experiments.poster sizes [DATA...]
     python -m experiments.poster curves [DATA...]
 
-Without DATA, the last two use those of the poster's data sets that are in CLUE_DATA. The poster
-does not give its rows' shapes, so each row tries a few of its size and the holdout picks one.
-Finished runs are kept in `--out` and skipped.
+Without DATA, the last two use AG News and IMDB. Finished runs are kept in `--out` and skipped.
 """
 
 import argparse
@@ -15,20 +13,38 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sources import local_copy, read_training_rows, short_name
+from clue_tf.datasets.sources import read_training_rows, short_name
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.plots.style import COLOURS, MARKERS, tidy
 from clue_tf.runtime.embeddings import poster_megabytes
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import FIRST_WORD
 from experiments.process import metrics_of
-from experiments.report import hardware, keep_table, markdown_table
+from experiments.report import RESULTS, TABLES, keep_table, percent
 
 BITS_A_MEGABYTE = 2**23
 LSTM_UNITS = 50
 FASTER = {"learning_rate": 0.003, "pointer_rate_factor": 10}
+# Six evaluations are an epoch and a half.
+SEARCHED = FASTER | {"patience": 6}
+# Width, clusters and own words. The rest of the row's size goes to the other words' pointers.
+ME_SHAPES = ((4, 16, 300), (5, 50, 300), (3, 32, 500), (4, 16, 100), (4, 4, 400))
+# By the whole model's megabytes. The LSTM alone takes 0.042 to 0.046 of them.
+WIDTHS = {0.05: 4, 0.1: 8}
+MOST_WORDS = 20_000  # more would slow every step, for words that are seen once or twice
+SHORTENED = {"imdb": {"max_steps": 4600}}  # four epochs, since its steps take three times as long
+CENTRE = {"max_words": 3000, "num_clusters": 32, "width": 8, "own_words": 100}  # the recipe's
+SWEEPS = {
+    "max_words": ((1000, 3000, 10_000), ("se", "ce", "cae", "me")),
+    "num_clusters": ((4, 32, 100), ("ce", "cae", "me")),
+    "width": ((2, 8, 16), ("se",)),
+    "own_words": ((100, 500, 2000), ("me",)),
+}
+CURVE_STEPS = 2500
 # The poster's test accuracies at 0.05 and 0.1 MB.
 POSTER = {
     "ag_news": {"se": (84.8, 90.4), "ce": (89.2, 90.7), "cae": (86.3, 90.7), "me": (90.3, 91.5)},
@@ -59,10 +75,14 @@ def filling(embedding: str, megabytes: float, **shape: int) -> dict:
 def imdb_rows(glove: str) -> list[tuple[str, tuple, str, list[dict]]]:
     """Each row's name, the poster's two sizes and accuracy, and our embedding and shapes."""
 
-    def shapes(embedding: str, megabytes: float, **others: int) -> list[dict]:
+    def shapes(embedding: str, megabytes: float) -> list[dict]:
         # The gap between each row's two sizes is that of an LSTM over four dimensions.
-        return [filling(embedding, megabytes, width=4, num_clusters=16, **others) | FASTER]
+        return [filling(embedding, megabytes, width=4, num_clusters=16) | FASTER]
 
+    mixtures = [
+        filling("me", 0.009, width=width, num_clusters=clusters, own_words=own) | SEARCHED
+        for width, clusters, own in ME_SHAPES
+    ]
     pretrained = {"vectors": glove, "width": 50, "max_words": 50_000}
     codes = pretrained | {"num_codebooks": 16}
     return [
@@ -72,7 +92,7 @@ def imdb_rows(glove: str) -> list[tuple[str, tuple, str, list[dict]]]:
         ("SE", (0.092, 0.137, 86.84), "se", [{"width": 8, "max_words": 3000}]),
         ("CE", (0.004, 0.046, 85.58), "ce", shapes("ce", 0.004)),
         ("CAE", (0.016, 0.058, 86.94), "cae", shapes("cae", 0.016)),
-        ("ME", (0.009, 0.051, 88.22), "me", shapes("me", 0.009, own_words=300)),
+        ("ME", (0.009, 0.051, 88.22), "me", mixtures),
     ]
 
 
@@ -82,12 +102,7 @@ def run(source: str, embedding: str, shape: dict, out: Path) -> dict:
     folder = out / short_name(source) / name
     arguments = [source, "--recipe=paper", f"--model=compact-{embedding}"]
     arguments += [f"--set={setting}" for setting in settings]
-    return metrics_of(shlex.join(arguments), 0, folder) | {"folder": folder}
-
-
-def best_run(source: str, embedding: str, shapes: list[dict], out: Path) -> dict:
-    runs = [run(source, embedding, shape, out) for shape in shapes]
-    return max(runs, key=lambda metrics: metrics["holdout_accuracy"])
+    return metrics_of(shlex.join(arguments), 0, folder) | {"folder": folder, "shape": shape}
 
 
 def soft_accuracy(folder: Path) -> float:
@@ -114,95 +129,124 @@ def soft_accuracy(folder: Path) -> float:
     return np.mean([row["label"] == label for row, label in zip(rows, predicted, strict=True)])
 
 
-def imdb(glove: str, out: Path) -> list[dict[str, str]]:
-    table = []
-    for name, (embedding_size, size, accuracy), embedding, shapes in imdb_rows(glove):
-        best = best_run("imdb", embedding, shapes, out)
-        ours = poster_megabytes(SavedModel.read(best["folder"] / "model.clue").weights)
+def described(shape: dict) -> str:
+    names = {"max_words": "words", "width": "wide", "num_clusters": "clusters", "own_words": "own"}
+    return ", ".join(f"{shape[key]:,} {name}" for key, name in names.items() if key in shape)
+
+
+def megabytes_of(metrics: dict) -> tuple[float, float]:
+    return poster_megabytes(SavedModel.read(metrics["folder"] / "model.clue").weights)
+
+
+def imdb(options: argparse.Namespace) -> None:
+    for name, (embedding_size, size, accuracy), embedding, shapes in imdb_rows(options.glove):
+        if name not in options.rows:
+            continue
+        runs = [run("imdb", embedding, shape, options.out) for shape in shapes]
+        if len(runs) > 1:
+            tried = [
+                {"Shape": described(each["shape"]), "Holdout": percent([each["holdout_accuracy"]])}
+                for each in runs
+            ]
+            keep_table(f"poster-{embedding}-shapes", tried)
+        best = max(runs, key=lambda metrics: metrics["holdout_accuracy"])
         samples = embedding in ("ce", "cae", "me")
-        table.append(
-            {
-                "Row": name,
-                "Poster: MB": f"{embedding_size} / {size or '–'}",
-                "Ours: MB": f"{ours[0]:.3f} / {ours[1]:.3f}",
-                "Poster": f"{accuracy:.2f}",
-                "Ours": f"{100 * best['test_accuracy']:.2f}",
-                "Ours, soft": f"{100 * soft_accuracy(best['folder']):.2f}" if samples else "",
-            }
-        )
-    return table
+        row = {
+            "Row": name,
+            "Poster: MB": f"{embedding_size} / {size or '–'}",
+            "Ours: MB": " / ".join(f"{each:.3f}" for each in megabytes_of(best)),
+            "Poster": f"{accuracy:.2f}",
+            "Ours": percent([best["test_accuracy"]]),
+            "Ours, soft": percent([soft_accuracy(best["folder"])]) if samples else "",
+        }
+        keep_table("poster-imdb", [row])
 
 
-def shapes_of_size(embedding: str, megabytes: float, classes: int) -> list[dict]:
-    others = {"se": {}, "me": {"num_clusters": 32, "own_words": 100}}
-    shapes = []
-    for width in (4, 8):
-        encoder = 4 * LSTM_UNITS * (width + LSTM_UNITS + 1) + (LSTM_UNITS + 1) * classes
-        room = megabytes - 32 * encoder / BITS_A_MEGABYTE
-        shape = filling(embedding, room, width=width, **others.get(embedding, {"num_clusters": 32}))
-        if shape["max_words"] > shape.get("own_words", 0):
-            shapes.append(shape | FASTER)
-    return shapes
+def shape_of_size(embedding: str, megabytes: float, classes: int) -> dict:
+    width = WIDTHS[megabytes]
+    encoder = 4 * LSTM_UNITS * (width + LSTM_UNITS + 1) + (LSTM_UNITS + 1) * classes
+    room = megabytes - 32 * encoder / BITS_A_MEGABYTE
+    others = {key: CENTRE[key] for key in ("num_clusters", "own_words") if varies(key, embedding)}
+    shape = filling(embedding, room, width=width, **others)
+    return shape | {"max_words": min(shape["max_words"], MOST_WORDS)}
 
 
-def sizes(sources: list[str], out: Path) -> list[dict[str, str]]:
-    table = []
-    for source in sources:
+def varies(key: str, embedding: str) -> bool:
+    return embedding in SWEEPS[key][1]
+
+
+def size_cell(source: str, embedding: str, shape: dict, out: Path) -> str:
+    if shape["max_words"] <= shape.get("own_words", 0):
+        return "no room"
+    ours = run(source, embedding, shape, out)
+    size = f"{shape['max_words']:,} words, {megabytes_of(ours)[1]:.3f} MB"
+    return f"{100 * ours['test_accuracy']:.1f} ({size})"
+
+
+def sizes(options: argparse.Namespace) -> None:
+    for source in options.sources:
+        name = short_name(source)
+        training = SEARCHED | SHORTENED.get(name, {})
         classes = len(read_training_rows(source, Request()).distinct_labels())
         for embedding in ("se", "ce", "cae", "me"):
-            row = {"Data": short_name(source), "Model": embedding.upper()}
-            theirs = POSTER.get(row["Data"], {}).get(embedding, ("–", "–"))
-            for megabytes, accuracy in zip((0.05, 0.1), theirs, strict=True):
-                ours = "no room"
-                if shapes := shapes_of_size(embedding, megabytes, classes):
-                    best = best_run(source, embedding, shapes, out)
-                    ours = f"{100 * best['test_accuracy']:.1f} from {best['train_rows']:,} rows"
-                row |= {f"Poster, {megabytes} MB": str(accuracy), f"Ours, {megabytes} MB": ours}
-            table.append(row)
-    return table
+            row = {"Data and model": f"{name}, {embedding.upper()}"}
+            theirs = POSTER.get(name, {}).get(embedding, ("–", "–"))
+            for megabytes, accuracy in zip(WIDTHS, theirs, strict=True):
+                shape = shape_of_size(embedding, megabytes, classes) | training
+                row[f"Poster, {megabytes} MB"] = str(accuracy)
+                row[f"Ours, {megabytes} MB"] = size_cell(source, embedding, shape, options.out)
+            keep_table("poster-sizes", [row])
 
 
-def curves(sources: list[str], out: Path) -> list[dict[str, str]]:
-    """Holdout accuracy as one setting moves from the recipe's shape. Also draws curves.png."""
-    from matplotlib.figure import Figure
+def curves(options: argparse.Namespace) -> None:
+    """Holdout accuracy as one setting moves from the recipe's shape."""
 
-    sweeps = {
-        "max_words": ((1000, 3000, 10_000, 40_000), ("se", "ce", "cae", "me")),
-        "num_clusters": ((4, 16, 50, 100), ("ce", "cae", "me")),
-        "width": ((2, 4, 8, 16), ("se",)),
-        "own_words": ((100, 500, 1000, 2000), ("me",)),
-    }
-    figure, table = Figure(figsize=(14, 3.2 * len(sources)), layout="constrained"), []
-    grid = figure.subplots(len(sources), len(sweeps), sharey="row", squeeze=False)
-    for source, row_of_axes in zip(sources, grid, strict=True):
-        for axes, (key, (values, embeddings)) in zip(row_of_axes, sweeps.items(), strict=True):
-            for embedding in embeddings:
-                runs = [run(source, embedding, {key: value} | FASTER, out) for value in values]
-                scores = [100 * metrics["holdout_accuracy"] for metrics in runs]
-                axes.plot(values, scores, marker="o", label=embedding.upper())
-                points = (f"{x:,}: {y:.1f}" for x, y in zip(values, scores, strict=True))
-                row = {"Data": short_name(source), "Model": embedding.upper(), "Setting": key}
-                table.append(row | {"Holdout": "; ".join(points)})
-            axes.set(xscale="log", xlabel=key, ylabel="Holdout accuracy, %")
-            axes.legend(title=short_name(source))
-    figure.savefig(out / "curves.png")
-    return table
+    def score(source: str, embedding: str, key: str, value: int) -> float:
+        moved = {} if value == CENTRE[key] else {key: value}  # so the sweeps share that run
+        shape = moved | FASTER | {"max_steps": CURVE_STEPS}
+        return round(100 * run(source, embedding, shape, options.out)["holdout_accuracy"], 2)
+
+    file = TABLES.with_name("poster-curves.json")
+    scores = json.loads(file.read_text()) if file.exists() else {}
+    for source in options.sources:
+        scores[short_name(source)] = {
+            key: {
+                embedding: {value: score(source, embedding, key, value) for value in values}
+                for embedding in embeddings
+            }
+            for key, (values, embeddings) in SWEEPS.items()
+        }
+        file.write_text(json.dumps(scores) + "\n")
+        plot_curves(scores).savefig(RESULTS.with_name("poster-curves.png"), dpi=100)
+
+
+def plot_curves(scores: dict) -> Figure:
+    figure = Figure(figsize=(11, 0.4 + 2.6 * len(scores)), layout="constrained")
+    grid = figure.subplots(len(scores), len(SWEEPS), sharey="row", squeeze=False)
+    embeddings = SWEEPS["max_words"][1]
+    for (name, sweeps), row in zip(scores.items(), grid, strict=True):
+        row[0].set_ylabel(f"{name}: holdout accuracy, %")
+        for ax, (key, lines) in zip(row, sweeps.items(), strict=True):
+            for embedding, points in lines.items():
+                n, values = embeddings.index(embedding), [f"{int(each):,}" for each in points]
+                style = {"color": COLOURS[n], "marker": MARKERS[n], "label": embedding.upper()}
+                ax.plot(values, list(points.values()), **style)
+            tidy(ax).set_xlabel(key)
+    figure.legend(handles=grid[0, 0].lines, loc="outside upper center", ncols=4, frameon=False)
+    return figure
 
 
 def main() -> None:
+    studies = {study.__name__: study for study in (imdb, sizes, curves)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("study", choices=["imdb", "sizes", "curves"])
-    parser.add_argument("sources", nargs="*", metavar="DATA")
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("sources", nargs="*", metavar="DATA", default=["ag_news", "imdb"])
+    rows = [name for name, *_ in imdb_rows("glove")]
+    parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
     parser.add_argument("--glove", default="glove", help="a vectors file, in place of the download")
     parser.add_argument("--out", type=Path, default=Path("runs", "poster"))
-    arguments = parser.parse_args()
-    if arguments.study == "imdb":
-        keep_table("poster-imdb", imdb(arguments.glove, arguments.out))
-    elif sources := arguments.sources or [name for name in POSTER if local_copy(name)]:
-        table = (sizes if arguments.study == "sizes" else curves)(sources, arguments.out)
-        print(f"{hardware()}; seed 0\n\n{markdown_table(table)}")
-    else:
-        parser.error("CLUE_DATA holds none of the poster's data sets. Name the data to use.")
+    options = parser.parse_args()
+    studies[options.study](options)
 
 
 if __name__ == "__main__":
