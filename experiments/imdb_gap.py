@@ -1,9 +1,10 @@
 """Likely causes of CluE's gap to its paper on IMDB, each tried on the holdout.
 
-    python -m experiments.imdb_gap GLOVE_FILE
+    python -m experiments.imdb_gap [GLOVE_FILE]
 
 The network is a sixth of the paper's width, so that a run takes minutes and GloVe's smallest
-vectors fit it. Finished runs are kept in `--out` and skipped.
+vectors fit it. The change that helped is then run at the full width, and only that run's test
+score is given. Finished runs are kept in `--out` and skipped.
 """
 
 import argparse
@@ -14,26 +15,39 @@ from experiments.process import metrics_of
 from experiments.report import keep_table, percent
 from experiments.reproduce import MINILM
 
-NARROW = {"width": 50, "vectors": MINILM, "batch_size": 64, "patience": 4, "test_by": "shuffle"}
+SHARED = {"vectors": MINILM, "batch_size": 64, "test_by": "shuffle"}
+NARROW = {"width": 50, "patience": 4}
+LONGER = {"max_length": 600}
+THREE_PASSES = {"max_steps": 1680}
+
+
+def trained(settings: dict[str, object], folder: Path) -> dict:
+    flags = [f"--set={key}={value}" for key, value in (SHARED | settings).items()]
+    return metrics_of(shlex.join(["imdb", "--recipe=paper", *flags]), 0, folder)
+
+
+def holdout_cells(run: dict) -> dict[str, str]:
+    steps = f"{run['best_step']:,} of {run['steps']:,}"
+    return {"Holdout": percent([run["holdout_accuracy"]]), "Best step": steps}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("glove", help="a file of GloVe's vectors")
+    parser.add_argument("glove", nargs="?", help="a file of GloVe's vectors, for the narrow runs")
     parser.add_argument("--out", type=Path, default=Path("runs", "imdb-gap"))
     options = parser.parse_args()
     changes = {
         "None": {},
         "The paper's batches of 512": {"batch_size": 512, "patience": 8},
         "GloVe's vectors": {"vectors": options.glove},
-        "The first 600 tokens, not 200": {"max_length": 600},
+        "The first 600 tokens, not 200": LONGER,
     }
-    for number, (name, change) in enumerate(changes.items()):
-        settings = [f"--set={key}={value}" for key, value in (NARROW | change).items()]
-        arguments = shlex.join(["imdb", "--recipe=paper", *settings])
-        run = metrics_of(arguments, 0, options.out / str(number))
-        row = {"Change": name, "Holdout": percent([run["holdout_accuracy"]])}
-        keep_table("imdb-gap", [row | {"Best step": f"{run['best_step']:,} of {run['steps']:,}"}])
+    for number, (name, change) in enumerate(changes.items() if options.glove else ()):
+        run = trained(NARROW | change, options.out / str(number))
+        keep_table("imdb-gap", [{"Change": name} | holdout_cells(run)])
+    run = trained(LONGER | THREE_PASSES, options.out / "wide")
+    row = {"Tokens": str(LONGER["max_length"])} | holdout_cells(run)
+    keep_table("imdb-wide", [row | {"Test": percent([run["test_accuracy"]])}])
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from clue_tf.linear.student import Student, Vectors, fit_student
 from clue_tf.linear.teacher import Teachers
 from clue_tf.methods.ngram_file import byte_budget, ngram_model
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.text.vectors import WordVectors
 from tests.helpers import TOPICS, run_cli, write_csv
 
 QUICK = ["--vectors=none", "--set=refinements=1", "--set=max_steps=2", "--set=width=4"]
@@ -133,6 +134,25 @@ def test_refinement_lowers_the_stored_models_loss(sample):
         return hinge(scores, sample.train)[0]
 
     assert loss(12) < loss(0)
+
+
+@pytest.mark.parametrize("vectors", [0, 0.3])
+def test_a_teacher_that_starts_from_another_gets_to_the_same_fit_sooner(sample, vectors):
+    words = sample.vocabulary.words
+    table = np.random.default_rng(0).normal(size=(len(words), 5)).astype("f")
+    known = WordVectors("", table, *np.ones((2, len(words)), bool))
+    fewer, every = (
+        Teachers(rows, Counts(rows.tokens), words, known)
+        for rows in (sample.train.take(np.arange(len(sample.train) - 20)), sample.train)
+    )
+    earlier, best = fewer.fit(0.3, 0.3, 0.65), every.fit(0.25, vectors, 0.65).training_scores
+
+    def distance(iterations, start_from):
+        found = every.fit(0.25, vectors, 0.65, iterations, start_from).training_scores
+        return np.abs(found - best).mean()
+
+    assert distance(3, earlier) < distance(3, None) / 3
+    assert distance(100, earlier) < 0.01
 
 
 def test_word_vectors_teach_it_words_that_no_training_text_holds(toy_csv, tmp_path):

@@ -6,10 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import clue_tf
 from clue_tf.config import Config
 from clue_tf.linear import sampling, tfidf_svm
+from clue_tf.linear.blocks import RowBlocks
 from clue_tf.methods import durations, linear_path
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs import clock
@@ -148,3 +150,16 @@ def test_a_teacher_or_a_trial_announces_only_a_long_wait(caplog, seconds, said):
     with caplog.at_level("INFO", "clue_tf"):
         durations.announce_duration(seconds, Config(), Recorder().part(Config()))
     assert [line.split()[-2] for line in caplog.messages if "this part" in line] == said
+
+
+@pytest.mark.usefixtures("large")
+@pytest.mark.parametrize("columns", [3, 400])
+def test_tall_and_wide_blocks_multiply_as_the_whole_matrix_does(columns):
+    rng = np.random.default_rng(0)
+    whole = (rng.random((300, columns)) * (rng.random((300, columns)) < 0.7)).astype("f")
+    blocks = RowBlocks(csr_array(part) for part in np.split(whole, 30))
+    weights, errors = rng.random((columns, 2), "f"), rng.random((300, 2), "f")
+    assert len([*blocks]) > 4  # so some are read from the file
+    np.testing.assert_allclose(blocks @ weights, whole @ weights, rtol=1e-4)
+    np.testing.assert_allclose(blocks.transposed_times(errors), whole.T @ errors, rtol=1e-4)
+    np.testing.assert_array_equal(blocks.every(1).toarray(), whole)

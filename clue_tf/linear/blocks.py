@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
+from typing import TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csc_array, csr_array, vstack
 
 from clue_tf.files import writing_to
 from clue_tf.text.sequences import Floats
+
+Block: TypeAlias = csr_array | csc_array
 
 _VALUES_A_BLOCK, _BLOCKS_IN_MEMORY = 4_000_000, 3
 _THREADS = 2  # each holds a block and its product
@@ -21,9 +24,10 @@ class RowBlocks:
     """The rows of `parts`, in blocks. All but the first few blocks stay in a temporary file."""
 
     def __init__(self, parts: Iterable[csr_array]) -> None:
-        self._in_memory: list[csr_array] = []
+        self._in_memory: list[Block] = []
         self._ends = [0]
-        for block in _merged(parts):
+        for by_row in _merged(parts):
+            block = _layout(by_row.shape)(by_row)
             self._ends.append(self._ends[-1] + block.shape[0])
             if len(self._in_memory) < _BLOCKS_IN_MEMORY:
                 self._in_memory.append(block)
@@ -31,7 +35,7 @@ class RowBlocks:
                 self._write(block)
         self.shape = self._ends[-1], block.shape[1]
 
-    def __iter__(self) -> Iterator[tuple[slice, csr_array]]:
+    def __iter__(self) -> Iterator[tuple[slice, Block]]:
         for number, rows in enumerate(map(slice, self._ends, self._ends[1:])):
             if number < len(self._in_memory):
                 yield rows, self._in_memory[number]
@@ -39,7 +43,8 @@ class RowBlocks:
             if number == len(self._in_memory):
                 self._file.seek(0)
             arrays = tuple(np.load(self._file) for _ in range(3))
-            yield rows, csr_array(arrays, (rows.stop - rows.start, self.shape[1]))
+            shape = rows.stop - rows.start, self.shape[1]
+            yield rows, _layout(shape)(arrays, shape)
 
     def __matmul__(self, weights: Floats) -> Floats:
         return np.concatenate([*self._map(lambda _, block: block @ weights)])
@@ -58,7 +63,7 @@ class RowBlocks:
         """About one row in `step`."""
         return vstack([block[::step] for _, block in self], "csr")
 
-    def _map(self, product: Callable[[slice, csr_array], Floats]) -> Iterator[Floats]:
+    def _map(self, product: Callable[[slice, Block], Floats]) -> Iterator[Floats]:
         """In the blocks' order, so that sums repeat. `pool.map` would read every block at once."""
         if len(self._ends) == 2:
             yield product(*next(iter(self)))
@@ -71,13 +76,18 @@ class RowBlocks:
                     yield running.popleft().result()
             yield from (each.result() for each in running)
 
-    def _write(self, block: csr_array) -> None:
+    def _write(self, block: Block) -> None:
         with writing_to(Path(gettempdir())):
             if not hasattr(self, "_file"):
                 self._file = TemporaryFile(buffering=0)  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
             for array in (block.data, block.indices, block.indptr):
                 np.save(self._file, array)
+
+
+def _layout(shape: tuple[int, int]) -> type[Block]:
+    """A product then jumps about only along the shorter side, which is likelier to be in cache."""
+    return csc_array if shape[0] < shape[1] else csr_array
 
 
 def _merged(parts: Iterable[csr_array]) -> Iterator[csr_array]:

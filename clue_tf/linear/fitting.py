@@ -14,6 +14,7 @@ Objective = Callable[[Floats], tuple[float, Floats]]  # a value and its gradient
 Loss = Callable[[Floats, Examples], tuple[float, Floats]]  # the same, of scores
 
 _STEPS_REMEMBERED, _MOST_HALVINGS = 5, 30
+_TERMS_A_SUM = 4096
 
 
 def hinge(scores: Floats, examples: Examples) -> tuple[float, Floats]:
@@ -42,7 +43,10 @@ def cross_entropy(
 
 
 def inner(first: Floats, second: Floats) -> float:
-    return float(np.einsum("ij,ij->i", first, second).sum(dtype=float))
+    """In parts, since a long sum in float32 is too rough for the line search."""
+    first, second = first.ravel(), second.ravel()
+    parts = (slice(start, start + _TERMS_A_SUM) for start in range(0, len(first), _TERMS_A_SUM))
+    return sum(float(first[part] @ second[part]) for part in parts)
 
 
 def units_for(curvatures: Floats) -> Floats:

@@ -28,6 +28,7 @@ class Teacher:
     hashes: Hashes  # ascending, one for each row below
     weights: Floats  # (n-grams, classes)
     pretrained: Floats  # the part of the weights that word vectors explain
+    of_vectors: Floats  # (dimensions, classes), which turns those vectors into that part
     penalties: Floats  # on each row's squared distance from `pretrained`
     usefulness: Floats
     bias: Floats
@@ -81,8 +82,18 @@ class Teachers:
             "pairs": (0.4, 0.65, 1.0),
         }
 
-    def fit(self, penalty: float, vectors: float, pairs: float, iterations: int = 100) -> Teacher:
-        """`vectors` and `pairs` scale those features against the words."""
+    def fit(
+        self,
+        penalty: float,
+        vectors: float,
+        pairs: float,
+        iterations: int = 100,
+        start_from: Teacher | None = None,
+    ) -> Teacher:
+        """`vectors` and `pairs` scale those features against the words.
+
+        `start_from` may have other settings and rows, but has the same classes and word vectors.
+        """
         matrix, word_rows, table = self._matrix, self._word_rows, self._table
         scales = (
             self._scales
@@ -96,7 +107,11 @@ class Teachers:
         units = units_for(penalty + _SHARE_IN_MARGIN * squares)
         # Each row of parameters, times its factor, is an n-gram's weights, a vector's or the bias.
         each = np.r_[scales[:, 0], [vectors] * table.shape[1], _SCALE_OF_BIAS].astype(np.float32)
-        factors = units * each[:, None]
+        # As whole matrices, since NumPy is slow to broadcast over a few classes.
+        classes = len(self._examples.classes)
+        factors, stiffness = (
+            column.repeat(classes, axis=1) for column in (units * each[:, None], penalty * units**2)
+        )
 
         def parts(parameters: Floats) -> tuple[Floats, Floats, Floats]:
             weights, of_vectors, bias = np.split(parameters * factors, [len(scales), -1])
@@ -111,11 +126,15 @@ class Teachers:
                 [of_weights, (of_weights[word_rows].T @ table).T, errors.sum(axis=0)]
             )
             gradient *= factors
-            gradient += (pull := parameters * (penalty * units**2))
+            gradient += (pull := parameters * stiffness)
             return loss + inner(parameters, pull) / 2, gradient
 
-        classes = len(self._examples.classes)
-        start = np.zeros((len(scales) + table.shape[1] + 1, classes), np.float32)
+        start = np.zeros_like(factors)
+        if start_from:
+            places = KeyIndex(start_from.hashes)(self._hashes)
+            own = (start_from.weights - start_from.pretrained)[places] * (places >= 0)[:, None]
+            earlier = np.vstack([own, start_from.of_vectors, start_from.bias])
+            np.divide(earlier, factors, out=start, where=factors > 0)
         weights, of_vectors, bias = parts(
             minimised(objective, start, iterations, tolerance(self._examples))
         )
@@ -134,6 +153,7 @@ class Teachers:
             hashes=hashes,
             weights=all_weights,
             pretrained=np.vstack([pretrained, unseen])[order],
+            of_vectors=of_vectors,
             penalties=with_unseen(penalties)[:, None],
             usefulness=all_weights.var(axis=1) * with_unseen(sizes),
             bias=bias,

@@ -1,13 +1,14 @@
 """The fits of a sum of n-grams to one set of rows."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.sampling import is_slow, within_memory
-from clue_tf.linear.search import Choice
+from clue_tf.linear.search import Choice, from_the_middle
 from clue_tf.linear.shapes import ByteBudget
 from clue_tf.linear.student import Student, fit_student
 from clue_tf.linear.teacher import Teacher, Teachers
@@ -19,7 +20,11 @@ _QUICK_SHARE = 4  # of the refinements
 
 
 class Students:
-    """Fits the teacher that a choice describes, and compresses it to that choice's shape."""
+    """Fits the teacher that a choice describes, and compresses it to that choice's shape.
+
+    Each teacher starts from `earlier`, or else from that of `first_choice`, which halves its
+    iterations. Starting from the latest one would make a resumed search differ from a whole one.
+    """
 
     def __init__(
         self,
@@ -28,19 +33,22 @@ class Students:
         vectors: tuple[list[str], WordVectors],
         config: Config,
         budget: ByteBudget,
+        earlier: Teacher | None = None,
     ) -> None:
         self._config, self._budget, rows = config, budget, within_memory(rows, config.seed)
         self._counts = Counts(rows.tokens.cut(corpus.max_length), vocabulary=corpus.vocabulary)
         # With several threads the sums, and so the model, would differ from run to run.
         with threadpool_limits(1):
             self.teachers = Teachers(rows, self._counts, *vectors)
-        self._teacher = lru_cache(maxsize=3)(self.teachers.fit)  # the best and its two neighbours
+        self.first_choice, self._earlier = from_the_middle(self.teachers.axes)[0], earlier
+        if is_slow(corpus.train):  # many texts have many pairs in common
+            self.first_choice["pairs"] = max(self.teachers.axes["pairs"])
+        self._teacher = lru_cache(maxsize=3)(self._fit_teacher)  # the best and its two neighbours
         self._quick_refinements = -(-config.refinements // (_QUICK_SHARE if is_slow(rows) else 1))
         self._latest: tuple[Choice, Student | None] = {}, None
 
     def teacher(self, choice: Choice) -> Teacher:
-        with threadpool_limits(1):
-            return self._teacher(**{name: choice[name] for name in self.teachers.axes})
+        return self._teacher(**{name: choice[name] for name in self.teachers.axes})
 
     def quick(self, choice: Choice) -> Student | None:
         if choice != self._latest[0]:
@@ -53,3 +61,15 @@ class Students:
             return None
         with threadpool_limits(1):
             return fit_student(teacher, self._counts, shape, refinements, self._config.seed)
+
+    def _fit_teacher(self, **settings: Any) -> Teacher:
+        if not self._earlier and settings == self.first_choice:
+            return self._first_teacher
+        start_from = self._earlier or self._first_teacher
+        with threadpool_limits(1):
+            return self.teachers.fit(**settings, start_from=start_from)
+
+    @cached_property
+    def _first_teacher(self) -> Teacher:
+        with threadpool_limits(1):
+            return self.teachers.fit(**self.first_choice)

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.sampling import is_slow, sample, search_share
-from clue_tf.linear.search import Axes, Choice, coordinate_search, from_the_middle
+from clue_tf.linear.search import Axes, Choice, coordinate_search
 from clue_tf.linear.shapes import Shape
 from clue_tf.linear.student import Student
 from clue_tf.methods.durations import (
@@ -64,11 +64,9 @@ class _Search:
         self._searched = sample(self._rows, search_share(self._rows), config.seed)
         with threadpool_limits(1):
             self._vectors = with_unseen_words(config.vectors, corpus.vocabulary.words, config.width)
-        self.students = self._students(self._searched, corpus)
+        self.students = Students(self._searched, corpus, self._vectors, config, self._budget)
         self._is_brief = is_slow(corpus.train)
-        self.start = from_the_middle(self.students.teachers.axes)[0] | self._budget.choices()[0]
-        if self._is_brief:  # many texts have many pairs in common
-            self.start["pairs"] = max(self.students.teachers.axes["pairs"])
+        self.start = self.students.first_choice | self._budget.choices()[0]
         self._holdout = Counts(corpus.holdout.tokens.cut(corpus.max_length))
         self._full_seconds = _FITS_OF_FULL * linear_seconds(self._rows)
         self._tried: list[tuple[_Loss, Choice]] = []
@@ -83,15 +81,17 @@ class _Search:
         _, choice = min(self._tried, key=itemgetter(0))
 
         def in_full() -> Weights:
-            students = self.students if rows is self._searched else self._students(rows, corpus)
-            student = students.fit(choice, config.refinements)
+            if rows is self._searched:
+                student = self.students.fit(choice, config.refinements)
+            else:
+                student = self._refitted(choice, rows, corpus)
             assert student
             file = ngram_model(corpus, config, student).to_bytes()
             return self._figures(student) | {"model": np.frombuffer(file, np.uint8)}
 
         def final_pass(saved: SavedModel) -> SavedModel:
             whole = corpus.with_holdout()
-            student = self._students(whole.train, whole).fit(choice, config.refinements)
+            student = self._refitted(choice, whole.train, whole)
             return ngram_model(whole, config, student) if student else saved
 
         self._record(recorder, choice, found := recorder.kept("in full", in_full))
@@ -103,8 +103,11 @@ class _Search:
         again = _FITS_OF_FULL * linear_seconds(corpus.train)
         return Fitted(model, effort, final_pass, again + scoring_seconds(corpus))
 
-    def _students(self, rows: Examples, corpus: Corpus) -> Students:
-        return Students(rows, corpus, self._vectors, self.config, self._budget)
+    def _refitted(self, choice: Choice, rows: Examples, corpus: Corpus) -> Student | None:
+        """In full, and to more rows than were searched."""
+        earlier = self.students.teacher(choice)
+        students = Students(rows, corpus, self._vectors, self.config, self._budget, earlier)
+        return students.fit(choice, self.config.refinements)
 
     def _axes(self) -> Axes:
         """Where fits are slow, no other shape is tried if the first loses little to its teacher."""
