@@ -17,6 +17,7 @@ from clue_tf.linear.counts import Counts
 from clue_tf.model_file.encodings import ENCODINGS, rounded
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime import linear_weights
+from clue_tf.text.checksums import word_checksums
 from clue_tf.text.ngrams import KeyIndex, ngrams_of
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
@@ -124,3 +125,11 @@ def test_rounded_weights_are_within_half_a_step_and_stay_as_they_are(values, bit
     step = (max(values, default=0) - min(values, default=0)) / (2**bits - 1)
     assert_allclose(stored, array, atol=step / 2 + 1e-5)
     assert_allclose(rounded(stored, bits), stored, atol=1e-5)
+
+
+@given(st.lists(st.text() | st.text("ab?\0 ", max_size=40), min_size=1, max_size=12))
+def test_checksums_in_bulk_are_zlibs(words):
+    words = [*words, "z" * 32, "z" * 33, "", "abcd", "abcé"] * 60
+    whole, stems = word_checksums(words, 4)
+    assert whole.tolist() == [zlib.crc32(word.encode()) for word in words]
+    assert stems.tolist() == [zlib.crc32(f"{word[:4]} ".encode()) for word in words]

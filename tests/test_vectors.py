@@ -1,6 +1,8 @@
 import json
 import logging
 import shutil
+import subprocess
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -109,6 +111,9 @@ def test_a_wide_table_is_narrowed_and_may_be_bfloat16(model_folder):
     found = load(model_folder, ["playing", "cat", "dog", "play"], width=2)
     assert found.matrix.shape == (4, 2)
     assert found.matrix.std() == pytest.approx(0.35)
+    # In a new process, where nothing has yet taught NumPy that type.
+    read = "import sys, clue_tf.text.vectors as v; v.read_vectors(sys.argv[1], ['cat', 'dog'], 2)"
+    subprocess.run([sys.executable, "-c", read, model_folder], check=True)
 
 
 def test_a_cased_table_and_one_in_hindi_are_read(model_folder):

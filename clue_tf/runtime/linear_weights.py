@@ -20,7 +20,7 @@ class DenseKernel:
         """Add each key's row, times its weight, to its text's scores. `texts` is in order."""
         step = _VALUES_AT_ONCE // self.shape[1]
         for part in (slice(start, start + step) for start in range(0, len(keys), step)):
-            starts = np.flatnonzero(np.diff(texts[part], prepend=-1))
+            starts = np.flatnonzero(np.diff(texts[part], prepend=-1) > 0)
             terms = self._weights.take(keys[part], axis=0)
             terms *= weights[part, None]
             scores[texts[part][starts]] += np.add.reduceat(terms, starts)

@@ -54,7 +54,6 @@ def revision_of(source: str) -> str | None:
 
 def read_tensors(source: str, wanted: Callable[[str], object], flag: str) -> dict[str, np.ndarray]:
     """Of a model in several files, only those that hold a `wanted` tensor are fetched."""
-    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
     from safetensors import safe_open
 
     try:
@@ -70,5 +69,8 @@ def read_tensors(source: str, wanted: Callable[[str], object], flag: str) -> dic
     tensors: dict[str, np.ndarray] = {}
     for file in files:
         with safe_open(file, framework="numpy") as opened:
-            tensors |= {name: opened.get_tensor(name) for name in filter(wanted, opened.keys())}
+            for name in filter(wanted, opened.keys()):
+                if opened.get_slice(name).get_dtype().startswith(("BF16", "F8")):
+                    import ml_dtypes  # noqa: F401  (teaches NumPy those types, but takes a second)
+                tensors[name] = opened.get_tensor(name)
     return tensors

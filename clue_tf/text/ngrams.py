@@ -12,6 +12,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from clue_tf.text.checksums import word_checksums
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tokens import Tokens
 
@@ -40,8 +41,7 @@ def ngrams_of(tokens: Tokens, window: int = 0) -> list[Ngrams]:
     With a `window`, its stem also pairs with each of that many stems before it, in either order.
     """
     ids, lengths = tokens.ids.astype(np.intp), tokens.lengths
-    words = word_hashes(tokens.words)
-    stems = word_hashes([word[:_STEM_LETTERS] + " " for word in tokens.words])
+    words, stems = map(_scrambled, word_checksums(tokens.words, _STEM_LETTERS))
     starts = (lengths.cumsum() - lengths)[lengths > 0]
 
     def before(hashes: Hashes) -> Hashes:

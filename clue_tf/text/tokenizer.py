@@ -103,12 +103,16 @@ class Tokenizer:
     def _in_bulk(self, texts: Sequence[str]) -> Tokens:
         """Each distinct chunk is split once, and a plain word needs no splitting."""
         chunks = chunks_of([*map(self._normalised, texts)])
-        split: list[Sequence[str]] = [*zip(chunks.words)]
-        is_plain = np.fromiter(map(str.isalpha, chunks.words), bool)
-        is_plain &= np.fromiter(map(str.isascii, chunks.words), bool)
+        words, lengths = chunks.words, np.ones(len(chunks.words), np.intp)
+        is_plain = np.fromiter(map(str.isalpha, words), bool)
+        is_plain &= np.fromiter(map(str.isascii, words), bool)
+        tokens: list[str] = []
+        done = 0
         for place in np.flatnonzero(~is_plain | bool(self.stop_words)).tolist():
-            split[place] = self._split(chunks.words[place])
-        return chunks.replaced(Tokens.of(split))
+            lengths[place] = len(split := self._split(words[place]))
+            tokens += words[done:place] + split
+            done = place + 1
+        return chunks.replaced(Tokens.of_flat(tokens + words[done:], lengths))
 
     def _normalised(self, text: str) -> str:
         if "&" in text:

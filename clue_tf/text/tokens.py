@@ -23,11 +23,16 @@ class Tokens:
 
     @classmethod
     def of(cls, texts: Iterable[Sequence[str]], as_written: Iterable[str] = ()) -> Self:
-        seen: dict[str, int] = defaultdict(count().__next__)
-        ids = np.fromiter(
-            map(seen.__getitem__, chain.from_iterable(texts := list(texts))), np.int32
-        )
-        return cls(list(seen), ids, np.fromiter(map(len, texts), np.int64), list(as_written))
+        lengths = np.fromiter(map(len, texts := list(texts)), np.int64)
+        return replace(cls.of_flat(chain.from_iterable(texts), lengths), texts=list(as_written))
+
+    @classmethod
+    def of_flat(cls, tokens: Iterable[str], lengths: Integers) -> Self:
+        """From the texts' tokens end to end."""
+        seen: dict[str, int] = {}
+        firsts = np.fromiter(map(seen.setdefault, tokens, count()), np.intp)
+        is_first = firsts == np.arange(len(firsts))
+        return cls(list(seen), (is_first.cumsum(dtype=np.int32) - 1).take(firsts), lengths)
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
@@ -64,6 +69,8 @@ class Tokens:
         return self if is_short else self._only(Sequences.of(self.ids, self.lengths).cut(length))
 
     def parts(self, texts: int) -> Iterator[Self]:
+        if 0 < len(self) <= texts:
+            return iter([self])
         return (self.take(slice(start, start + texts)) for start in range(0, len(self), texts))
 
     def _only(self, texts: Sequences) -> Self:
