@@ -21,7 +21,7 @@ _THREADS = 2  # each holds a block and its product
 
 
 class RowBlocks:
-    """The rows of `parts`, in blocks. All but the first few blocks stay in a temporary file."""
+    """The rows of `parts`, in blocks. More than a few blocks stay in a temporary file."""
 
     def __init__(self, parts: Iterable[csr_array]) -> None:
         self._in_memory: list[Block] = []
@@ -29,18 +29,17 @@ class RowBlocks:
         for by_row in _merged(parts):
             block = _layout(by_row.shape)(by_row)
             self._ends.append(self._ends[-1] + block.shape[0])
-            if len(self._in_memory) < _BLOCKS_IN_MEMORY:
-                self._in_memory.append(block)
-            else:
-                self._write(block)
+            self._in_memory.append(block)
+            while self._in_memory and len(self._ends) - 1 > _BLOCKS_IN_MEMORY:
+                self._write(self._in_memory.pop(0))
         self.shape = self._ends[-1], block.shape[1]
 
     def __iter__(self) -> Iterator[tuple[slice, Block]]:
         for number, rows in enumerate(map(slice, self._ends, self._ends[1:])):
-            if number < len(self._in_memory):
+            if self._in_memory:
                 yield rows, self._in_memory[number]
                 continue
-            if number == len(self._in_memory):
+            if number == 0:
                 self._file.seek(0)
             arrays = tuple(np.load(self._file) for _ in range(3))
             shape = rows.stop - rows.start, self.shape[1]

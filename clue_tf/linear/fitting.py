@@ -61,7 +61,7 @@ def minimised(
 
     It stops once five iterations lower the value by less than that share of it.
     """
-    point = start.astype(np.float32)
+    point = start.astype(np.float32, copy=False)
     value, gradient = objective(point)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_STEPS_REMEMBERED)
     values = deque([value], maxlen=6)

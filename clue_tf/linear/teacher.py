@@ -116,7 +116,7 @@ class Teachers:
         def parts(parameters: Floats) -> tuple[Floats, Floats, Floats]:
             weights, of_vectors, bias = np.split(parameters * factors, [len(scales), -1])
             weights[word_rows] += table @ of_vectors
-            return weights, of_vectors, bias[0]
+            return weights, of_vectors.copy(), bias[0].copy()  # views would keep all of it alive
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
             weights, _, bias = parts(parameters)
@@ -129,7 +129,7 @@ class Teachers:
             gradient += (pull := parameters * stiffness)
             return loss + inner(parameters, pull) / 2, gradient
 
-        start = np.zeros_like(factors)
+        start = np.zeros(factors.shape, np.float32)
         if start_from:
             places = KeyIndex(start_from.hashes)(self._hashes)
             own = (start_from.weights - start_from.pretrained)[places] * (places >= 0)[:, None]

@@ -60,7 +60,8 @@ class SingleLabel(Task):
         return _kernel_and_bias(regression, share_of_two=0.5)
 
     def hinge_errors(self, scores: Array, targets: Array) -> Array:
-        rows, errors = np.arange(len(targets)), np.maximum(scores + 1, 0)
+        rows, errors = np.arange(len(targets)), scores + 1
+        np.maximum(errors, 0, out=errors)
         errors[rows, targets] = np.minimum(scores[rows, targets] - 1, 0)
         return errors
 

@@ -93,7 +93,8 @@ def calibrated_fit(
     if config.kind.uses_tensorflow:
         start_tensorflow()
     fitted = (method or partial(resolve_name(config.kind.method), corpus, config))(recorder)
-    model, holdout = fitted.model.as_stored(), corpus.holdout
+    fitted = fitted._replace(model=fitted.model.as_stored())  # the final pass needs the memory
+    model, holdout = fitted.model, corpus.holdout
     scores = raw_scores(Classifier(model), holdout.tokens)
     confidence = corpus.task.confidence(
         scores, holdout.targets, rescale=config.calibrate, measure=config.select_by
