@@ -9,26 +9,23 @@ Without DATA, the last two use AG News and IMDB. Finished runs are kept in `--ou
 
 import argparse
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sources import read_training_rows, short_name
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.plots.style import COLOURS, MARKERS, tidy
 from clue_tf.runtime.embeddings import poster_megabytes
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import FIRST_WORD
-from experiments.process import metrics_of
-from experiments.report import RESULTS, TABLES, keep_table, percent
+from experiments.poster_curves import curves
+from experiments.poster_runs import CENTRE, FASTER, run
+from experiments.report import keep_table, percent
 
 BITS_A_MEGABYTE = 2**23
 LSTM_UNITS = 50
-FASTER = {"learning_rate": 0.003, "pointer_rate_factor": 10}
 # Six evaluations are an epoch and a half.
 SEARCHED = FASTER | {"patience": 6}
 # Width, clusters and own words. The rest of the row's size goes to the other words' pointers.
@@ -37,14 +34,12 @@ ME_SHAPES = ((4, 16, 300), (5, 50, 300), (3, 32, 500), (4, 16, 100), (4, 4, 400)
 WIDTHS = {0.05: 4, 0.1: 8}
 MOST_WORDS = 20_000  # more would slow every step, for words that are seen once or twice
 SHORTENED = {"imdb": {"max_steps": 4600}}  # four epochs, since its steps take three times as long
-CENTRE = {"max_words": 3000, "num_clusters": 32, "width": 8, "own_words": 100}  # the recipe's
-SWEEPS = {
-    "max_words": ((1000, 3000, 10_000), ("se", "ce", "cae", "me")),
-    "num_clusters": ((4, 32, 100), ("ce", "cae", "me")),
-    "width": ((2, 8, 16), ("se",)),
-    "own_words": ((100, 500, 2000), ("me",)),
+SHAPED_BY = {
+    "se": (),
+    "ce": ("num_clusters",),
+    "cae": ("num_clusters",),
+    "me": ("num_clusters", "own_words"),
 }
-CURVE_STEPS = 2500
 # The poster's test accuracies at 0.05 and 0.1 MB.
 POSTER = {
     "ag_news": {"se": (84.8, 90.4), "ce": (89.2, 90.7), "cae": (86.3, 90.7), "me": (90.3, 91.5)},
@@ -94,15 +89,6 @@ def imdb_rows(glove: str) -> list[tuple[str, tuple, str, list[dict]]]:
         ("CAE", (0.016, 0.058, 86.94), "cae", shapes("cae", 0.016)),
         ("ME", (0.009, 0.051, 88.22), "me", mixtures),
     ]
-
-
-def run(source: str, embedding: str, shape: dict, out: Path) -> dict:
-    settings = [f"{key}={value}" for key, value in shape.items()]
-    name = ",".join([embedding, *(each for each in settings if not each.startswith("vectors="))])
-    folder = out / short_name(source) / name
-    arguments = [source, "--recipe=paper", f"--model=compact-{embedding}"]
-    arguments += [f"--set={setting}" for setting in settings]
-    return metrics_of(shlex.join(arguments), 0, folder) | {"folder": folder, "shape": shape}
 
 
 def soft_accuracy(folder: Path) -> float:
@@ -166,13 +152,9 @@ def shape_of_size(embedding: str, megabytes: float, classes: int) -> dict:
     width = WIDTHS[megabytes]
     encoder = 4 * LSTM_UNITS * (width + LSTM_UNITS + 1) + (LSTM_UNITS + 1) * classes
     room = megabytes - 32 * encoder / BITS_A_MEGABYTE
-    others = {key: CENTRE[key] for key in ("num_clusters", "own_words") if varies(key, embedding)}
+    others = {key: CENTRE[key] for key in SHAPED_BY[embedding]}
     shape = filling(embedding, room, width=width, **others)
     return shape | {"max_words": min(shape["max_words"], MOST_WORDS)}
-
-
-def varies(key: str, embedding: str) -> bool:
-    return embedding in SWEEPS[key][1]
 
 
 def size_cell(source: str, embedding: str, shape: dict, out: Path) -> str:
@@ -188,7 +170,7 @@ def sizes(options: argparse.Namespace) -> None:
         name = short_name(source)
         training = SEARCHED | SHORTENED.get(name, {})
         classes = len(read_training_rows(source, Request()).distinct_labels())
-        for embedding in ("se", "ce", "cae", "me"):
+        for embedding in SHAPED_BY:
             row = {"Data and model": f"{name}, {embedding.upper()}"}
             theirs = POSTER.get(name, {}).get(embedding, ("–", "–"))
             for megabytes, accuracy in zip(WIDTHS, theirs, strict=True):
@@ -196,44 +178,6 @@ def sizes(options: argparse.Namespace) -> None:
                 row[f"Poster, {megabytes} MB"] = str(accuracy)
                 row[f"Ours, {megabytes} MB"] = size_cell(source, embedding, shape, options.out)
             keep_table("poster-sizes", [row])
-
-
-def curves(options: argparse.Namespace) -> None:
-    """Holdout accuracy as one setting moves from the recipe's shape."""
-
-    def score(source: str, embedding: str, key: str, value: int) -> float:
-        moved = {} if value == CENTRE[key] else {key: value}  # so the sweeps share that run
-        shape = moved | FASTER | {"max_steps": CURVE_STEPS}
-        return round(100 * run(source, embedding, shape, options.out)["holdout_accuracy"], 2)
-
-    file = TABLES.with_name("poster-curves.json")
-    scores = json.loads(file.read_text()) if file.exists() else {}
-    for source in options.sources:
-        scores[short_name(source)] = {
-            key: {
-                embedding: {value: score(source, embedding, key, value) for value in values}
-                for embedding in embeddings
-            }
-            for key, (values, embeddings) in SWEEPS.items()
-        }
-        file.write_text(json.dumps(scores) + "\n")
-        plot_curves(scores).savefig(RESULTS.with_name("poster-curves.png"), dpi=100)
-
-
-def plot_curves(scores: dict) -> Figure:
-    figure = Figure(figsize=(11, 0.4 + 2.6 * len(scores)), layout="constrained")
-    grid = figure.subplots(len(scores), len(SWEEPS), sharey="row", squeeze=False)
-    embeddings = SWEEPS["max_words"][1]
-    for (name, sweeps), row in zip(scores.items(), grid, strict=True):
-        row[0].set_ylabel(f"{name}: holdout accuracy, %")
-        for ax, (key, lines) in zip(row, sweeps.items(), strict=True):
-            for embedding, points in lines.items():
-                n, values = embeddings.index(embedding), [f"{int(each):,}" for each in points]
-                style = {"color": COLOURS[n], "marker": MARKERS[n], "label": embedding.upper()}
-                ax.plot(values, list(points.values()), **style)
-            tidy(ax).set_xlabel(key)
-    figure.legend(handles=grid[0, 0].lines, loc="outside upper center", ncols=4, frameon=False)
-    return figure
 
 
 def main() -> None:

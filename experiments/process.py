@@ -14,6 +14,10 @@ PROGRAM = Path(sys.executable).with_name("clue-tf")
 SHUFFLED = "--set=holdout_by=shuffle"
 
 
+def set_flags(settings: dict) -> list[str]:
+    return [f"--set={key}={value}" for key, value in settings.items()]
+
+
 def metrics_of(arguments: str, seed: int, folder: Path, *, baseline: bool = False) -> dict:
     """Train into `folder`, unless it holds a finished run. Adds its time and memory."""
     if not (path := folder / "metrics.json").exists():
