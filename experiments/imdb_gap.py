@@ -11,7 +11,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from experiments.process import metrics_of
+from experiments.process import metrics_of, set_flags
 from experiments.report import keep_table, percent
 from experiments.reproduce import MINILM
 
@@ -22,8 +22,8 @@ THREE_PASSES = {"max_steps": 1680}
 
 
 def trained(settings: dict[str, object], folder: Path) -> dict:
-    flags = [f"--set={key}={value}" for key, value in (SHARED | settings).items()]
-    return metrics_of(shlex.join(["imdb", "--recipe=paper", *flags]), 0, folder)
+    arguments = ["imdb", "--recipe=paper", *set_flags(SHARED | settings)]
+    return metrics_of(shlex.join(arguments), 0, folder)
 
 
 def holdout_cells(run: dict) -> dict[str, str]:
