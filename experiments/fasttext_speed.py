@@ -2,7 +2,7 @@
 
     python -m experiments.fasttext_speed SOURCE
 
-Pin it to one core. Our time is the whole command's, with its baseline and its scoring.
+Pin it to one core. Our time is the whole command's, with its scoring.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from clue_tf.datasets.sources import read_test_rows, read_training_rows
 from experiments.process import metrics_of
 from experiments.report import hardware, markdown_table
 
-ROUNDS = 15
+TRAINING_ROUNDS, PREDICTION_ROUNDS = 3, 15
 _MARKS = re.compile(r"[.!?,'/()]")
 
 
@@ -51,11 +51,17 @@ def main() -> None:
     parser.add_argument("source")
     source = parser.parse_args().source
     with TemporaryDirectory() as scratch:
-        start = time.perf_counter()
-        peer = quantized_fasttext(source, folder := Path(scratch))
-        seconds = time.perf_counter() - start
-        ours = metrics_of(f"{source} --max-size=50KiB", 0, folder / "run", baseline=True)
-        model, size = clue_tf.load(folder / "run"), (folder / "small").stat().st_size
+        folder, arguments, seconds = Path(scratch), f"{source} --max-size=50KiB", []
+        for number in range(TRAINING_ROUNDS):
+            start = time.perf_counter()
+            peer = quantized_fasttext(source, folder)
+            theirs = time.perf_counter() - start
+            alone = metrics_of(arguments, 0, folder / f"alone{number}")
+            ours = metrics_of(arguments, 0, run := folder / f"whole{number}", baseline=True)
+            seconds.append([ours["command_seconds"], alone["command_seconds"], theirs])
+        model, size = clue_tf.load(run), (folder / "small").stat().st_size
+    whole, without, of_peer = (f"{each:.1f}" for each in np.median(seconds, axis=0))
+    slower = np.median(np.divide(seconds, np.array(seconds)[:, -1:]), axis=0)
     test = read_test_rows(source, Request())
     ready = cleaned(texts := test.texts)
     contestants = (
@@ -64,18 +70,17 @@ def main() -> None:
         lambda: peer.predict(ready),
     )
     times = np.array(
-        [[timeit(x, "gc.enable()", number=1) for x in contestants] for _ in range(ROUNDS)]
+        [
+            [timeit(x, "gc.enable()", number=1) for x in contestants]
+            for _ in range(PREDICTION_ROUNDS)
+        ]
     )
     own, raw, clean = (f"{len(texts) / each:,.0f}" for each in np.median(times, axis=0))
     _, of_raw, of_clean = np.median(times / times[:, :1], axis=0)
     answers = [int(label.removeprefix("__label__")) for (label,) in peer.predict(ready)[0]]
     rows = [
-        (
-            "Seconds to train",
-            f"{ours['command_seconds']:.1f}",
-            f"{seconds:.1f}",
-            f"{ours['command_seconds'] / seconds:.1f}×",
-        ),
+        ("Seconds to train", whole, of_peer, f"{slower[0]:.1f}×"),
+        ("The same, without our baseline", without, of_peer, f"{slower[1]:.1f}×"),
         ("Raw texts a second", own, raw, f"{of_raw:.2f}×"),
         ("The same, if fastText's are already clean", own, clean, f"{of_clean:.2f}×"),
         (
