@@ -1,13 +1,11 @@
 """A linear model's weights, with a row for each key and a column for each class."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from clue_tf.errors import ClueError
 from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.text.sequences import Floats, Integers, Sequences
+from clue_tf.text.sequences import Floats, Integers, Sequences, slices_of
 
 _VALUES_AT_ONCE = 1 << 17  # which stay in the processor's cache
 
@@ -40,8 +38,7 @@ class SparseKernel:
         self._values, self.shape = values, shape
 
     def add_to(self, scores: Floats, texts: Integers, keys: Integers, weights: Floats) -> None:
-        starts = np.flatnonzero(np.diff(self._rows.lengths[keys].cumsum() // _VALUES_AT_ONCE)) + 1
-        for part in (slice(*ends) for ends in pairwise([0, *starts, len(keys)])):
+        for part in slices_of(self._rows.lengths[keys], _VALUES_AT_ONCE):
             rows = self._rows[keys[part]]
             places = rows.end_to_end()
             cells = np.repeat(texts[part] * self.shape[1], rows.lengths) + self._columns[places]

@@ -1,5 +1,6 @@
 """The CRC-32 of many words and of their stems, without a call to zlib for each."""
 
+from collections.abc import Iterable
 from functools import cache
 from zlib import crc32
 
@@ -9,6 +10,10 @@ from numpy.typing import NDArray
 Checksums = NDArray[np.uint32]
 
 _FEWEST_IN_BULK, _MOST_BYTES = 300, 32
+
+
+def checksums(words: Iterable[str]) -> Checksums:
+    return np.fromiter(map(crc32, map(str.encode, words)), np.uint32)
 
 
 def word_checksums(words: list[str], letters: int) -> tuple[Checksums, Checksums]:
@@ -37,11 +42,7 @@ def word_checksums(words: list[str], letters: int) -> tuple[Checksums, Checksums
 
 
 def _one_by_one(words: list[str], letters: int) -> tuple[Checksums, Checksums]:
-    stems = [word[:letters] + " " for word in words]
-    whole, of_stems = (
-        np.fromiter(map(crc32, map(str.encode, x)), np.uint32) for x in (words, stems)
-    )
-    return whole, of_stems
+    return checksums(words), checksums([word[:letters] + " " for word in words])
 
 
 @cache

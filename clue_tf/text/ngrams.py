@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from clue_tf.text.checksums import word_checksums
+from clue_tf.text.checksums import checksums, word_checksums
 from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tokens import Tokens
 
@@ -69,7 +69,7 @@ def damped(counts: NDArray[np.float32], lengths: Integers) -> NDArray[np.float32
 
 
 def word_hashes(words: Iterable[str]) -> Hashes:
-    return _scrambled(np.fromiter(map(crc32, map(str.encode, words)), np.uint32))
+    return _scrambled(checksums(words))
 
 
 def character_hashes(words: list[str]) -> Sequences:
