@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import tempfile
 import threading
 from dataclasses import dataclass
@@ -48,6 +49,14 @@ def pytest_runtest_teardown():
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CLUE_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    """Pyplot keeps every figure open, where a later test would count it."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import keras
 import keras_tuner
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from keras import ops
@@ -135,7 +134,6 @@ def test_a_changed_network_is_explained_and_plotted_from_keras(toy_data):
     assert plots.alignment(found).images[0].get_array().shape == (3, 4)
     for name in set(plots.__all__) - {"alignment", "file_size"}:
         assert getattr(plots, name)(model).has_data(), name
-    plt.close("all")
 
 
 def test_from_keras_answers_as_the_saved_file_does(toy_data, tmp_path):

@@ -16,12 +16,6 @@ from clue_tf.plots.style import Names, as_text
 from clue_tf.plots.sweeps import sweep
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 @pytest.fixture(scope="module")
 def svm_run(tmp_path_factory):
     return clue_tf.train("sample", out=tmp_path_factory.mktemp("svm"), model="tfidf-linear")
