@@ -1,0 +1,35 @@
+"""The label of a row that says nothing about some classes."""
+
+from collections.abc import Iterable
+from typing import Self
+
+
+class PartialLabel(tuple[str, ...]):
+    """The sorted classes that a row has, where only the classes in `known` were decided.
+
+    The row lacks the other classes in `known`. Whether it has any class outside `known` is unknown,
+    as with a blank among 0/1 columns. A plain tuple, by contrast, decides every class.
+    """
+
+    known: frozenset[str]
+
+    def __new__(cls, names: Iterable[str], known: frozenset[str]) -> Self:
+        """`known` includes `names`. Rows may share one set, which saves memory."""
+        label = super().__new__(cls, sorted(names))
+        label.known = known
+        return label
+
+    def __reduce__(self) -> tuple[type[Self], tuple[tuple[str, ...], frozenset[str]]]:
+        return type(self), (tuple(self), self.known)
+
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) is True and getattr(other, "known", None) == self.known
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((tuple(self), self.known))
+
+    def __repr__(self) -> str:
+        return f"PartialLabel({[*self]}, known={sorted(self.known)})"
