@@ -15,8 +15,8 @@ def paired_difference(truth: Names, ours: Names, theirs: Names) -> tuple[float, 
     With one label to a text, the micro-F1 is the accuracy.
     """
     counts = [
-        [n for given in each for n in (2 * len({*true} & {*given}), len(true) + len(given))]
-        for true, *each in zip(truth, ours, theirs, strict=True)
+        (*_f1_counts(true, first), *_f1_counts(true, second))
+        for true, first, second in zip(truth, ours, theirs, strict=True)
     ]
     # Rows with the same counts are alike to the bootstrap, so its time does not grow with the rows.
     kinds, times = np.unique(counts, axis=0, return_counts=True)
@@ -26,6 +26,13 @@ def paired_difference(truth: Names, ours: Names, theirs: Names) -> tuple[float, 
     difference, *others = scores[:, 0] - scores[:, 1]
     low, high = np.quantile(others, [0.025, 0.975])
     return float(difference), float(low), float(high)
+
+
+def _f1_counts(true: Sequence[str], given: Sequence[str]) -> tuple[int, int]:
+    """What one row adds to the micro-F1's numerator and denominator."""
+    # A partial label says which classes it decides, and the others do not count.
+    counted = set(given).intersection(getattr(true, "known", given))
+    return 2 * len(counted.intersection(true)), len(true) + len(counted)
 
 
 def is_beyond_chance(low: float, high: float) -> bool:

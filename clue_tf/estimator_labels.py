@@ -78,7 +78,7 @@ class Indicators(Lists):
         return self._classes
 
     def answers(self, labels: list[Label], classes: Classes) -> Any:
-        matrix = self.task.targets(labels, names_of(classes)).astype(int)
+        matrix = self.task.targets(labels, names_of(classes)).has.astype(int)
         return self._sparse_type(matrix) if self._sparse_type else matrix.toarray()
 
 

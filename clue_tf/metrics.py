@@ -84,23 +84,37 @@ def score(
 
 
 def score_sets(
-    truth: "csr_array", predicted: "csr_array", probabilities: np.ndarray, names: Sequence[str]
+    truth: "csr_array",
+    predicted: "csr_array",
+    probabilities: np.ndarray,
+    names: Sequence[str],
+    known: np.ndarray | None = None,
 ) -> Scores:
     """For any number of labels a row. `probabilities` lack the last `names`, which are unseen.
 
-    The macro F1 is over the classes that some row has.
+    The macro F1 is over the classes that some row has. Only the cells that are `known` count, and
+    `predicted` has no others.
     """
+    if known is None:
+        known = np.broadcast_to(True, truth.shape)
+    elif known.any():
+        scored = np.flatnonzero(known.any(axis=1))
+        truth, predicted = truth[scored], predicted[scored]
+        probabilities, known = probabilities[scored], known[scored]
     hits, rows, given = (each.sum(axis=0) for each in (truth * predicted, truth, predicted))
     f1, count = 2 * hits / (rows + given).clip(min=1), len(probabilities)
     likeliest = np.array([np.argsort(-row, kind="stable")[:5].copy() for row in probabilities])
     ranked = _cells(truth, np.indices(likeliest.shape)[0], likeliest).reshape(likeliest.shape)
-    considered = np.nonzero(probabilities >= LEAST_CONSIDERED)
+    unknown = ~np.take_along_axis(known, likeliest, axis=1)
+    considered = np.nonzero(
+        (probabilities >= LEAST_CONSIDERED) & known[:, : probabilities.shape[1]]
+    )
     return Scores(
         rows=count,
         micro_f1=2 * int(hits.sum()) / max(truth.nnz + predicted.nnz, 1),
         macro_f1=float(f1.sum() / max(np.count_nonzero(rows), 1)),
-        precision_at_1=float(ranked[:, 0].mean()),
-        precision_at_5=float(ranked.sum() / 5 / count),
+        precision_at_1=float(ranked[:, 0].sum() / max(count - unknown[:, 0].sum(), 1)),
+        precision_at_5=float(ranked.sum() / max(5 * count - unknown.sum(), 1)),
         accuracy=float(np.mean(abs(truth - predicted).sum(axis=1) == 0)),
         calibration_error=_calibration_error(_cells(truth, *considered), probabilities[considered]),
         classes={

@@ -74,7 +74,7 @@ def svm_scores(train: Rows, labels: list[str], *scored: Rows) -> list[np.ndarray
     is_short = np.mean([*map(len, train.texts)]) < 300
     features = make_union(words, characters) if is_short else words
     svm = make_pipeline(features, OneVsRestClassifier(LinearSVC(random_state=0)))
-    svm.fit(train.texts, train.targets(labels).astype(int).toarray())
+    svm.fit(train.texts, train.targets(labels).has.astype(int).toarray())
     return [svm.decision_function(rows.texts) for rows in scored]
 
 
@@ -105,7 +105,7 @@ def peers(task: str, out: Path) -> dict[str, str]:
     """Each learns from our training rows, and our holdout chooses its one threshold."""
     split, row = Split.read(str(DATA / task), None, SourceSettings(label_separator="|")), {}
     labels = split.train.distinct_labels()
-    held, truth = (rows.targets(labels).toarray() for rows in (split.holdout, split.test))
+    held, truth = (rows.targets(labels).has.toarray() for rows in (split.holdout, split.test))
     for name, scores_of in {"SVM": svm_scores, "fastText": fasttext_scores}.items():
         holdout, test = scores_of(split.train, labels, split.holdout, split.test)
         highest = np.sort(holdout, axis=None)[::-1]

@@ -69,7 +69,14 @@ class SmoothedLoss(keras.losses.Loss):
 @keras.saving.register_keras_serializable("clue_tf")
 def summed_cross_entropy(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """Keras's mean over the labels would shrink beside the autoencoder's losses as they grow."""
-    return ops.sum(ops.binary_crossentropy(y_true, y_pred), axis=-1)
+    has, known = _has_and_known(y_true, y_pred.dtype)
+    return ops.sum(known * ops.binary_crossentropy(has, y_pred), axis=-1)
+
+
+def _has_and_known(y_true: Tensor, dtype: Any) -> tuple[Tensor, Tensor]:
+    """A negative target stands for an unknown label. Both results are 0 there."""
+    y_true = ops.cast(y_true, dtype)
+    return ops.maximum(y_true, 0), ops.cast(y_true >= 0, dtype)
 
 
 @keras.saving.register_keras_serializable("clue_tf")
@@ -77,8 +84,11 @@ class SummedLoss(SmoothedLoss):
     """The same for a text with any number of labels."""
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        spread = ops.mean(y_true, axis=-1, keepdims=True)
-        return summed_cross_entropy(y_true + self.smoothing * (spread - y_true), y_pred)
+        has, known = _has_and_known(y_true, y_pred.dtype)
+        spread = ops.divide_no_nan(
+            ops.sum(has, axis=-1, keepdims=True), ops.sum(known, axis=-1, keepdims=True)
+        )
+        return summed_cross_entropy(y_true + known * self.smoothing * (spread - has), y_pred)
 
 
 @keras.saving.register_keras_serializable("clue_tf")
@@ -94,8 +104,8 @@ class BestF1(keras.metrics.Metric):
         self.rows = self.add_variable((classes, 1), "zeros")
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
-        has = ops.cast(ops.expand_dims(y_true, -1), "float32")
-        given = ops.cast(ops.expand_dims(y_pred, -1) >= _THRESHOLDS, "float32")
+        has, known = _has_and_known(ops.expand_dims(y_true, -1), "float32")
+        given = known * ops.cast(ops.expand_dims(y_pred, -1) >= _THRESHOLDS, "float32")
         for total, counts in ((self.hits, has * given), (self.given, given), (self.rows, has)):
             total.assign_add(ops.sum(counts, axis=0))
 

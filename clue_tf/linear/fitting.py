@@ -15,6 +15,7 @@ Loss = Callable[[Floats, Examples], tuple[float, Floats]]  # the same, of scores
 
 _STEPS_REMEMBERED, _MOST_HALVINGS = 5, 30
 _TERMS_A_SUM = 4096
+_RULED_OUT = -50  # a score whose probability is as good as zero
 
 
 def hinge(scores: Floats, examples: Examples) -> tuple[float, Floats]:
@@ -27,7 +28,12 @@ def hinge(scores: Floats, examples: Examples) -> tuple[float, Floats]:
 def logistic(scores: Floats, examples: Examples) -> tuple[float, Floats]:
     """The cross-entropy with the labels or the soft targets. It overwrites `scores`."""
     targets = examples.indicators.toarray()
-    return cross_entropy(scores, targets, examples.weights, examples.rows.task)
+    if examples.known is None:
+        return cross_entropy(scores, targets, examples.weights, examples.rows.task)
+    # An unknown cell has the target 0, so at a very low score it adds nothing to the loss.
+    scores[~examples.known.mask] = _RULED_OUT
+    loss, gradient = cross_entropy(scores, targets, examples.weights, examples.rows.task)
+    return loss, gradient * examples.known.mask
 
 
 def cross_entropy(

@@ -14,7 +14,8 @@ from clue_tf.linear.counts import Counts
 from clue_tf.model_file.encodings import ascending_bytes
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.examples import Examples
-from clue_tf.tasks.one_vs_rest import one_vs_rest
+from clue_tf.tasks.label_targets import LabelTargets
+from clue_tf.tasks.one_vs_rest import one_class, one_vs_rest
 from clue_tf.text.ngrams import WORD, bucket_of
 from clue_tf.text.sequences import Floats, Integers
 
@@ -62,9 +63,9 @@ def sparse_svm(
     svm: LinearSVC, matrix: csr_array, examples: Examples, most_a_class: int
 ) -> tuple[csr_array, Floats]:
     """The kernel, with only the largest weights of each class, and the bias."""
-    columns, bias = [], []
+    targets, columns, bias = LabelTargets(examples.indicators, examples.known), [], []
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        for weights, own_bias in one_vs_rest(svm, matrix, examples.indicators, examples.weights):
+        for weights, own_bias in one_vs_rest(svm, matrix, targets, examples.weights):
             kept = np.argpartition(-np.abs(weights), min(most_a_class, len(weights) - 1))
             columns.append((kept := kept[:most_a_class].astype(np.int32), weights[kept]))
             bias.append(own_bias)
@@ -110,11 +111,11 @@ def _refitted(
 ) -> tuple[csr_array, Floats]:
     """Each class is fitted again to its own n-grams, which make up for those that went."""
     by_key, by_class = _scaled(matrix, scales).tocsc(), mask.tocsc()
-    indicators, columns, bias = examples.indicators.tocsc(), [], []
+    targets, columns, bias = LabelTargets(examples.indicators, examples.known), [], []
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for label, keys in enumerate(np.split(by_class.indices, by_class.indptr[1:-1])):
             own = by_key[:, keys] if len(keys) else np.zeros((len(examples), 1))
-            [found] = one_vs_rest(svm, own, indicators[:, [label]], examples.weights)
+            found = one_class(svm, own, targets, label, examples.weights)
             columns.append((keys, found[0][: len(keys)] * scales[keys]))
             bias.append(found[1])
     return _joined(columns, len(scales)), np.array(bias, np.float32)

@@ -57,7 +57,8 @@ class Teachers:
         self._squares = self._matrix.squared_columns()
         by_class, holding = _texts_holding(self._matrix, examples)
         idf = 1 + np.log((1 + len(examples)) / np.r_[1 + holding, 1], dtype=np.float32)
-        self._scales = np.sqrt(idf[:-1]) * _class_divergence(by_class)
+        exposure = _exposure(self._matrix, holding, examples)
+        self._scales = np.sqrt(idf[:-1]) * _class_divergence(by_class, exposure)
 
         hashes = word_hashes(words)[vectors.found]
         places = KeyIndex(self._hashes)(hashes)  # -1 picks the idf of an unseen word
@@ -180,9 +181,23 @@ def _texts_holding(matrix: RowBlocks, examples: Examples) -> tuple[Floats, Float
     return by_class, holding
 
 
-def _class_divergence(by_class: Floats) -> Floats:
+def _exposure(matrix: RowBlocks, holding: Floats, examples: Examples) -> Floats | None:
+    """How often each n-gram's texts decide each class, against all texts. None if all decide."""
+    if examples.known is None:
+        return None
+    deciding = np.zeros((matrix.shape[1], len(examples.classes)), np.float32)
+    for rows, part in matrix:
+        deciding += part.sign().T @ examples.known.mask[rows].astype(np.float32)
+    usual = (examples.known.totals() + 1) / (len(examples) + 1)
+    return ((deciding + usual) / (holding[:, None] + 1) / usual).astype(np.float32)
+
+
+def _class_divergence(by_class: Floats, exposure: Floats | None) -> Floats:
     """How far each n-gram's spread over the classes is from that of all n-grams."""
     overall = (1 + by_class.sum(axis=0)) / (1 + by_class.sum(axis=0)).sum()
+    if exposure is not None:  # a class is not expected of texts that leave it unknown
+        overall = overall * exposure
+        overall /= overall.sum(axis=1, keepdims=True)
     spread = (by_class + 2 * overall) / (by_class.sum(axis=1, keepdims=True) + 2)
     return np.sqrt(rel_entr(spread, overall).sum(axis=1).clip(min=0)) + 0.02
 

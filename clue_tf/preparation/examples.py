@@ -10,6 +10,8 @@ from scipy.sparse import csr_array, vstack
 
 from clue_tf.datasets.corpus import Rows
 from clue_tf.tasks import Targets
+from clue_tf.tasks.label_targets import KnownCells
+from clue_tf.tasks.partial_label import PartialLabel
 from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.tokens import Tokens
 
@@ -49,7 +51,11 @@ class Examples:
         times = Counter(pair for labels in drawn for pair in enumerate(labels))
         copies = replace(self, soft_targets=None).take(np.array([row for row, _ in times]))
         weights = np.multiply(copies.rows.weights or 1, [*times.values()]) / len(_QUANTILES)
-        labels = [label for _, label in times]
+        # A partial label is the user's and never a teacher's, and its unknown classes stay so.
+        labels = [
+            own if isinstance(own, PartialLabel) else label
+            for own, (_, label) in zip(copies.rows.labels, times, strict=True)
+        ]
         return replace(copies, rows=replace(copies.rows, labels=labels, weights=weights.tolist()))
 
     @cached_property
@@ -61,6 +67,11 @@ class Examples:
         if self.soft_targets is not None:
             return self.soft_targets
         return self.rows.task.indicators(self.targets, len(self.classes))
+
+    @property
+    def known(self) -> KnownCells | None:
+        """Which cells of `indicators` count in a loss. None if all do."""
+        return self.rows.task.known_cells(self.targets)
 
     @cached_property
     def weights(self) -> Floats | None:

@@ -8,6 +8,7 @@ from clue_tf.confidence import PRECISIONS
 from clue_tf.metrics import MEASURES
 from clue_tf.model_kinds import BASELINE
 from clue_tf.runs.finished import FinishedRun
+from clue_tf.tasks.partial_label import known_among
 
 SURE = 0.8  # from which a mistake is listed as a likely wrong label
 _WANTED_PRECISION = 0.95
@@ -78,7 +79,8 @@ def confused_with(run: FinishedRun) -> dict[str, list[tuple[str, int]]]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     wrong = run.answers[~run.answers["right"]]
     for label, answer in zip(wrong["label"], wrong["predicted"], strict=True):
-        true, given = set(run.task.names(label)), set(run.task.names(answer))
+        names = run.task.names(label)
+        true, given = set(names), known_among(run.task.names(answer), names)
         for missed in true - given:
             counts[missed].update(sorted(given - true))
     return {name: others.most_common(2) for name, others in counts.items()}

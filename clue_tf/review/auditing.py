@@ -17,6 +17,8 @@ from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import frozen_minutes, suited_encoder
 from clue_tf.preparation.examples import Examples
 from clue_tf.pretrained.frozen import unit_means
+from clue_tf.tasks import Task
+from clue_tf.tasks.partial_label import known_among
 from clue_tf.text.sequences import Floats, Integers
 
 log = logging.getLogger(__name__)
@@ -39,19 +41,19 @@ def audit(source: Source, **settings: Any) -> Audit:
     corpus = Corpus.read(source, None, {"id_column": "", "use_unlabelled": False} | settings)
     corpus = corpus.with_settings(corpus.settings, with_test=False).with_holdout()
     examples, means = corpus.train, _means(corpus)
-    truth, seed = examples.indicators.toarray(), corpus.config.seed
+    seed = corpus.config.seed
     # Wrong labels mislead the fits, so a second round does without the likeliest of them.
     scores = _out_of_fold(corpus, means, np.ones(len(examples), bool), seed)
-    is_trusted = ~(_doubts(_calibrated(scores, examples)[0], truth) >= _SUSPECT)
+    is_trusted = ~(_doubts(_calibrated(scores, examples)[0], examples) >= _SUSPECT)
     again = _out_of_fold(corpus, means, is_trusted, seed + 1)
     probabilities, suggested = _calibrated(np.where(np.isnan(again), scores, again), examples)
 
     rows = examples.rows
     table = pd.DataFrame({"id": rows.extras["id"], "text": rows.texts, "label": rows.labels})
     table["suggested"] = pd.Series(suggested, dtype=object)
-    table["score"] = _doubts(probabilities, truth)
+    table["score"] = _doubts(probabilities, examples)
     worst_first = table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
-    return Audit(worst_first, _conflicts(table), _overlaps(examples, suggested))
+    return Audit(worst_first, _conflicts(table, rows.task), _overlaps(examples, suggested))
 
 
 def _means(corpus: Corpus) -> Floats | None:
@@ -110,16 +112,22 @@ def _calibrated(scores: Floats, examples: Examples) -> tuple[Floats, list[Any]]:
     ]
 
 
-def _doubts(probabilities: Floats, truth: Floats) -> Floats:
+def _doubts(probabilities: Floats, examples: Examples) -> Floats:
     """How sure the models are that some class is wrongly given or wrongly missing."""
-    return np.abs(probabilities - truth).max(axis=1)
+    gaps = np.abs(probabilities - examples.indicators.toarray())
+    if examples.known is not None:
+        gaps *= examples.known.mask
+    return gaps.max(axis=1)
 
 
-def _conflicts(table: pd.DataFrame) -> pd.DataFrame:
+def _conflicts(table: pd.DataFrame, task: Task) -> pd.DataFrame:
     texts = digests(table["text"].tolist())
-    disagree = table["label"].groupby(texts).transform("nunique") > 1
-    groups = table[disagree].groupby(texts[disagree], sort=False)
-    found = [(rows["text"].iloc[0], [*rows["id"]], [*rows["label"]]) for _, rows in groups]
+    differ = table["label"].groupby(texts).transform("nunique") > 1
+    found = [
+        (rows["text"].iloc[0], [*rows["id"]], [*rows["label"]])
+        for _, rows in table[differ].groupby(texts[differ], sort=False)
+        if task.disagree(rows["label"])
+    ]
     return pd.DataFrame(found, columns=["text", "ids", "labels"])
 
 
@@ -127,7 +135,8 @@ def _overlaps(examples: Examples, suggested: list[Any]) -> pd.DataFrame:
     rows, confused = examples.rows, Counter[tuple[str, ...]]()
     for label, answer in zip(rows.labels, suggested, strict=True):
         if answer is not None:
-            true, given = {*rows.task.names(label)}, {*rows.task.names(answer)}
+            names = rows.task.names(label)
+            true, given = set(names), known_among(rows.task.names(answer), names)
             confused.update(tuple(sorted((a, b))) for a in true - given for b in given - true)
     sizes = rows.task.class_counts(rows.labels)
     found = [

@@ -13,6 +13,7 @@ from clue_tf.errors import ClueError
 from clue_tf.review.labelled_rows import ModelPath, rows_for, warn_if_trained_on
 from clue_tf.runs.overlap import texts_trained_on
 from clue_tf.runtime.classifier import open_model
+from clue_tf.tasks.partial_label import known_among
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ def _classes(ours: dict[str, Any], theirs: dict[str, Any]) -> pd.DataFrame:
 def _flipped(rows: Rows, ours: list[Any], theirs: list[Any]) -> pd.DataFrame:
     found, names = [], rows.task.names
     for row in zip(rows.extras["id"], rows.texts, rows.labels, ours, theirs, strict=True):
-        true, given, other = ({*names(each)} for each in row[2:])
+        true, given, other = (known_among(names(each), names(row[2])) for each in row[2:])
         if given != other:
             gain = len(true ^ other) - len(true ^ given)
             found.append((*row, "better" if gain > 0 else "worse" if gain < 0 else "changed"))

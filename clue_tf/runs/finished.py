@@ -16,6 +16,7 @@ from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.runtime.classifier import Classifier, open_model
 from clue_tf.tasks import SINGLE_LABEL, TASKS
+from clue_tf.tasks.partial_label import known_among
 from clue_tf.text.sequences import Floats
 
 RUN_FORMAT = 1
@@ -70,11 +71,15 @@ class FinishedRun:
         )
 
     def table_of(self, records: Iterable[dict[str, Any]]) -> pd.DataFrame:
-        rows = pd.DataFrame(records)
+        # The label takes in what the record says of the classes that it decides.
+        rows = pd.DataFrame(each | {"label": self.task.recorded_label(each)} for each in records)
+        rows = rows.drop(columns="known", errors="ignore")
         if "id" not in rows:
             rows["id"] = [f"row {number}" for number in self._numbers(len(rows))]
         rows["class"] = self.task.rarest_classes(rows["label"].tolist())
-        return rows.assign(right=rows["label"] == rows["predicted"])
+        truths, answers = (map(self.task.names, rows[key]) for key in ("label", "predicted"))
+        pairs = zip(truths, answers, strict=True)
+        return rows.assign(right=[set(true) == known_among(given, true) for true, given in pairs])
 
     @cached_property
     def decisions(self) -> pd.DataFrame:

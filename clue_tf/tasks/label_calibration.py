@@ -1,15 +1,13 @@
 """From the holdout: how scores become each label's own probability."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from clue_tf.confidence import Confidence
+from clue_tf.tasks.label_targets import LabelTargets
 from clue_tf.tasks.task import Array
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _MOST_CELLS = 20_000  # of the highest false labels, and as many of the others, that a fit reads
 _SHIFT_PRIOR = 10  # the inverse variance of one label's shift about the common one
@@ -21,7 +19,7 @@ class Link(NamedTuple):
     loss: float  # the cross-entropy of a row
 
 
-def fit_link(scores: Array, targets: "csr_array") -> Link:
+def fit_link(scores: Array, targets: LabelTargets) -> Link:
     from scipy.optimize import minimize
     from scipy.special import expit
 
@@ -52,28 +50,30 @@ def fit_link(scores: Array, targets: "csr_array") -> Link:
     return Link(confidence, float(slope * in_doubt / spread), float(best.fun) / len(scores))
 
 
-def calibrated(scores: Array, targets: "csr_array") -> Confidence:
+def calibrated(scores: Array, targets: LabelTargets) -> Confidence:
     """One link, and a shift for each label, which leaves the common one as its rows warrant."""
     from scipy.special import expit
 
     common = fit_link(scores, targets).confidence
-    odds, own, rows = common.scaled(scores), np.zeros(scores.shape[1], np.float32), targets.sum(0)
+    odds, rows = common.scaled(scores), targets.has.sum(axis=0)
+    own = np.zeros(scores.shape[1], np.float32)
     for _ in range(6):  # of Newton's steps
-        probabilities = expit(odds + own)
+        probabilities = targets.where_known(expit(odds + own), otherwise=0)
         slope = rows - probabilities.sum(axis=0) - _SHIFT_PRIOR * own
         curvature = (probabilities * (1 - probabilities)).sum(axis=0) + _SHIFT_PRIOR
         own += (slope / curvature).clip(-1, 1)
     return replace(common, shifts=tuple(round(common.shifts[0] + x, 1) for x in own.tolist()))
 
 
-def _cells(scores: Array, targets: "csr_array") -> tuple[Array, Array, Array]:
+def _cells(scores: Array, targets: LabelTargets) -> tuple[Array, Array, Array]:
     """Scores, truths and weights. Most cells are plainly false, and a sample stands for those."""
-    is_false = np.ones(scores.shape, bool)
-    is_false[targets.nonzero()] = False
+    is_false = targets.where_known(np.ones(scores.shape, bool), otherwise=False)
+    is_false[targets.has.nonzero()] = False
     false = np.sort(scores[is_false])[::-1]
     step = 1 + len(false) // _MOST_CELLS
-    parts = scores[targets.nonzero()], false[:_MOST_CELLS], false[_MOST_CELLS + step // 2 :: step]
+    true = scores[targets.has.nonzero()]
+    parts = true, false[:_MOST_CELLS], false[_MOST_CELLS + step // 2 :: step]
     sizes = [*map(len, parts)]
     # The truths are smoothed as in Platt's method, or a faultless holdout means certainty.
-    truth = np.repeat([1 - 1 / (targets.nnz + 2), *[1 / (len(false) + 2)] * 2], sizes)
+    truth = np.repeat([1 - 1 / (len(true) + 2), *[1 / (len(false) + 2)] * 2], sizes)
     return np.concatenate(parts, dtype=float), truth, np.repeat([1, 1, step], sizes)

@@ -1,31 +1,30 @@
 """From the holdout: the probability from which each label is given."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from clue_tf.tasks.label_targets import LabelTargets
 from clue_tf.tasks.task import Array
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _FEWEST_ROWS = 10  # with a label, for it to get a threshold of its own
 _GRID = np.arange(2, 99) / 100
 
 
-def highest(scores: Array, count: int) -> tuple[Array, ...]:
-    """The rows and the columns of the `count` highest scores, in no order."""
+def highest(scores: Array, targets: LabelTargets, count: int) -> tuple[Array, ...]:
+    """The rows and the columns of the `count` known cells with the highest scores, in no order."""
+    if targets.known is not None:
+        count = min(count, int(targets.known.mask.sum()))
+    scores = targets.where_known(scores, otherwise=-np.inf)
     start = max(scores.size - count, 0)
     return np.unravel_index(np.argpartition(scores, start, axis=None)[start:], scores.shape)
 
 
-def best_f1(measure: str, scores: Array, targets: "csr_array") -> float:
+def best_f1(measure: str, scores: Array, targets: LabelTargets) -> float:
     """With the one threshold that suits these scores best."""
-    candidates = np.quantile(scores[highest(scores, 3 * targets.nnz + 1)], _GRID)
+    candidates = np.quantile(scores[highest(scores, targets, 3 * targets.has.nnz + 1)], _GRID)
     return float(_f1(measure, *_counts(scores, targets, candidates)).max())
 
 
-def chosen(measure: str, probabilities: Array, targets: "csr_array") -> tuple[float, ...]:
+def chosen(measure: str, probabilities: Array, targets: LabelTargets) -> tuple[float, ...]:
     hits, sizes, rows = _counts(probabilities, targets, _GRID)
     common = _peak(_f1(measure, hits, sizes, rows))
     places = np.full(len(rows), common)
@@ -35,7 +34,7 @@ def chosen(measure: str, probabilities: Array, targets: "csr_array") -> tuple[fl
     return tuple(_GRID[places].tolist())
 
 
-def _counts(scores: Array, targets: "csr_array", candidates: Array) -> tuple[Array, Array, Array]:
+def _counts(scores: Array, targets: LabelTargets, candidates: Array) -> tuple[Array, Array, Array]:
     """For each candidate and label: the hits, and the answers plus its rows. Then those rows."""
 
     def reaching(cells: tuple[Array, ...]) -> Array:
@@ -43,8 +42,9 @@ def _counts(scores: Array, targets: "csr_array", candidates: Array) -> tuple[Arr
         np.add.at(counts, (np.searchsorted(candidates, scores[cells], "right"), cells[1]), 1)
         return counts[::-1].cumsum(axis=0)[::-1][1:]
 
-    rows = targets.sum(axis=0)
-    return reaching(targets.nonzero()), reaching(np.nonzero(scores >= candidates[0])) + rows, rows
+    rows = targets.has.sum(axis=0)
+    may_be_given = targets.where_known(scores >= candidates[0], otherwise=False)
+    return reaching(targets.has.nonzero()), reaching(np.nonzero(may_be_given)) + rows, rows
 
 
 def _f1(measure: str, hits: Array, sizes: Array, rows: Array) -> Array:

@@ -1,6 +1,6 @@
 """Each text has any number of classes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,9 @@ from clue_tf.confidence import Confidence, thresholds
 from clue_tf.metrics import LEAST_CONSIDERED, Scores, score_sets
 from clue_tf.tasks import label_thresholds
 from clue_tf.tasks.label_calibration import calibrated, fit_link
+from clue_tf.tasks.label_targets import KnownCells, LabelTargets
 from clue_tf.tasks.one_vs_rest import logistic_regressions, one_vs_rest
+from clue_tf.tasks.partial_label import PartialLabel, known_among
 from clue_tf.tasks.task import Array, Record, Task
 
 if TYPE_CHECKING:
@@ -21,7 +23,10 @@ Names = Sequence[str]
 
 
 class MultiLabel(Task):
-    """A label is a sorted tuple of names. The targets are a sparse matrix of the known ones."""
+    """A label is a sorted tuple of names, or a `PartialLabel` if it leaves some classes unknown.
+
+    An unknown class of a row counts in no loss and in no score.
+    """
 
     name, measure, activation, is_exclusive = "multi-label", "micro_f1", "sigmoid", False
     keras_objective = "clue_tf.engine.objectives:any_classes"
@@ -33,51 +38,68 @@ class MultiLabel(Task):
     def label_of(self, name: str) -> Names:
         return (name,)
 
-    def renamed(self, label: Names, names: dict[str, str]) -> Names:
-        return tuple(sorted({names.get(name, name) for name in label} - {""}))
+    def renamed(self, label: Names, names: dict[str, str]) -> Names | None:
+        """A row has a merged class if it has any part, and lacks it only if it lacks every part."""
+        given = {names.get(name, name) for name in label} - {""}
+        if not isinstance(label, PartialLabel):
+            return tuple(sorted(given))
+        partly_decided = {names.get(name, name) for name in label.known}
+        partly_unknown = {new for old, new in names.items() if old not in label.known}
+        known = given | (partly_decided - partly_unknown - {""})
+        return PartialLabel(given, frozenset(known)) if known else None
 
-    def targets(self, labels: Sequence[Names], classes: Names) -> "csr_array":
-        from scipy.sparse import csr_array
+    def renaming(self, labels: Iterable[Names], names: dict[str, str]) -> dict[Names, Names | None]:
+        """Only the whole source shows which parts a merged class has.
 
-        number = {name: index for index, name in enumerate(classes)}
-        each = [[number[name] for name in label if name in number] for label in labels]
-        columns, ends = np.fromiter(chain(*each), np.int32), np.cumsum([0, *map(len, each)])
-        ones = np.ones(len(columns), np.float32)
-        return csr_array((ones, columns, ends), (len(labels), len(classes)))
+        A class that keeps its name is a part of what is merged into it. A name that no row
+        decides is a part of nothing.
+        """
+        distinct = set(labels)
+        decided = set(chain(*(x.known if isinstance(x, PartialLabel) else x for x in distinct)))
+        merged = set(names.values())
+        parts = {old: names.get(old, old) for old in decided if old in names or old in merged}
+        return super().renaming(distinct, parts)
 
-    def strata(self, targets: "csr_array") -> Array:
+    def targets(self, labels: Sequence[Names], classes: Names) -> LabelTargets:
+        return LabelTargets.of(labels, classes)
+
+    def strata(self, targets: LabelTargets) -> Array:
         """Each row goes with its rarest class, since the common ones even out by themselves."""
-        ranks = np.argsort(np.argsort(targets.sum(axis=0), kind="stable"))
-        strata = np.full(targets.shape[0], len(ranks))  # the rows with no class
-        rows, columns = targets.nonzero()
+        ranks = np.argsort(np.argsort(targets.has.sum(axis=0), kind="stable"))
+        strata = np.full(len(targets), len(ranks))  # the rows with no class
+        rows, columns = targets.has.nonzero()
         np.minimum.at(strata, rows, ranks[columns])
         return strata
 
-    def indicators(self, targets: "csr_array", classes: int) -> "csr_array":
-        return targets
+    def indicators(self, targets: LabelTargets, classes: int) -> "csr_array":
+        return targets.has
 
-    def for_keras(self, targets: "csr_array") -> Array:
-        return targets.toarray()
+    def known_cells(self, targets: LabelTargets) -> KnownCells | None:
+        return targets.known
 
-    def starting_bias(self, targets: "csr_array", classes: int) -> Array:
+    def for_keras(self, targets: LabelTargets) -> Array:
+        """1 for yes, 0 for no and -1 for unknown."""
+        return targets.where_known(targets.has.toarray(), otherwise=-1)
+
+    def starting_bias(self, targets: LabelTargets, classes: int) -> Array:
         """From zero, a network's first steps would all go to learning that labels are rare."""
-        return self.scores_of((targets.sum(axis=0) + 0.5) / (targets.shape[0] + 1))
+        return self.scores_of(targets.shares())
 
     def fit_svm(
-        self, svm: Any, features: Any, targets: "csr_array", weights: Array | None
+        self, svm: Any, features: Any, targets: LabelTargets, weights: Array | None
     ) -> tuple[Array, Array]:
         columns, bias = zip(*one_vs_rest(svm, features, targets, weights), strict=True)
         return np.stack(columns, axis=1), np.array(bias, np.float32)
 
     def fit_logistic(
-        self, features: Array, targets: "csr_array", weights: Array | None
+        self, features: Array, targets: LabelTargets, weights: Array | None
     ) -> tuple[Array, Array]:
         return logistic_regressions(features, targets, weights)
 
-    def hinge_errors(self, scores: Array, targets: "csr_array") -> Array:
-        cells, errors = targets.nonzero(), np.maximum(scores + 1, 0)
+    def hinge_errors(self, scores: Array, targets: LabelTargets) -> Array:
+        cells, errors = targets.has.nonzero(), np.maximum(scores + 1, 0)
         errors[cells] = np.minimum(scores[cells] - 1, 0)
-        return errors
+        return targets.where_known(errors, otherwise=0)
 
     def normalise(self, scores: Array) -> Array:
         odds = np.exp(scores.clip(-50, 50, out=scores), out=scores)
@@ -90,22 +112,22 @@ class MultiLabel(Task):
         each = np.split(has.indices, has.indptr[1:-1])
         return [tuple(sorted(classes[number] for number in numbers)) for numbers in each]
 
-    def quality(self, measure: str, scores: Array, targets: "csr_array") -> float:
+    def quality(self, measure: str, scores: Array, targets: LabelTargets) -> float:
         return label_thresholds.best_f1(measure, scores, targets)
 
-    def calibration(self, scores: Array, targets: "csr_array") -> tuple[float, float]:
+    def calibration(self, scores: Array, targets: LabelTargets) -> tuple[float, float]:
         return fit_link(scores, targets)[1:]
 
     def confidence(
-        self, scores: Array, targets: "csr_array", *, rescale: bool, measure: str
+        self, scores: Array, targets: LabelTargets, *, rescale: bool, measure: str
     ) -> Confidence:
         found = calibrated(scores, targets) if rescale else Confidence()
         probabilities = self.probabilities(found.scaled(scores))
         # Past twice as many answers as there are true labels, under half of them can be right.
-        rows, columns = label_thresholds.highest(probabilities, 2 * targets.nnz + 1)
+        rows, columns = label_thresholds.highest(probabilities, targets, 2 * targets.has.nnz + 1)
         return replace(
             found,
-            thresholds=thresholds(probabilities[rows, columns], targets[rows, columns] > 0),
+            thresholds=thresholds(probabilities[rows, columns], targets.has[rows, columns] > 0),
             label_thresholds=label_thresholds.chosen(measure, probabilities, targets),
         )
 
@@ -147,8 +169,11 @@ class MultiLabel(Task):
         confidence: Confidence,
     ) -> Scores:
         names = classes + sorted(self.class_counts(labels).keys() - {*classes})
-        predicted = self.targets(self.answers(probabilities, classes, confidence), names)
-        return score_sets(self.targets(labels, names), predicted, probabilities, names)
+        truth = self.targets(labels, names)
+        answers = self.answers(probabilities, classes, confidence)
+        given = [[*known_among(each, label)] for each, label in zip(answers, labels, strict=True)]
+        known = None if truth.known is None else truth.known.mask
+        return score_sets(truth.has, self.targets(given, names).has, probabilities, names, known)
 
     def records(
         self, labels: Sequence[Names], probabilities: Array, classes: Names, confidence: Confidence
@@ -159,7 +184,19 @@ class MultiLabel(Task):
             named = (places[name] for name in (*label, *answer) if name in places)
             kept = sorted({*np.flatnonzero(row >= LEAST_CONSIDERED).tolist(), *named})
             found = {classes[place]: round(float(row[place]), 6) for place in kept}
-            yield {"label": [*label], "predicted": sorted(answer), "probabilities": found}
+            record: Record = {
+                "label": [*label],
+                "predicted": sorted(answer),
+                "probabilities": found,
+            }
+            if isinstance(label, PartialLabel):
+                record["known"] = sorted(label.known)
+            yield record
+
+    def recorded_label(self, record: Record) -> Names:
+        if "known" in record:
+            return PartialLabel(record["label"], frozenset(record["known"]))
+        return record["label"]
 
     def decisions(self, record: Record) -> list[Record]:
         def decision(name: str, probability: float) -> Record:
@@ -169,4 +206,5 @@ class MultiLabel(Task):
             return {"about": name, "probability": probability} | outcome
 
         found = dict.fromkeys(record["label"], 0.0) | record["probabilities"]  # 0 if it is unseen
-        return [decision(*each) for each in found.items()]
+        known = known_among(found, self.recorded_label(record))
+        return [decision(name, each) for name, each in found.items() if name in known]

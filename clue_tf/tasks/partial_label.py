@@ -1,6 +1,6 @@
 """The label of a row that says nothing about some classes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 
@@ -33,3 +33,8 @@ class PartialLabel(tuple[str, ...]):
 
     def __repr__(self) -> str:
         return f"PartialLabel({[*self]}, known={sorted(self.known)})"
+
+
+def known_among(names: Iterable[str], truth: Sequence[str]) -> set[str]:
+    """Those of `names` that a row decides. `truth` are its classes, as `Task.names` gives them."""
+    return set(names) & truth.known if isinstance(truth, PartialLabel) else set(names)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from clue_tf.confidence import Confidence
 from clue_tf.metrics import Scores
+from clue_tf.tasks.label_targets import KnownCells
+from clue_tf.tasks.partial_label import known_among
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -42,6 +44,16 @@ class Task(ABC):
     def renamed(self, label: Label, names: dict[str, str]) -> Label | None:
         """Without the classes whose new name is empty. None if the row is then unlabelled."""
 
+    def renaming(self, labels: Iterable[Label], names: dict[str, str]) -> dict[Label, Label | None]:
+        """What each of a source's labels is `renamed` to."""
+        return {label: self.renamed(label, names) for label in set(labels)}
+
+    def disagree(self, labels: Iterable[Label]) -> bool:
+        """Whether one of the labels gives a class that another rules out."""
+        each = [self.names(label) for label in labels]
+        given = set(chain(*each))
+        return any(known_among(given, names) != set(names) for names in each)
+
     def class_counts(self, labels: Iterable[Label]) -> Counter[str]:
         return Counter(chain.from_iterable(map(self.names, labels)))
 
@@ -60,6 +72,10 @@ class Task(ABC):
     @abstractmethod
     def indicators(self, targets: Targets, classes: int) -> "csr_array":
         """1 where a row has a class."""
+
+    def known_cells(self, targets: Targets) -> KnownCells | None:
+        """Which classes each row decides. None if every row decides all of them."""
+        return None
 
     # Fitting.
 
@@ -95,7 +111,10 @@ class Task(ABC):
     def quantile(
         self, probabilities: "csr_array", share: float, classes: Sequence[str]
     ) -> list[Label]:
-        """Each row's label at this quantile. Over all shares, labels are as often as likely."""
+        """Each row's label at the quantile `share` of its probabilities.
+
+        Over evenly spaced shares, a class is given about as often as its probability says.
+        """
 
     # Choosing on the holdout.
 
@@ -159,6 +178,10 @@ class Task(ABC):
         confidence: Confidence,
     ) -> Iterator[Record]:
         """What a run keeps of each row."""
+
+    def recorded_label(self, record: Record) -> Label:
+        """The true label of a record's row."""
+        return record["label"]
 
     @abstractmethod
     def decisions(self, record: Record) -> list[Record]:
