@@ -33,7 +33,11 @@ def _as_mapping(value: Any) -> Any:
     if isinstance(value, list):
         if not all("=" in str(each) for each in value):
             raise ValueError("write OLD=NEW for each label")
-        value = dict(str(each).split("=", 1) for each in value)
+        pairs = [[part.strip() for part in str(each).split("=", 1)] for each in value]
+        value = dict(pairs)
+        for old, new in pairs:
+            if value[old] != new:
+                raise ValueError(f"{old!r} cannot become both {new!r} and {value[old]!r}")
     if not isinstance(value, dict):
         return value
     return {str(old).strip(): "" if new is None else str(new).strip() for old, new in value.items()}

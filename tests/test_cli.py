@@ -99,7 +99,8 @@ def test_a_model_remembers_its_field_and_its_resplit(tmp_path):
         ]
         write_csv(tmp_path / "news" / f"{split}.csv", rows)
     (tmp_path / "news" / "classes.txt").write_text("\n".join(numbers))
-    options = ["--field=title", *QUICK, "--set=max_steps=60", "--set=split=80-20"]
+    settings = TINY | {"field": "title", "split": "80-20"}
+    options = [f"--set={key}={value}" for key, value in settings.items()]
     run_cli("train", tmp_path / "news", "--out", tmp_path / "run", *options)
 
     def evaluate(*flags):

@@ -80,7 +80,8 @@ def test_the_network_knows_pretrained_words_that_no_training_text_holds(toy_csv,
     ]
     (tmp_path / "vectors.txt").write_text("".join(lines))
     options = [f"--set=vectors={tmp_path / 'vectors.txt'}", "--set=linear_path=false"]
-    run_cli("train", toy_csv, "--out", tmp_path, *SETTINGS, *options, "--set=select_by=macro_f1")
+    options += [each for each in SETTINGS if "vectors" not in each]
+    run_cli("train", toy_csv, "--out", tmp_path, *options, "--set=select_by=macro_f1")
     assert clue_tf.load(tmp_path).predict(f"{w} {w}" for w in unseen.values()) == list(unseen)
     history, metrics = pd.read_csv(tmp_path / "history.csv"), (tmp_path / "metrics.json")
     best_f1 = json.loads(metrics.read_text())["holdout_macro_f1"]

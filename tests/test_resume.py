@@ -55,7 +55,7 @@ def test_a_signal_saves_and_the_printed_command_ends_in_the_same_model(
     assert clue_tf.load("runs/toy").predict(["rain snow wind"]) == ["weather"]
     again = shlex.split(stopped.err.rpartition("To go on: ")[2])[1:]
 
-    assert "other settings (dropout)" in run_cli(*again, "--set=dropout=0.3").err
+    assert "other settings (clip_norm)" in run_cli(*again, "--set=clip_norm=3").err
     assert "other data" in run_cli(*again, "--max-rows=200").err
     assert "Resuming after step 31" in run_cli(*again).err
     assert_same_run(tmp_path / "runs" / "toy", unbroken)

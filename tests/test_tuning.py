@@ -165,7 +165,8 @@ def test_hyperband_takes_the_best_on_to_full_length(toy_csv, tmp_path, monkeypat
 @pytest.mark.slow
 def test_trials_list_the_networks_own_score(toy_csv, tmp_path):
     options = ["--set=num_layers=1", "--search=num_clusters=2", "--set=learning_rate=1e-9"]
-    run_cli("tune", toy_csv, *NETWORK, *options, "--no-baseline", "--out", tmp_path)
+    options += [each for each in NETWORK if "learning_rate" not in each]
+    run_cli("tune", toy_csv, *options, "--no-baseline", "--out", tmp_path)
     trial = pd.read_csv(tmp_path / "trials.csv").iloc[0]
     assert trial["network_score"] < 0.8 < trial["holdout_score"]
 

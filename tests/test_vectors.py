@@ -169,8 +169,9 @@ def test_auto_is_for_english_alone(model_folder, monkeypatch, caplog):
 
 
 def test_without_the_hub_auto_says_so_and_records_it(toy_csv, tmp_path):
-    settings = [f"--set={key}={value}" for key, value in TINY.items() if key != "vectors"]
-    result = run_cli("train", toy_csv, "--out", tmp_path, *settings, "--set=max_steps=1")
+    brief = TINY | {"max_steps": 1}
+    settings = [f"--set={key}={value}" for key, value in brief.items() if key != "vectors"]
+    result = run_cli("train", toy_csv, "--out", tmp_path, *settings)
     assert "Warning: Starting from random word vectors" in result.err
     recorded = json.loads((tmp_path / "metrics.json").read_text())["vectors"]
     assert recorded["source"] == "none"

@@ -15,6 +15,7 @@ from clue_tf.cli.explain import explain
 from clue_tf.cli.export import export
 from clue_tf.cli.info import info
 from clue_tf.cli.predict import predict
+from clue_tf.cli.repeated_flags import Verb
 from clue_tf.cli.report import report
 from clue_tf.cli.serve import serve
 from clue_tf.cli.suggest import suggest
@@ -34,7 +35,7 @@ for verb in (
     *(train, tune, evaluate, predict, explain, report),
     *(audit, suggest, calibrate, serve, export, info, datasets),
 ):
-    app.command()(verb)
+    app.command(cls=Verb)(verb)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -60,23 +60,36 @@ Assignments = Annotated[
 ]
 
 
+_NOT_SETTINGS = ("source", "out", "test", "validation", "start", "overwrite", "resume", "callbacks")
+_REPEATABLE = ("text_columns", "label_map")
+
+
 def settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
-    """Those of the flags that were given, and over them those of --set."""
+    """Those of the flags that were given, and those of --set."""
     given = {key: value for key, value in flags.items() if value is not None}
     for assignment in assignments or ():
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise ClueError(f"--set takes KEY=VALUE, such as num_layers=2, not {assignment!r}.")
-        if key in (
-            "source",
-            "out",
-            "test",
-            "validation",
-            "start",
-            "overwrite",
-            "resume",
-            "callbacks",
-        ):
+        if key in _NOT_SETTINGS:
             raise ClueError(f"{key!r} is not a setting. See clue-tf train --help.")
-        given[key] = value
+        if key not in given:
+            given[key] = value
+        elif key in _REPEATABLE:
+            given[key] = [*_items(key, given[key]), *_items(key, value)]
+        elif _parsed(key, given[key]) != _parsed(key, value):
+            raise ClueError(f"{key} takes one value, but was given {given[key]!r} and {value!r}.")
     return given
+
+
+def _items(key: str, value: str | list[str]) -> list[str]:
+    if not isinstance(value, str):
+        return [*value]
+    return value.split(",") if key == "label_map" else [value]
+
+
+def _parsed(key: str, value: Any) -> Any:
+    """So that two ways to write one value, such as 60s and 1m, agree."""
+    from clue_tf.config import Config
+
+    return getattr(Config().changed(**{key: value}), key)
