@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import select
 import shutil
 import subprocess
 import threading
@@ -163,6 +164,23 @@ def test_several_labels_are_given_as_python_gives_them(tmp_path, kind):
         output(["make", "--silent", "-C", folder])
         lines = output([folder / "classify"], as_lines(texts)).decode().splitlines()
         assert [line.split()[::2] for line in lines] == expected
+
+
+@needs_cc
+@pytest.mark.parametrize("flags", [[], ["-U__unix__", "-U__APPLE__"]], ids=["POSIX", "plain C"])
+def test_classify_answers_each_line_of_a_pipe_before_the_next_one_comes(tmp_path, flags):
+    saved, program = SavedModel.read(LINEAR[0]), tmp_path / "classify"
+    folder = written(saved, "c", tmp_path / "out")
+    output(["cc", *STRICT, *flags, folder / "classify.c", folder / "model.c", "-o", program, "-lm"])
+    texts, labels = ["rain and snow", "a plum", "goal " * 20_000], []
+    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as classify:
+        for text in texts:
+            classify.stdin.write(as_lines([text]))
+            classify.stdin.flush()
+            has_answered, _, _ = select.select([classify.stdout], [], [], 60)
+            assert has_answered
+            labels.append(classify.stdout.readline().decode().split("\t")[0])
+    assert (classify.returncode, labels) == (0, Classifier(saved).predict(texts))
 
 
 @needs_cc

@@ -5,9 +5,8 @@
 #ifndef _POSIX_C_SOURCE
 #define _POSIX_C_SOURCE 200112L
 #endif
-#define NEXT_BYTE getchar_unlocked
-#else
-#define NEXT_BYTE getchar
+#define HAS_READ
+#include <unistd.h>
 #endif
 
 #include <stdio.h>
@@ -18,6 +17,32 @@
 
 static clue_workspace workspace;
 static float probabilities[CLUE_LABELS];
+static int input_failed;
+
+/* Return the next byte of the input, or EOF. The answers so far are sent before any wait for input,
+ * since the program at the other end of a pipe may want them before it writes another line. */
+static int next_byte(void)
+{
+#ifdef HAS_READ
+    /* Flushing once for each block of input is much faster than once for each line. */
+    static unsigned char block[1 << 16];
+    static ssize_t place, size;
+    if (place >= size) {
+        fflush(stdout);
+        place = 0;
+        size = read(STDIN_FILENO, block, sizeof block);
+        input_failed = size < 0;
+    }
+    return place < size ? block[place++] : EOF;
+#else
+    static int last;
+    if (last == '\n')
+        fflush(stdout);
+    last = getchar();
+    input_failed = last == EOF && ferror(stdin);
+    return last;
+#endif
+}
 
 /* A control character would break the line's layout, or be obeyed by a terminal. */
 static void print_pair(int label, int is_first)
@@ -72,7 +97,7 @@ int main(int count, char **arguments)
         fputs("Usage: classify [--all] < TEXTS\n", stderr);
         return 2;
     }
-    while ((c = NEXT_BYTE()) != EOF) {
+    while ((c = next_byte()) != EOF) {
         if (c == '\n') {
             answer(line, length, wants_all);
             length = 0;
@@ -92,7 +117,7 @@ int main(int count, char **arguments)
     if (length)
         answer(line, length, wants_all);
     free(line);
-    if (ferror(stdin) || fflush(stdout) || ferror(stdout)) {
+    if (input_failed || fflush(stdout) || ferror(stdout)) {
         perror("classify");
         return 2;
     }
