@@ -1,22 +1,27 @@
 """`clue-tf export`, which itself compares each export with the original in its real runtime."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import clue_tf
-from clue_tf.export import graphs
+from clue_tf.export import exporter, graphs
 from clue_tf.methods.saving import saved_model
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runtime.classifier import Classifier
 from clue_tf.text.vocabulary import Vocabulary
 from tests.helpers import GRAPH_FORMATS, RELEASED, exported_graph, randomise, run_cli
 
 TEXTS = ["a rainy goal", "", "plum " * 400]
+PAGE = Path(__file__).parents[1] / "docs" / "export.md"
 slow = pytest.mark.slow
 
 
@@ -80,6 +85,57 @@ def test_a_linear_model_agrees(toy_csv, tmp_path, kind, settings):
     clue_tf.train(toy_csv, out=tmp_path, **settings)
     run, model = export(tmp_path, kind, tmp_path / "out"), clue_tf.load(tmp_path)
     assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", exporter.FORMATS)
+def test_each_class_of_a_single_label_model_keeps_its_shift(tmp_path, kind):
+    plain, texts = SavedModel.read(RELEASED / "1" / "tfidf.clue"), ["a rainy goal", "", "plum"]
+    shifted = replace(plain, confidence=replace(plain.confidence, shifts=(1.5, -2.0, 0.25)))
+    odds = Classifier(plain).predict_proba(texts) * np.exp(shifted.confidence.shifts)
+    export_format, folder = exporter.format_named(kind), tmp_path / "out"
+    folder.mkdir()
+    export_format.write(shifted, folder)
+    if not (run := export_format.load(folder, tmp_path)):
+        pytest.skip(f"needs {export_format.needs}")
+    assert_allclose(run(texts), odds / odds.sum(axis=1, keepdims=True), atol=1e-4)
+
+
+def test_the_pages_steps_for_a_pretrained_encoder_give_the_models_answers(tmp_path, monkeypatch):
+    saved = SavedModel.read(RELEASED / "2" / "pretrained.clue")
+    # Real encoders' files pad and cut every text like this.
+    description = json.loads(saved.weights["encoder.tokenizer"].tobytes())
+    description["truncation"] = {"max_length": 8, "strategy": "LongestFirst", "stride": 0}
+    description["padding"] = {"strategy": {"Fixed": 8}, "direction": "Right", "pad_token": "[PAD]"}
+    description["padding"] |= {"pad_to_multiple_of": None, "pad_id": 0, "pad_type_id": 0}
+    weights = {"encoder.tokenizer": np.frombuffer(json.dumps(description).encode(), np.uint8)}
+    architecture = saved.architecture | {"prefix": "today "}
+    replace(saved, weights=saved.weights | weights, architecture=architecture).write(tmp_path / "m")
+    run, model = (
+        export(tmp_path / "m", "keras", tmp_path / "tickets-onnx"),
+        clue_tf.load(tmp_path / "m"),
+    )
+
+    monkeypatch.chdir(tmp_path)
+    example = {}
+    exec(re.findall(r"(?s)```python\n(.*?)```", PAGE.read_text("utf-8"))[-1], example)
+    texts = ["rain", "", "a [SEP] plum", "the " * 12 + "goal race", "snow " * 99]
+    inputs = model.encode(texts) | {"pieces": example["pieces_of"](texts)}
+    assert inputs["pieces"].tolist() == model.encode(texts)["pieces"].tolist()
+    assert_allclose(run(inputs), model.predict_proba(texts), atol=1e-4)
+
+
+def test_the_check_is_not_misled_by_a_gpus_coarse_products(tmp_path, monkeypatch):
+    is_coarse = tf.config.experimental.tensor_float_32_execution_enabled
+
+    def load_as_on_a_gpu(path):
+        graph = load(path)
+        return lambda inputs: graph(inputs) + (0.003 if is_coarse() else 0)
+
+    load = graphs.KERAS.load_graph
+    monkeypatch.setattr(graphs, "KERAS", replace(graphs.KERAS, load_graph=load_as_on_a_gpu))
+    assert is_coarse()
+    assert exporter.export(RELEASED / "1" / "tfidf.clue", "keras", tmp_path) < 1e-5
+    assert is_coarse()
 
 
 @slow

@@ -1,6 +1,7 @@
 """The formats that hold a graph of tensors, and take arrays that clue_tf makes of the texts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -38,7 +39,26 @@ class GraphFormat(Format):
 
     def load(self, folder: Path, scratch: Path) -> Runner:
         graph, classifier = self.load_graph(folder / self.name), load(folder)
-        return lambda texts: graph(classifier.encode(texts))
+
+        def run(texts: list[str]) -> np.ndarray:
+            with _in_full_precision():
+                return graph(classifier.encode(texts))
+
+        return run
+
+
+@contextmanager
+def _in_full_precision() -> Iterator[None]:
+    """Turn TensorFloat-32 off, in which recent GPUs multiply with only ten bits of precision.
+
+    Its rounding errors would make a correct export differ from the original.
+    """
+    was_on = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(was_on)
 
 
 def _describe(saved: SavedModel, classifier: Classifier, folder: Path) -> None:

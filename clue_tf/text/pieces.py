@@ -1,5 +1,6 @@
 """A pretrained encoder's own word pieces."""
 
+import json
 from itertools import chain
 from typing import Any, ClassVar
 
@@ -20,7 +21,8 @@ class PieceFeaturizer(Featurizer):
 
     descriptions: ClassVar = {
         "pieces": "int32 (texts, pieces), padded with 0. One more than each id that tokenizer.json "
-        "gives for the prefix and the text, with its special tokens, truncated to network_length."
+        "gives for the prefix and the cleaned text. That file adds the marks around a text, cuts "
+        "it at network_length and pads nothing. clue_tf's docs/export.md has the steps."
     }
 
     def __init__(
@@ -70,7 +72,30 @@ class PieceFeaturizer(Featurizer):
 
     def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         facts = {"network_length": self._length, "prefix": self._prefix}
-        return facts, {"tokenizer.json": [self._json.tobytes().decode()]}
+        return facts, {"tokenizer.json": [self._standalone_tokenizer()]}
+
+    def _standalone_tokenizer(self) -> str:
+        """A tokenizer.json that splits texts as this class does, with no option to be set.
+
+        An encoder's own file often pads and cuts every text to a length that is not the model's.
+        """
+        description = json.loads(self._json.tobytes())
+        description["padding"] = None
+        description["truncation"] = {
+            "max_length": self._length,
+            "direction": "Right",
+            "strategy": "LongestFirst",
+            "stride": 0,
+        }
+        # A special token is looked for in texts only if it is listed here, and a typed [SEP] must
+        # stay text. One that the vocabulary lacks stays listed, since later ids depend on it.
+        size = len(description["model"]["vocab"])
+        description["added_tokens"] = [
+            token
+            for token in description.get("added_tokens", [])
+            if not token["special"] or token["id"] >= size
+        ]
+        return json.dumps(description, ensure_ascii=False)
 
     def _ids(self, texts: list[str]) -> list[list[int]]:
         return self._tokenizer.of_texts([self._prefix + text for text in texts])
