@@ -16,6 +16,13 @@ class BudgetError(ClueError):
         self.smallest = smallest  # the budget that it needs
 
 
+class OfflineError(ClueError):
+    """A download is needed, and the machine has no network or was told not to use it.
+
+    This is the only failed download after which training may go on with a lesser model.
+    """
+
+
 def not_in_numpy(reason: str) -> ClueError:
     return ClueError(
         f"A .clue file predicts in NumPy, and cannot hold this network: {reason}. "

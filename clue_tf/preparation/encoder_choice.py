@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from clue_tf.config import Config
-from clue_tf.errors import ClueError
+from clue_tf.errors import OfflineError
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.startup import has_gpu
 from clue_tf.text.vectors import AUTO_MODEL, ENGLISH_SHARE, english_share
@@ -41,8 +41,8 @@ def with_encoder(corpus: Corpus, searched: Iterable[str] = ()) -> Corpus:
         return corpus
     try:
         chosen, refusal = suited_encoder(corpus)
-    except ClueError as error:
-        log.warning("Training the LSTM, since no pretrained encoder is at hand. %s", error)
+    except OfflineError as error:
+        log.warning("Training the LSTM, since no pretrained encoder is at hand offline. %s", error)
         return corpus
     if not refusal or "trained_layers" in corpus.settings:
         return chosen

@@ -1,7 +1,7 @@
 """Reading a BERT-style encoder from a Hugging Face model or a folder, without PyTorch."""
 
+import logging
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,16 @@ from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.pretrained.table import coded_table
-from clue_tf.text.hub_files import hub_file, is_model_id, read_tensors, revision_of
+from clue_tf.text.hub_files import (
+    MissingFileError,
+    hub_file,
+    is_model_id,
+    read_tensors,
+    revision_of,
+)
 from clue_tf.text.pieces import PieceFeaturizer
+
+log = logging.getLogger(__name__)
 
 # Each supported `model_type`, and whether its positions are counted from past the padding's id.
 _OFFSETS_POSITIONS = {"bert": False, "roberta": True, "xlm-roberta": True}
@@ -137,8 +145,13 @@ def _weights(tensors: Weights, settings: dict[str, Any]) -> tuple[np.ndarray, We
 
 
 def _licence(source: str) -> str:
-    with suppress(ClueError):
-        card = hub_file(source, "README.md").read_text("utf-8", "replace")
-        if found := re.search(r"(?m)^license: *(\S+)", card):
-            return found[1]
-    return "not stated"
+    try:
+        card = hub_file(source, "README.md", "--encoder").read_text("utf-8", "replace")
+    except MissingFileError:
+        return "not stated"
+    except ClueError:
+        # The weights are at hand, and the model is the same without its card.
+        log.warning("Could not get the model card of %s, so its licence is unknown.", source)
+        return "unknown"
+    found = re.search(r"(?m)^license: *(\S+)", card)
+    return found[1] if found else "not stated"

@@ -1,16 +1,35 @@
 """A pretrained model's files, from its folder, the cache or Hugging Face."""
 
+import errno
+import logging
 import re
-from collections.abc import Callable
+import socket
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 
-from clue_tf.errors import ClueError
+from clue_tf.errors import ClueError, OfflineError
 from clue_tf.files import read_json
 
+log = logging.getLogger(__name__)
+
 _WEIGHTS = "model.safetensors"
-_SECONDS_TO_ANSWER = 5
+_INDEX = "model.safetensors.index.json"
+# In seconds. Each try waits longer for its answer, so that a slow hub gets through in the end.
+_TIMEOUTS = (10, 20, 30, 60)
+_LONGEST_PAUSE = 60
+_NO_CONNECTION = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH)
+
+# A machine that has reached a hub has a network, whatever happens to a later request.
+_hubs_reached: set[str] = set()
+
+
+class MissingFileError(ClueError):
+    """The model has no file of that name."""
 
 
 def is_model_id(source: str) -> bool:
@@ -20,27 +39,114 @@ def is_model_id(source: str) -> bool:
 
 
 def hub_file(source: str, name: str, flag: str = "--vectors") -> Path:
-    folder = Path(source).expanduser()
-    if folder.is_dir():
-        if not (folder / name).is_file():
-            raise ClueError(f"{folder} has no {name}, which {flag} needs.")
-        return folder / name
+    """The file in a folder or in the cache, or else downloaded. `flag` is named in the errors."""
+    if file := _local_file(source, name):
+        return file
+    if (folder := Path(source).expanduser()).is_dir():
+        raise MissingFileError(f"{folder} has no {name}, which {flag} needs.")
+    try:
+        return _download_with_retries(source, name)
+    except Exception as error:  # the hub passes on its HTTP client's errors, which share no base
+        message = (
+            f"Could not get {name} of {source} from Hugging Face ({_reason(error)}). To supply it "
+            f"by hand, put config.json, tokenizer.json and {_WEIGHTS} in a folder and pass {flag} "
+            "FOLDER."
+        )
+        if _is_offline(error):
+            raise OfflineError(message) from error
+        if _status(error) == 404:
+            raise MissingFileError(message) from error
+        advice = "HF_HUB_OFFLINE=1 does without a model that you did not name."
+        raise ClueError(f"{message} {advice}") from error
+
+
+def _local_file(source: str, name: str) -> Path | None:
+    if (folder := Path(source).expanduser()).is_dir():
+        return folder / name if (folder / name).is_file() else None
 
     import huggingface_hub as hub
 
     try:
-        if isinstance(cached := hub.try_to_load_from_cache(source, name), str):
-            return Path(cached)
+        cached = hub.try_to_load_from_cache(source, name)
+    except ValueError as error:
+        raise ClueError(f"{source!r} is no Hugging Face model id. {_reason(error)}.") from error
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def _download_with_retries(source: str, name: str) -> Path:
+    for tried, timeout in enumerate(_TIMEOUTS[:-1]):
+        try:
+            return _download(source, name, timeout)
+        except Exception as error:
+            if not _is_worth_retrying(error):
+                raise
+            pause = _pause_asked_for(error) or 2**tried
+            log.warning("Hugging Face failed (%s). Trying again in %d s.", _reason(error), pause)
+            time.sleep(pause)
+    return _download(source, name, _TIMEOUTS[-1])
+
+
+def _download(source: str, name: str, timeout: int) -> Path:
+    import huggingface_hub as hub
+
+    try:
         # Unlike the download, this does not try again for half a minute where there is no network.
-        hub.get_hf_file_metadata(hub.hf_hub_url(source, name), timeout=_SECONDS_TO_ANSWER)
-        return Path(hub.hf_hub_download(source, name))
-    except Exception as error:  # the hub passes on its HTTP client's errors, which share no base
-        reason = str(error).strip().split("\n")[0].rstrip(".")
-        raise ClueError(
-            f"Could not get {name} of {source} from Hugging Face ({reason}). To supply it by "
-            f"hand, put config.json, tokenizer.json and {_WEIGHTS} in a folder and pass {flag} "
-            "FOLDER."
-        ) from error
+        hub.get_hf_file_metadata(hub.hf_hub_url(source, name), timeout=timeout)
+    except Exception as error:
+        if not _is_offline(error):
+            _hubs_reached.add(_hub_address())
+        raise
+    _hubs_reached.add(_hub_address())
+    return Path(hub.hf_hub_download(source, name, etag_timeout=timeout))
+
+
+def _hub_address() -> str:
+    import huggingface_hub as hub
+
+    return urlsplit(hub.hf_hub_url("any/model", _WEIGHTS)).netloc
+
+
+def _is_offline(error: BaseException) -> bool:
+    """A timeout or a bad certificate does not count, since a network gives those too."""
+    from huggingface_hub.errors import OfflineModeIsEnabled
+
+    for cause in _causes(error):
+        if isinstance(cause, OfflineModeIsEnabled):
+            return True
+        if isinstance(cause, socket.gaierror) or getattr(cause, "errno", None) in _NO_CONNECTION:
+            return _hub_address() not in _hubs_reached
+    return False
+
+
+def _is_worth_retrying(error: BaseException) -> bool:
+    if status := _status(error):
+        return status >= 500 or status in (408, 429)
+    return not _is_offline(error)
+
+
+def _pause_asked_for(error: BaseException) -> int:
+    response = _response(error)
+    seconds = "" if response is None else response.headers.get("Retry-After", "")
+    return min(int(seconds), _LONGEST_PAUSE) if seconds.isdecimal() else 0
+
+
+def _status(error: BaseException) -> int | None:
+    return getattr(_response(error), "status_code", None)
+
+
+def _response(error: BaseException) -> Any:
+    responses = (getattr(cause, "response", None) for cause in _causes(error))
+    return next((response for response in responses if response is not None), None)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _reason(error: BaseException) -> str:
+    return str(error).strip().split("\n")[0].rstrip(".") or type(error).__name__
 
 
 def revision_of(source: str) -> str | None:
@@ -56,21 +162,27 @@ def read_tensors(source: str, wanted: Callable[[str], object], flag: str) -> dic
     """Of a model in several files, only those that hold a `wanted` tensor are fetched."""
     from safetensors import safe_open
 
-    try:
-        files = [hub_file(source, _WEIGHTS, flag)]
-    except ClueError as error:
-        try:
-            index = hub_file(source, f"{_WEIGHTS}.index.json", flag)
-        except ClueError:
-            raise error from error.__cause__
-        shards = read_json(index, weight_map=dict)["weight_map"]
-        names = sorted({Path(file).name for name, file in shards.items() if wanted(name)})
-        files = [hub_file(source, name, flag) for name in names]
     tensors: dict[str, np.ndarray] = {}
-    for file in files:
+    for file in _weight_files(source, wanted, flag):
         with safe_open(file, framework="numpy") as opened:
             for name in filter(wanted, opened.keys()):
                 if opened.get_slice(name).get_dtype().startswith(("BF16", "F8")):
                     import ml_dtypes  # noqa: F401  (teaches NumPy those types, but takes a second)
                 tensors[name] = opened.get_tensor(name)
     return tensors
+
+
+def _weight_files(source: str, wanted: Callable[[str], object], flag: str) -> list[Path]:
+    index = _local_file(source, _INDEX)
+    if _local_file(source, _WEIGHTS) or not index:
+        try:
+            return [hub_file(source, _WEIGHTS, flag)]
+        except MissingFileError as error:
+            missing = error
+        try:
+            index = hub_file(source, _INDEX, flag)
+        except MissingFileError:
+            raise missing from None
+    shards = read_json(index, weight_map=dict)["weight_map"]
+    names = sorted({Path(file).name for name, file in shards.items() if wanted(name)})
+    return [hub_file(source, name, flag) for name in names]

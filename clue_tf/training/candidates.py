@@ -1,11 +1,11 @@
 """The models among which `max_size` lets the holdout choose."""
 
+import logging
 import os
 from bisect import bisect_right
-from contextlib import suppress
 from typing import Any
 
-from clue_tf.errors import BudgetError, ClueError
+from clue_tf.errors import BudgetError, OfflineError
 from clue_tf.linear.sparse import MANY_CLASSES
 from clue_tf.methods.encoder_budget import encoder_shape
 from clue_tf.methods.ngram_file import byte_budget
@@ -13,6 +13,8 @@ from clue_tf.methods.pruned_sum import sparse_budget
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import is_in_english, suited_encoder
 from clue_tf.settings import COMMON, RunSettings
+
+log = logging.getLogger(__name__)
 
 Settings = dict[str, Any]
 
@@ -94,13 +96,24 @@ def _networks(corpus: Corpus, model: str, given: Settings) -> list[Settings]:
     default = corpus.with_settings(unlimited)
     found.append({"model": model, "encoder": "lstm"} | _lstm_shape(default, budget))
     if budget >= _SMALLEST_ENCODER and not given.keys() & {"encoder", "vectors"}:
-        with suppress(ClueError):  # no encoder is at hand, or none fits
-            if budget < _SMALLEST_MULTILINGUAL and not is_in_english(default):
-                return found
-            chosen, refusal = suited_encoder(default)
-            encoder_shape(chosen, chosen.config.changed(max_size=budget))
-            found += [] if refusal else [{"model": model, "encoder": chosen.config.encoder}]
+        try:
+            if encoder := _encoder_within(default, budget):
+                found.append({"model": model, "encoder": encoder})
+        except OfflineError as error:
+            log.warning("No pretrained encoder is tried, since this machine is offline. %s", error)
     return found
+
+
+def _encoder_within(default: Corpus, budget: int) -> str | None:
+    """The pretrained encoder for the corpus's languages, if the budget and the time allow it."""
+    if budget < _SMALLEST_MULTILINGUAL and not is_in_english(default):
+        return None
+    chosen, refusal = suited_encoder(default)
+    try:
+        encoder_shape(chosen, chosen.config.changed(max_size=budget))
+    except BudgetError:
+        return None
+    return None if refusal else chosen.config.encoder
 
 
 def _lstm_shape(default: Corpus, budget: int) -> Settings:

@@ -4,7 +4,6 @@ import logging
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from clue_tf.errors import ClueError, listing
+from clue_tf.errors import ClueError, OfflineError, listing
 from clue_tf.model_file.saved_model import SavedModel, model_path
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import has_few_rows, suited_encoder
@@ -102,8 +101,11 @@ def _default_to_teach(corpus: Corpus) -> Corpus | None:
     if config.is_pretrained:
         return default.with_settings(default.settings | {"encoder": config.encoder})
     if "vectors" not in settings:
-        with suppress(ClueError):  # no encoder is at hand
+        try:
             pretrained, refusal = suited_encoder(default)
+        except OfflineError as error:
+            log.warning("No pretrained encoder teaches, since this machine is offline. %s", error)
+        else:
             if not refusal:
                 return pretrained
     return default if has_unlabelled or _source_of_vectors(corpus) != "none" else None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from clue_tf.errors import ClueError
+from clue_tf.errors import ClueError, OfflineError
 from clue_tf.text.hub_files import is_model_id
 from clue_tf.text.sequences import Integers
 from clue_tf.text.tokenizer import is_word, normalise
@@ -126,7 +126,7 @@ def _share_known(whole: np.ndarray, words: Sequence[str], counts: Integers) -> f
 def _auto(words: Sequence[str], counts: Integers, width: int) -> WordVectors:
     try:
         vectors = read_token_table(AUTO_MODEL, words, width)
-    except ClueError as error:
+    except OfflineError as error:
         return WordVectors.none(len(words), width, note=str(error))
     if (share := _share_known(vectors.whole, words, counts)) >= ENGLISH_SHARE:
         return vectors
