@@ -36,6 +36,7 @@ setup(
         "pandas>=2.2,<4",
         "pooch>=1.8,<2",
         "psutil>=5.9",
+        "py3langid>=0.4,<0.5",
         "pyarrow>=16",
         "pydantic>=2.7,<3",
         "PyYAML>=6,<7",

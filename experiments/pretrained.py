@@ -3,6 +3,7 @@
     python -m experiments.pretrained scores [TASK...] [--seeds N]
     python -m experiments.pretrained ablation [TASK...]
     python -m experiments.pretrained languages
+    python -m experiments.pretrained mixed
 
 CLUE_DATA must hold the data. Finished runs are kept in `--out` and skipped.
 """
@@ -13,6 +14,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import clue_tf
 from clue_tf.datasets.corpus import Request
@@ -23,6 +25,8 @@ from experiments.report import keep_table, percent
 
 DATA = Path(os.environ.get("CLUE_DATA", "."))
 LANGUAGES = {"en": "English", "de": "German", "ru": "Russian", "zh": "Chinese", "ar": "Arabic"}
+# How many of SIB-200's 701 training sentences are taken in each language.
+MIXTURES = ({"en": 561, "ru": 70, "de": 70}, {"en": 560, "ru": 100, "zh": 41})
 TASKS = {
     "hwu64-10shot": "HWU64, ten a class",
     "banking77-10shot": "Banking77, ten a class",
@@ -100,16 +104,47 @@ def languages(tasks: list[str], out: Path, seeds: int) -> None:
     """Train on English with the multilingual encoder, and score the other languages."""
     run("sib200-en", 0, out, setting := f"encoder={MULTILINGUAL}")
     model = clue_tf.load(folder_of("sib200-en", out, setting.replace("/", "-")))
-    found = {}
-    for code, name in LANGUAGES.items():
-        rows = read_test_rows(str(DATA / f"sib200-{code}"), Request())
-        found[name] = float(np.mean(np.array(model.predict(rows.texts)) == rows.labels))
+    found = {name: sib_accuracy(model, code) for code, name in LANGUAGES.items()}
     row = {"Trained on": "English"} | {name: percent([value]) for name, value in found.items()}
     keep_table("languages", [row | {"The other four": percent([*found.values()][1:])}])
 
 
+def mixed(tasks: list[str], out: Path, seeds: int) -> None:
+    """Train the default recipe on rows in several languages, and score each language."""
+    for mixture in MIXTURES:
+        folder = out / "-".join(["sib200", *mixture])
+        source = write_mixture(mixture, folder / "train.csv")
+        metrics_of(shlex.quote(str(source)), 0, folder / "seed0")
+        model = clue_tf.load(folder / "seed0")
+        name = ", ".join(f"{rows} {LANGUAGES[code]}" for code, rows in mixture.items())
+        row = {"Training rows": name}
+        for code in ("en", "de", "ru", "zh"):
+            row[LANGUAGES[code]] = percent([sib_accuracy(model, code)]) if code in mixture else ""
+        keep_table("mixed-languages", [row])
+
+
+def write_mixture(mixture: dict[str, int], file: Path) -> Path:
+    """SIB-200 has the same sentences in every language, and each is taken in one of them."""
+    codes = np.random.default_rng(0).permutation(np.repeat([*mixture], [*mixture.values()]))
+    parts = []
+    for code in mixture:
+        folder = DATA / f"sib200-{code}"
+        classes = (folder / "classes.txt").read_text("utf-8").splitlines()
+        rows = pd.read_csv(folder / "train.csv.gz", names=["label", "text"])
+        rows["label"] = [classes[number - 1] for number in rows["label"]]
+        parts.append(rows[codes == code])
+    file.parent.mkdir(parents=True, exist_ok=True)
+    pd.concat(parts).sort_index().to_csv(file, index=False)
+    return file
+
+
+def sib_accuracy(model: clue_tf.Classifier, code: str) -> float:
+    rows = read_test_rows(str(DATA / f"sib200-{code}"), Request())
+    return float(np.mean(np.array(model.predict(rows.texts)) == rows.labels))
+
+
 def main() -> None:
-    studies = {study.__name__: study for study in (scores, ablation, languages)}
+    studies = {study.__name__: study for study in (scores, ablation, languages, mixed)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("study", choices=studies)
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=", ".join(TASKS))

@@ -6,6 +6,8 @@ import clue_tf
 from clue_tf.preparation import encoder_choice
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import layers_to_train, minutes, with_encoder
+from clue_tf.text.languages import other_language, other_languages
+from clue_tf.training.candidates import candidates
 from tests.helpers import toy_rows, write_csv
 
 
@@ -86,3 +88,70 @@ def test_states_that_would_not_fit_in_memory_are_avoided_or_refused(toy_csv, tmp
     monkeypatch.setattr("clue_tf.engine.devices._memory", lambda: 9999)
     with pytest.raises(clue_tf.ClueError, match=r"states may need .* --encoder lstm"):
         clue_tf.train(toy_csv, out=tmp_path / "run", encoder=encoder_choice.ENGLISH)
+
+
+OTHER_LANGUAGES = {
+    "de": ["Morgen regnet es den ganzen Tag", "Wir haben das Spiel leider verloren"],
+    "es": ["Mañana va a llover todo el día", "Quiero comprar unas manzanas"],
+    "ru": ["Завтра весь день будет дождь", "Мы проиграли этот матч"],
+    "zh": ["明天会下一整天的雨", "我们的iPhone没电了"],
+}
+ODD_ENGLISH = [
+    *(
+        "Zbigniew Wiśniewski",
+        "São João da Madeira",
+        "wher is teh appel",
+        "ok",
+        "thx",
+        "¯\\_(ツ)_/¯",
+    ),
+    *("Quercus robur", "sudo apt-get install libssl-dev", "ERR_CONN_RESET 0x80070005", "😀😀"),
+    *("The Café de Flore in Saint-Germain-des-Prés", "https://example.org/de/ueber-uns/die-firma"),
+    *("Sochi (Russian: Сочи) is a city by the sea", "PLZ CALL ME ASAP", "5 μm ± 2 μm", ""),
+]
+
+
+def with_rows(tmp_path, texts, label="weather"):
+    rows = [*toy_rows(), *((f"{text} {n}", label) for n, text in enumerate(texts))]
+    return write_csv(tmp_path / "mixed.csv", [("text", "label"), *rows])
+
+
+@pytest.mark.usefixtures("hub")
+@pytest.mark.parametrize("language", OTHER_LANGUAGES)
+def test_a_minority_in_another_language_gets_the_multilingual_encoder(tmp_path, caplog, language):
+    caplog.set_level("INFO", "clue_tf")
+    source = with_rows(tmp_path, OTHER_LANGUAGES[language] * 5)
+    assert chosen(source).config.encoder.endswith("many")
+    assert f"About 4% of the labelled rows are not in English ({language} " in caplog.text
+
+
+@pytest.mark.usefixtures("hub")
+def test_the_language_of_unlabelled_rows_counts(tmp_path):
+    source = with_rows(tmp_path, OTHER_LANGUAGES["de"], label="")
+    assert chosen(source).config.encoder.endswith("many")
+
+
+@pytest.mark.usefixtures("hub")
+def test_names_typos_jargon_and_one_stray_row_keep_the_english_encoder(tmp_path):
+    source = with_rows(tmp_path, [*ODD_ENGLISH, OTHER_LANGUAGES["ru"][0]])
+    assert chosen(source).config.encoder.endswith("tiny")
+    assert [text for text in ODD_ENGLISH if other_language(text)] == []
+
+
+def test_the_sample_is_in_english():
+    assert not other_languages(Corpus.read("sample", None, {}).split.train.texts)[0]
+
+
+@pytest.mark.usefixtures("hub")
+def test_a_budget_tries_no_english_encoder_on_mixed_languages(tmp_path):
+    source = with_rows(tmp_path, OTHER_LANGUAGES["de"] * 5)
+    for budget, expected in (("4MiB", []), ("9MiB", [encoder_choice.MULTILINGUAL])):
+        each = candidates(Corpus.read(source, None, {"max_size": budget}))
+        assert [one.config.encoder for one in each if one.config.is_pretrained] == expected
+
+
+@pytest.mark.usefixtures("hub")
+def test_the_english_encoder_is_kept_if_named_and_the_other_languages_are_told(tmp_path, caplog):
+    source = with_rows(tmp_path, OTHER_LANGUAGES["ru"] * 5)
+    assert chosen(source, encoder=encoder_choice.ENGLISH).config.encoder.endswith("tiny")
+    assert "This encoder knows only English" in caplog.text

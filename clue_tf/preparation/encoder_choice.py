@@ -6,6 +6,7 @@ clock, so that runs repeat. The unit of work is running one of MiniLM's layers o
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -14,6 +15,7 @@ from clue_tf.config import Config
 from clue_tf.errors import OfflineError
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.startup import has_gpu
+from clue_tf.text.languages import other_languages
 from clue_tf.text.vectors import AUTO_MODEL, ENGLISH_SHARE, english_share
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,11 @@ log = logging.getLogger(__name__)
 ENGLISH, MULTILINGUAL = AUTO_MODEL, "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 FEW_ROWS = 3000  # up to this many, the holdout is too small to choose by and too dear to give up
 MOST_UNLABELLED = 8000
+
+# The English encoder gets about half as many texts right in another language, so from this share
+# of the rows it loses a point overall. English corpora reach 0.6%, by their names and quotations.
+_SHARE_IN_OTHER_LANGUAGES, _FEWEST_IN_OTHER_LANGUAGES = 0.02, 2
+_LANGUAGES_NAMED = 4
 
 _WORK_A_MINUTE = 1.2e6  # on two cores
 _ALLOWED_MINUTES, _ALLOWED_WITH_FEW_ROWS = 9, 2
@@ -32,6 +39,10 @@ _MOST_CACHED_BYTES = 2**31
 def with_encoder(corpus: Corpus, searched: Iterable[str] = ()) -> Corpus:
     """The corpus with the encoder that `auto` stands for. `searched` count as settings given."""
     config, given = corpus.config, corpus.settings.get("encoder")
+    # A run that goes on from an earlier one keeps that run's encoder, whatever its new rows are.
+    if given == ENGLISH and (found := _other_languages_found(corpus)):
+        advice = f"To read those too, train afresh with --encoder {MULTILINGUAL}."
+        log.warning("%s This encoder knows only English. %s", found, advice)
     if not config.kind.pretrained or given not in (None, "auto") or config.max_size:
         return corpus
     pretrained = config.changed(encoder=ENGLISH)
@@ -51,12 +62,43 @@ def with_encoder(corpus: Corpus, searched: Iterable[str] = ()) -> Corpus:
 
 
 def is_in_english(corpus: Corpus) -> bool:
-    return english_share(corpus.vocabulary.words, corpus.word_counts) >= ENGLISH_SHARE
+    return not _why_not_english(corpus)
+
+
+def _why_not_english(corpus: Corpus) -> str:
+    """A sentence for the user, or nothing if an English encoder will do."""
+    if found := _other_languages_found(corpus):
+        return found
+    # Titles and single words are too short to tell one by one, but together they show a language.
+    share = english_share(corpus.vocabulary.words, corpus.word_counts)
+    return f"English words make up only {share:.0%} of the text." if share < ENGLISH_SHARE else ""
+
+
+def _other_languages_found(corpus: Corpus) -> str:
+    """The two kinds of rows are judged apart, so that many of one cannot hide the other."""
+    train, holdout = corpus.split.train, corpus.split.holdout
+    kinds = {"labelled": [*train.texts, *holdout.texts], "unlabelled": train.unlabelled}
+    for kind, texts in kinds.items():
+        counts, sampled = other_languages(texts)
+        if counts.total() >= max(_SHARE_IN_OTHER_LANGUAGES * sampled, _FEWEST_IN_OTHER_LANGUAGES):
+            share, each = counts.total() / sampled, _shares_of(counts, sampled)
+            return f"About {share:.0%} of the {kind} rows are not in English ({each})."
+    return ""
+
+
+def _shares_of(counts: Counter[str], sampled: int) -> str:
+    """The commonest language, and the next ones that have a hundredth of the rows."""
+    first, *others = counts.most_common(_LANGUAGES_NAMED)
+    named = [first, *((code, count) for code, count in others if count >= sampled / 100)]
+    return ", ".join(f"{code} {count / sampled:.0%}" for code, count in named)
 
 
 def suited_encoder(corpus: Corpus) -> tuple[Corpus, str]:
-    """The corpus with the encoder for its language, and any reason not to train that one."""
-    is_english = is_in_english(corpus)
+    """The corpus with the encoder for its languages, and any reason not to train that one."""
+    reason = _why_not_english(corpus)
+    if reason:
+        log.info("%s That calls for the multilingual encoder.", reason)
+    is_english = not reason
     name = ENGLISH if is_english else MULTILINGUAL
     chosen = corpus.with_settings(corpus.settings | {"encoder": name})
     # In English the LSTM has pretrained vectors, and from many rows it beats a frozen encoder.
