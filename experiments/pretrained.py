@@ -20,6 +20,7 @@ import clue_tf
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sources import read_test_rows
 from clue_tf.preparation.encoder_choice import MULTILINGUAL
+from clue_tf.runtime.classifier import Classifier
 from experiments.process import metrics_of
 from experiments.report import keep_table, percent
 
@@ -138,7 +139,7 @@ def write_mixture(mixture: dict[str, int], file: Path) -> Path:
     return file
 
 
-def sib_accuracy(model: clue_tf.Classifier, code: str) -> float:
+def sib_accuracy(model: Classifier, code: str) -> float:
     rows = read_test_rows(str(DATA / f"sib200-{code}"), Request())
     return float(np.mean(np.array(model.predict(rows.texts)) == rows.labels))
 

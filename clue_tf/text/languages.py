@@ -11,8 +11,8 @@ import regex
 
 _CHARACTERS_READ = 400
 _TEXTS_SAMPLED = 2000
-# A single word in Latin script could be a name, a typo or jargon as well as another language.
-_FEWEST_WORDS = 2
+# Less than this in Latin script could be a typo or jargon as well as another language.
+_FEWEST_WORDS, _FEWEST_LETTERS = 2, 6
 # How many times as likely as English another language must be: for the whole text, and for the
 # text without its names.
 _ODDS, _ODDS_WITHOUT_NAMES = 30, 3
@@ -38,7 +38,9 @@ def other_language(text: str) -> str | None:
     if is_in_other_script(text):
         return _identifier().classify(_opening(text))[0]
     words = words_without_names(text)
-    if len(words) < _FEWEST_WORDS or not _likelier_language(" ".join(words), _ODDS_WITHOUT_NAMES):
+    if len(set(words)) < _FEWEST_WORDS or sum(map(len, words)) < _FEWEST_LETTERS:
+        return None
+    if not _likelier_language(" ".join(words), _ODDS_WITHOUT_NAMES):
         return None
     return _likelier_language(_opening(text), _ODDS)
 
