@@ -24,7 +24,8 @@ from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.serve.app import create_app
 from clue_tf.serve.batching import Batcher
-from clue_tf.serve.server import exposure
+from clue_tf.serve.hosts import host_name
+from clue_tf.serve.server import exposure, hosts_to_answer
 from tests.browser import new_page
 from tests.helpers import RELEASED, run_cli
 
@@ -34,8 +35,8 @@ TEXTS = ["rain and snow", "", "xqzv", "a plum in the rain ☃"]
 
 
 @contextmanager
-def serving(saved, token="", classifier=None):
-    app = create_app(saved, classifier or Classifier(saved), token)
+def serving(saved, token="", classifier=None, hosts=()):
+    app = create_app(saved, classifier or Classifier(saved), token, hosts)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         (thread := threading.Thread(target=server.run, args=([listener],))).start()
@@ -90,7 +91,6 @@ def test_the_answers_are_those_of_the_commands(tmp_path, path, options):
     [
         ("predict", b"", 422, "Invalid JSON"),
         ("predict", b'{"texts": ["\xff"]}', 422, "Invalid JSON"),
-        ("predict", b'{"texts": ["\\ud800"]}', 422, "Invalid JSON"),
         ("predict", b"[" * 9999, 422, "recursion limit"),
         ("predict", {"texts": "secret"}, 422, "texts: Input should be a valid array"),
         ("predict", {"texts": ["secret", 1]}, 422, "texts.1: Input should be a valid string"),
@@ -111,9 +111,62 @@ def test_a_bad_body_is_refused_with_its_cause(url, route, body, status, cause):
     assert "secret" not in answer.text
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        b'{"texts": ["rain \\ud83d\\ude00 snow\\ud83d"]}',
+        b'{"texts": ["\\ude00rain \\ud83d\\ude00 snow"]}',
+        '{"texts": ["rain 😀 snow\ud83d"]}'.encode(errors="surrogatepass"),
+        '{"texts": ["\ufeffrain 😀 snow"]}'.encode("utf-8-sig"),
+        '{"texts": ["rain 😀 snow"]}'.encode("utf-16"),
+    ],
+    ids=["first half", "second half", "half as bytes", "marks", "utf-16"],
+)
+def test_half_an_emoji_or_a_byte_order_mark_changes_no_answer(url, body):
+    clean = requests.post(f"{url}/predict", json={"texts": ["rain 😀 snow"]})
+    assert requests.post(f"{url}/predict", body).json() == clean.json()
+    assert requests.post(f"{url}/explain", json={"text": "rain\ud83d"}).json()["tokens"] == ["rain"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "by_default", "with_the_proxy_named"),
+    [
+        ({}, 200, 200),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200, 200),
+        ({"Host": "[::1]:9000"}, 200, 200),
+        ({"Host": "other.example:8000", "Origin": "http://other.example:8000"}, 403, 403),
+        ({"Host": "localhost.other.example"}, 403, 403),
+        ({"Host": "[::1"}, 403, 403),
+        ({"Origin": "https://other.example"}, 403, 403),
+        ({"Origin": "http://localhost:1"}, 403, 403),
+        ({"Origin": "null"}, 403, 403),
+        ({"Host": "proxy.example", "Origin": "https://proxy.example"}, 403, 200),
+        ({"Origin": "https://proxy.example:8443"}, 403, 200),
+    ],
+    ids=str,
+)
+def test_a_foreign_host_or_origin_is_refused(url, headers, by_default, with_the_proxy_named):
+    def status(url):
+        return requests.post(f"{url}/predict", '{"texts": ["a"]}', headers=headers).status_code
+
+    with serving(SavedModel.read(ONE_LABEL), hosts=[host_name("Proxy.example:443")]) as proxied:
+        assert (status(url), status(proxied)) == (by_default, with_the_proxy_named)
+
+
+def test_beyond_loopback_any_host_is_answered_unless_some_are_named():
+    assert hosts_to_answer("0.0.0.0", "0.0.0.0", []) is None
+    assert hosts_to_answer("0.0.0.0", "0.0.0.0", ["proxy.example"]) == ["proxy.example"]
+    assert hosts_to_answer("Laptop", "127.0.1.1", []) == ["laptop"]
+
+
+def test_a_pattern_is_no_host_to_allow():
+    result = run_cli("serve", ONE_LABEL, "--allow-host", "*.example")
+    assert (result.code, "one host's name" in result.err) == (2, True)
+
+
 def first_line(url, request):
     with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])), 20) as connection:
-        connection.sendall(b"POST /predict HTTP/1.1\r\nHost: a\r\n" + request)
+        connection.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\n" + request)
         return connection.makefile("rb").readline()
 
 
@@ -194,6 +247,7 @@ def test_a_port_that_is_taken_is_named():
 def test_sigterm_finishes_a_request_and_no_text_is_logged_or_tensorflow_needed():
     program = "import sys; sys.modules['tensorflow'] = None; import clue_tf.cli as c; c.main()"
     command = [sys.executable, "-c", program, "serve", ONE_LABEL, "--port=0"]
+    command += ["--allow-host=proxy.example"]
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, env=os.environ | {"CLUE_TOKEN": "t"}, **streams) as process:
         try:
@@ -201,7 +255,9 @@ def test_sigterm_finishes_a_request_and_no_text_is_logged_or_tensorflow_needed()
             assert requests.post(f"{url}/predict?secret", "secret").status_code == 401
             body = b'{"texts": ["secret rain"]}'
             with socket.create_connection(("127.0.0.1", int(port)), 20) as connection:
-                head = "POST /predict HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer t\r\n"
+                head = (
+                    "POST /predict HTTP/1.1\r\nHost: proxy.example\r\nAuthorization: Bearer t\r\n"
+                )
                 head += f"Expect: 100-continue\r\nContent-Length: {len(body)}\r\n\r\n"
                 connection.sendall(head.encode())
                 assert b" 100 " in (answer := connection.makefile("rb")).readline()

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -21,6 +21,7 @@ from clue_tf.runtime.classifier import Classifier
 from clue_tf.runtime.explanation import as_record
 from clue_tf.serve.batching import Batcher
 from clue_tf.serve.bodies import Explain, Predict, described, read
+from clue_tf.serve.hosts import OwnHostsOnly
 
 _ASSETS = {
     "/": ("index.html", "text/html"),
@@ -33,13 +34,17 @@ _PAGE_HEADERS = {
 }
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     401: {"description": "The token is missing or wrong."},
+    403: {"description": "The Host or Origin header names another site."},
     413: {"description": "The request is over a limit."},
     422: {"description": "The body is malformed. `detail` has the cause."},
     503: {"description": "Too much is waiting. Try again."},
 }
 
 
-def create_app(saved: SavedModel, classifier: Classifier, token: str = "") -> FastAPI:
+def create_app(
+    saved: SavedModel, classifier: Classifier, token: str = "", hosts: Sequence[str] | None = ()
+) -> FastAPI:
+    """`hosts` are the names that it answers to besides its own. None stands for any name."""
     app = FastAPI(
         title="clue_tf",
         version=version("clue_tf"),
@@ -47,6 +52,8 @@ def create_app(saved: SavedModel, classifier: Classifier, token: str = "") -> Fa
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    if hosts is not None:
+        app.add_middleware(OwnHostsOnly, allowed=hosts)
     batcher, layout = Batcher(partial(predicted, classifier)), layout_of(classifier)
     predictions = _Admission(limits.MOST_REQUESTS_WAITING, token)
     explanations = _Admission(limits.MOST_EXPLANATIONS_WAITING, token)

@@ -1,6 +1,7 @@
 """What a request may hold, and reading it within the limits."""
 
 import asyncio
+import json
 from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
@@ -42,12 +43,24 @@ def described(kind: type[Body]) -> dict[str, Any]:
 async def read(request: Request, kind: type[Kind]) -> Kind:
     """FastAPI would read a body of any size, and repeat the texts in its errors."""
     try:
-        return kind.model_validate_json(await _content(request))
+        return kind.model_validate_json(_cleaned(await _content(request)))
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         place = ".".join(map(str, problem["loc"]))[:80] or "The body"
         status = 413 if problem["type"].endswith("too_long") else 422
         raise HTTPException(status, f"{place}: {problem['msg']}.") from None
+
+
+def _cleaned(content: bytearray) -> bytes:
+    """The same JSON without byte-order marks and lone surrogates, which pydantic would refuse.
+
+    A client that cuts a text in the middle of an emoji sends such a surrogate.
+    """
+    try:
+        document = json.dumps(json.loads(content), ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return bytes(content)  # pydantic says what is wrong with it
+    return document.replace("\ufeff", "").encode(errors="ignore")
 
 
 async def _content(request: Request) -> bytearray:

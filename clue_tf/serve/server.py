@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import socket
+from collections.abc import Sequence
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -12,17 +13,20 @@ import uvicorn
 from clue_tf.errors import ClueError
 from clue_tf.runtime.classifier import open_model
 from clue_tf.serve.app import create_app
+from clue_tf.serve.hosts import host_name
 
 log = logging.getLogger(__name__)
 
 TOKEN_VARIABLE = "CLUE_TOKEN"
 
 
-def serve(model: Path, host: str, port: int) -> None:
+def serve(model: Path, host: str, port: int, allowed_hosts: Sequence[str] = ()) -> None:
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    app = create_app(*open_model(model), token)
+    allowed = [host_name(given) for given in allowed_hosts]
+    saved, classifier = open_model(model)
     with _listener(host, port) as listener:
         address, port = listener.getsockname()[:2]
+        app = create_app(saved, classifier, token, hosts_to_answer(host, address, allowed))
         if warning := exposure(address, token):
             log.warning(warning)
         # A URL may hold a text too, so there is no access log.
@@ -35,6 +39,13 @@ def serve(model: Path, host: str, port: int) -> None:
         shown = f"[{address}]" if ":" in address else address
         log.info("Serving %s at http://%s:%d. Ctrl-C stops it.", model, shown, port)
         server.run([listener])
+
+
+def hosts_to_answer(host: str, address: str, allowed: list[str]) -> list[str] | None:
+    """Beyond loopback, only the user knows the machine's names, so by default any is answered."""
+    if allowed or ip_address(address).is_loopback:
+        return allowed if host in (address, "localhost") else [*allowed, host.lower()]
+    return None
 
 
 def exposure(address: str, token: str) -> str:
