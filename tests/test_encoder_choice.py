@@ -85,7 +85,7 @@ def test_a_model_that_takes_no_pretrained_encoder_says_so(toy_csv, encoder):
 def test_states_that_would_not_fit_in_memory_are_avoided_or_refused(toy_csv, tmp_path, monkeypatch):
     monkeypatch.setattr(encoder_choice, "_MOST_CACHED_BYTES", 9999)
     assert chosen(toy_csv).config.encoder == "lstm"
-    monkeypatch.setattr("clue_tf.engine.devices._memory", lambda: 9999)
+    monkeypatch.setattr("clue_tf.engine.devices.usable_memory", lambda: 9999)
     with pytest.raises(clue_tf.ClueError, match=r"states may need .* --encoder lstm"):
         clue_tf.train(toy_csv, out=tmp_path / "run", encoder=encoder_choice.ENGLISH)
 

@@ -162,7 +162,7 @@ def test_text_gcn_classifies_the_texts_of_its_graph_and_no_others(tmp_path):
 
 
 def test_a_graph_too_large_for_memory_is_refused_before_it_is_built(toy_csv, tmp_path, monkeypatch):
-    monkeypatch.setattr("clue_tf.engine.devices._memory", lambda: 100_000)
+    monkeypatch.setattr("clue_tf.engine.devices.usable_memory", lambda: 100_000)
     monkeypatch.delattr(text_gcn, "corpus_graph")
     with pytest.raises(clue_tf.ClueError, match=r"may need .* this machine has 97\.7 KiB"):
         clue_tf.train(toy_csv, out=tmp_path / "run", model="text-gcn")

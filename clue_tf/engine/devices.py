@@ -6,10 +6,10 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-import psutil
 import tensorflow as tf
 
 from clue_tf.config import Config
+from clue_tf.engine.memory import usable_memory
 from clue_tf.errors import ClueError
 from clue_tf.terminal import size
 
@@ -60,13 +60,9 @@ def warn_of_unused_card() -> None:
 
 
 def check_memory(what: str, needed: int, advice: str) -> None:
-    if needed > (memory := _memory()):
+    if needed > (memory := usable_memory()):
         sizes = f"{size(needed)}, and this machine has {size(memory)}"
         raise ClueError(f"{what} may need {sizes}. {advice}")
-
-
-def _memory() -> int:
-    return psutil.virtual_memory().total
 
 
 def _gpu_details() -> dict[str, Any] | None:
