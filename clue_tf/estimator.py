@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from clue_tf.config import Config
@@ -41,6 +40,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
 
     encoder: str | None = None  # for the first release's pickles, which lack it
     _form = Values()  # and this
+    _only_column: str | None = None  # the name of X's column, if it had only one
 
     def __init__(
         self,
@@ -68,7 +68,8 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A label that is None, NaN or "" marks its text as unlabelled.
 
-        For several labels to a text, `y` is a list of labels for each, or a 0/1 matrix.
+        For several labels to a text, `y` is a list of labels for each, or a 0/1 matrix. NaN in
+        the matrix leaves that label unknown, and a row of NaN is unlabelled.
         """
         settings = self._settings()
         config = Config.from_recipe(**settings)
@@ -78,9 +79,8 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
             raise ClueError("Groups and dates are for `train`, which takes a DataFrame too.")
         form = form_of(y, config.multi_label)
         texts, columns = _texts_and_columns(X, request_of(config))
-        classes, rows = _rows(
-            texts, values := form.read(y), form, self._weights(values, sample_weight)
-        )
+        values = form.read(y)
+        classes, rows = _rows(texts, values, form, self._weights(values, sample_weight))
         rows = replace(rows, columns=replace(columns, multi_label=rows.columns.multi_label))
         corpus = with_encoder(Corpus(Split.of(rows, config), settings))
         corpus.config.warn_of_unused(settings)
@@ -88,33 +88,35 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         self._model_file, self.metrics_ = train_best(corpus, Recorder())
         self._classifier = load(self._model_file)
         self.classes_, self._form = classes, form
+        is_named = is_frame(X) and X.shape[1] == 1 and isinstance(X.columns[0], str)
+        self._only_column = X.columns[0] if is_named else None
         return self
 
     def predict(self, X: Any) -> Any:
         """The labels, in the form in which `fit` was given them."""
         check_is_fitted(self)
-        return self._form.answers(self._classifier.predict(_column(X)), self.classes_)
+        return self._form.answers(self._classifier.predict(self._texts(X)), self.classes_)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_` for each text."""
         check_is_fitted(self)
         model = self._classifier
-        found = pd.DataFrame(model.predict_proba(_column(X)), columns=model.labels, dtype=float)
+        found = pd.DataFrame(model.predict_proba(self._texts(X)), columns=model.labels, dtype=float)
         # The model does not know a column of `y` that was 0 in every row.
         found = found.reindex(columns=names_of(self.classes_), fill_value=0.0)
         return self._form.probabilities(found.to_numpy(copy=True))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the texts whose labels are all right."""
-        answers = self.predict(X)
-        if not isinstance(answers, list):
-            return float(accuracy_score(y, answers, sample_weight=sample_weight))
-        pairs = zip(self._form.read(y), answers, strict=True)
-        return float(
-            np.average(
-                [{*(true or ())} == {*given} for true, given in pairs], weights=sample_weight
-            )
-        )
+        """The share of the labelled texts whose known labels are all right."""
+        check_is_fitted(self)
+        truth, answers = self._form.read(y), self._classifier.predict(self._texts(X))
+        weights = np.ones(len(truth)) if sample_weight is None else column_or_1d(sample_weight)
+        check_consistent_length(truth, answers, weights)
+        labelled = [row for row, values in enumerate(truth) if values is not None]
+        if not labelled:
+            raise ClueError("No row has a label to score against.")
+        truth, answers = [truth[row] for row in labelled], [answers[row] for row in labelled]
+        return float(self._form.accuracy(truth, answers, self.classes_, weights[labelled]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the `.clue` file, whose labels are `classes_` as strings."""
@@ -132,6 +134,21 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
     @cached_property
     def _classifier(self) -> Classifier:
         return load(self._model_file)
+
+    def _texts(self, X: Any) -> Any:
+        """`X` as the model takes it. A DataFrame must have each column that `fit` read."""
+        wanted = [self._only_column] if self._only_column else self._classifier._saved.columns.text
+        if not (is_frame(X) and wanted):
+            return _column(X)
+        place_of = {str(name).strip().casefold(): place for place, name in enumerate(X.columns)}
+        if absent := [name for name in wanted if name.strip().casefold() not in place_of]:
+            raise ClueError(
+                f"The model was trained on the text in {listing(wanted)}, but X has no "
+                f"{listing(absent)}. Its columns are {listing(map(str, X.columns))}."
+            )
+        if self._only_column:
+            return X.iloc[:, place_of[self._only_column.strip().casefold()]]
+        return X
 
     def _weights(self, values: list[Any], sample_weight: Any) -> Any:
         """With a dictionary of class weights, a row counts as much as its weightiest class."""
@@ -187,10 +204,9 @@ def _rows(
         raise ClueError("No row has both a label and a weight above zero.")
     used = np.flatnonzero(~missing & (weights > 0))
     classes = form.classes([values[row] for row in used])
-    name_of = dict(zip(classes.tolist(), names_of(classes), strict=True))
     return classes, Rows(
         [texts[row] for row in used],
-        [form.label([name_of[value] for value in values[row]]) for row in used],
+        form.labels([values[row] for row in used], classes),
         Columns(multi_label=not form.task.is_exclusive or None),
         names_of(classes),
         weights=None if sample_weight is None else weights[used].tolist(),

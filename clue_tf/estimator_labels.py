@@ -1,17 +1,20 @@
 """The forms of scikit-learn's `y`. Each reads its labels, and gives answers in the same form."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import column_or_1d
 
 from clue_tf.errors import ClueError
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL, Label, Task
+from clue_tf.tasks.partial_label import PartialLabel, known_among, with_implied_negatives
 
 Classes = NDArray[Any]
 
@@ -28,11 +31,19 @@ class Values:
 
     def classes(self, rows: list[Any]) -> Classes:
         values = pd.Series([value for row in rows for value in row], dtype=object)
-        check_classification_targets(typed := values.infer_objects().to_numpy())
+        typed = values.infer_objects().to_numpy()
+        check_classification_targets(typed)
         return np.unique(typed)
 
-    def label(self, names: list[str]) -> Label:
-        return names[0]
+    def labels(self, rows: list[Any], classes: Classes) -> list[Label]:
+        """The labels to train on, for the rows of `read` that are not None."""
+        name_of = dict(zip(classes.tolist(), names_of(classes), strict=True))
+        return [name_of[value] for [value] in rows]
+
+    def accuracy(self, rows: list[Any], labels: list[Label], classes: Classes, weights: Any) -> Any:
+        """Of the model's `labels`, against the rows of `read` that are not None."""
+        truth = pd.Series([value for [value] in rows], dtype=object).infer_objects()
+        return accuracy_score(truth, self.answers(labels, classes), sample_weight=weights)
 
     def answers(self, labels: list[Label], classes: Classes) -> Any:
         return classes[self.task.targets(labels, names_of(classes))]
@@ -50,8 +61,13 @@ class Lists(Values):
     def read(self, y: Any) -> list[Any]:
         return [[*row] if _is_list(row) else None if _is_missing(row) else [row] for row in y]
 
-    def label(self, names: list[str]) -> Label:
-        return tuple(sorted({*names}))
+    def labels(self, rows: list[Any], classes: Classes) -> list[Label]:
+        name_of = dict(zip(classes.tolist(), names_of(classes), strict=True))
+        return [tuple(sorted({name_of[value] for value in row})) for row in rows]
+
+    def accuracy(self, rows: list[Any], labels: list[Label], classes: Classes, weights: Any) -> Any:
+        pairs = zip(rows, self.answers(labels, classes), strict=True)
+        return np.average([set(true) == set(given) for true, given in pairs], weights=weights)
 
     def answers(self, labels: list[Label], classes: Classes) -> Any:
         value_of = dict(zip(names_of(classes), classes.tolist(), strict=True))
@@ -61,32 +77,74 @@ class Lists(Values):
         return found
 
 
+class _Ticked(list[Any]):
+    """The classes that a row of a matrix has. It leaves those in `unknown` undecided."""
+
+    unknown: Sequence[Any] = ()
+
+
 class Indicators(Lists):
-    """A 0/1 column for each class. The classes are the columns' names, or else their numbers."""
+    """A 0/1 column for each class. The classes are the columns' names, or else their numbers.
+
+    As in scikit-learn, any two whole numbers will do, such as -1 and 1, and the greater means yes.
+    NaN means unknown.
+    """
+
+    _no, _yes = 0, 1  # for the pickles of earlier releases, which lack them
 
     def __init__(self, y: Any) -> None:
         self._classes = np.asarray(getattr(y, "columns", range(np.shape(y)[1])))
         self._sparse_type = type(y) if issparse(y) else None
+        self._no, self._yes = _no_and_yes(_numbers(y))
 
     def read(self, y: Any) -> list[Any]:
-        matrix = csr_array(y if issparse(y) else np.asarray(y, bool)) != 0
-        return [
-            self._classes[row].tolist() for row in np.split(matrix.indices, matrix.indptr[1:-1])
-        ]
+        matrix = _numbers(y)
+        if matrix.shape[1:] != self._classes.shape:
+            raise ClueError(f"y must be a matrix with {len(self._classes)} columns, as in fit.")
+        ticked = csr_array(matrix == self._yes)
+        blank = _blanks(matrix)
+        rows: list[Any] = []
+        for has, unknown in zip(_columns_by_row(ticked), _columns_by_row(blank), strict=True):
+            row = _Ticked(self._classes[has].tolist())
+            row.unknown = self._classes[unknown].tolist()
+            rows.append(None if len(unknown) == len(self._classes) else row)
+        return rows
 
     def classes(self, rows: list[Any]) -> Classes:
         return self._classes
 
+    def labels(self, rows: list[Any], classes: Classes) -> list[Label]:
+        return with_implied_negatives(self._partial_labels(rows, classes))
+
+    def accuracy(self, rows: list[Any], labels: list[Label], classes: Classes, weights: Any) -> Any:
+        pairs = zip(self._partial_labels(rows, classes), labels, strict=True)
+        right = [set(true) == known_among(given, true) for true, given in pairs]
+        return np.average(right, weights=weights)
+
     def answers(self, labels: list[Label], classes: Classes) -> Any:
         matrix = self.task.targets(labels, names_of(classes)).has.astype(int)
-        return self._sparse_type(matrix) if self._sparse_type else matrix.toarray()
+        if self._sparse_type:
+            return self._sparse_type(matrix * self._yes)
+        return np.where(matrix.toarray(), self._yes, self._no)
+
+    def _partial_labels(self, rows: list[_Ticked], classes: Classes) -> list[Label]:
+        name_of = dict(zip(classes.tolist(), names_of(classes), strict=True))
+
+        @cache
+        def known(*unknown: Any) -> frozenset[str]:
+            return frozenset(name_of.values()) - {name_of[value] for value in unknown}
+
+        return [
+            PartialLabel(label, known(*row.unknown)) if row.unknown else label
+            for row, label in zip(rows, super().labels(rows, classes), strict=True)
+        ]
 
 
 def form_of(y: Any, multi_label: bool | None) -> Values:
     """A table of one column is that column, as elsewhere in scikit-learn."""
     is_table = len(getattr(y, "shape", ())) == 2
     sizes = set() if is_table else {len(row) if _is_list(row) else None for row in y}
-    if (is_table or (len(sizes) == 1 and None not in sizes)) and is_multilabel(y):
+    if (is_table or (len(sizes) == 1 and None not in sizes)) and _is_indicator_matrix(y):
         form: Values = Indicators(y)
     elif multi_label or not (is_table or sizes in ({None}, {1}, set())):
         form = Lists()
@@ -95,6 +153,46 @@ def form_of(y: Any, multi_label: bool | None) -> Values:
     if multi_label is False:
         raise ClueError("y has several labels for a text, but multi_label is False.")
     return form
+
+
+def _is_indicator_matrix(y: Any) -> bool:
+    """By scikit-learn's rule, applied to the cells that are not blank."""
+    if issparse(y):
+        values = _distinct(_numbers(y))
+    else:
+        cells = np.asarray(y, object)
+        if cells.ndim != 2:
+            return False
+        values = np.array(pd.unique(cells[pd.notna(cells)]).tolist())
+    return np.shape(y)[1] > 1 and is_multilabel(np.column_stack([values, values]))
+
+
+def _numbers(y: Any) -> Any:
+    """The matrix as floats, with NaN for every kind of blank. A sparse one stays sparse."""
+    if issparse(y):
+        return csr_array(y, dtype=float)
+    cells = np.asarray(y)
+    return np.where(pd.isna(cells), np.nan, cells).astype(float)
+
+
+def _distinct(matrix: Any) -> NDArray[Any]:
+    values = np.unique(np.r_[0, matrix.data] if issparse(matrix) else matrix)
+    return values[~np.isnan(values)]
+
+
+def _no_and_yes(matrix: Any) -> tuple[int, int]:
+    values = _distinct(matrix).astype(int).tolist()
+    return (values[0], values[1]) if len(values) == 2 else (0, 1)
+
+
+def _blanks(matrix: Any) -> csr_array:
+    if issparse(matrix):
+        return csr_array((np.isnan(matrix.data), matrix.indices, matrix.indptr), matrix.shape) != 0
+    return csr_array(np.isnan(matrix))
+
+
+def _columns_by_row(matrix: csr_array) -> list[NDArray[Any]]:
+    return np.split(matrix.indices, matrix.indptr[1:-1])
 
 
 def names_of(classes: Sequence[Any] | Classes) -> list[str]:

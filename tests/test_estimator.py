@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
@@ -14,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import clue_tf
 from clue_tf import ClueClassifier
-from tests.helpers import TINY, toy_rows
+from tests.helpers import TINY, TOPICS, tagged_rows, toy_rows
 
 TEXTS, LABELS = map(list, zip(*toy_rows(120), strict=True))
 QUICK = {
@@ -124,3 +125,61 @@ def test_it_takes_scikit_learns_seeds_and_class_weights():
     labels = [*LABELS, *["fruit"] * 40, *["sport"] * 20]
     fitted = ClueClassifier("tfidf-linear", class_weight={"sport": 9}).fit(texts, labels)
     assert fitted.predict(["kiwi kiwi"]) == ["sport"]
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, ""])
+@pytest.mark.parametrize("y", [LABELS, [[label, "any"] for label in LABELS]], ids=["one", "lists"])
+def test_the_score_leaves_out_unlabelled_rows(y, missing):
+    fitted = ClueClassifier("tfidf-linear").fit(TEXTS, y)
+    truth = [y[0], missing, y[0], y[3], missing]
+    assert fitted.score(TEXTS[:5], truth) == pytest.approx(2 / 3)
+    assert fitted.score(TEXTS[:5], truth, sample_weight=[1, 9, 2, 1, 9]) == 0.5
+    with pytest.raises(clue_tf.ClueError, match="No row has a label"):
+        fitted.score(TEXTS[:2], [missing] * 2)
+
+
+TAGGED = [text for text, _ in tagged_rows(150)]
+MATRIX = np.array([[name in labels for name in TOPICS] for _, labels in tagged_rows(150)], int)
+
+
+@pytest.mark.parametrize(("no", "yes"), [(-1, 1), (1, 2), (False, True)])
+def test_the_greater_of_a_matrixs_two_values_means_yes(no, yes):
+    y = np.where(MATRIX, yes, no)
+    fitted = ClueClassifier("tfidf-linear").fit(TAGGED, y)
+    assert fitted.predict(["goal medal today"]).tolist() == [[no, yes, no]]
+    assert fitted.score(TAGGED, y) == (fitted.predict(TAGGED) == y).all(axis=1).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.array, csr_array, np.ndarray.tolist, lambda y: pd.DataFrame(y).astype("Int64")],
+    ids=["array", "sparse", "lists", "nullable"],
+)
+def test_nan_in_a_matrix_is_unknown_and_a_row_of_nan_is_unlabelled(form):
+    y = MATRIX.astype(float)
+    y[:100, 2], y[:5] = np.nan, np.nan
+    fitted = ClueClassifier("tfidf-linear").fit(TAGGED, form(y))
+    assert fitted.metrics_["data"]["unlabelled_rows"] == 5
+    assert np.mean((fitted.predict_proba(TAGGED[:100])[:, 2] > 0.5) == MATRIX[:100, 2]) > 0.85
+    truth = np.array([[1, np.nan, 0], [1, 0, 0], [np.nan] * 3])
+    assert fitted.score(["plum pear goal medal"] * 3, form(truth)) == 0.5
+
+
+def test_a_column_of_only_ones_and_nan_is_not_given_to_every_text():
+    y = MATRIX.astype(float)
+    y[y[:, 2] == 0, 2] = np.nan
+    fitted = ClueClassifier("tfidf-linear").fit(TAGGED, y)
+    assert fitted.predict(["goal medal today", "rain snow"]).tolist() == [[0, 1, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [(["title", "body"], ["title"]), (["title", "body"], ["body", "id"]), (["body"], ["title"])],
+)
+def test_a_frame_that_lacks_a_text_column_is_refused(trained, given):
+    table = pd.DataFrame({"id": range(len(TEXTS)), "title": "a note", "body": TEXTS})
+    fitted = ClueClassifier("tfidf-linear").fit(table[trained], LABELS)
+    assert fitted.score(table, LABELS) == 1
+    for method in (fitted.predict, fitted.predict_proba):
+        with pytest.raises(clue_tf.ClueError, match="X has no"):
+            method(table[given])

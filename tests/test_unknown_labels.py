@@ -1,6 +1,5 @@
 """A label that a row leaves unknown counts in no loss and in no score."""
 
-import json
 import pickle
 import random
 
@@ -11,6 +10,7 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
+from clue_tf import ClueClassifier
 from clue_tf.comparison import paired_difference
 from clue_tf.confidence import Confidence
 from clue_tf.config import Config
@@ -19,8 +19,8 @@ from clue_tf.engine.objectives import objective_of
 from clue_tf.linear.fitting import hinge, logistic
 from clue_tf.preparation.examples import Examples
 from clue_tf.tasks import MULTI_LABEL
-from clue_tf.tasks.partial_label import PartialLabel
-from tests.helpers import TOPICS, tagged_rows, tokens_of
+from clue_tf.tasks.partial_label import PartialLabel, with_implied_negatives
+from tests.helpers import TINY, TOPICS, tagged_rows, tokens_of
 
 CLASSES = list(TOPICS)
 
@@ -153,3 +153,26 @@ def test_beside_a_teachers_texts_an_unknown_label_stays_unknown():
 def test_models_that_differ_only_in_unknown_labels_are_level():
     truth = [partial("a")] * 50
     assert paired_difference(truth, [["a"]] * 50, [["a", "b"]] * 50)[0] == 0
+
+
+def test_a_class_that_no_row_rules_out_is_absent_where_it_is_not_given():
+    labels = [partial("ac", "b"), partial("b", "a"), partial("", "a")]
+    assert with_implied_negatives(labels) == [("a", "c"), ("b",), partial("", "ac")]
+
+
+_LONGER = {"max_steps": 500, "eval_every": 250}
+MODELS = {
+    "svm": {"model": "tfidf-linear"},
+    "sum": {"max_size": "2KiB", "vectors": "none", "time_limit": 1e-3},
+    "pruned": {"model": "compact-pruned", "vectors": "none"},
+    "network": TINY | _LONGER | {"linear_path": False, "width": 24},
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_label_that_was_added_later_is_learned_from_the_rows_that_decide_it(name):
+    texts, labels = zip(*tagged_rows(400), strict=True)
+    y = np.array([[name in own for name in TOPICS] for own in labels], float)
+    truth, y[:300, 2] = y[:300, 2].copy(), np.nan
+    fitted = ClueClassifier(settings=MODELS[name]).fit(texts, y)
+    assert f1_score(truth, fitted.predict(texts[:300])[:, 2]) > 0.9

@@ -38,3 +38,24 @@ class PartialLabel(tuple[str, ...]):
 def known_among(names: Iterable[str], truth: Sequence[str]) -> set[str]:
     """Those of `names` that a row decides. `truth` are its classes, as `Task.names` gives them."""
     return set(names) & truth.known if isinstance(truth, PartialLabel) else set(names)
+
+
+def with_implied_negatives(labels: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    """The training labels, in which a class that no row rules out is absent unless it is given.
+
+    Such a class was marked only where it applies. With no row that lacks it to learn from, a model
+    would give it to every text.
+    """
+    distinct = set(labels)
+    given = {name for label in distinct for name in label}
+    never_ruled_out = set(given)
+    for label in distinct:
+        never_ruled_out -= known_among(never_ruled_out, label).difference(label)
+    if not never_ruled_out:
+        return list(labels)
+    completed: dict[Sequence[str], Sequence[str]] = {}
+    for label in distinct:
+        if isinstance(label, PartialLabel):
+            known = label.known | never_ruled_out
+            completed[label] = tuple(label) if known >= given else PartialLabel(label, known)
+    return [completed.get(label, label) for label in labels]
