@@ -27,6 +27,9 @@ from clue_tf.text.vectors.word_vectors import STANDARD_DEVIATION, WordVectors
 CLUE_SCALE = 0.03
 _DROPOUT = 0.1  # as the encoders were pretrained with
 _PIECES_A_WORD = 6
+# To Keras this is int64 under TensorFlow, which keeps an int32 variable on the host. A step that
+# XLA has compiled for a GPU could not read it there.
+_INTEGERS = "int"
 
 
 class PieceEmbedding(keras.layers.Layer):
@@ -56,7 +59,7 @@ class PieceEmbedding(keras.layers.Layer):
             vectors = ops.reshape(slices, (*ops.shape(rows), columns.shape[1]))
             vectors = vectors * take(arrays["table.scales"], rows) * columns[1] + columns[0]
         if "table.own" in arrays:
-            owners = take(arrays["table.owners"], rows)
+            owners = ops.cast(take(arrays["table.owners"], rows), "int32")
             own = take(arrays["table.own"], ops.maximum(owners - 1, 0))
             vectors = ops.where(ops.expand_dims(owners > 0, -1), own, vectors)
         return self.norm(vectors, take(arrays["positions"], places))
@@ -70,7 +73,7 @@ class Spelling(keras.layers.Layer):
         self._length = spec.shapes["encoder.positions"][0]
         # The last two rows are the marks that open and close a text.
         shape = (spec.vocabulary_size + 2, _PIECES_A_WORD)
-        self.table, self.built = self.add_weight(shape, "zeros", "int32", trainable=False), True
+        self.table, self.built = self.add_weight(shape, "zeros", _INTEGERS, trainable=False), True
 
     def start_from(self, pieces: PieceFeaturizer, words: list[str]) -> None:
         *opening, closing = pieces(Tokens.of([[]], [""])).inputs["pieces"].ids.tolist()
@@ -80,7 +83,8 @@ class Spelling(keras.layers.Layer):
     def call(self, tokens: Tensor) -> Tensor:
         last, texts = self.table.shape[0] - 1, ops.ones_like(tokens[:, :1])
         marked = ops.concatenate([texts * (last - 1), tokens, texts * last], axis=1)
-        pieces = ops.reshape(ops.take(self.table, marked, axis=0), (ops.shape(tokens)[0], -1))
+        spelled = ops.cast(ops.take(self.table, marked, axis=0), "int32")
+        pieces = ops.reshape(spelled, (ops.shape(tokens)[0], -1))
         places = ops.cumsum(ops.ones_like(pieces), axis=1)
         padding_last = ops.argsort(ops.where(pieces > 0, places, 2**30), axis=1)
         return ops.take_along_axis(pieces, padding_last, axis=1)[:, : self._length]
@@ -236,5 +240,5 @@ def _gelu(values: Tensor) -> Tensor:
 
 def _dtype(name: str) -> str:
     if name.endswith("owners"):
-        return "int32"
+        return _INTEGERS
     return "uint8" if name.endswith(("pointers", "tokenizer")) else "float32"
