@@ -6,7 +6,8 @@ import numpy as np
 
 from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.runtime.packing import Packed
-from clue_tf.runtime.pretrained import PretrainedClue, on_every_core
+from clue_tf.runtime.pretrained import PretrainedClue
+from clue_tf.runtime.threads import on_every_core
 from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.text.sequences import Floats, Integers, Sequences
 

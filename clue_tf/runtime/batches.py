@@ -7,6 +7,7 @@ from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.encoders import Encoder
 from clue_tf.runtime.family import Family
 from clue_tf.runtime.packing import Packed
+from clue_tf.runtime.threads import threads_for
 from clue_tf.text.featurizers import WordFeaturizer
 from clue_tf.text.sequences import UNKNOWN, Floats, Integers
 from clue_tf.text.tokens import Tokens
@@ -24,7 +25,8 @@ class InBatches(Family):
 
     def __call__(self, tokens: Tokens) -> Floats:
         kernel, bias = self._weights["classes.kernel"], self._weights["classes.bias"]
-        return self.vectors(tokens) @ kernel + bias
+        with threads_for(tokens):
+            return self.vectors(tokens) @ kernel + bias
 
     def _head(self, texts: Packed, states: Floats) -> tuple[Floats, list[Floats]]:
         """Token states -> text vectors, and any layers' alignments."""
@@ -33,13 +35,17 @@ class InBatches(Family):
     def vectors(self, tokens: Tokens) -> Floats:
         inputs, pieces = self.featurizers[0](tokens)
         ids = inputs["tokens"]
-        return ids.in_batches(lambda n: self._run(ids.padded(n), pieces)[0], self.tokens_at_once)
+        with threads_for(tokens):
+            return ids.in_batches(
+                lambda n: self._run(ids.padded(n), pieces)[0], self.tokens_at_once
+            )
 
     def alignments(self, text: Tokens) -> Floats | None:
         if "centroids" not in self._weights:
             return None
         inputs, pieces = self.featurizers[0](text)
-        _, layers = self._run(inputs["tokens"].ids[None], pieces)
+        with threads_for(text):
+            _, layers = self._run(inputs["tokens"].ids[None], pieces)
         return by_token(layers, len(self._weights["centroids"]), len(text.ids))
 
     def clusters(self, words: list[str]) -> list[int | None] | None:

@@ -1,23 +1,18 @@
 """CluE over a pretrained encoder."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
-from threading import Lock
 
 import numpy as np
 
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.runtime.clue import ClueNetwork
 from clue_tf.runtime.packing import Packed
+from clue_tf.runtime.threads import on_every_core, one_thread
 from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
-
-# The limit is the whole process's, so two threads that set and restore it could leave it at one.
-_LIMITING = Lock()
 
 
 class PretrainedClue(ClueNetwork):
@@ -52,7 +47,8 @@ class PretrainedClue(ClueNetwork):
             return self._run(pieces, [])[1]
 
         clusters = len(self._weights["centroids"])
-        return by_word(align, self._pieces, self._saved.tokenizer, text, clusters)
+        with one_thread():
+            return by_word(align, self._pieces, self._saved.tokenizer, text, clusters)
 
     def clusters(self, words: list[str]) -> None:
         return None
@@ -65,18 +61,6 @@ class PretrainedClue(ClueNetwork):
         mean /= np.linalg.norm(mean, axis=1, keepdims=True) + 1e-12
         pooled, alignments = super()._head(texts, states)
         return np.hstack([mean, self._saved.architecture["clue_scale"] * pooled]), alignments
-
-
-def on_every_core(run: Callable[[Integers], Floats], batches: list[Integers]) -> list[Floats]:
-    """A batch to each core, since NumPy itself spreads only the matrix products over them."""
-    if len(batches) < 4 or not find_spec("threadpoolctl"):  # which a light install lacks
-        return [*map(run, batches)]
-    from threadpoolctl import threadpool_limits
-
-    with _LIMITING, threadpool_limits(1, "blas") as limits:
-        cores = limits.get_original_num_threads()["blas"] or 1
-        with ThreadPoolExecutor(cores) as pool:
-            return [*pool.map(run, batches)]
 
 
 def piece_featurizer(saved: SavedModel) -> PieceFeaturizer:
