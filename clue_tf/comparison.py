@@ -10,9 +10,11 @@ _RESAMPLES = 4000
 
 
 def paired_difference(truth: Names, ours: Names, theirs: Names) -> tuple[float, float, float]:
-    """Our micro-F1 less theirs, and its 95% interval by a bootstrap over the rows.
+    """Our micro-F1 less theirs, and its 95% interval by a Bayesian bootstrap over the rows.
 
-    With one label to a text, the micro-F1 is the accuracy.
+    With one label to a text, the micro-F1 is the accuracy. For the low end there is one more row
+    that only they get right, and for the high end one that only we do. Without it, a few lucky rows
+    would pass for a lead. With it, a lead in accuracy is beyond chance where the sign test says so.
     """
     counts = [
         (*_f1_counts(true, first), *_f1_counts(true, second))
@@ -20,12 +22,18 @@ def paired_difference(truth: Names, ours: Names, theirs: Names) -> tuple[float, 
     ]
     # Rows with the same counts are alike to the bootstrap, so its time does not grow with the rows.
     kinds, times = np.unique(counts, axis=0, return_counts=True)
-    resampled = np.random.default_rng(0).multinomial(len(counts), times / len(counts), _RESAMPLES)
-    totals = np.vstack([times, resampled]) @ kinds
-    scores = totals[:, ::2] / totals[:, 1::2].clip(min=1)
-    difference, *others = scores[:, 0] - scores[:, 1]
-    low, high = np.quantile(others, [0.025, 0.975])
-    return float(difference), float(low), float(high)
+    rng = np.random.default_rng(0)
+    resampled = rng.standard_gamma(times, (_RESAMPLES, len(times))) @ kinds
+    extra = max(np.average(kinds[:, 1], weights=times), 1) * rng.exponential(size=(_RESAMPLES, 1))
+    low = np.quantile(_lead(resampled + extra * [0, 1, 1, 1]), 0.025)
+    high = np.quantile(_lead(resampled + extra * [1, 1, 0, 1]), 0.975)
+    return float(_lead(times @ kinds)), float(low), float(high)
+
+
+def _lead(totals: np.ndarray) -> np.ndarray:
+    """The last axis holds our numerator and denominator, and then theirs."""
+    scores = totals[..., ::2] / totals[..., 1::2].clip(min=1e-9)
+    return scores[..., 0] - scores[..., 1]
 
 
 def _f1_counts(true: Sequence[str], given: Sequence[str]) -> tuple[int, int]:

@@ -87,7 +87,7 @@ def test_evaluate_repeats_the_score_of_training(toy_run):
 def test_evaluate_counts_an_unseen_label_as_wrong(toy_run, tmp_path):
     rows = [("text", "label"), ("rain snow", "weather"), ("wind frost", "news")]
     result = run_cli("evaluate", toy_run.folder, write_csv(tmp_path / "test.csv", rows))
-    assert "Accuracy 50.00%" in result.out
+    assert "Accuracy 50% (95% interval 9 to 91) on 2 rows" in result.out
     assert "not trained on 'news'" in result.err
 
 
@@ -241,7 +241,7 @@ def test_info_tells_how_a_run_was_trained_and_a_bare_file_does_not(toy_run, tmp_
     shown = run_cli("info", toy_run.folder).out
     assert re.search(rf"trained +on 20\d\d-\d\d-\d\d, by clue_tf {version('clue_tf')}", shown)
     assert re.search(r"rows +216 train, 24 holdout, 45 test", shown)
-    assert re.search(r"test scores +accuracy \d+\.\d\d%", shown)
+    assert re.search(r"test scores +accuracy \d+% \(95% interval \d+ to \d+\).* on \d+ rows", shown)
     assert (
         "trained" not in run_cli("info", shutil.copy(toy_run.folder / "model.clue", tmp_path)).out
     )

@@ -92,7 +92,7 @@ def test_evaluate_reports_the_coverage_of_a_precision(run):
     assert scores["threshold"] == clue_tf.load(run).threshold_for(0.8)
     assert 0 < scores["coverage"] < 1
     assert scores["precision"] > scores["accuracy"]
-    assert "coverage 0.00%" in run_cli("evaluate", run, "sample", "--threshold=1").out
+    assert "coverage 0% (" in run_cli("evaluate", run, "sample", "--threshold=1").out
 
 
 @pytest.mark.parametrize(

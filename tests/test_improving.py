@@ -166,7 +166,7 @@ def test_the_interval_is_that_of_the_paired_difference():
     names = ([(str(each),) for each in row] for row in (0 * ours, ours, theirs))
     error = np.std(theirs - ours) / np.sqrt(1000)
     assert paired_difference(*names) == pytest.approx(
-        (0.05, 0.05 - 1.96 * error, 0.05 + 1.96 * error), abs=0.002
+        (0.05, 0.05 - 1.96 * error, 0.05 + 1.96 * error), abs=0.003
     )
 
 
@@ -177,7 +177,7 @@ def test_a_comparison_has_the_flips_the_classes_and_a_warning(run, tmp_path):
     source = saved_as(tickets(60, seed=1), tmp_path / "recent.csv")
     result = run_cli("evaluate", run, source, "--against", worse, "--id-column=ticket")
     assert re.search(
-        r"\+33.33 points \(95% interval \+2\d.\d\d to \+4\d.\d\d\). It is better", result.out
+        r"On 60 rows, .* \+33 points \(95% interval \+\d\d to \+4\d\). It is better", result.out
     )
     assert f"{worse} trained on the texts of 60 of these 60" in result.err
     assert f"{run} trained" not in result.err

@@ -51,9 +51,11 @@ def test_the_confusion_matrix_has_true_labels_as_rows(svm_run, answers):
 
 def test_the_curves_hold_the_runs_figures(svm_run, answers, toy_run):
     curve, threshold, *_ = plots.precision_coverage(svm_run).lines
-    assert_allclose(curve.get_xydata()[-1], [1, answers.right.mean()])
+    inside = answers[answers.in_scope.isna()]
+    assert_allclose(curve.get_xydata()[-1], [len(inside) / len(answers), inside.right.mean()])
+    given = inside[inside.probability >= 0.9]
+    assert_allclose(threshold.get_xydata()[0], [len(given) / len(answers), given.right.mean()])
     sure = answers[answers.probability >= 0.9]
-    assert_allclose(threshold.get_xydata()[0], [len(sure) / len(answers), sure.right.mean()])
     points = plots.reliability(svm_run).containers[0][0].get_xydata()
     assert_allclose(points[-1], [sure.probability.mean(), sure.right.mean()])
 
@@ -95,10 +97,12 @@ def test_a_folder_that_cannot_be_read_is_named(svm_run, tmp_path, file, content,
         plots.confusion(path.parent)
 
 
-def test_a_sweep_draws_the_best_trials_with_the_standard_error_of_an_accuracy():
+def test_a_sweep_draws_the_best_trials_with_their_intervals():
     trials = pd.DataFrame({"width": [8, 4, 8], "holdout_score": [0.7, 0.5, 0.9]})
     (ax,) = sweep(trials, "width", "accuracy", holdout_rows=100).axes
     assert_allclose(ax.lines[-1].get_xydata(), [[0, 0.5], [1, 0.9]])
     corners = np.unique(ax.collections[0].get_paths()[0].vertices, axis=0)
-    assert_allclose(corners, [[0, 0.45], [0, 0.55], [1, 0.87], [1, 0.93]])
-    assert not sweep(trials, "width", "macro_f1", holdout_rows=100).axes[0].collections
+    assert_allclose(corners, [[0, 0.404], [0, 0.596], [1, 0.826], [1, 0.945]], atol=1e-3)
+    stored = trials.assign(holdout_score_low=[0.6, 0.3, 0.7], holdout_score_high=[0.8, 0.6, 1])
+    band = sweep(stored, "width", "macro_f1", holdout_rows=100).axes[0].collections[0]
+    assert_allclose(np.unique(band.get_paths()[0].vertices, axis=0)[:, 1], [0.3, 0.6, 0.7, 1])

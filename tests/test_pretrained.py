@@ -158,7 +158,7 @@ def test_a_run_learns_names_its_encoder_and_compares_itself_with_the_frozen_one(
     metrics = json.loads((encoder_run.folder / "metrics.json").read_text())
     assert (metrics["test_accuracy"] > 0.95, metrics["network_score"] > 0.5) == (True, True)
     frozen = metrics["encoder"]["frozen_test_accuracy"]
-    assert f"The frozen encoder alone: {frozen:.2%}" in encoder_run.result.out
+    assert f"The frozen encoder alone: {frozen:.0%} (" in encoder_run.result.out
     shown = run_cli("info", encoder_run.folder).out
     assert ("encoder=tiny," in shown, "licence=mit" in shown, str(encoder) in shown) == (
         True,

@@ -85,7 +85,9 @@ def test_a_released_run_is_reported_and_has_nothing_left_to_resume():
     clue_tf.train("toy.csv", test="test.csv", out=run, resume=True, **expected_of(run)["settings"])
     assert (run / "metrics.json").read_bytes() == before
     assert run_cli("report", run).code == 0
-    assert f"{json.loads(before)['test_accuracy']:.2%}" in (run / "report.html").read_text("utf-8")
+    assert f"{json.loads(before)['test_accuracy']:.0%} (" in (run / "report.html").read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.usefixtures("in_a_copy")

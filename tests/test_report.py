@@ -110,7 +110,8 @@ def test_it_has_the_baseline_the_clusters_and_every_plot(report):
     page = BeautifulSoup(report.read_text("utf-8"), "html.parser")
     metrics = json.loads(report.with_name("metrics.json").read_text())
     headline = [row.find("td").text for row in page.select("#headline tr")[1:]]
-    assert headline == [f"{each['test_accuracy']:.2%}" for each in (metrics, metrics["baseline"])]
+    assert [each["test_accuracy"] for each in (metrics, metrics["baseline"])] == [60 / 63] * 2
+    assert headline == ["95% (86-99)"] * 2
 
     first_words = {row.td.text.split(", ")[0] for row in page.select("#cluster-words > tr")}
     assert [len(first_words & set(words)) for words in TOPICS.values()] == [1, 1, 1]
@@ -183,7 +184,7 @@ def test_the_first_screen_has_a_verdict_and_next_steps_and_the_tables_their_colu
     long_page, long_report
 ):
     page = long_page
-    assert "90.9% on 660 test rows. This model ties with tfidf-linear" in page.inner_text(
+    assert "91% (95% interval 88 to 93) on 660 test rows. This model ties" in page.inner_text(
         "#verdict"
     )
     assert "60 of its mistakes may be wrong labels" in page.inner_text("#steps")
@@ -193,7 +194,8 @@ def test_the_first_screen_has_a_verdict_and_next_steps_and_the_tables_their_colu
     assert "Trained on 240 rows" in page.inner_text("#training")
     assert re.search(r"sport\t.*\tfruit \(58\), weather \(1\)", page.inner_text("#class-scores"))
     in_scope = FinishedRun(long_report.parent).answers["in_scope"].isna()
-    assert f"0.9\t0.0\t90.9%\t{in_scope.mean():.1%}" in page.inner_text("#thresholds")
+    expected = rf"0.5\t[\d.]+\t9\d% \(\d+-\d+\)\t[^\t]+\t{in_scope.sum()}\t0"
+    assert re.search(expected, page.inner_text("#thresholds"))
     assert not {*page.inner_text("#cluster-words").replace(",", " ").split()} & {"the", "a", "very"}
 
 
@@ -239,14 +241,16 @@ def test_the_filters_are_a_key_away_and_agree_with_the_address(long_page):
 @pytest.mark.parametrize(
     ("other", "interval", "expected"),
     [
-        (0.8, [0.05, 0.15], "This model beats tfidf-linear by 10.91 .* is more than chance"),
-        (0.92, [-0.03, 0.01], r"beats this model by 1.09 .* may be chance \(.* -1.00 to 3.00"),
-        (0.8, None, "does not say whether"),
+        (0.8, [0.05, 0.15], "This model wins by 11 points .* is more than chance"),
+        (0.92, [-0.03, 0.01], r"linear is ahead by 1 point .* may be chance \(.* -1 to 3\)"),
+        (0.8, None, "This model wins by 11 points"),
+        (0.89, None, "This model is ahead by 2 points .* may be chance"),
     ],
 )
 def test_the_verdict_says_who_wins_and_whether_by_chance(long_report, other, interval, expected):
     run = FinishedRun(long_report.parent)
     run.metrics["baseline"]["test_accuracy"], run.metrics["lead_interval"] = other, interval
+    run.metrics["baseline"].pop("test_accuracy_interval", None)
     assert re.search(expected, findings.verdict(run))
 
 

@@ -67,7 +67,7 @@ def test_the_summary_shows_it_on_the_same_rows_and_says_when_it_wins(tmp_path):
     metrics, summary = train(tmp_path / "beside", *SMALL, "--seed=3")
     assert metrics["baseline"] == {key: alone[key] for key in metrics["baseline"]}
     lead = 100 * (alone["test_accuracy"] - metrics["test_accuracy"])
-    assert re.search(rf"{alone['test_accuracy']:.2%}.*tfidf-linear wins by {lead:.2f}", summary)
+    assert re.search(rf"{alone['test_accuracy']:.0%}.*tfidf-linear wins by {lead:.0f}", summary)
     assert "baseline" not in alone
 
 

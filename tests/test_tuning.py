@@ -150,7 +150,8 @@ def test_a_range_of_fractions_has_five_values():
 def test_hyperband_takes_the_best_on_to_full_length(toy_csv, tmp_path, monkeypatch, values):
     def train(corpus, config, recorder):
         runs.append((config.width, config.max_steps))
-        return b"CLUE", {"holdout_accuracy": config.width / 100 / config.max_steps}
+        score = config.width / 100 / config.max_steps
+        return b"CLUE", {"holdout_accuracy": score, "holdout_accuracy_interval": [0, 1]}
 
     runs, options = [], ["--model=bilstm", "--vectors=none", "--set=max_steps=90"]
     monkeypatch.setattr(trainer, "train", train)

@@ -1,11 +1,13 @@
 """What `clue-tf evaluate --against` prints."""
 
 import json
+from typing import Any
 
 from clue_tf.cli.tables import print_table
 from clue_tf.cli.writers import cell_of
 from clue_tf.comparison import is_beyond_chance
 from clue_tf.metrics import MEASURES
+from clue_tf.metrics.estimates import Estimate
 from clue_tf.review.comparing import Comparison
 
 _FLIPS_SHOWN, _CHARACTERS_SHOWN = 20, 70
@@ -17,10 +19,12 @@ def print_comparison(found: Comparison, *, as_json: bool) -> None:
         tables = {name: getattr(found, name).to_dict("records") for name in ("classes", "flipped")}
         print(json.dumps(found._asdict() | {"difference": difference} | tables, indent=2))
         return
-    classes = [
-        [label, f"{rows:,}", f"{f1:.3f}", f"{other:.3f}", f"{change:+.3f}"]
-        for label, rows, f1, other, change in found.classes.itertuples(index=False)
-    ]
+    by_class: Any = found.classes.to_dict("records")
+    classes = []
+    for each in by_class:
+        ours, theirs = Estimate.of(each, "f1"), Estimate.of(each, "other_f1")
+        change = ours.less(theirs).points("+")
+        classes.append([each["label"], f"{each['rows']:,}", str(ours), str(theirs), change])
     print_table(["class", "rows", "F1", "the other's", "change"], classes, range(1, 5))
     if len(flipped):
         print()
@@ -39,7 +43,10 @@ def print_comparison(found: Comparison, *, as_json: bool) -> None:
         if is_beyond_chance(low, high)
         else "That may be chance"
     )
-    scores = f"{found.score:.2%}, and the other's {found.other_score:.2%}"
-    interval = f"95% interval {100 * low:+.2f} to {100 * high:+.2f}"
-    gap = f"{100 * difference:+.2f} points ({interval})"
-    print(f"Its {MEASURES[found.measure]} is {scores}: {gap}. {verdict}.")
+    ours = Estimate(found.score, *found.score_interval)
+    theirs = Estimate(found.other_score, *found.other_score_interval)
+    lead = Estimate(difference, low, high)
+    print(
+        f"On {found.rows:,} rows, its {MEASURES[found.measure]} is {ours} and the other's "
+        f"{theirs}: {lead.points('+')} points ({lead.interval('+')}). {verdict}."
+    )

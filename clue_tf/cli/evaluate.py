@@ -2,13 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from clue_tf.cli import options
-from clue_tf.cli.tables import print_scores
-from clue_tf.errors import ClueError
+from clue_tf.cli.tables import print_scores, print_table
+from clue_tf.errors import ClueError, listing
+from clue_tf.metrics.estimates import Estimate, cell_of_score
+from clue_tf.terminal import printable
+
+if TYPE_CHECKING:
+    from clue_tf.tasks.abstention import AtThreshold
 
 
 def evaluate(
@@ -34,10 +39,10 @@ def evaluate(
     """Score a model on a labelled file, or on a data set's test split."""
     import numpy as np
 
-    from clue_tf.metrics import abstention
     from clue_tf.review.labelled_rows import rows_for, warn_if_trained_on
     from clue_tf.runtime.answers import predicted
     from clue_tf.runtime.classifier import open_model
+    from clue_tf.tasks.abstention import Abstention
 
     reading = options.reading(context.params)
     if against:
@@ -57,14 +62,40 @@ def evaluate(
     deciding = probabilities, saved.labels, saved.confidence.at(threshold)
     scores, kept = task.evaluate(rows.labels, *deciding), None
     if threshold is not None:
-        truth, answers = (map(task.names, each) for each in (rows.labels, task.answers(*deciding)))
-        surest = np.where([row.in_scope for row in found], probabilities.max(axis=1), -1)
-        kept = abstention(truth, answers, surest, threshold)
+        place = {name: place for place, name in enumerate(saved.labels)}
+        candidates = [
+            {name: float(row[place[name]]) for name in task.names(answer)}
+            for row, answer in zip(probabilities, task.answers(*deciding), strict=True)
+        ]
+        truth, in_scope = [*map(task.names, rows.labels)], [row.in_scope for row in found]
+        kept = Abstention(truth, candidates, in_scope, least=threshold).at(threshold)
     if as_json:
         print(json.dumps({**scores, **(kept or {})}, indent=2))
         return
     print_scores("", task.measure, scores)
     if kept:
-        given = "of the labels given" if classifier.multi_label else "of those"
-        right = "" if kept["precision"] is None else f", and {kept['precision']:.2%} {given} right"
-        print(f"At the threshold {threshold:.4g}: coverage {kept['coverage']:.2%}{right}")
+        _print_at_threshold(kept, len(rows))
+
+
+def _print_at_threshold(scores: "AtThreshold", rows: int) -> None:
+    from clue_tf.tasks.abstention import never_given
+
+    table = [
+        [
+            name,
+            *(f"{of['rows']:,}", f"{of['answered']:,}", f"{of['given']:,}"),
+            *(cell_of_score(of, "precision"), cell_of_score(of, "recall")),
+        ]
+        for name, of in scores["classes_at_threshold"].items()
+    ]
+    print()
+    print_table(["class", "rows", "answered", "given", "precision", "recall"], table, range(1, 6))
+    line = (
+        f"At the threshold {scores['threshold']:.4g}: coverage {Estimate.of(scores, 'coverage')}, "
+        f"or {scores['answered']:,} of {rows:,} rows"
+    )
+    if scores["precision"] is not None:
+        line += f", and {Estimate.of(scores, 'precision')} of the labels given are right"
+    print(f"\n{line}")
+    if missing := never_given(scores):
+        print(printable(f"Never given at this threshold: {listing(missing)}"))

@@ -5,12 +5,16 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from clue_tf.cli.tables import print_scores
+from clue_tf.cli.tables import headline, print_scores
 from clue_tf.metrics import MEASURES
+from clue_tf.metrics.estimates import Estimate
 from clue_tf.model_kinds import BASELINE
 from clue_tf.terminal import printable, size
+
+if TYPE_CHECKING:
+    from clue_tf.runs.finished import FinishedRun
 
 _STOPS = {
     "patience": "when the holdout score stopped rising",
@@ -33,27 +37,19 @@ def summarise(path: Path) -> None:
     from clue_tf.runs.finished import FinishedRun
 
     run, model = FinishedRun(path), model_path(path)
-    metrics, split, measure = run.metrics, run.split, run.task.measure
-    scores: Any = {key.removeprefix(f"{split}_"): value for key, value in metrics.items()}
+    metrics = run.metrics
     print()
-    print_scores(split, measure, scores)
-    if split == "test":
-        print(f"Holdout {MEASURES[measure]} {metrics[f'holdout_{measure}']:.2%}")
-    if "baseline" in metrics:
-        print(_comparison(metrics, split, measure, run.config["select_by"]))
-    if (frozen := metrics.get("encoder", {}).get(f"frozen_{split}_{measure}")) is not None:
-        lead = 100 * (scores[measure] - frozen)
-        print(f"The frozen encoder alone: {frozen:.2%}. {_verdict(lead, 'It', measure)}")
-    if "clusters" in scores:
-        print(_clusters(scores["clusters"]))
+    _print_scores(run)
+    if clusters := run.score("clusters"):
+        print(_clusters(clusters))
     if note := metrics.get("reading"):
         print(printable(note))
     if found := [f"{name}: {n:,}" for key, name in _COUNTS.items() if (n := metrics["data"][key])]:
         print(f"In the data: {'; '.join(found)}")
     if "teacher" in metrics:
-        print(printable(_teacher(metrics["teacher"], measure)))
+        print(printable(_teacher(metrics, run.task.measure)))
     if "candidates" in metrics:
-        print(printable(_candidates(metrics["candidates"], run.config["select_by"])))
+        print(printable(_candidates(metrics, run.config["select_by"])))
     if speed := metrics.get("texts_a_second"):
         print(
             printable(f"This {_shape(run.config)} predicts about {speed:,.0f} texts a second here")
@@ -71,19 +67,31 @@ def program() -> str:
     return "clue-tf" if shutil.which("clue-tf") else os.path.relpath(sys.argv[0])
 
 
-def _comparison(metrics: dict[str, Any], split: str, measure: str, select_by: str) -> str:
-    baseline = metrics["baseline"]
-    lead = 100 * (metrics[f"{split}_{select_by}"] - baseline[f"{split}_{select_by}"])
-    verdict = _verdict(lead, BASELINE, select_by)
-    return (
-        f"{BASELINE} on the same rows: {baseline[f'{split}_{measure}']:.2%}, macro F1 "
-        f"{baseline[f'{split}_macro_f1']:.3f}, {size(baseline['model_bytes'])}. {verdict}"
-    )
+def _print_scores(run: "FinishedRun") -> None:
+    from clue_tf.runs import verdicts
+    from clue_tf.runs.finished import scores_of
 
-
-def _verdict(lead: float, other: str, measure: str) -> str:
-    winner = "This model" if lead > 0 else other
-    return f"{winner} wins by {abs(lead):.2f} points of {MEASURES[measure]}" if lead else "A tie"
+    metrics, split, measure, scores = run.metrics, run.split, run.task.measure, run.scores
+    print_scores(split, measure, scores)
+    if "baseline" in metrics:
+        theirs = run.baseline_scores
+        print(
+            f"{BASELINE} on the same rows: {Estimate.of(theirs, measure)}, macro F1 "
+            f"{Estimate.of(theirs, 'macro_f1')}, {size(metrics['baseline']['model_bytes'])}. "
+            f"{verdicts.against_baseline(run, run.config['select_by'])}"
+        )
+    key = f"frozen_{split}_{measure}"
+    if key in metrics.get("encoder", {}):
+        frozen = Estimate.of(metrics["encoder"], key, scores["rows"])
+        lead = Estimate.of(scores, measure).less(frozen)
+        verdict = verdicts.verdict(lead, "the frozen encoder", measure)
+        verdict = verdict[0].upper() + verdict[1:]
+        print(f"The frozen encoder alone: {frozen} on the same rows. {verdict}")
+    if split == "test":
+        print(headline("holdout", measure, scores_of(metrics, "holdout")))
+    for line in (verdicts.cross_validated(run), verdicts.chosen_by_search(run)):
+        if line:
+            print(line)
 
 
 def _clusters(report: dict[str, Any]) -> str:
@@ -95,23 +103,35 @@ def _clusters(report: dict[str, Any]) -> str:
     )
 
 
-def _teacher(report: dict[str, Any], measure: str) -> str:
-    splits = (split for split in ("holdout", "test") if f"{split}_{measure}" in report)
-    scores = ", ".join(f"{split} {report[f'{split}_{measure}']:.2%}" for split in splits)
-    name = report.get("file") or f"the default model, with {report['encoder']} ({scores})"
-    caution = ". It may have trained on the holdout, so the holdout's figures are without it"
-    return (
+def _teacher(metrics: dict[str, Any], measure: str) -> str:
+    report, scores = metrics["teacher"], []
+    for split in ("holdout", "test"):
+        if (key := f"{split}_{measure}") in report:
+            rows = metrics[f"{split}_rows"]
+            scores.append(f"{Estimate.of(report, key, rows)} on {rows:,} {split} rows")
+    name = report.get("file") or f"the default model, with {report['encoder']}"
+    line = (
         f"Taught by {name}, on {report['unlabelled_rows']:,} rows without a label and "
-        f"{report['derived_texts']:,} derived texts{caution * report['may_know_holdout']}"
+        f"{report['derived_texts']:,} derived texts"
     )
+    if scores:
+        line += f". The teacher's {MEASURES[measure]} is {' and '.join(scores)}"
+    if report["may_know_holdout"]:
+        line += ". It may have trained on the holdout, so the holdout's figures are without it"
+    return line
 
 
-def _candidates(trials: list[dict[str, Any]], measure: str) -> str:
+def _candidates(metrics: dict[str, Any], measure: str) -> str:
+    trials, rows = metrics["candidates"], metrics["holdout_rows"]
     each = (
-        f"{trial['model']} {trial[f'holdout_{measure}']:.2%} (loss {trial['holdout_loss']:.3f})"
+        f"{trial['model']} {Estimate.of(trial, f'holdout_{measure}', rows)} with loss "
+        f"{trial['holdout_loss']:.3f}"
         for trial in trials
     )
-    return f"Chose {trials[0]['model']}, after short trials on the holdout: {', '.join(each)}"
+    return (
+        f"Chose {trials[0]['model']}, after short trials on the {rows:,} holdout rows: "
+        f"{', '.join(each)}"
+    )
 
 
 def _shape(config: dict[str, Any]) -> str:

@@ -6,7 +6,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from clue_tf.metrics import MEASURES
+from clue_tf.metrics.estimates import Estimate, cell_of_score
 from clue_tf.terminal import printable
+
+_OTHERS = {
+    "macro_f1": "Macro F1",
+    "precision_at_1": "precision at 1",
+    "precision_at_5": "precision at 5",
+    "calibration_error": "calibration error",
+}
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: range) -> None:
@@ -31,17 +39,20 @@ def print_scores(split: str, measure: str, scores: Any) -> None:
     rows = [
         [
             label,
-            *(f"{value:.3f}" for value in (of["precision"], of["recall"], of["f1"])),
+            *(cell_of_score(of, key) for key in ("precision", "recall", "f1")),
             f"{of['rows']:,}",
         ]
         for label, of in scores["classes"].items()
     ]
     print_table(["class", "precision", "recall", "F1", "rows"], rows, range(1, 5))
-    name = f"{split} {MEASURES[measure]}".strip()
-    ranks = (k for k in (1, 5) if f"precision_at_{k}" in scores)
-    at_ranks = "".join(f"precision at {k} {scores[f'precision_at_{k}']:.3f}, " for k in ranks)
-    print(
-        f"\n{name[0].upper()}{name[1:]} {scores[measure]:.2%}, "
-        f"macro F1 {scores['macro_f1']:.3f}, {at_ranks}"
-        f"calibration error {scores['calibration_error']:.3f}, on {scores['rows']:,} rows"
+    print(f"\n{headline(split, measure, scores)}")
+    others = (
+        f"{name} {Estimate.of(scores, key)}" for key, name in _OTHERS.items() if key in scores
     )
+    print(", ".join(others))
+
+
+def headline(split: str, measure: str, scores: Any) -> str:
+    name = f"{split} {MEASURES[measure]}".strip()
+    estimate = Estimate.of(scores, measure)
+    return f"{name[0].upper()}{name[1:]} {estimate.in_full()} on {scores['rows']:,} rows"

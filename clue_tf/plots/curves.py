@@ -7,6 +7,7 @@ from matplotlib.ticker import FormatStrFormatter, PercentFormatter
 
 from clue_tf.errors import ClueError
 from clue_tf.metrics import LEAST_CONSIDERED
+from clue_tf.metrics.intervals import wilson
 from clue_tf.plots.style import COLOURS, MARKERS, axes_or_new, tidy
 from clue_tf.runs.finished import FinishedRun, RunPath
 
@@ -37,12 +38,13 @@ def losses(run: RunPath, ax: Axes | None = None) -> Axes:
 
 
 def reliability(run: RunPath, ax: Axes | None = None) -> Axes:
-    """Accuracy against the predicted label's probability, in ten bins, with standard errors."""
+    """Accuracy against the predicted label's probability, in ten bins, with 95% intervals."""
     answers, ax = _considered(run), axes_or_new(ax, 6, 4)
     bins = answers.groupby(np.minimum(answers["probability"] * 10, 9).astype(int))
     sizes, sureness, right = bins.size(), bins["probability"].mean(), bins["has"].mean()
     shown = sizes >= min(_FEWEST_TEXTS, sizes.max())
-    errors = np.sqrt((right * (1 - right) + 1 / sizes) / sizes)[shown]
+    low, high = wilson(bins["has"].sum(), sizes)
+    errors = [(right - low)[shown], (high - right)[shown]]
     ax.plot([0, 1], [0, 1], ":", color=COLOURS[-1], label="Calibrated")
     ax.errorbar(sureness[shown], right[shown], errors, fmt="o-", c=COLOURS[0], label="This model")
     ax.set(xlabel="Probability of the predicted label", ylabel="Share that is right")
@@ -53,20 +55,15 @@ def reliability(run: RunPath, ax: Axes | None = None) -> Axes:
 
 def precision_coverage(run: RunPath, ax: Axes | None = None) -> Axes:
     """How many answers are right, as a falling threshold lets the model answer more texts."""
-    answers = _considered(run).sort_values("probability", ascending=False)
-    of = "texts answered" if FinishedRun.of(run).task.is_exclusive else "possible labels given"
-    answered = np.arange(1, len(answers) + 1)
-    coverage, precision = answered / len(answers), answers["has"].to_numpy().cumsum() / answered
-    probability = answers["probability"].to_numpy()
-    # No threshold can part texts of equal probability, and the first few answers are only noise.
-    shown = (np.diff(probability, append=-1) < 0) & (coverage >= 0.02)
-    ax = axes_or_new(ax, 6, 4)
+    abstention, ax = FinishedRun.of(run).abstention, axes_or_new(ax, 6, 4)
+    coverage, precision = abstention.curve(abstention.thresholds())
+    shown = coverage >= 0.02  # the first few answers are only noise
     ax.plot(coverage[shown], precision[shown], color=COLOURS[0])
-    for threshold, marker in zip((0.9, 0.7, 0.5), MARKERS, strict=False):
-        if (last := np.sum(probability >= threshold) - 1) >= 0:
-            name = f"Threshold {threshold}"
-            ax.plot(coverage[last], precision[last], marker, color=COLOURS[1], label=name)
-    ax.set(xlabel=f"Coverage: {of}", ylabel="Precision: answers right", xlim=(0, 1.02))
+    marked = np.array([0.9, 0.7, 0.5])
+    for threshold, x, y, marker in zip(marked, *abstention.curve(marked), MARKERS, strict=False):
+        if not np.isnan(y):
+            ax.plot(x, y, marker, color=COLOURS[1], label=f"Threshold {threshold}")
+    ax.set(xlabel="Coverage: texts answered", ylabel="Precision: labels right", xlim=(0, 1.02))
     if len(ax.lines) > 1:
         ax.legend(loc="lower left", frameon=False)
     return _in_percent(ax)

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from clue_tf.files import replacing
 from clue_tf.plots.style import COLOURS, as_text, tidy
+from clue_tf.runs.finished import trial_estimates
 
 
 def save_sweeps(
@@ -26,18 +26,19 @@ def sweep(trials: pd.DataFrame, key: str, measure: str, holdout_rows: int) -> Fi
     places, values = pd.factorize(trials[key], sort=True, use_na_sentinel=False)
     figure = Figure(figsize=(5.5, 3.6), layout="constrained")
     ax, best = tidy(figure.subplots()), trials["holdout_score"].groupby(places).max()
+    estimates = trial_estimates(trials, measure, holdout_rows)
+    winners = trials["holdout_score"].reset_index(drop=True).groupby(places).idxmax()
     repeated = len(trials) > len(values)
     if repeated:
         ax.plot(places, trials["holdout_score"], ".", color="#999999", label="Each trial")
     ax.plot(best.index, best, "o-", color=COLOURS[0], label="The best" if repeated else None)
-    if measure == "accuracy":  # without the band, the axis would stretch noise into a trend
-        error = np.sqrt(best * (1 - best) / holdout_rows)
-        name = f"Standard error on {holdout_rows:,} rows"
-        ax.fill_between(best.index, best - error, best + error, alpha=0.15, lw=0, label=name)
+    # Without the band, the axis would stretch noise into a trend.
+    lows, highs = [estimates[n].low for n in winners], [estimates[n].high for n in winners]
+    name = f"95% interval on {holdout_rows:,} rows"
+    ax.fill_between(best.index, lows, highs, alpha=0.15, lw=0, label=name)
     names = ["none" if pd.isna(value) else as_text(str(value)) for value in values]
     ax.set_xticks(range(len(values)), names, rotation=90 if len("".join(names)) > 40 else 0)
     ax.set(xlabel=key, ylabel=f"Holdout {measure.replace('_', ' ')}")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    if repeated or measure == "accuracy":
-        figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize="small")
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize="small")
     return figure

@@ -3,23 +3,30 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from clue_tf.comparison import is_beyond_chance
 from clue_tf.confidence import PRECISIONS
-from clue_tf.metrics import MEASURES
+from clue_tf.metrics.estimates import Estimate
 from clue_tf.model_kinds import BASELINE
 from clue_tf.runs.finished import FinishedRun
+from clue_tf.runs.verdicts import against_baseline
+from clue_tf.tasks.abstention import AtThreshold, ClassAtThreshold, never_given
 from clue_tf.tasks.partial_label import known_among
 
 SURE = 0.8  # from which a mistake is listed as a likely wrong label
 _WANTED_PRECISION = 0.95
 _WEAKER_BY = 0.15  # than the macro F1
+_MOST_CLASSES_AT_A_THRESHOLD = 150
 
 
 class Threshold(NamedTuple):
     asked: float
     threshold: float
-    precision: float | None  # on the report's rows
-    coverage: float
+    scores: AtThreshold | None  # on the report's rows. None if the run kept too little to tell
+
+    def weakest_classes(self) -> list[tuple[str, ClassAtThreshold]]:
+        """Those with the lowest recall, and last any that no row has."""
+        classes = self.scores["classes_at_threshold"] if self.scores else {}
+        by_recall = sorted(classes.items(), key=lambda x: (not x[1]["rows"], x[1]["recall"] or 0))
+        return by_recall[:_MOST_CLASSES_AT_A_THRESHOLD]
 
 
 class Step(NamedTuple):
@@ -29,40 +36,33 @@ class Step(NamedTuple):
 
 
 def verdict(run: FinishedRun) -> str:
-    if not (baseline := run.metrics.get("baseline")):
-        return "" if run.config["model"] == BASELINE else "This run skipped the linear baseline."
-    measure = run.task.measure
-    if not (lead := 100 * (run.score(measure) - baseline[f"{run.split}_{measure}"])):
-        return f"This model ties with {BASELINE}."
-    winner, loser = ("This model", BASELINE) if lead > 0 else (BASELINE, "this model")
-    found = f"{winner} beats {loser} by {abs(lead):.2f} points of {MEASURES[measure]}"
-    if not (interval := run.metrics.get("lead_interval")):  # the first release did not record it
-        return f"{found}. The run does not say whether that is more than chance."
-    low, high = sorted(100 * end * lead / abs(lead) for end in interval)
-    chance = "is more than chance" if is_beyond_chance(low, high) else "may be chance"
-    return f"{found}, which {chance} (95% interval {low:.2f} to {high:.2f})."
+    if "baseline" in run.metrics:
+        return against_baseline(run, run.task.measure)
+    return "" if run.config["model"] == BASELINE else "This run skipped the linear baseline."
 
 
 def thresholds(run: FinishedRun) -> list[Threshold]:
     """Those of `--min-precision`, and what each gives on the report's rows."""
-    found, decisions = [], run.decisions
-    if "in_scope" in run.answers:  # which a record has only if it is false
-        decisions = decisions[run.answers["in_scope"].isna().to_numpy()[decisions["place"]]]
-    for asked, threshold in zip(PRECISIONS, run.opened[0].confidence.thresholds, strict=False):
-        given = decisions[decisions["probability"] >= threshold]
-        precision = float(given["has"].mean()) if len(given) else None
-        found.append(
-            Threshold(asked, threshold, precision, given["place"].nunique() / len(run.answers))
-        )
-    return found
+    abstention = run.abstention
+    return [
+        Threshold(asked, each, abstention.at(each) if each >= abstention.least else None)
+        for asked, each in zip(PRECISIONS, run.opened[0].confidence.thresholds, strict=False)
+    ]
 
 
-def next_steps(run: FinishedRun, table: list[Threshold]) -> list[Step]:
+def suggested_threshold(table: list[Threshold]) -> Threshold | None:
+    reached = [each for each in table if each.scores and each.asked <= _WANTED_PRECISION]
+    return reached[-1] if reached else None
+
+
+def next_steps(run: FinishedRun, suggested: Threshold | None) -> list[Step]:
     steps, wrong = [], run.decisions[~run.decisions["right"]]
-    if reached := [each for each in table if each.asked <= _WANTED_PRECISION]:
-        asked, coverage = reached[-1].asked, reached[-1].coverage
-        finding = f"At a precision of {asked:.0%}, it answers {coverage:.0%} of the texts"
-        steps.append(Step(finding, "confidence", f"predict --min-precision {asked}"))
+    if suggested and suggested.scores:
+        coverage = Estimate.of(suggested.scores, "coverage")
+        finding = f"At a precision of {suggested.asked:.0%}, it answers {coverage} of the texts"
+        if missing := never_given(suggested.scores):
+            finding += f", and never gives {len(missing):,} of the classes"
+        steps.append(Step(finding, "confidence", f"predict --min-precision {suggested.asked}"))
     if sure := int((wrong["sure"] >= SURE).sum()):
         steps.append(Step(f"{sure:,} of its mistakes may be wrong labels", "doubts", "audit"))
     lowest = run.score("macro_f1") - _WEAKER_BY

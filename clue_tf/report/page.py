@@ -19,11 +19,14 @@ from clue_tf import plots
 from clue_tf.datasets.sources import short_name
 from clue_tf.files import replacing
 from clue_tf.metrics import MEASURES
+from clue_tf.metrics.estimates import Estimate, cell_of_score
 from clue_tf.report import findings
 from clue_tf.report.cluster_names import named_clusters
 from clue_tf.report.mistakes import as_json, mistakes
-from clue_tf.runs.finished import FinishedRun
+from clue_tf.runs import verdicts
+from clue_tf.runs.finished import FinishedRun, scores_of
 from clue_tf.runs.folder import replaceable
+from clue_tf.tasks.abstention import never_given
 from clue_tf.terminal import size
 
 log = logging.getLogger(__name__)
@@ -47,13 +50,20 @@ def write_report(path: Path, seconds_for_words: float | None) -> Path:
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     templates.filters |= {"percent": "{:.1%}".format, "count": "{:,}".format, "size": size}
+    templates.filters |= {"estimate": Estimate.of, "score": cell_of_score}
+    templates.filters |= {"never_given": never_given}
+    thresholds = findings.thresholds(run)
+    suggested = findings.suggested_threshold(thresholds)
     page = templates.get_template("report.html").render(
         run=run,
         measure=MEASURES[run.task.measure],
         name=short_name(run.config["source"]),
         verdict=findings.verdict(run),
-        thresholds=(thresholds := findings.thresholds(run)),
-        steps=findings.next_steps(run, thresholds),
+        holdout_scores=scores_of(run.metrics, "holdout"),
+        chosen_by_search=verdicts.chosen_by_search(run),
+        thresholds=thresholds,
+        suggested=suggested,
+        steps=findings.next_steps(run, suggested),
         confused_with=findings.confused_with(run),
         figures=_figures(run),
         naming=naming,
@@ -102,7 +112,8 @@ def _figures(run: FinishedRun) -> dict[str, list[Figure]]:
         source = f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
         sections[section].append(Figure(caption, source, figure.get_figwidth() > 7))
 
-    add("confidence", "On the dotted line, a probability means what it says.", plots.reliability)
+    caption = "On the dotted line, a probability means what it says. The bars are 95% intervals."
+    add("confidence", caption, plots.reliability)
     add(
         "confidence",
         "A higher threshold answers fewer texts, more surely.",

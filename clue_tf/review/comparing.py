@@ -25,8 +25,12 @@ class Comparison(NamedTuple):
     score: float
     other_score: float
     interval: tuple[float, float]  # 95%, of `score` less `other_score`
-    classes: pd.DataFrame  # label, rows, f1, other_f1 and change; the largest fall first
+    # label, rows, f1, other_f1, change, f1_interval and other_f1_interval; the largest fall first
+    classes: pd.DataFrame
     flipped: pd.DataFrame  # id, text, label, predicted, other_predicted and outcome
+    rows: int
+    score_interval: tuple[float, float]
+    other_score_interval: tuple[float, float]
 
 
 def compare(model: ModelPath, against: ModelPath, source: Source, **reading: Any) -> Comparison:
@@ -43,21 +47,29 @@ def compare(model: ModelPath, against: ModelPath, source: Source, **reading: Any
         scores.append(dict[str, Any](task.evaluate(rows.labels, *deciding)))
         answers.append(task.answers(*deciding))
     _, low, high = paired_difference(*(map(task.names, each) for each in (rows.labels, *answers)))
-    first, second = (each[task.measure] for each in scores)
-    classes = _classes(*(each["classes"] for each in scores))
-    return Comparison(task.measure, first, second, (low, high), classes, _flipped(rows, *answers))
+    ours, theirs = scores
+    return Comparison(
+        measure=task.measure,
+        score=ours[task.measure],
+        other_score=theirs[task.measure],
+        interval=(low, high),
+        classes=_classes(ours["classes"], theirs["classes"]),
+        flipped=_flipped(rows, *answers),
+        rows=ours["rows"],
+        score_interval=tuple(ours[f"{task.measure}_interval"]),
+        other_score_interval=tuple(theirs[f"{task.measure}_interval"]),
+    )
 
 
 def _classes(ours: dict[str, Any], theirs: dict[str, Any]) -> pd.DataFrame:
-    table = pd.DataFrame(
-        [
-            (name, own["rows"], own["f1"], theirs[name]["f1"])
-            for name, own in ours.items()
-            if own["rows"]
-        ],
-        columns=["label", "rows", "f1", "other_f1"],
-    )
-    table["change"] = table["f1"] - table["other_f1"]
+    found = []
+    for name, own in ours.items():
+        if own["rows"]:
+            other = theirs[name]
+            scores = own["f1"], other["f1"], own["f1"] - other["f1"]
+            found.append((name, own["rows"], *scores, own["f1_interval"], other["f1_interval"]))
+    columns = ["label", "rows", "f1", "other_f1", "change", "f1_interval", "other_f1_interval"]
+    table = pd.DataFrame(found, columns=columns)
     return table.sort_values("change", kind="stable", ignore_index=True)
 
 

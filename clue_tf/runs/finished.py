@@ -13,9 +13,12 @@ import pandas as pd
 
 from clue_tf.errors import ClueError
 from clue_tf.files import read_json
+from clue_tf.metrics import class_scores
+from clue_tf.metrics.estimates import Estimate
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.runtime.classifier import Classifier, open_model
 from clue_tf.tasks import SINGLE_LABEL, TASKS
+from clue_tf.tasks.abstention import Abstention
 from clue_tf.tasks.partial_label import known_among
 from clue_tf.text.sequences import Floats
 
@@ -54,6 +57,27 @@ class FinishedRun:
     def score(self, name: str) -> Any:
         return self.metrics.get(f"{self.split}_{name}")
 
+    @property
+    def scores(self) -> dict[str, Any]:
+        """Those of its `split`, under the names that `Task.evaluate` gives them."""
+        scores = scores_of(self.metrics, self.split)
+        classes = {name: _with_intervals(each) for name, each in scores["classes"].items()}
+        return scores | {"classes": classes}
+
+    @property
+    def baseline_scores(self) -> dict[str, Any]:
+        return {"rows": self.score("rows")} | scores_of(self.metrics["baseline"], self.split)
+
+    @cached_property
+    def trial_scores(self) -> list[Estimate]:
+        """If the run is a search's winner, each finished trial's holdout score, its own first."""
+        if not all((self.path / name).exists() for name in ("search.json", "trials.csv")):
+            return []
+        trials = self._read(
+            "trials.csv", lambda file: pd.read_csv(file).dropna(subset="holdout_score")
+        )
+        return trial_estimates(trials, self.config["select_by"], self.metrics["holdout_rows"])
+
     @cached_property
     def opened(self) -> tuple[SavedModel, Classifier]:
         """The model that gave `answers`, and so has not trained on their rows."""
@@ -89,6 +113,16 @@ class FinishedRun:
         columns += ["about", "probability", "has", "right", "sure"]
         found = (row | each for row in rows for each in self.task.decisions(row))
         return pd.DataFrame(found, columns=columns).astype({"has": bool, "right": bool})
+
+    @cached_property
+    def abstention(self) -> Abstention:
+        """What its thresholds give on the rows of `answers`."""
+        records: Any = self.answers.to_dict("records")
+        candidates, least = zip(*map(self.task.recorded_candidates, records), strict=True)
+        truth = [self.task.names(record["label"]) for record in records]
+        # A record has `in_scope` only if it is false.
+        in_scope = [record.get("in_scope") is not False for record in records]
+        return Abstention(truth, candidates, in_scope, max(least))
 
     @cached_property
     def history(self) -> pd.DataFrame:
@@ -132,3 +166,29 @@ class FinishedRun:
         except (OSError, EOFError, ValueError, LookupError, TypeError, BadZipFile) as error:
             reason = getattr(error, "strerror", None) or error
             raise ClueError(f"Cannot read {self.path / name}: {reason}.") from error
+
+
+def scores_of(metrics: dict[str, Any], split: str) -> dict[str, Any]:
+    """The entries of metrics.json about one split, without its name in their keys."""
+    prefix = f"{split}_"
+    return {key.removeprefix(prefix): x for key, x in metrics.items() if key.startswith(prefix)}
+
+
+def trial_estimates(trials: pd.DataFrame, measure: str, holdout_rows: int) -> list[Estimate]:
+    """The holdout score of each row of trials.csv. Earlier releases stored no intervals there."""
+    columns = ["holdout_score", "holdout_score_low", "holdout_score_high"]
+    return [
+        Estimate.of({measure: score}, measure, holdout_rows)
+        if pd.isna(low)
+        else Estimate(score, low, high)
+        for score, low, high in trials.reindex(columns=columns).itertuples(index=False)
+    ]
+
+
+def _with_intervals(scores: dict[str, Any]) -> dict[str, Any]:
+    """Earlier releases stored a class's scores without intervals, but they tell its counts."""
+    if "f1_interval" in scores:
+        return scores
+    hits = round(scores["recall"] * scores["rows"])
+    given = round(hits / scores["precision"]) if hits else scores.get("false_alarms", 0)
+    return dict(class_scores(hits, scores["rows"], given)) | scores

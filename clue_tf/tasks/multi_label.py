@@ -180,15 +180,19 @@ class MultiLabel(Task):
     ) -> Iterator[Record]:
         answers = self.answers(probabilities, classes, confidence)
         places = {name: place for place, name in enumerate(classes)}
+        # Of many labels nearly all are unlikely. A record needs those that a threshold can give.
+        least = min((LEAST_CONSIDERED, *confidence.thresholds))
         for label, answer, row in zip(labels, answers, probabilities, strict=True):
             named = (places[name] for name in (*label, *answer) if name in places)
-            kept = sorted({*np.flatnonzero(row >= LEAST_CONSIDERED).tolist(), *named})
+            kept = sorted({*np.flatnonzero(row >= least).tolist(), *named})
             found = {classes[place]: round(float(row[place]), 6) for place in kept}
             record: Record = {
                 "label": [*label],
                 "predicted": sorted(answer),
                 "probabilities": found,
             }
+            if least < LEAST_CONSIDERED:
+                record["least_probability"] = least
             if isinstance(label, PartialLabel):
                 record["known"] = sorted(label.known)
             yield record
@@ -197,6 +201,9 @@ class MultiLabel(Task):
         if "known" in record:
             return PartialLabel(record["label"], frozenset(record["known"]))
         return record["label"]
+
+    def recorded_candidates(self, record: Record) -> tuple[dict[str, float], float]:
+        return record["probabilities"], record.get("least_probability", LEAST_CONSIDERED)
 
     def decisions(self, record: Record) -> list[Record]:
         def decision(name: str, probability: float) -> Record:

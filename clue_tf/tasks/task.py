@@ -183,6 +183,13 @@ class Task(ABC):
         """The true label of a record's row."""
         return record["label"]
 
+    def recorded_candidates(self, record: Record) -> tuple[dict[str, float], float]:
+        """The labels that some threshold would give a record's row, with their probabilities.
+
+        The second result is the probability under which labels may be missing from the record.
+        """
+        return {record["predicted"]: record["probability"]}, 0
+
     @abstractmethod
     def decisions(self, record: Record) -> list[Record]:
         """What the model had to decide about the row of one record.

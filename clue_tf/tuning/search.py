@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 _FIGURES = (
     *("network_score", "holdout_accuracy", "holdout_micro_f1", "holdout_macro_f1"),
-    *("model_bytes", "train_seconds", "stopped_by"),
+    *("holdout_rows", "model_bytes", "train_seconds", "stopped_by"),
 )
 
 
@@ -117,6 +117,8 @@ class _Tuner(BaseTuner):
             config = _config(corpus, values | {"baseline": False, "final_pass": False})
             model, metrics = trainer.train(corpus, config, Recorder())
             trial["holdout_score"] = metrics[f"holdout_{config.select_by}"]
+            low, high = metrics[f"holdout_{config.select_by}_interval"]
+            trial |= {"holdout_score_low": low, "holdout_score_high": high}
             trial |= {name: metrics[name] for name in _FIGURES if name in metrics}
         except ClueError as error:
             log.warning("That trial failed. %s", error)

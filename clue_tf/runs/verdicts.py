@@ -1,0 +1,56 @@
+"""What the summary and the report both say of a run's scores."""
+
+from clue_tf.comparison import is_beyond_chance
+from clue_tf.metrics import MEASURES
+from clue_tf.metrics.estimates import Estimate
+from clue_tf.model_kinds import BASELINE
+from clue_tf.runs.finished import FinishedRun
+
+
+def verdict(lead: Estimate, other: str, measure: str) -> str:
+    """Whether this model or the `other` is better, given this one's `lead`."""
+    if abs(lead.value) < 1e-9:
+        return f"This model ties with {other}."
+    ahead = "This model"
+    if lead.value < 0:
+        ahead, lead = other, Estimate(-lead.value, -lead.high, -lead.low, lead.is_rough)
+    unit = "point" if lead.points() == "1" else "points"
+    gap = f"{lead.points()} {unit} of {MEASURES[measure]}"
+    if is_beyond_chance(lead.low, lead.high):
+        return f"{ahead} wins by {gap}, which is more than chance ({lead.interval()})."
+    return f"{ahead} is ahead by {gap}, which may be chance ({lead.interval()})."
+
+
+def against_baseline(run: FinishedRun, measure: str) -> str:
+    lead = Estimate.of(run.scores, measure).less(Estimate.of(run.baseline_scores, measure))
+    # Training compares the two row by row, which gives a narrower interval, but only in one score.
+    paired = run.metrics.get("lead_interval")
+    if paired and measure == run.task.measure:
+        lead = Estimate(lead.value, *paired)
+    return verdict(lead, BASELINE, measure)
+
+
+def cross_validated(run: FinishedRun) -> str:
+    """Empty unless the run had so few rows that it was cross-validated."""
+    if not (scores := run.metrics.get("cross_validated")):
+        return ""
+    measure = run.task.measure
+    return (
+        f"Cross-validated {MEASURES[measure]} {Estimate.of(scores, measure).in_full()}, macro F1 "
+        f"{Estimate.of(scores, 'macro_f1')}, on all {scores['rows']:,} labelled rows"
+    )
+
+
+def chosen_by_search(run: FinishedRun) -> str:
+    """Empty unless the run is the winner of a search."""
+    if len(run.trial_scores) < 2:
+        return ""
+    rows, measure = run.metrics["holdout_rows"], run.config["select_by"]
+    best = run.trial_scores[0]
+    level = sum(each.value >= best.low for each in run.trial_scores[1:])
+    return (
+        f"These settings were chosen on the {rows:,} holdout rows, as the best of "
+        f"{len(run.trial_scores):,} trials, so scores on those rows flatter them. Their trial had "
+        f"a holdout {MEASURES[measure]} of {best.in_full()}, and {level:,} of the other trials "
+        "scored within that interval."
+    )
