@@ -25,7 +25,7 @@ FEW_ROWS = 3000  # up to this many, the holdout is too small to choose by and to
 MOST_UNLABELLED = 8000
 
 # The English encoder gets about half as many texts right in another language, so from this share
-# of the rows it loses a point overall. English corpora reach 0.6%, by their names and quotations.
+# of the rows it loses a point overall. English corpora stay under 0.4%.
 _SHARE_IN_OTHER_LANGUAGES, _FEWEST_IN_OTHER_LANGUAGES = 0.02, 2
 _LANGUAGES_NAMED = 4
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import Classifier, evidence_of, probabilities_of
+from clue_tf.runtime.notes import in_unread_language, were_cut
 from clue_tf.text.sequences import Floats
 
 Ranking = list[tuple[str, float]]  # labels and their probabilities, likeliest first
@@ -20,11 +21,19 @@ class Answer(NamedTuple):
     abstained: bool
     has_known_word: bool
     in_scope: bool
+    was_cut: bool
+    in_unread_language: bool
 
     @property
     def note(self) -> str:
-        doubt = "out of scope" * (not self.in_scope) if self.has_known_word else "no known word"
-        return "; ".join(filter(None, ["abstained" * self.abstained, doubt]))
+        applies = {
+            "abstained": self.abstained,
+            "no known word": not self.has_known_word,
+            "out of scope": self.has_known_word and not self.in_scope,
+            "not in English": self.in_unread_language,
+            "text was cut": self.was_cut,
+        }
+        return "; ".join(note for note in applies if applies[note])
 
 
 class Predicted(NamedTuple):
@@ -34,18 +43,25 @@ class Predicted(NamedTuple):
     probabilities: Floats
     has_known_word: bool
     in_scope: bool  # true if the file does not say
+    was_cut: bool
+    in_unread_language: bool
 
 
 def predicted(classifier: Classifier, texts: list[str]) -> list[Predicted]:
-    found, limits = [], classifier._saved.confidence.scope
+    found: list[Predicted] = []
+    limits = classifier._saved.confidence.scope
     for tokens in classifier._tokenized(texts):
-        evidence = evidence_of(
-            classifier, tokens, probabilities := probabilities_of(classifier, tokens)
+        probabilities = probabilities_of(classifier, tokens)
+        evidence = evidence_of(classifier, tokens, probabilities)
+        found += map(
+            Predicted,
+            tokens.texts,
+            probabilities,
+            (evidence.known > 0).tolist(),
+            (evidence.within(limits) | (not limits)).tolist(),
+            were_cut(classifier, tokens),
+            in_unread_language(classifier, tokens.texts),
         )
-        flags = (evidence.known > 0).tolist(), (evidence.within(limits) | (not limits)).tolist()
-        found += [
-            Predicted(*each) for each in zip(tokens.texts, probabilities, *flags, strict=True)
-        ]
     return found
 
 
@@ -55,11 +71,21 @@ def answers(
     task, places = saved.task, {label: place for place, label in enumerate(saved.labels)}
     probabilities = np.array([row.probabilities for row in rows]).reshape(-1, len(places))
     labels = task.answers(probabilities, saved.labels, saved.confidence.at(threshold))
-    for (text, each, is_known, in_scope), label in zip(rows, labels, strict=True):
+    for row, label in zip(rows, labels, strict=True):
+        each = row.probabilities
         given = [(name, float(each[places[name]])) for name in task.names(label)]
         top = [(saved.labels[at], float(each[at])) for at in (-each).argsort(kind="stable")[:top_k]]
-        abstains = threshold is not None and bool(each.max() < threshold or not in_scope)
-        yield Answer(text, [] if abstains else given, top, abstains, is_known, in_scope)
+        abstains = threshold is not None and bool(each.max() < threshold or not row.in_scope)
+        yield Answer(
+            row.text,
+            [] if abstains else given,
+            top,
+            abstains,
+            row.has_known_word,
+            row.in_scope,
+            row.was_cut,
+            row.in_unread_language,
+        )
 
 
 class OneLabel:

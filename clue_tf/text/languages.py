@@ -62,6 +62,16 @@ def words_without_names(text: str) -> list[str]:
     return [word for word in words if not word[0].isupper()]
 
 
+@cache
+def can_identify() -> bool:
+    """A light install lacks py3langid, and loading its model needs a folder for temporary files."""
+    try:
+        _identifier()
+    except (ImportError, OSError):
+        return False
+    return True
+
+
 def _likelier_language(text: str, odds: float) -> str | None:
     ranking = _identifier().rank(text)
     language, probability = ranking[0]

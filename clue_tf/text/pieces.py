@@ -44,6 +44,18 @@ class PieceFeaturizer(Featurizer):
         pieces = Sequences.of(np.fromiter(chain.from_iterable(ids), np.int32) + 1, lengths)
         return WordIds({"pieces": pieces.never_empty()}, [])
 
+    def cuts(self, texts: list[str]) -> list[bool]:
+        """Whether each text has more pieces than are read."""
+        most = _CHARACTERS_A_PIECE * self._length
+        cleaned = [*map(self._cleaned, texts)]
+        # Without the marks around it, a text is cut a little later, which shows that it goes on.
+        openings = [self._prefix + text[:most] for text in cleaned]
+        pieces = self._tokenizer.of_texts(openings, with_marks=False)
+        room = self._length - len(self._tokenizer.of_texts([""])[0])
+        return [
+            len(ids) > room or len(text) > most for text, ids in zip(cleaned, pieces, strict=True)
+        ]
+
     def of_words(self, words: list[str]) -> list[list[int]]:
         pieces = self._tokenizer.of_words([*map(self._cleaned, words)])
         return [[piece + 1 for piece in word] for word in pieces]
