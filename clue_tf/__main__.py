@@ -9,6 +9,8 @@ _LIGHT_VERBS = ("predict", "explain", "info", "serve", "export")
 _PACKAGES = {
     **dict.fromkeys(("typer", "rich"), "typer"),
     **dict.fromkeys(("fastapi", "uvicorn", "pydantic"), "fastapi uvicorn"),
+    "yaml": "PyYAML",
+    "bs4": "beautifulsoup4",
     **{name: name for name in ("numpy", "regex", "openpyxl", "pyarrow")},
 }
 

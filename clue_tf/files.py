@@ -24,7 +24,15 @@ log = logging.getLogger(__name__)
 
 STANDARD_INPUT = Path("-")
 
+ENCODING_ADVICE = ", or name its encoding with --encoding, such as cp1252 or utf-16"
+
 _LINES_TO_TELL = 50
+# What some readers take for a line's end or a file's start, and what UTF-8 cannot hold.
+_NEEDS_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]")
+
+
+class LongLineError(ClueError):
+    pass
 
 
 def display_name(path: Path) -> str:
@@ -51,6 +59,19 @@ def open_bytes(path: Path) -> Iterator[Any]:
         else:
             opener = gzip.open if path.suffix.lower() == ".gz" else open
             yield stack.enter_context(opener(path, "rb"))
+
+
+def is_larger(path: Path, limit: int) -> bool:
+    """Whether a file has more bytes than `limit` once it is unpacked. A pipe is not known to."""
+    if not path.is_file():
+        return False
+    with open_bytes(path) as stream:
+        if path.suffix.lower() not in (".gz", ".zip"):
+            return os.fstat(stream.fileno()).st_size > limit
+        size = 0
+        while size <= limit and (block := stream.read(2**20)):
+            size += len(block)
+        return size > limit
 
 
 def _only_member(path: Path, archive: ZipFile) -> str:
@@ -84,7 +105,7 @@ def read_lines(
             pieces = iter(partial(file.readline, longest + 1), "")
             for number, line in enumerate(_whole_lines(pieces, longest), 1):
                 if len(line) > longest:
-                    raise ClueError(
+                    raise LongLineError(
                         f"{name}, line {number}, is over the limit of {longest:,} characters."
                     )
                 if line := line.removeprefix("\ufeff"):  # joined files repeat the mark
@@ -174,4 +195,4 @@ def read_json(path: Path, **required: type) -> dict[str, Any]:
 def json_line(record: object) -> str:
     """One line of JSON Lines, in readable UTF-8 that no reader will take for two lines."""
     line = json.dumps(record, ensure_ascii=False)
-    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line) + "\n"
+    return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n"

@@ -4,6 +4,7 @@ The defaults are CluE's `default` recipe. `None` stands for "no limit" or "chose
 """
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -43,6 +44,14 @@ def _as_mapping(value: Any) -> Any:
     return {str(old).strip(): "" if new is None else str(new).strip() for old, new in value.items()}
 
 
+def _one_if_alone(value: Any) -> Any:
+    """A list of one name is that name. Several are those of 0/1 columns."""
+    if isinstance(value, str | int | None) or not isinstance(value, Iterable):
+        return value
+    names = [*dict.fromkeys(map(str, value))]
+    return names if len(names) > 1 else next(iter(names), None)
+
+
 Column = Annotated[str, Field(coerce_numbers_to_str=True)]  # a name or a number
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
@@ -55,7 +64,9 @@ class SourceSettings(Group):
     recipe: Literal["default", "paper"] = "default"
     field: Literal["title", "body", "both"] = "both"
     text_columns: tuple[Column, ...] = ()
-    label_column: Column | None = None
+    label_column: Annotated[Column | tuple[Column, ...] | None, BeforeValidator(_one_if_alone)] = (
+        None
+    )
     id_column: Column | None = None
     group_column: Column | None = None
     date_column: Column | None = None

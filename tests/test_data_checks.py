@@ -25,10 +25,10 @@ def test_awkward_labels_survive_saving_and_loading(tmp_path):
 
 def test_labels_that_look_alike_lone_rows_and_unseen_labels_are_named(tmp_path):
     test = write_csv(tmp_path / "test.csv", [HEADER, ("plum", "fruit"), ("vote", "news")])
-    result = train(tmp_path, [*toy_rows(), ("fig", "Fruit")], "--test", test)
+    result = train(tmp_path, [*toy_rows(), ("fig", "'fruit")], "--test", test)
     assert result.code == 0
-    assert "stay apart: 'fruit', 'Fruit'" in result.err
-    assert "Only one row has each of these labels: 'Fruit'" in result.err
+    assert '''stay apart: 'fruit', "'fruit"''' in result.err
+    assert '''Only one row has each of these labels: "'fruit"''' in result.err
     assert result.err.count("not trained on 'news'") == 1
 
 

@@ -107,15 +107,28 @@ def test_ones_and_blanks_are_flags_too(tmp_path):
     ("cells", "mark"),
     [
         (["a|b", "c|d", "e"], "|"),
-        (["a#b", "a", "b"], "#"),
+        (["bill;refund", "bill;fee", "bill", "parcel;late"], None),
         (["C", "C#", "F#"], None),
-        (["a, b", "a", "b"], ","),
         (["Arts, Culture", "Sport", "[urgent]", "(0, 5]"], None),
     ],
 )
 def test_a_plain_cell_is_never_split_but_may_get_a_warning(cells, mark, caplog):
     assert labels_of_cells("f", "label", cells, Request())[:2] == (SINGLE_LABEL, cells)
     assert (f"--label-separator '{mark}'" in caplog.text) if mark else not caplog.text
+
+
+@pytest.mark.parametrize("mark", "|;,#")
+def test_cells_that_join_other_cells_are_refused_until_a_flag_settles_it(mark):
+    cells = [f"a{mark} b", "a", f"b{mark}c", "c"]
+    with pytest.raises(ClueError, match=f"--label-separator '[{mark}]' or.*multi_label=false"):
+        labels_of_cells("f", "label", cells, Request())
+    for request in (Request(Columns(multi_label=False)), Request().like(Columns(), cells)):
+        assert labels_of_cells("f", "label", cells, request).each == cells
+
+
+def test_fasttexts_marks_in_a_cell(tmp_path):
+    frame = pd.DataFrame({"text": ["x", "y"], "label": ["__label__b __label__a", "__label__c"]})
+    assert read_training_rows(frame, Request()).labels == [("a", "b"), ("c",)]
 
 
 @given(st.lists(st.text(min_size=1).map(str.strip).filter(bool), min_size=2, unique=True))
@@ -129,7 +142,6 @@ def test_any_names_survive_being_printed(names):
     ("cells", "labels"),
     [
         (["[0, 1, 1]", "[1. 0. 0.]"], [("1", "2"), ("0",)]),
-        (["__label__b __label__a", "__label__c"], [("a", "b"), ("c",)]),
         (["[ 1 12]", "[3]"], [("1", "12"), ("3",)]),
         (["[b, a]", "[c]"], [("a", "b"), ("c",)]),
     ],

@@ -108,11 +108,6 @@ def test_quotes_in_a_tsv_that_does_not_quote(tmp_path, texts):
     assert read(path).texts == texts
 
 
-def test_a_stray_quote_that_joins_rows_of_a_csv_is_pointed_out(tmp_path, caplog):
-    read(written(tmp_path / "a.csv", ["label,text", 'a,"opens here', 'b,a 12"', "b,more"]))
-    assert "stray quote" in caplog.text
-
-
 def test_labels_that_were_rejected_or_disputed_do_not_train(tmp_path):
     answers = ["accept", "reject", "ignore"] * 4
     FRAME.assign(answer=answers).to_json(tmp_path / "a.jsonl", orient="records", lines=True)
@@ -190,15 +185,29 @@ def test_the_run_says_how_it_read_its_input(tmp_path):
     assert "has no text" in run_cli("train", empty).err
 
 
-def test_odd_and_respelled_labels_are_named(tmp_path):
-    labels = ["1.0", "2", "2.0", "to do", "To_Do", "nan", "[object Object]", "-2"]
+def test_spellings_are_merged_and_missing_values_are_no_classes(tmp_path):
+    labels = ["2", "2.0", "02", "to do", "to do", "To_Do", "nan", "[object Object]", "-2"]
     data = write_csv(tmp_path / "a.csv", [("text", "label"), *enumerate(labels * 3)])
-    err = train(
-        tmp_path, data, "--test", write_csv(tmp_path / "b.csv", [("text", "label"), "x1"])
-    ).err
-    assert "stay apart: '2', '2.0', 'to do', 'To_Do'." in err
-    assert "each one class: 'nan', '[object Object]'." in err
-    assert "--label-map renames them: '1=1.0'" in err
+    test = write_csv(tmp_path / "b.csv", [("text", "label"), ("x", "TO DO"), ("y", "-2.0")])
+    err = train(tmp_path, data, "--test", test).err
+    assert clue_tf.load(tmp_path / "run").labels == ["-2", "02", "2", "to do"]
+    assert "'2.0 into 2', 'To_Do into to do'" in err
+    assert "6 rows with 'nan', '[object Object]' for a label are unlabelled" in err
+    assert "not trained on" not in err + run_cli("evaluate", tmp_path / "run", test).err
+
+
+def test_labels_that_a_model_has_are_kept_as_they_are_written(tmp_path):
+    labels = ["us", "US", "nan"]
+    data = write_csv(
+        tmp_path / "a.csv",
+        [("text", "label"), *((f"w{n % 3} {n}", labels[n % 3]) for n in range(30))],
+    )
+    train(tmp_path, data, *(f"--label-map={label}={label}" for label in labels))
+    scores = json.loads(run_cli("evaluate", tmp_path / "run", data, "--json").out)
+    assert (scores["rows"], scores["accuracy"], {*scores["classes"]}) == (30, 1, {*labels})
+    # An earlier release's model has such labels without a label map.
+    rows = read_test_rows(data, Request().like(Columns(), labels))
+    assert rows.labels == labels * 10
 
 
 def test_several_files_and_patterns_are_one_source(tmp_path):

@@ -24,14 +24,16 @@ def audit(
     multi_label: training_options.MultiLabel = False,
     encoder: training_options.Encoder = None,
     seed: training_options.Seed = None,
+    assignments: training_options.Assignments = None,
 ) -> None:
     """List the rows as CSV, those first whose labels are likeliest to be wrong."""
-    from clue_tf.cli.writers import cell_of, print_csv
+    from clue_tf.cli.writers import cell_of, check_output_is_no_input, print_csv
     from clue_tf.errors import listing
     from clue_tf.review import auditing
 
     flags = {"multi_label": multi_label or None, "encoder": encoder, "seed": seed}
-    settings = options.reading(context.params) | training_options.settings(None, **flags)
+    settings = training_options.settings(assignments, **options.reading(context.params), **flags)
+    check_output_is_no_input(source)
     found = auditing.audit(source, **settings)
     print_csv(found.rows)
     for text, ids, labels in found.conflicts.itertuples(index=False):

@@ -30,7 +30,10 @@ TextColumns = Annotated[
     list[str] | None,
     Option("--text-column", metavar="NAME", help="A column of text. Repeat it to join several."),
 ]
-LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels.")]
+LabelColumn = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="The column of labels. Repeat it for a 0/1 column for each label."),
+]
 IdColumn = Annotated[
     str | None, Option(metavar="NAME", help="The column of ids, which the output keeps.")
 ]

@@ -49,11 +49,13 @@ def predict(
     encoding: options.Encoding = None,
 ) -> None:
     """Label texts, in order and as they arrive."""
-    from clue_tf.cli.writers import CsvWriter, JsonLinesWriter
-    from clue_tf.datasets.texts import read_texts
+    from clue_tf.cli.writers import CsvWriter, JsonLinesWriter, check_output_is_no_input
+    from clue_tf.datasets.cells import well_formed
+    from clue_tf.datasets.texts import has_path_ids, read_texts
     from clue_tf.runtime.answers import answers, layout_of, predicted
     from clue_tf.runtime.classifier import open_model
 
+    check_output_is_no_input(file)
     saved, classifier = open_model(model)
     threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
     if file == STANDARD_INPUT and sys.stdin.isatty():
@@ -62,8 +64,10 @@ def predict(
     id_columns = [*dict.fromkeys(id_columns or ())]
     rows = read_texts(file, request, id_columns)
     # Several keep their names, with a prefix so that none can be taken for a column of the answer.
-    ids = [f"id_{name}" for name in id_columns] if len(id_columns) > 1 else ["id"]
-    ids = ["id"] if file.is_dir() else ids[: len(id_columns)]
+    if len(id_columns) > 1:
+        ids = [f"id_{name}" for name in id_columns]
+    else:
+        ids = ["id"] if id_columns or has_path_ids(file, request) else []
     top_k = min(top_k, len(saved.labels))
     layout = layout_of(classifier)
     writer = (
@@ -72,8 +76,10 @@ def predict(
         else JsonLinesWriter(layout, ids)
     )
     for batch in _as_they_arrive(rows):
-        found = answers(saved, predicted(classifier, [text for _, text in batch]), top_k, threshold)
-        writer.write(zip((own_ids for own_ids, _ in batch), found, strict=True))
+        texts = [well_formed(text) for _, text in batch]
+        found = answers(saved, predicted(classifier, texts), top_k, threshold)
+        pairs = zip(batch, found, strict=True)
+        writer.write((own_ids, answer._replace(text=text)) for (own_ids, text), answer in pairs)
         sys.stdout.flush()
 
 

@@ -19,14 +19,17 @@ def suggest(
     encoding: options.Encoding = None,
 ) -> None:
     """List the texts that are most worth labelling, as CSV with an empty column for the labels."""
-    from clue_tf.cli.writers import print_csv
+    from clue_tf.cli.writers import check_output_is_no_input, print_csv
+    from clue_tf.datasets.cells import well_formed
     from clue_tf.datasets.texts import read_texts
     from clue_tf.model_file.saved_model import SavedModel, model_path
     from clue_tf.review import suggesting
 
+    check_output_is_no_input(file)
     columns = SavedModel.read(model_path(model)).columns
     request = options.request_like_training(columns, field, text_columns, encoding, no_header)
     rows = list(read_texts(file, request, [id_column] if id_column else []))
     table = suggesting.suggest(model, [text for _, text in rows], count)
-    table.insert(0, "id", [(*rows[place][0], place + 1)[0] for place in table.index])
+    ids = [well_formed(own[0]) if own else str(row) for row, (own, _) in enumerate(rows, 1)]
+    table.insert(0, "id", [ids[place] for place in table.index])
     print_csv(table.assign(label=""))

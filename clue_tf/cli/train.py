@@ -63,7 +63,7 @@ def train(
         recipe=recipe,
         field=field and field.value,
         text_columns=text_columns or None,
-        label_column=label_column,
+        label_column=label_column or None,
         id_column=id_column,
         group_column=group_column,
         date_column=date_column,

@@ -61,7 +61,7 @@ Assignments = Annotated[
 
 
 _NOT_SETTINGS = ("source", "out", "test", "validation", "start", "overwrite", "resume", "callbacks")
-_REPEATABLE = ("text_columns", "label_map")
+_REPEATABLE = ("text_columns", "label_column", "label_map")
 
 
 def settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:

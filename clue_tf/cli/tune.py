@@ -82,7 +82,7 @@ def tune(
         recipe=recipe,
         field=field and field.value,
         text_columns=text_columns or None,
-        label_column=label_column,
+        label_column=label_column or None,
         id_column=id_column,
         group_column=group_column,
         date_column=date_column,

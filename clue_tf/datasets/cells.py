@@ -1,16 +1,24 @@
-"""The values of JSON, Parquet, Excel and pandas, as the cells of a table."""
+"""The values of JSON, Parquet, Excel and pandas as the cells of a table, and back."""
 
+import ast
 import json
 import math
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from clue_tf.datasets.header import MISSING, Nested
+from clue_tf.datasets.sheet import MISSING, Nested
+
+_ITEM = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|-?\d++(?:\.\d*+)?"""
+# As Python and NumPy print them. NumPy leaves out the commas, which Python would take for one name.
+_PRINTED = re.compile(rf"(?:\[|[({{](?=['\"]))\s*+(?:(?:{_ITEM})\s*+,?\s*+)*+[\])}}]|\(\)|set\(\)")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def as_cell(value: Any) -> str:
     if isinstance(value, str):
-        return value.encode(errors="replace").decode()  # JSON can hold half a surrogate pair
+        return value if type(value) is str or value is MISSING else str(value)
     if value is None:
         return MISSING
     if isinstance(value, float):
@@ -29,3 +37,23 @@ def as_cell(value: Any) -> str:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def collection_in(cell: str) -> Any:
+    """The list or the object that a cell holds, as JSON, Python or NumPy prints it, or None."""
+    if not cell.startswith(("[", "(", "{", "set()")):
+        return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell, parse_int=str, parse_float=str)  # numbers as written
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        if _PRINTED.fullmatch(cell):
+            items = re.findall(_ITEM, cell)
+            return [ast.literal_eval(item) if item[0] in "'\"" else item for item in items]
+        if cell.startswith(("{'", "[{'", "[['", "[None")):
+            return ast.literal_eval(cell)
+    return None
+
+
+def well_formed(text: str) -> str:
+    """With U+FFFD for half a surrogate pair, which JSON can hold and UTF-8 cannot."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
 from statistics import fmean
 from typing import Self
 
 from clue_tf.datasets.digests import digests
+from clue_tf.datasets.sheet import Empty
 from clue_tf.errors import ClueError
 from clue_tf.tasks import SINGLE_LABEL, Label, Targets, Task
 from clue_tf.text.sequences import Integers
@@ -24,6 +26,24 @@ class Columns:
     separator: str | None = None
     empty_is_unlabelled: bool = False
     label_map: dict[str, str] | None = None
+    label_columns: tuple[str, ...] = ()  # in place of `label`, a 0/1 column for each class
+
+    @property
+    def are_named(self) -> bool:
+        return bool(self.text or self.label or self.label_columns)
+
+    def of_labels(self, labels: Sequence[str]) -> Self:
+        """A model file does not say that it took each cell as written, but its labels show it."""
+        is_as_written = not self.multi_label and any(x.startswith(("[", "{")) for x in labels)
+        return replace(self, multi_label=False) if is_as_written else self
+
+
+class Guessing(Enum):
+    """Which column may be taken for the labels, where none has a name that says so."""
+
+    ANY = auto()  # whichever is the only possible reading
+    FAMILIAR = auto()  # that one, if it holds classes of the `Request`
+    NONE = auto()
 
 
 @dataclass(frozen=True)
@@ -38,7 +58,18 @@ class Request:
     # The column of each row's "id", "group" or "date". An id without a name is the row's number.
     extras: dict[str, str] = field(default_factory=dict)
 
-    def like(self, trained_on: Columns) -> Self:
+    # The columns of the run that training starts from, which also serve where the source has them.
+    earlier: Columns | None = None
+    classes: tuple[str, ...] = ()  # those that a model, or another file, already has
+    guessing: Guessing = Guessing.ANY
+    not_labels: frozenset[str] = frozenset()  # columns that another file has beside its labels
+
+    @property
+    def reference(self) -> Columns | None:
+        """The columns to look for, where the user names none."""
+        return self.trained_on or self.earlier
+
+    def like(self, trained_on: Columns, classes: Sequence[str] = ()) -> Self:
         """For rows to score a model on, whose labels are read as its own were."""
         asked = self.columns
         columns = replace(
@@ -46,15 +77,25 @@ class Request:
             multi_label=trained_on.multi_label,
             separator=asked.separator or trained_on.separator,
             empty_is_unlabelled=asked.empty_is_unlabelled or trained_on.empty_is_unlabelled,
-            label_map=(trained_on.label_map or {}) | (asked.label_map or {}) or None,
+            label_map=_both_maps(trained_on, asked),
         )
-        return replace(self, columns=columns, trained_on=trained_on)
+        return replace(self, columns=columns, trained_on=trained_on, classes=tuple(classes))
+
+    def after(self, earlier: Columns, classes: Sequence[str]) -> Self:
+        """For rows to train an earlier run's model on. A new label map adds to that run's."""
+        columns = replace(self.columns, label_map=_both_maps(earlier, self.columns))
+        return replace(self, columns=columns, earlier=earlier, classes=tuple(classes))
+
+    def kept_labels(self) -> set[str]:
+        """The labels that are read as written, because a model or the label map spells them so."""
+        names = self.columns.label_map or {}
+        return {*self.classes, *names, *names.values()} - {""}
 
     def select_field(self, source: object, parts: Sequence[str]) -> str:
         """Join the parts that the field selects. Of several parts, the first is the title."""
         field = self.columns.field
         if len(parts) == 1:
-            if field == "title" and not (self.trained_on and self.trained_on.field == "title"):
+            if field == "title" and not (self.reference and self.reference.field == "title"):
                 raise ClueError(f"{source} has one text field and no titles. Leave out --field.")
             return parts[0]
         return join(parts[:1] if field == "title" else parts[1:] if field == "body" else parts)
@@ -75,6 +116,10 @@ class Rows:
     skipped: int = 0  # rows that held neither a text nor a label, or the header again
     note: str = ""  # for the user, on how the rows were read
     extras: dict[str, list[str]] = field(default_factory=dict)  # those of the `Request`
+    # For `joining`, which settles the task once it has the rows of every file.
+    empty: Empty = Empty.NONE_APPLIES
+    are_opinions: bool = False  # whether several rows may be about one text, and must be merged
+    other_columns: frozenset[str] = frozenset()  # those that hold no labels, in lower case
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -98,6 +143,18 @@ class Rows:
             extras={role: [each[index] for index in indices] for role, each in self.extras.items()},
         )
 
+    def relabelled(self, labels: Sequence[Label | None]) -> Self:
+        """With a new label for each row. None leaves a row unlabelled."""
+        kept = [row for row, label in enumerate(labels) if label is not None]
+        if len(kept) == len(self):
+            return replace(self, labels=[*labels])
+        left = [text for text, label in zip(self.texts, labels, strict=True) if label is None]
+        return replace(
+            replace(self, labels=[*labels]).take(kept),
+            unlabelled=[*self.unlabelled, *filter(None, left)],
+            skipped=self.skipped + left.count(""),
+        )
+
     @cached_property
     def digests(self) -> Integers:
         return digests(self.texts)
@@ -111,6 +168,10 @@ class Rows:
 
     def strata(self) -> Integers:
         return self.task.strata(self.targets(self.distinct_labels()))
+
+
+def _both_maps(first: Columns, second: Columns) -> dict[str, str] | None:
+    return (first.label_map or {}) | (second.label_map or {}) or None
 
 
 def join(parts: Sequence[str]) -> str:

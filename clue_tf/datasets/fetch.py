@@ -6,9 +6,9 @@ import tarfile
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from clue_tf.datasets.adapters.delimited import read_records
 from clue_tf.datasets.catalog import NamedSet
 from clue_tf.datasets.folder import LAYOUT
-from clue_tf.datasets.records import read_records
 from clue_tf.downloads import cached_download
 from clue_tf.files import read_lines
 

@@ -7,11 +7,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from clue_tf.datasets.adapters import has_own_format
+from clue_tf.datasets.adapters.adapter import text_lines
+from clue_tf.datasets.adapters.delimited import read_records
 from clue_tf.datasets.corpus import Columns, Request, Rows
-from clue_tf.datasets.formats import is_text
-from clue_tf.datasets.records import ENCODING_ADVICE, read_records
 from clue_tf.errors import ClueError
-from clue_tf.files import read_lines
 
 CLASSES = "classes.txt"
 LAYOUT = f"train.csv, test.csv and {CLASSES}"
@@ -22,10 +22,12 @@ def split_file(folder: Path, split: str) -> Path | None:
     return next((path for path in paths if path.is_file()), None)
 
 
-def is_split_file(path: Path, encoding: str) -> bool:
+def is_split_file(path: Path, request: Request) -> bool:
     """Whether `path` is a file of such a folder, rather than a table with a header."""
     beside_classes = path.is_file() and (path.parent / CLASSES).is_file()
-    return beside_classes and is_text(path) and is_numbered(path, encoding)
+    return (
+        beside_classes and not has_own_format(path, request) and is_numbered(path, request.encoding)
+    )
 
 
 def is_numbered(path: Path, encoding: str) -> bool:
@@ -35,7 +37,7 @@ def is_numbered(path: Path, encoding: str) -> bool:
 
 def read_split_file(path: Path, request: Request, default_classes: Sequence[str] = ()) -> Rows:
     """Read one file. `default_classes` serve where the folder has no classes.txt."""
-    if request.columns.text or request.columns.label:
+    if request.columns.are_named:
         raise ClueError(f"{path} has no named columns. Choose its text with --field.")
     classes = _classes(path.parent, request.encoding, default_classes)
     label_of = {str(number): label for number, label in enumerate(classes, 1) if label}
@@ -65,9 +67,7 @@ def read_split_file(path: Path, request: Request, default_classes: Sequence[str]
 
 def _classes(folder: Path, encoding: str, default: Sequence[str]) -> Sequence[str]:
     if (folder / CLASSES).is_file():
-        return [
-            line.strip() for line in read_lines(folder / CLASSES, encoding, advice=ENCODING_ADVICE)
-        ]
+        return [line.strip() for line in text_lines(folder / CLASSES, encoding)]
     if default:
         return default
     raise ClueError(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from clue_tf.datasets.adapters import is_table_folder, split_of_folder
 from clue_tf.datasets.catalog import CATALOG
 from clue_tf.datasets.class_folders import class_folder_split, read_class_folders
 from clue_tf.datasets.columnar import is_frame
@@ -20,8 +21,9 @@ from clue_tf.datasets.folder import (
     read_split_file,
     split_file,
 )
-from clue_tf.datasets.joining import joined, reported
+from clue_tf.datasets.joining import joined
 from clue_tf.datasets.labelled_table import read_table
+from clue_tf.datasets.several_sources import read_each
 from clue_tf.datasets.tfds import UnavailableError, read_tfds
 from clue_tf.downloads import is_cached
 from clue_tf.errors import ClueError, nearest
@@ -103,24 +105,25 @@ def read_own_test_split(source: Source, request: Request) -> Rows | None:
     splits = {
         part: _read_split(part, "test", request) for part in paths_of(source) if not _file(part)
     }
-    found = [
-        _with_extras(reported(f"{name}'s test split", rows), name, request, is_alone=True)
-        for name, rows in splits.items()
-        if rows
-    ]
-    return joined(found, request) if found else None
+    found = {name: rows for name, rows in splits.items() if rows}
+    parts = [_with_extras(rows, name, request, is_alone=True) for name, rows in found.items()]
+    return joined([f"{name}'s test split" for name in found], parts, request) if found else None
 
 
 def _read_labelled(source: Source, split: str, request: Request) -> Rows:
-    parts, each = [], parts_of(source)
-    for part in each:
-        rows = reported(name := name_of(part), _read_required(part, split, request))
-        parts.append(_with_extras(rows, name, request, is_alone=len(each) == 1))
-    rows = joined(parts, request)
-    if not (any(rows.labels) or (rows and request.trained_on)):
+    each = parts_of(source)
+    names = [*map(name_of, each)]
+    found = read_each(each, lambda part, asked: _read_required(part, split, asked), request)
+    parts = [
+        _with_extras(rows, name, request, is_alone=len(each) == 1)
+        for name, rows in zip(names, found, strict=True)
+    ]
+    rows = joined(names, parts, request)
+    has_classes = any(len(label) for label in rows.labels)
+    if not (has_classes or (rows and request.trained_on)):
         raise ClueError(f"{name_of(source)} has no rows with a label.")
     if not any(rows.texts):
-        advice = " Name another column with --text-column." * bool(rows.columns.text)
+        advice = " Name another column with --text-column." if rows.columns.text else ""
         raise ClueError(f"{name_of(source)} has no text: it is empty in every row.{advice}")
     return rows
 
@@ -129,11 +132,12 @@ def _with_extras(rows: Rows, name: str, request: Request, *, is_alone: bool) -> 
     """Only a table has named columns. Of several sources, a row's number also names its own."""
     extras = dict(rows.extras)
     for role, column in request.extras.items():
-        if column and role not in extras:
+        if column and role not in extras and rows:
             raise ClueError(f"{name} is no table with a header, so it has no column {column!r}.")
         if not column:
             numbers = extras.get(role, range(1, len(rows) + 1))
             extras[role] = [f"{number}" if is_alone else f"{name}:{number}" for number in numbers]
+        extras.setdefault(role, [])
     return replace(rows, extras=extras)
 
 
@@ -144,8 +148,13 @@ def _read_required(source: Any, split: str, request: Request) -> Rows:
         return read_file(path, request)
     if (rows := _read_split(source, split, request)) is not None:
         return rows
-    if (folder := Path(source).expanduser()) == class_folder_split(folder, "train"):
-        return read_class_folders(folder, request)  # its classes are not divided into splits
+    # A folder that is not divided into splits serves whole.
+    folder = Path(source).expanduser()
+    if _has_tables(folder, request):
+        if (whole := split_of_folder(folder, None, request)) is not None:
+            return read_table(whole, request)
+    elif folder == class_folder_split(folder, "train"):
+        return read_class_folders(folder, request)
     raise ClueError(
         f"{source} has no {split} split. A data folder holds a folder for each class, or {LAYOUT}."
     )
@@ -158,7 +167,7 @@ def _file(source: str) -> Path | None:
 
 
 def read_file(path: Path, request: Request) -> Rows:
-    if is_split_file(path, request.encoding):
+    if is_split_file(path, request):
         return _unescaped(read_split_file(path, request), path.absolute().parent.name)
     return read_table(path, request)
 
@@ -188,13 +197,22 @@ def _read_split(source: str, split: str, request: Request) -> Rows | None:
 def _read_folder(folder: Path, split: str, request: Request) -> Rows | None:
     name = folder.absolute().name
     if (path := split_file(folder, split)) is None:
-        found = None if split_file(folder, "train") else class_folder_split(folder, split)
+        if split_file(folder, "train"):
+            return None
+        if _has_tables(folder, request):
+            tables = split_of_folder(folder, split, request)
+            return None if tables is None else read_table(tables, request)
+        found = class_folder_split(folder, split)
         return read_class_folders(found, request) if found else None
     classes = CATALOG[name].classes if name in CATALOG else ()
     has_classes = classes or (folder / CLASSES).is_file()
     if not (has_classes or (request.header and is_numbered(path, request.encoding))):
         return read_table(path, request)
     return _unescaped(read_split_file(path, request, classes), name)
+
+
+def _has_tables(folder: Path, request: Request) -> bool:
+    return is_table_folder(folder, request) or is_table_folder(folder / "train", request)
 
 
 def _read_named(name: str, split: str, request: Request) -> Rows | None:

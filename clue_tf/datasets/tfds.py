@@ -84,6 +84,8 @@ def _features(name: str, builder: Any, request: Request) -> tuple[list[str], str
     texts = [key for key, value in features.items() if isinstance(value, tfds.features.Text)]
     labels = [key for key, value in features.items() if isinstance(value, tfds.features.ClassLabel)]
     supervised = list(builder.info.supervised_keys or ())
+    if request.columns.label_columns:
+        raise ClueError(f"tfds:{name} has one label to a text. Give --label-column only once.")
     asked_label = [request.columns.label] if request.columns.label else []
     [label] = _choose(name, "label", labels, asked_label, supervised)
     text = _choose(name, "text", texts, list(request.columns.text), supervised)

@@ -1,7 +1,6 @@
 """What a user should know about the data."""
 
 import logging
-import re
 from collections import defaultdict
 
 import numpy as np
@@ -11,10 +10,6 @@ from clue_tf.errors import listing
 from clue_tf.metrics import spelling_of
 
 log = logging.getLogger(__name__)
-
-_NO_NAME = re.compile(
-    r"(?is)\[.*|\{.*|\(.*,.*\)|nan|null|<na>|undefined|\\N|#[\w/]+[!?]|#n/?[av]|Err:\d+"
-)
 
 
 def warn_of_labels(rows: Rows) -> None:
@@ -26,12 +21,6 @@ def warn_of_labels(rows: Rows) -> None:
             "These labels seem to be spellings of the same, and stay apart: %s. To merge them, add "
             "--label-map OLD=NEW.",
             listing(alike),
-        )
-    if odd := [label for label in counts if _NO_NAME.fullmatch(label)]:
-        log.warning(
-            "These labels look like lists, objects or missing values, and are each one class: %s. "
-            "--label-map OLD= leaves a label's rows unlabelled.",
-            listing(odd),
         )
     if single := [label for label, count in counts.items() if count == 1]:
         log.warning("Only one row has each of these labels: %s.", listing(single))

@@ -76,7 +76,7 @@ class Split:
         validation: Source | None = None,
         start: Start | None = None,
     ) -> Self:
-        rows, test = _read(source, test_source, config)
+        rows, test = _read(source, test_source, config, start)
         return replace(
             cls.of(rows, config, start)
             if validation is None
@@ -89,25 +89,36 @@ class Split:
         )
 
 
-def _read(source: Source, test: Source | None, config: SourceSettings) -> tuple[Rows, Rows | None]:
+def _read(
+    source: Source, test: Source | None, config: SourceSettings, start: Start | None
+) -> tuple[Rows, Rows | None]:
     if test is not None and config.split == "80-20":
         raise ClueError("split=80-20 makes its own test rows. Leave out either it or --test.")
     if config.split == "80-20" and (config.group_column or config.date_column):
         raise ClueError("split=80-20 ignores groups and dates. Give --test rows of your own.")
     request = request_of(config)
-    rows = sources.read_training_rows(source, request)
+    first = request.after(start.columns, start.labels) if start else request
+    rows = sources.read_training_rows(source, first)
     if test is not None:
         return rows, sources.read_test_rows(test, _request_like(rows, config))
-    own = sources.read_own_test_split(source, _with_id_alone(request).like(rows.columns))
+    like_training = _with_id_alone(request).like(rows.columns, rows.distinct_labels())
+    own = sources.read_own_test_split(source, like_training)
     if config.split == "80-20":
         return resplit_80_20(rows, own, by_hash=config.test_by == "hash")
     return rows, own
 
 
 def request_of(config: SourceSettings) -> Request:
-    labelling = config.multi_label, config.label_separator, config.empty_is_unlabelled
+    label = config.label_column
     columns = Columns(
-        config.field, config.text_columns, config.label_column, *labelling, config.label_map
+        field=config.field,
+        text=config.text_columns,
+        label=label if isinstance(label, str) else None,
+        multi_label=config.multi_label,
+        separator=config.label_separator,
+        empty_is_unlabelled=config.empty_is_unlabelled,
+        label_map=config.label_map,
+        label_columns=label if isinstance(label, tuple) else (),
     )
     extras = {"id": config.id_column, "group": config.group_column, "date": config.date_column}
     named = {role: name for role, name in extras.items() if name is not None}
@@ -117,7 +128,7 @@ def request_of(config: SourceSettings) -> Request:
 def _request_like(rows: Rows, config: SourceSettings) -> Request:
     """For another file, whose columns are those of `rows` or else are looked for."""
     unnamed = replace(request_of(config), columns=Columns(config.field))
-    return _with_id_alone(unnamed).like(rows.columns)
+    return _with_id_alone(unnamed).like(rows.columns, rows.distinct_labels())
 
 
 def _with_id_alone(request: Request) -> Request:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from clue_tf.config import Config
-from clue_tf.datasets.corpus import Rows
+from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError
 from clue_tf.text.sequences import Integers
@@ -29,6 +29,7 @@ class Start:
     # are None if the run did not record them.
     network_texts: Integers | None
     model_texts: Integers | None
+    columns: Columns  # where it found its texts and labels
 
     def suits(self, config: Config) -> bool:
         """Whether `config` is of the same network, and not of a teacher or a baseline."""

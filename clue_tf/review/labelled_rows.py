@@ -2,7 +2,6 @@
 
 import logging
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +29,9 @@ def rows_for(saved: SavedModel, source: sources.Source, reading: dict[str, Any])
     """Tables or a test split, read by the model's own columns unless `reading` names others."""
     if unknown := reading.keys() - _READING:
         raise ClueError(f"These settings are not about reading rows: {listing(sorted(unknown))}.")
-    columns = saved.columns
-    if not columns.multi_label and any(label.startswith(("[", "{")) for label in saved.labels):
-        columns = replace(columns, multi_label=False)  # it took each cell as it was written
+    columns = saved.columns.of_labels(saved.labels)
     config = Config().changed(**{"field": columns.field} | reading)
-    request = request_of(config).like(columns)
+    request = request_of(config).like(columns, saved.labels)
     if saved.resplit == sources.short_name(sources.name_of(source)):
         log.info("The model was trained on 80% of this data, so only the other 20% is scored.")
         rows = resplit_80_20(

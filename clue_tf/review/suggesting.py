@@ -10,6 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
+from clue_tf.datasets.cells import well_formed
 from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError
 from clue_tf.review.labelled_rows import ModelPath
@@ -26,6 +27,7 @@ def suggest(model: ModelPath, texts: Iterable[str], count: int) -> pd.DataFrame:
         raise ClueError(f"The count must be at least 1, not {count}.")
     saved, classifier = open_model(Path(model))
     texts = list(checked_texts(texts, saved.columns))
+    texts = [well_formed(text) if isinstance(text, str) else text for text in texts]
     probabilities = classifier.predict_proba(texts)
     hashes, rows = np.unique(digests(texts), return_index=True)
     labelled = texts_trained_on(Path(model), with_holdout=True)

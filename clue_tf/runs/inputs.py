@@ -10,6 +10,8 @@ from clue_tf.datasets.corpus import Rows
 from clue_tf.errors import ClueError
 from clue_tf.files import read_json
 from clue_tf.model_kinds import KINDS
+from clue_tf.tasks import Label
+from clue_tf.tasks.partial_label import PartialLabel
 
 # What the first release did, before these were settings.
 FIRST_RELEASE = {
@@ -26,13 +28,21 @@ _CHANGED_DEFAULTS = ("lazy_adam", "reconstruction_samples")
 def inputs_of(splits: Iterable[Rows | None], settings: dict[str, Any]) -> dict[str, Any]:
     digest = blake2b(digest_size=16)
     for rows in filter(None, splits):
-        labels = ["\0".join(rows.task.names(label)) for label in rows.labels]
+        spelled = {label: _spelled(rows, label) for label in set(rows.labels)}
+        labels = [spelled[label] for label in rows.labels]
         for part in (rows.texts, labels, rows.unlabelled):
             for text in (str(len(part)), *part):
                 digest.update(text.encode(errors="surrogatepass") + b"\xff")  # never in UTF-8
     model_is_the_same = ("checkpoint_every", "baseline")
     kept = {key: value for key, value in settings.items() if key not in model_is_the_same}
     return {"data": digest.hexdigest(), "settings": json.loads(json.dumps(kept))}
+
+
+def _spelled(rows: Rows, label: Label) -> str:
+    names = "\0".join(rows.task.names(label))
+    if isinstance(label, PartialLabel):
+        return names + "\1" + "\0".join(sorted(label.known))
+    return names
 
 
 def differences(file: Path, now: dict[str, Any]) -> str:

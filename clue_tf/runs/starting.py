@@ -17,11 +17,13 @@ from clue_tf.text.vectors import AUTO_MODEL
 log = logging.getLogger(__name__)
 
 _SMALL_HOLDOUT = 50
-# The new rows may be in other files, with other columns.
-_OF_READING = (
-    *("field", "text_columns", "label_column", "id_column", "group_column", "date_column"),
-    *("label_separator", "empty_is_unlabelled", "label_map", "header", "encoding", "max_rows"),
+# These say what the texts and labels are, so they come from the model file, like its classes.
+_OF_MEANING = (
+    *("field", "text_columns", "label_column"),
+    *("label_separator", "empty_is_unlabelled", "label_map"),
 )
+# The new rows may be in other files, which lack those columns or were saved in another way.
+_OF_FILES = ("id_column", "group_column", "date_column", "header", "encoding", "max_rows")
 _OF_ONE_RUN = (
     *("multi_label", "max_steps", "eval_every", "time_limit", "checkpoint_every", "baseline"),
     *("teacher", "precision", "xla", "replicas"),
@@ -44,16 +46,25 @@ def read_start(path: RunPath, given: dict[str, Any]) -> Start:
     if given.get("multi_label") is not None and now.multi_label == run.task.is_exclusive:
         raise ClueError(f"--from keeps the task of {run.path}, which is {run.task.name}.")
     usual = Config()
-    if left := [k for k in _OF_READING if k not in given and getattr(then, k) != getattr(usual, k)]:
+    if left := [k for k in _OF_FILES if k not in given and getattr(then, k) != getattr(usual, k)]:
         log.warning("%s read its rows with %s, which this run lacks.", run.path, listing(left))
     saved = SavedModel.read(run.path / MODEL_FILE)
+    columns = saved.columns.of_labels(saved.labels)
+    meaning = {
+        "field": columns.field,
+        "multi_label": True if not run.task.is_exclusive else columns.multi_label,
+        "label_separator": columns.separator,
+        "empty_is_unlabelled": columns.empty_is_unlabelled,
+        "label_map": columns.label_map,
+    }
     return Start(
         run.path,
-        _inherited(run, then) | {"multi_label": not run.task.is_exclusive},
+        _inherited(run, then) | {key: x for key, x in meaning.items() if x != getattr(usual, key)},
         saved.labels,
         saved.vocabulary.words,
         network_texts=texts_trained_on(run.path / BEFORE_FINAL_PASS),
         model_texts=texts_trained_on(run.path),
+        columns=columns,
     )
 
 
@@ -62,7 +73,7 @@ def _inherited(run: FinishedRun, then: Config) -> dict[str, Any]:
     named = then.model_dump(include={*NAMES_THE_MODEL, "recipe"})
     usual = Config.from_recipe(**named)
     keys = {key for key, value in then if then.takes(key) and value != getattr(usual, key)}
-    keys -= {*_OF_READING, *_OF_ONE_RUN, *then.kind.refused}
+    keys -= {*_OF_MEANING, *_OF_FILES, *_OF_ONE_RUN, *then.kind.refused}
     if run.config.get("validation_source"):
         keys -= {"final_pass"}
     if then.vectors == AUTO_MODEL or run.metrics.get("vectors", {}).get("note"):

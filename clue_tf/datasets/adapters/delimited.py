@@ -1,22 +1,33 @@
-"""The records of a delimited text file."""
+"""CSV, TSV and other delimited text."""
 
 import csv
 import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from clue_tf.datasets.header import HEADER_WITHIN, Names, Record, Sheet, count_names
+from clue_tf.datasets.adapters.adapter import FileAdapter, text_lines
+from clue_tf.datasets.adapters.stray_quotes import without_joined_rows
+from clue_tf.datasets.corpus import Request
+from clue_tf.datasets.header import (
+    HEADER_WITHIN,
+    Names,
+    Record,
+    count_names,
+    header_names,
+    sheet_of_records,
+)
+from clue_tf.datasets.sheet import Sheet
 from clue_tf.errors import ClueError
-from clue_tf.files import display_name, read_lines
+from clue_tf.files import ENCODING_ADVICE, display_name
 from clue_tf.limits import LONGEST_TEXT
 
 log = logging.getLogger(__name__)
 
-ENCODING_ADVICE = ", or name its encoding with --encoding, such as cp1252 or utf-16"
 # Halves of surrogate pairs, which no decoded text holds.
 _NO_DELIMITER, _LONE_RETURN = "\ud800", "\ud801"
 _FORMATS = {"\t": "TSV", ",": "CSV", _NO_DELIMITER: "one column"}
@@ -24,28 +35,36 @@ _FORMATS = {"\t": "TSV", ",": "CSV", _NO_DELIMITER: "one column"}
 
 def read_records(path: Path, encoding: str) -> Iterator[Record]:
     """Of a file in which each record starts with a number, and then the delimiter."""
-    lines = read_lines(path, encoding, advice=ENCODING_ADVICE)
+    lines = text_lines(path, encoding)
     first = _leading(path, encoding, lines, (), 1)
     delimiter = next((mark for mark in "".join(first).lstrip() if mark in ",;\t"), ",")
     return _records(path, chain(first, lines), delimiter)
 
 
-def delimited(path: Path, encoding: str, names: Names) -> Sheet:
-    """The delimiter is the one that a `sep=` line names, or that of the line which holds the column
-    `names`, or else the one that most lines have.
+class Delimited(FileAdapter):
+    """The delimiter is the one that a `sep=` line names, or that of the line which holds the usual
+    names of columns, or else the one that most lines have.
     """
-    lines = read_lines(path, encoding, advice=ENCODING_ADVICE)
-    leading = _leading(path, encoding, lines, names, HEADER_WITHIN)
-    if stated := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(leading[:1])):
-        delimiter, leading[0] = stated[1], "\n"
-    else:
-        delimiter = _delimiter(leading, names)
-    name = _FORMATS.get(delimiter, f"CSV with {delimiter!r}")
-    records = _records(path, chain(leading, lines), delimiter)
-    if delimiter in "\t|" and path.is_file() and not _uses_quotes(path, encoding, delimiter):
-        name += " without quoting"
-        records = enumerate((_split(line, delimiter) for line in chain(leading, lines)), 1)
-    return Sheet(name, records, delimiter=delimiter)
+
+    suffixes = (".csv", ".tsv")
+
+    def read(self, source: Path, request: Request) -> Sheet:
+        name, encoding, names = display_name(source), request.encoding, header_names(request)
+        lines, is_piped = text_lines(source, encoding), not source.is_file()
+        leading = _leading(source, encoding, lines, names, HEADER_WITHIN)
+        if stated := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(leading[:1])):
+            delimiter, leading[0] = stated[1], "\n"
+        else:
+            delimiter = _delimiter(leading, names)
+        kind, lines = _FORMATS.get(delimiter, f"CSV with {delimiter!r}"), chain(leading, lines)
+        records: Iterator[Record]
+        if delimiter in "\t|" and not is_piped and not _uses_quotes(source, encoding, delimiter):
+            kind += " without quoting"
+            records = enumerate((_split(line, delimiter) for line in lines), 1)
+        else:
+            records = _records(source, lines, delimiter)
+            records = without_joined_rows(name, records, delimiter, is_piped=is_piped)
+        return replace(sheet_of_records(name, kind, records, request, delimiter), is_piped=is_piped)
 
 
 def _leading(path: Path, encoding: str, lines: Iterator[str], names: Names, most: int) -> list[str]:
@@ -121,7 +140,7 @@ def _uses_quotes(path: Path, encoding: str, delimiter: str) -> bool:
     raw: list[str] = []  # the lines of one record
 
     def lines() -> Iterator[str]:
-        for line in read_lines(path, encoding, advice=ENCODING_ADVICE):
+        for line in text_lines(path, encoding):
             raw.append(line)
             yield line
 

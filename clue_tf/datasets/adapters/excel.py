@@ -1,0 +1,153 @@
+"""Excel workbooks."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from itertools import islice, repeat
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+
+from clue_tf.datasets.adapters.adapter import FileAdapter
+from clue_tf.datasets.cells import as_cell
+from clue_tf.datasets.corpus import Request
+from clue_tf.datasets.header import (
+    HEADER_WITHIN,
+    Names,
+    Record,
+    count_names,
+    header_names,
+    sheet_of_records,
+)
+from clue_tf.datasets.sheet import Sheet
+from clue_tf.errors import ClueError, listing
+from clue_tf.files import open_bytes
+
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
+_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>]")
+_TO_BE_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
+
+
+class Excel(FileAdapter):
+    suffixes = (".xlsx", ".xlsm")
+
+    def read(self, source: Path, request: Request) -> Sheet:
+        records = _records(source, header_names(request))
+        return sheet_of_records(str(source), "Excel", records, request)
+
+
+def _records(path: Path, names: Names) -> Iterator[Record]:
+    from openpyxl import load_workbook
+
+    with open_bytes(path) as stream:
+
+        @cache
+        def book(*, with_formulas: bool) -> Any:
+            with warnings.catch_warnings(action="ignore"):  # of styles, which play no part
+                return load_workbook(stream, read_only=True, data_only=not with_formulas)
+
+        try:
+            if (sheet := _sheet_with_data(path, book(with_formulas=False), names)) is None:
+                return
+            merged, has_formulas = _layout(sheet)
+            formulas = book(with_formulas=True)[sheet.title] if has_formulas else None
+            is_calculated = not has_formulas or _is_calculated(stream)
+            yield from _filled_down(_cells(sheet, formulas, is_calculated), merged)
+        except (OSError, BadZipFile, KeyError, ParseError) as error:
+            raise ClueError(f"Cannot read {path} as an Excel workbook: {error}.") from error
+
+
+def _sheet_with_data(path: Path, book: Any, names: Names) -> Any:
+    """Beside the data there may be empty sheets, or notes."""
+    fit = {}
+    for sheet in book.worksheets:
+        if sheet.sheet_state == "visible":
+            top = [row for _, row in islice(_cells(sheet), HEADER_WITHIN)]
+            fit[sheet.title] = max((count_names(row, names) + any(row) for row in top), default=0)
+    best = [title for title in fit if fit[title] == max(fit.values()) > 0]
+    if len(best) > 1:
+        raise ClueError(f"{path} has data on the sheets {listing(best)}. Keep only one.")
+    return book[best[0]] if best else None
+
+
+class _Merged(NamedTuple):
+    column: int  # from 0
+    last_row: int
+
+
+def _layout(sheet: Any) -> tuple[dict[int, list[_Merged]], bool]:
+    """The merged ranges by their first rows, and whether the sheet has any formula.
+
+    openpyxl gives the ranges only if it loads every cell, at some fifty times the file's size.
+    """
+    from openpyxl.utils import range_boundaries
+
+    ranges, has_formulas, tail = set[bytes](), False, b""
+    with sheet._get_source() as xml:
+        for block in iter(partial(xml.read, 2**20), b""):
+            text, tail = tail + block, block[-100:]  # a tag may lie across two blocks
+            ranges.update(_MERGED.findall(text))
+            has_formulas = has_formulas or bool(_FORMULA.search(text))
+    merged: dict[int, list[_Merged]] = {}
+    for each in ranges:
+        left, top, _, bottom = range_boundaries(each.decode())
+        if left and top and bottom:
+            merged.setdefault(top, []).append(_Merged(left - 1, bottom))
+    return merged, has_formulas
+
+
+def _is_calculated(stream: Any) -> bool:
+    """XlsxWriter runs no formula. It saves a 0 for each, and asks Excel to calculate them all."""
+    with ZipFile(stream) as archive, suppress(KeyError), archive.open("xl/workbook.xml") as xml:
+        return not _TO_BE_CALCULATED.search(xml.read(2**24))
+    return True
+
+
+def _filled_down(records: Iterator[Record], merged: dict[int, list[_Merged]]) -> Iterator[Record]:
+    """A merged range's value holds for each of its rows that has anything else in it."""
+    current: dict[_Merged, str] = {}
+    for number, own in records:
+        current = {each: value for each, value in current.items() if each.last_row >= number}
+        cells = [*own]
+        if any(cells):
+            for each, value in current.items():
+                cells += [""] * (each.column + 1 - len(cells))
+                cells[each.column] = value
+        for each in merged.get(number, ()):
+            if each.column < len(cells):
+                current[each] = cells[each.column]
+        yield number, cells
+
+
+def _cells(sheet: Any, formulas: Any = None, is_calculated: bool = True) -> Iterator[Record]:
+    """`formulas` is the same sheet, with formulas in place of their saved values."""
+    for each in filter(None, (sheet, formulas)):
+        each.reset_dimensions()  # some programs write them wrong, which would cut the table short
+    typed_rows = formulas.iter_rows() if formulas else repeat(())
+    for number, (row, typed) in enumerate(zip(sheet.iter_rows(), typed_rows, strict=False), 1):
+        # A row that was only formatted is no row, but one of empty strings is.
+        is_written = any(
+            cell.value is not None or not getattr(cell, "has_style", True) for cell in row
+        )
+        cells = [*map(_shown, row)]
+        # Libraries write any text that starts with = as a formula, which then has no value.
+        for place, (cell, formula) in enumerate(zip(row, typed, strict=False)):
+            has_value = cell.data_type != "n" or cell.value or (cell.value == 0 and is_calculated)
+            if formula.data_type == "f" and isinstance(formula.value, str) and not has_value:
+                cells[place], is_written = _shown(formula), True
+        yield number, cells if is_written else []
+
+
+def _shown(cell: Any) -> str:
+    from openpyxl.utils.escape import unescape
+
+    if cell.value is None:
+        return ""
+    if isinstance(cell.value, bool):
+        return str(cell.value).upper()
+    text = unescape(as_cell(cell.value))
+    has_leading_zeros = cell.data_type == "n" and not cell.number_format.strip("0")
+    return text.zfill(len(cell.number_format)) if has_leading_zeros else text
