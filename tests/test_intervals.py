@@ -137,7 +137,7 @@ def test_the_summary_gives_every_other_score_an_interval_and_no_win_by_chance(
     assert "wins" not in summary
     for part in (
         "same rows: 75% (40-93), macro F1 70% (about 36-91)",
-        "is ahead by 25 points of accuracy, which may be chance (95% interval -20 to 60)",
+        "ahead of tfidf-linear, which may be chance (95% interval -20 to 60)",
         "alone: 88% (52-98)",
         "50% (21-79) on 8 holdout rows",
         "on the 8 holdout rows: m 25% (7-60)",

@@ -242,9 +242,13 @@ def test_the_filters_are_a_key_away_and_agree_with_the_address(long_page):
     ("other", "interval", "expected"),
     [
         (0.8, [0.05, 0.15], "This model wins by 11 points .* is more than chance"),
-        (0.92, [-0.03, 0.01], r"linear is ahead by 1 point .* may be chance \(.* -1 to 3\)"),
+        (
+            0.92,
+            [-0.03, 0.01],
+            r"linear is 1 point .* of this model, which may be chance \(.* -1 to 3\)",
+        ),
         (0.8, None, "This model wins by 11 points"),
-        (0.89, None, "This model is ahead by 2 points .* may be chance"),
+        (0.89, None, "This model is 2 points .* ahead of tfidf-linear, which may be chance"),
     ],
 )
 def test_the_verdict_says_who_wins_and_whether_by_chance(long_report, other, interval, expected):

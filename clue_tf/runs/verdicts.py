@@ -11,14 +11,17 @@ def verdict(lead: Estimate, other: str, measure: str) -> str:
     """Whether this model or the `other` is better, given this one's `lead`."""
     if abs(lead.value) < 1e-9:
         return f"This model ties with {other}."
-    ahead = "This model"
+    ahead, behind = "This model", other
     if lead.value < 0:
-        ahead, lead = other, Estimate(-lead.value, -lead.high, -lead.low, lead.is_rough)
+        ahead, behind = other, "this model"
+        lead = Estimate(-lead.value, -lead.high, -lead.low, lead.is_rough)
     unit = "point" if lead.points() == "1" else "points"
     gap = f"{lead.points()} {unit} of {MEASURES[measure]}"
     if is_beyond_chance(lead.low, lead.high):
-        return f"{ahead} wins by {gap}, which is more than chance ({lead.interval()})."
-    return f"{ahead} is ahead by {gap}, which may be chance ({lead.interval()})."
+        finding = f"{ahead} wins by {gap} over {behind}, which is more than chance"
+    else:
+        finding = f"{ahead} is {gap} ahead of {behind}, which may be chance"
+    return f"{finding} ({lead.interval()})."
 
 
 def against_baseline(run: FinishedRun, measure: str) -> str:
