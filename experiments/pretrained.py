@@ -22,7 +22,7 @@ from clue_tf.datasets.sources import read_test_rows
 from clue_tf.preparation.encoder_choice import MULTILINGUAL
 from clue_tf.runtime.classifier import Classifier
 from experiments.process import metrics_of
-from experiments.report import keep_table, percent
+from experiments.report import hardware, keep_table, markdown_table, percent
 
 DATA = Path(os.environ.get("CLUE_DATA", "."))
 LANGUAGES = {"en": "English", "de": "German", "ru": "Russian", "zh": "Chinese", "ar": "Arabic"}
@@ -112,6 +112,7 @@ def languages(tasks: list[str], out: Path, seeds: int) -> None:
 
 def mixed(tasks: list[str], out: Path, seeds: int) -> None:
     """Train the default recipe on rows in several languages, and score each language."""
+    table = []
     for mixture in MIXTURES:
         folder = out / "-".join(["sib200", *mixture])
         source = write_mixture(mixture, folder / "train.csv")
@@ -121,7 +122,8 @@ def mixed(tasks: list[str], out: Path, seeds: int) -> None:
         row = {"Training rows": name}
         for code in ("en", "de", "ru", "zh"):
             row[LANGUAGES[code]] = percent([sib_accuracy(model, code)]) if code in mixture else ""
-        keep_table("mixed-languages", [row])
+        table.append(row)
+    print(f"{hardware()}\n\n{markdown_table(table)}")
 
 
 def write_mixture(mixture: dict[str, int], file: Path) -> Path:
