@@ -205,6 +205,18 @@ def test_annotators_rows_about_one_text_are_merged(tmp_path):
     assert rows.unlabelled == ["disputed"]
 
 
+def test_the_annotator_is_never_taken_for_the_label(tmp_path):
+    path = saved(tmp_path, [studio_row(f"text {n}", f"class {n}") for n in range(4)])
+    with pytest.raises(clue_tf.ClueError, match="--label-column"):
+        read(path)
+
+
+def test_a_conversation_with_a_label_of_its_own(tmp_path):
+    path = saved(tmp_path, [chat(text, "Noted.") | {"desk": label} for text, label in ROWS])
+    rows, whole = read(path, label="desk"), [(f"an example\n{t}", c) for t, c in ROWS]
+    assert pairs(rows) == pairs(read_test_rows(path, Request().like(rows.columns))) == whole
+
+
 def test_doccano_with_several_labels(tmp_path):
     cells = {"one": "C#", "two": "C##Java", "none": ""}
     objects = [{"id": 1, "text": x, "label": cell, "Comments": ""} for x, cell in cells.items()]

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clue_tf
-from clue_tf.datasets.corpus import Request
+from clue_tf.datasets.corpus import Columns, Request
 from clue_tf.datasets.sources import read_training_rows
 from tests.helpers import PROGRAM, RELEASED, run_cli, toy_rows, write_csv
 
@@ -46,6 +46,16 @@ def test_suggests_and_audits_texts_and_labels_come_back(tmp_path, removes):
     output = run_cli("suggest", MODEL, data).out
     found = after_a_spreadsheet(output, tmp_path / "a.csv", removes, label="'+")
     assert ({*found.texts}, {*found.labels}) == ({text for text, _ in rows}, {"+"})
+
+
+def test_a_row_that_is_left_empty_is_unlabelled_even_with_a_separator(tmp_path):
+    rows = [
+        ("id", "text", "suggested", "label"),
+        (1, "both", "[]", "a|b"),
+        (2, "skipped", "[]", ""),
+    ]
+    found = read_training_rows(write_csv(tmp_path / "a.csv", rows), Request(Columns(separator="|")))
+    assert (found.labels, found.unlabelled) == ([("a", "b")], ["skipped"])
 
 
 def test_a_label_that_was_copied_into_another_file_loses_its_guard(tmp_path):

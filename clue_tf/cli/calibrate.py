@@ -27,6 +27,7 @@ def calibrate(
     encoding: options.Encoding = None,
 ) -> None:
     """Fit a model's probabilities and thresholds to labelled rows that it has not seen."""
+    from clue_tf.datasets.corpus import Columns, Request
     from clue_tf.datasets.texts import read_texts
     from clue_tf.model_file.saved_model import SavedModel, model_path
     from clue_tf.review import calibration
@@ -34,7 +35,9 @@ def calibrate(
     outside = None
     if out_of_scope:
         columns = SavedModel.read(model_path(model)).columns
-        request = options.request_like_training(columns, field, None, encoding, no_header=False)
+        # These texts come from elsewhere, so they need not have all of the model's columns.
+        asked = Columns(str(field or columns.field))
+        request = Request(asked, encoding or "utf-8", earlier=columns)
         outside = [text for _, text in read_texts(out_of_scope, request, [])]
     written = calibration.calibrate(
         model, source, out=out, out_of_scope=outside, **options.reading(context.params)

@@ -34,7 +34,10 @@ def label_columns(header: Header, taken: Sequence[int]) -> LabelColumns:
             f"{header.sheet.name} may have labels under {listing(answers.columns)}. "
             "Name the one to learn with --label-column."
         )
-    if answers and answers.columns:
+    if answers and not answers.columns:  # its other columns, such as the annotator, are no labels
+        advice = "Name it with --label-column."
+        raise header.error("has no obvious label column", advice, NoLabelColumnError)
+    if answers:
         return LabelColumns(header.matching(answers.columns[0]))
     return _unnamed(header, taken)
 

@@ -28,7 +28,8 @@ class Chat(Adapter[Sheet]):
     def read(self, source: Sheet, request: Request) -> Sheet:
         column, asked = _column(source) or "", request.columns.label
         # Where the labels have a column of their own, they are of the whole conversation.
-        has_labels = any(map(source.has, [asked] if asked else LABELS))
+        trained = request.reference.label if request.reference else None
+        has_labels = any(source.has(x) for x in ([asked] if asked else [*LABELS, trained]) if x)
 
         def conversation(row: dict[str, str]) -> Object:
             turns = [_turn(message) for message in collection_in(row.pop(column) or "[]")]

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from clue_tf.datasets.adapters.adapter import Adapter, with_cells
 from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sheet import Answers, Empty, Sheet
+from clue_tf.datasets.sheet import MISSING, Answers, Empty, Sheet
 from clue_tf.datasets.usual_names import LABELS
 
 _FORMULA = re.compile(r"\s*[=@]|\s*[-+](?!\d+(\.\d+)?\s*\Z)|[\t\r]\s*\S")
@@ -41,9 +41,13 @@ class OwnOutput(Adapter[Sheet]):
         return not source.is_typed and any(source.has("text", *names) for names in _SIGNS)
 
     def read(self, source: Sheet, request: Request) -> Sheet:
-        labels = [source.header[source.place(name)] for name in LABELS if source.has(name)]
         sheet = with_cells(source, range(len(source.header)), unguarded)
-        answers = Answers(labels[:1], are_json=False, empty=Empty.NONE_APPLIES)
+        labels = [source.place(name) for name in LABELS if source.has(name)][:1]
+        if not labels:
+            return replace(sheet, has_whole_text=True)
+        # We write [] where no label applies, so an empty cell is one that nobody has filled in.
+        sheet = with_cells(sheet, labels, lambda cell: cell or MISSING)
+        answers = Answers([source.header[labels[0]]], are_json=False, empty=Empty.NONE_APPLIES)
         return replace(sheet, has_whole_text=True, answers=answers)
 
 
