@@ -15,6 +15,7 @@ def info(model: options.Model) -> None:
     from clue_tf.runs.provenance import training_facts
     from clue_tf.runtime.classifier import open_model
     from clue_tf.runtime.embeddings import poster_megabytes
+    from clue_tf.text.vocabulary import FIRST_WORD
 
     saved, classifier = open_model(model)
     parts = bytes_by_part(model_path(model))
@@ -44,8 +45,10 @@ def info(model: options.Model) -> None:
     print()
     print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))
     if members := classifier.word_clusters():
-        pointers = saved.weights.get("words.pointers") if hashed else None
-        sizes = Counter(() if pointers is None else pointers.tolist())
+        # The pointers also count the n-grams and rare words that the file does not spell out.
+        pointers = saved.weights.get("words.pointers")
+        first = 0 if hashed else FIRST_WORD
+        sizes = Counter(() if pointers is None else pointers[first:].tolist())
         rows = [
             (str(at), f"{sizes[at] or len(words):,}", " ".join(words[:_WORDS_SHOWN]))
             for at, words in members.items()

@@ -61,7 +61,7 @@ def export(model: Path, format_name: str, out: Path) -> float | None:
 
 
 def _difference(saved: SavedModel, classifier: Classifier, run: Runner) -> float:
-    words = [*saved.vocabulary.words[:3000], *saved.labels[:100]]
+    words = [*saved.vocabulary.spelled[:3000], *saved.labels[:100]]
     words += ["the", "good", "not", "xqzv", "unclassifiableness"]
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(words, length)) for length in (1, 2, 3, 5, 8, 13, 21, 40)]

@@ -24,6 +24,7 @@ UNDERSTOOD = {
     "tokenizer-2",
     "nearby-pairs",
     "own-pieces",
+    "hashed-words",
 }
 
 _MAGIC = b"CLUE"

@@ -22,7 +22,7 @@ from clue_tf.text.ngrams import (
     word_hashes,
 )
 from clue_tf.text.parsing import heads
-from clue_tf.text.sequences import Floats, Integers, Sequences
+from clue_tf.text.sequences import UNKNOWN, Floats, Integers, Sequences
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import CONTINUATION, Vocabulary
 
@@ -55,9 +55,10 @@ class WordIds(NamedTuple):
 class WordFeaturizer(Featurizer):
     descriptions: ClassVar = {
         "tokens": "int32 (texts, tokens, pieces), padded with 0. Each token's line of "
-        "vocabulary.txt, counted from 0. For a word that is not there, the lines of the longest "
-        "pieces that spell it from the left, where all but the first start with ##; failing that, "
-        "1. Cut a text at network_length tokens. An empty text is the one token 1."
+        "vocabulary.txt, counted from 0. For a word that is not there, the first line that is # "
+        "and its hash, as clue_tf's docs/export.md describes. Failing that, the lines of the "
+        "longest pieces that spell it from the left, where all but the first start with ##; "
+        "failing that, 1. Cut a text at network_length tokens. An empty text is the one token 1."
     }
 
     def __init__(self, vocabulary: Vocabulary, length: int, parser: str | None = None) -> None:
@@ -66,13 +67,19 @@ class WordFeaturizer(Featurizer):
 
     def __call__(self, tokens: Tokens) -> WordIds:
         tokens, vocabulary = tokens.cut(self._length), self._vocabulary
-        unknown = (word for word in tokens.words if self._has_pieces and word not in vocabulary)
-        spelled = {word: np.array(ids) for word in unknown if (ids := vocabulary.pieces(word))}
+        ids = vocabulary.ids_of(tokens.words)
+        spellings: list[Integers] = []
+        if self._has_pieces:
+            for place in np.flatnonzero(ids == UNKNOWN).tolist():
+                if pieces := vocabulary.pieces(tokens.words[place]):
+                    ids[place] = len(vocabulary) + len(spellings)
+                    spellings.append(np.array(pieces))
+        texts = Sequences.of(ids[tokens.ids], tokens.lengths).never_empty()
         parse = {"heads": heads(self._parser, tokens)} if self._parser else {}
-        return WordIds({"tokens": vocabulary.encode(tokens, spelled)} | parse, [*spelled.values()])
+        return WordIds({"tokens": texts} | parse, spellings)
 
     def known(self, words: list[str]) -> list[bool]:
-        return [word in self._vocabulary for word in words]
+        return (self._vocabulary.ids_of(words) != UNKNOWN).tolist()
 
     def export_inputs(self, tokens: Tokens) -> Inputs:
         inputs, pieces = self(tokens)

@@ -1,23 +1,31 @@
 """The words a model knows, and their ids."""
 
 from collections.abc import Iterable, Sequence
-from itertools import count, repeat
+from functools import cached_property
+from itertools import count, pairwise, repeat
 
 import numpy as np
 
 from clue_tf.errors import ClueError
-from clue_tf.text.sequences import UNKNOWN, Integers, Sequences
+from clue_tf.text.ngrams import word_hashes
+from clue_tf.text.sequences import UNKNOWN, Integers, Sequences, slices_of
 from clue_tf.text.tokens import Tokens
 
 FIRST_WORD = UNKNOWN + 1
 # Starts a piece from within a word. No token does, since each mark is a token of its own.
 CONTINUATION = "##"
+# Starts the hash that a model file has in place of a rare word. Hexadecimal digits follow it.
+_HASHED = "#"
 
 _LONGEST_WORD_IN_PIECES = 40
+_TOKENS_AT_ONCE = 1_000_000
 
 
 class Vocabulary:
-    """Id 0 is padding, 1 is any unknown word, and `words` follow from 2."""
+    """Id 0 is padding, 1 is any unknown word, and `words` follow from 2.
+
+    In a model file's vocabulary, some of `words` are hashes from `hashed_entries`.
+    """
 
     def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)
@@ -27,17 +35,43 @@ class Vocabulary:
         return FIRST_WORD + len(self.words)
 
     def __contains__(self, word: str) -> bool:
+        """Whether the word is spelled out here. `ids_of` also finds those that are hashed."""
         return word in self._ids
+
+    @property
+    def spelled(self) -> list[str]:
+        """The words that are not hashed."""
+        return [word for word in self.words if not _is_hashed(word)]
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        """What a reader of a model file must understand to look words up."""
+        return ("hashed-words",) if self._hashed_ids else ()
+
+    @cached_property
+    def _hashed_ids(self) -> dict[str, int]:
+        """Of two words that have the same hash, the first one's id serves both."""
+        ids: dict[str, int] = {}
+        for id_, word in enumerate(self.words, FIRST_WORD):
+            if _is_hashed(word):
+                ids.setdefault(word, id_)
+        return ids
 
     def by_id(self) -> list[str]:
         return ["<pad>", "<unk>", *self.words]
 
-    def encode(self, tokens: Tokens, others: Iterable[str] = ()) -> Sequences:
-        """The words `others` get the ids after the vocabulary's own."""
-        more = dict(zip(others, count(len(self))))
-        found = map(self._ids.get, tokens.words, map(more.get, tokens.words, repeat(UNKNOWN)))
-        ids = np.fromiter(found, np.int32, len(tokens.words))
-        return Sequences.of(ids[tokens.ids], tokens.lengths).never_empty()
+    def ids_of(self, words: Sequence[str]) -> Integers:
+        """Each word's id, by its spelling or else by its hash."""
+        ids = np.fromiter(map(self._ids.get, words, repeat(UNKNOWN)), np.int32, len(words))
+        if self._hashed_ids and UNKNOWN in ids:
+            places = np.flatnonzero(ids == UNKNOWN).tolist()
+            digits = len(next(iter(self._hashed_ids))) - len(_HASHED)
+            entries = hashed_entries([words[place] for place in places], digits)
+            ids[places] = [self._hashed_ids.get(entry, UNKNOWN) for entry in entries]
+        return ids
+
+    def encode(self, tokens: Tokens) -> Sequences:
+        return Sequences.of(self.ids_of(tokens.words)[tokens.ids], tokens.lengths).never_empty()
 
     def pieces(self, word: str) -> list[int]:
         """The ids that spell `word`, each the longest that fits. Empty if there are none."""
@@ -50,6 +84,35 @@ class Vocabulary:
             ids.append(self._ids[mark + word[start:end]])
             start = end
         return ids
+
+
+def hashed_entries(words: Iterable[str], digits: int) -> list[str]:
+    """Each word as the first hexadecimal `digits` of the hash that the n-gram models give it."""
+    return [_HASHED + f"{number:08x}"[:digits] for number in word_hashes(words).tolist()]
+
+
+def _is_hashed(entry: str) -> bool:
+    return entry.startswith(_HASHED) and entry != _HASHED and not entry.startswith(CONTINUATION)
+
+
+def words_in_many_texts(tokens: Tokens, fewest: int) -> set[str]:
+    """The words of at least `fewest` different texts. Texts with the same tokens count as one."""
+    texts_holding = np.zeros(len(tokens.words), np.int64)
+    distinct = Sequences.of(tokens.ids, tokens.lengths)[_distinct_texts(tokens)]
+    for part in slices_of(distinct.lengths, _TOKENS_AT_ONCE):
+        texts = distinct[part]
+        ids, rows = texts.end_to_end(), np.arange(len(texts)).repeat(texts.lengths)
+        is_undecided = texts_holding[ids] < fewest  # which in a large corpus few tokens are
+        pairs = np.unique(rows[is_undecided] * len(tokens.words) + ids[is_undecided])
+        texts_holding += np.bincount(pairs % len(tokens.words), minlength=len(tokens.words))
+    return {tokens.words[id_] for id_ in np.flatnonzero(texts_holding >= fewest).tolist()}
+
+
+def _distinct_texts(tokens: Tokens) -> Integers:
+    """The row of one copy of each text."""
+    bounds = pairwise(np.r_[0, tokens.lengths.cumsum()].tolist())
+    hashes = (hash(tokens.ids[start:end].tobytes()) for start, end in bounds)
+    return np.unique(np.fromiter(hashes, np.int64), return_index=True)[1]
 
 
 def fit_vocabulary(
