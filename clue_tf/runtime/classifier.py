@@ -109,8 +109,10 @@ class Classifier:
         return Explanation(label, probability, tokens, scores, alignments, clusters)
 
     def word_clusters(self) -> dict[int, list[str]]:
-        """The known words that share each cluster's vector, the most frequent first."""
-        return self._family.members(self._saved.vocabulary.words)
+        """The words that share each cluster's vector, the most frequent first, but no rare ones."""
+        vocabulary = self._saved.vocabulary
+        members, spelled = self._family.members(vocabulary.words), set(vocabulary.spelled)
+        return {at: [word for word in words if word in spelled] for at, words in members.items()}
 
     def encode(self, texts: Iterable[str]) -> Inputs:
         """The arrays that this model's exports take, for one batch of texts."""
@@ -226,8 +228,8 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
 
 def frequent_words(model: Classifier, most: int) -> tuple[list[str], Floats]:
     """A network's commonest words, without marks or pieces, and their centred vectors."""
-    known = model._saved.vocabulary.words
-    words = [word for word in known if is_word(word)][:most] or known[:1]
+    known = model._saved.vocabulary.spelled
+    words = [word for word in known if is_word(word)][:most] or ["<unk>"]
     vectors = model._family.word_vectors(words)
     return words, vectors - vectors.mean(axis=0)
 
