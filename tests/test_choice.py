@@ -15,6 +15,7 @@ from clue_tf.config import Config
 from clue_tf.linear.fitting import minimised
 from clue_tf.linear.tfidf_svm import fit_svm
 from clue_tf.methods.cluster_table import with_cluster_table
+from clue_tf.methods.rare_words import PublicWords
 from clue_tf.model_file.encodings import ENCODINGS, ascending_bytes
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
@@ -173,7 +174,9 @@ def test_a_cluster_table_fits_and_answers_much_as_the_whole_one(toy_run, budget)
     weights = {name: array for name, array in saved.weights.items() if "linear" not in name}
     vocabulary = type(saved.vocabulary)([*words, *(f"rare{n}" for n in range(900))])
     whole = replace(saved, weights=weights | {"words": table}, vocabulary=vocabulary)
-    stored = with_cluster_table(whole, Config(max_size=budget, linear_path=False))
+    stored = with_cluster_table(
+        whole, PublicWords(words), Config(max_size=budget, linear_path=False)
+    )
     assert stored.size() <= budget
     texts = ["apple pear plum", "goal match", "rain and snow"]
     assert Classifier(stored.as_stored()).predict(texts) == Classifier(whole).predict(texts)

@@ -15,7 +15,6 @@ import clue_tf
 from clue_tf.layers import GumbelClusterEmbedding
 from clue_tf.layers.kernels import cpu, portable
 from clue_tf.model_file.encodings import ENCODINGS, encoding_for
-from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.models.codes import learn_codes
 from clue_tf.runtime.embeddings import poster_megabytes
 from tests.helpers import TOPICS, randomise, run_cli, write_csv
@@ -157,11 +156,11 @@ def test_a_compact_model_trains_from_the_command_and_info_lists_its_clusters(toy
     assert result.code == 0, result.err
     assert json.loads((tmp_path / "metrics.json").read_text())["holdout_accuracy"] > 0.9
 
-    saved = SavedModel.read(tmp_path / "model.clue")
+    by_id = clue_tf.prepare(toy_csv, model="compact-me").words
     members = clue_tf.load(tmp_path).word_clusters()
     pointers = keras.saving.load_model(tmp_path / "network.keras").words.shared.pointers().numpy()
     assert {word: cluster for cluster, words in members.items() for word in words} == dict(
-        zip(saved.vocabulary.words[3:], pointers[5:], strict=True)
+        zip(by_id[5:], pointers[5:], strict=True)
     )
     facts, parts, clusters = run_cli("info", tmp_path).out.split("\n\n")
     assert "Chen and Gimpel" in facts

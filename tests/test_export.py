@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -122,6 +123,24 @@ def test_the_pages_steps_for_a_pretrained_encoder_give_the_models_answers(tmp_pa
     inputs = model.encode(texts) | {"pieces": example["pieces_of"](texts)}
     assert inputs["pieces"].tolist() == model.encode(texts)["pieces"].tolist()
     assert_allclose(run(inputs), model.predict_proba(texts), atol=1e-4)
+
+
+def test_the_pages_steps_for_a_network_of_words_give_the_models_answers(tmp_path):
+    path = RELEASED / "3" / "hashed-words.clue"
+    run, lines = export(path, "keras", tmp_path), (tmp_path / "vocabulary.txt").read_text().split()
+    digits = len(lines[-1]) - 1
+
+    def id_of(word):
+        checksum = zlib.crc32(word.encode())
+        number = (checksum ^ checksum >> 15) * 0x9E3779B1 % 2**32
+        entries = (word, "#" + f"{number:08x}"[:digits], "<unk>")
+        return next(lines.index(entry) for entry in entries if entry in lines)
+
+    words = ["rain", "r7x", "unheard", "r8x"]
+    tokens = np.array([[[id_of(word)] for word in words]], np.int32)
+    assert [lines[id_][0] for id_ in tokens.ravel()] == ["r", "#", "<", "#"]
+    expected = clue_tf.load(path).predict_proba([" ".join(words)])
+    assert_allclose(run({"tokens": tokens}), expected, atol=1e-4)
 
 
 def test_the_check_is_not_misled_by_a_gpus_coarse_products(tmp_path, monkeypatch):

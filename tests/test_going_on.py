@@ -55,7 +55,7 @@ def test_a_network_answers_as_before_though_its_words_and_classes_have_moved(mod
     run = clue_tf.train(tickets(), out=tmp_path, model=model, **brief)
     corpus, words = going_on(run), ["apple", "the", "rain", "goal"]
     before = keras.saving.load_model(run / "network.keras")
-    earlier = clue_tf.load(run)._saved.vocabulary.by_id()
+    earlier = Corpus.read(tickets(), None, brief | {"model": model}).vocabulary.by_id()
     assert [*map(earlier.index, words)] != [*map(corpus.vocabulary.by_id().index, words)]
     # A new word changes the softmax over all words in tmn's memory.
     tolerance = 0.02 if model == "tmn" else 1e-5

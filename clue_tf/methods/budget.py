@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -50,3 +51,22 @@ def words_that_fit(smallest: SavedModel, words: list[str], config: Config) -> in
     if size(known) > config.max_size:
         raise too_small(config, size(known))
     return known + bisect_right(range(known + 1, len(words) + 1), int(config.max_size), key=size)
+
+
+def within_budget(
+    spelled: SavedModel, with_words: Callable[[int], SavedModel], config: Config
+) -> SavedModel:
+    """The largest model from `with_words(count)` that fits.
+
+    `words_that_fit` made room for the `spelled` model. A hash can take more bytes than a short word
+    does, so its last few words may have to go.
+    """
+    assert config.max_size
+    reserved = MANIFEST_SLACK + spelled.task.confidence_bytes(len(spelled.labels))
+    room = max(config.max_size - reserved, spelled.size())
+    most = len(spelled.vocabulary.words)
+    if (whole := with_words(most)).size() <= room:
+        return whole
+    fewest = min(fewest_words(config), most)
+    counts = range(fewest + 1, most)
+    return with_words(fewest + bisect_right(counts, room, key=lambda n: with_words(n).size()))

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
 from clue_tf.methods.budget import MANIFEST_SLACK, too_small
+from clue_tf.methods.rare_words import PublicWords, shareable
 from clue_tf.model_file.encodings import ENCODINGS
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.sequences import UNKNOWN, Floats, Integers
@@ -22,31 +23,36 @@ from clue_tf.text.vocabulary import FIRST_WORD, Vocabulary
 _PATH_SHARE = 0.25  # of the file
 _CLUSTERS_SHARE, _WORDS_SHARE = 0.15, 0.3  # of the table, whose rest is own vectors
 _BITS, _MOST_CLUSTERS, _FEWEST_VECTORS = 6, 1023, 32
+_WORD_AXES = {"words": 0}
 
 
-def with_cluster_table(saved: SavedModel, config: Config) -> SavedModel:
+def with_cluster_table(saved: SavedModel, public: PublicWords, config: Config) -> SavedModel:
+    """`saved` has its most useful words first, and the result is `shareable`."""
     assert config.max_size
     table, words = saved.weights["words"], saved.vocabulary.words
     share = 1 - _PATH_SHARE * config.linear_path
     reserved = 4 * MANIFEST_SLACK + saved.task.confidence_bytes(len(saved.labels))
     room = int(share * config.max_size) - reserved
-    if saved.size() <= room:
-        return saved
+    whole = shareable(saved, public, _WORD_AXES)
+    if whole.size() <= room:
+        return whole
     others = {name: array for name, array in saved.weights.items() if name != "words"}
-    fixed = replace(saved, weights=others, vocabulary=Vocabulary([])).size() + 16 * table.shape[1]
+    fixed = replace(whole, weights=others, vocabulary=Vocabulary([])).size() + 16 * table.shape[1]
     a_vector = -(-table.shape[1] * _BITS // 8)
     if room - fixed < (least := _FEWEST_VECTORS * (a_vector + 16)):
         raise too_small(config, int((fixed + least + reserved) / share) + 2)
     room -= fixed
 
     def spelling_and_pointers(count: int) -> int:
-        return len(ENCODINGS["words"].encode(words[:count])) + (count + FIRST_WORD) * 10 // 8
+        spelling = ENCODINGS["words"].encode(public.entries(words[:count]))
+        return len(spelling) + (count + FIRST_WORD) * 10 // 8
 
     counts = range(1, len(words) + 1)
     known = max(bisect_right(counts, _WORDS_SHARE * room, key=spelling_and_pointers), 1)
     clusters = min(int(_CLUSTERS_SHARE * room) // a_vector, _MOST_CLUSTERS)
     own = min((room - spelling_and_pointers(known)) // a_vector - clusters - 1, known - 1)
-    own_vectors, shared = np.split(table[FIRST_WORD : FIRST_WORD + known], [own])
+    kept = shareable(saved, public, _WORD_AXES, known)
+    own_vectors, shared = np.split(kept.weights["words"][FIRST_WORD:], [own])
     centres, pointers = _clustered(shared, clusters, config.seed)
     mixture = {
         "words.own": own_vectors,
@@ -56,10 +62,9 @@ def with_cluster_table(saved: SavedModel, config: Config) -> SavedModel:
     }
     rounded = [name for name in ("words.own", "words.clusters") if len(mixture[name])]
     return replace(
-        saved,
+        kept,
         architecture=saved.architecture | {"embedding": "me"},
         weights=others | mixture,
-        vocabulary=Vocabulary(words[:known]),
         encodings=saved.encodings | dict.fromkeys(rounded, f"columns{_BITS}"),
     )
 

@@ -59,7 +59,8 @@ def ngram_model(corpus: Corpus, config: Config, student: Student) -> SavedModel:
 
 def spelled(saved: SavedModel, corpus: Corpus, config: Config) -> SavedModel:
     """The bytes that are left spell each cluster's most frequent word, then the next ones."""
-    members = Classifier(replace(saved, vocabulary=corpus.vocabulary)).word_clusters().values()
+    with_all_words = replace(saved, vocabulary=Vocabulary(corpus.common_words))
+    members = Classifier(with_all_words).word_clusters().values()
     ranks = zip_longest(*(words[:_WORDS_SPELLED_OF_A_CLUSTER] for words in members))
     words = list(filter(None, chain.from_iterable(ranks)))
 

@@ -34,6 +34,7 @@ def progress(seconds: float, steps: int, best_step: int, stopped_by: str | None)
 def saved_model(
     corpus: Corpus, config: Config, architecture: dict[str, Any], weights: Weights
 ) -> SavedModel:
+    """It lists every word of the corpus. `rare_words` has what makes it fit to be shared."""
     rounded = (name for name, array in weights.items() if array.dtype.kind == "f")
     encodings = {name: f"linear{config.weight_bits}" for name in rounded if config.weight_bits}
     return SavedModel(

@@ -1,5 +1,6 @@
 """Going on from an earlier run's network, with other words, classes and rows."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 from zipfile import BadZipFile
@@ -8,6 +9,7 @@ import keras
 import numpy as np
 
 from clue_tf.config import Config
+from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError, listing
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
@@ -26,7 +28,10 @@ def take_over_weights(network: Any, corpus: Corpus, start: Start) -> None:
         earlier = keras.saving.load_model(file, compile=False)
     except (OSError, ValueError, LookupError, TypeError, BadZipFile) as error:
         raise ClueError(f"--from needs {file}, which is missing or damaged.") from error
-    words = _places(corpus.vocabulary.words, start.words) + FIRST_WORD
+    earlier_words = earlier.word_digests
+    if earlier_words is None:  # an earlier release, whose model file has the network's word ids
+        earlier_words = digests(start.words)
+    words = _places(network.word_digests.tolist(), earlier_words.tolist()) + FIRST_WORD
     words = np.c_[np.tile(np.arange(FIRST_WORD), (2, 1)), words]
     classes, by_word = _places(corpus.labels, start.labels), network.word_axes()
     ours, theirs = network.learned_weights(), earlier.learned_weights()
@@ -63,7 +68,7 @@ def with_new_rows_repeated(batches: Batches, examples: Examples, start: Start | 
     )
 
 
-def _places(names: list[str], earlier: list[str]) -> Integers:
+def _places(names: Sequence[Hashable], earlier: Sequence[Hashable]) -> Integers:
     """(2, shared names): where each is now, and where it was."""
     then = {name: place for place, name in enumerate(earlier)}
     pairs = [(place, then[name]) for place, name in enumerate(names) if name in then]

@@ -36,6 +36,8 @@ class Compact(Network):
         # Without pretrained vectors it keeps the poster's random start.
         if corpus.vectors(config).found.any() or config.embedding == "codes":
             super().start_from(config, corpus)
+        else:
+            self.shuffle_rare_words(config, corpus)
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         vectors = self.embed(inputs["tokens"], training)  # (B, T, D)

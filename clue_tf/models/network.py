@@ -1,15 +1,18 @@
 """What the networks share."""
 
 import logging
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 import keras
+import numpy as np
 from keras import ops
 from keras.layers import Dense, Dropout
 
 from clue_tf.config import Config
+from clue_tf.datasets.digests import digests
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.embeddings import EMBEDDINGS
@@ -18,7 +21,9 @@ from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import Spec
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.tasks import TASKS
-from clue_tf.text.sequences import PADDING, UNKNOWN
+from clue_tf.text.ngrams import word_hashes
+from clue_tf.text.sequences import PADDING, UNKNOWN, Integers
+from clue_tf.text.vocabulary import FIRST_WORD
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +35,9 @@ class Network(keras.Model):
     reads_tfidf = False
     width_multiple = 1
     customisable: tuple[str, ...] = ()
+    # A digest of the word of each id from 2, by which a later run finds that word's weights. The
+    # model file cannot tell, since it has its words in another order. Earlier releases stored none.
+    word_digests: Integers | None = None
 
     def __init__(self, spec: Any, custom: dict[str, Any] | None = None, **kwargs: Any) -> None:
         """`custom` holds a user's own "encoder" or "score"."""
@@ -59,14 +67,19 @@ class Network(keras.Model):
         tables = [each for each in self.weights if each.name in ("embeddings", "codes")]
         return dict.fromkeys(map(id, tables), 0)
 
+    def file_axes(self) -> dict[str, int]:
+        """The same by the names of a model file's arrays, apart from own vectors and pointers."""
+        return {"words": 0, "words.extra": 0}
+
     @classmethod
     def from_settings(cls, config: Config, corpus: Corpus, custom: Any, **sizes: Any) -> Self:
         settings = config.model_dump(include={field.name for field in fields(cls.spec_type)})
         settings |= config.kind.spec | {"use_cudnn": not config.xla}  # cuDNN would turn XLA off
         settings |= {"vocabulary_size": len(corpus.vocabulary), "num_classes": len(corpus.labels)}
-        return cls(
-            cls.spec_type(**settings | sizes, task=corpus.task.name), custom, name=config.model
-        )
+        spec = cls.spec_type(**settings | sizes, task=corpus.task.name)
+        network = cls(spec, custom, name=config.model)
+        network.word_digests = digests(corpus.vocabulary.words)
+        return network
 
     def start_from(self, config: Config, corpus: Corpus) -> None:
         """Set the weights that start from the pretrained vectors or the training texts."""
@@ -74,6 +87,25 @@ class Network(keras.Model):
         if config.embedding == "codes" and not vectors.found.any():
             log.warning("Codes are meant to be learned from pretrained vectors. These are random.")
         self.words.start_from(initial_words(vectors, config.width, config.seed), config.seed)
+        self.shuffle_rare_words(config, corpus)
+
+    def shuffle_rare_words(self, config: Config, corpus: Corpus) -> None:
+        """Deal the rare words' random starting weights out again, in the order of their hashes.
+
+        Training hardly moves them, and anyone can draw them again from the seed. Dealt by id, they
+        would show in which order those words first appear in the rows.
+        """
+        words, axes = corpus.vocabulary.words, self.word_axes()
+        is_random = np.r_[[False] * FIRST_WORD, ~corpus.vectors(config).found]
+        is_random[corpus.vocabulary.ids_of(corpus.common_words)] = False
+        hashes = np.r_[[0] * FIRST_WORD, word_hashes(words)]
+        for weight in self.weights:
+            if id(weight) in axes:
+                value = np.array(weight.numpy())
+                rows = value.swapaxes(0, axes[id(weight)])
+                ids = np.flatnonzero(is_random[: len(rows)])  # a table may lack the later words
+                rows[ids[np.argsort(hashes[ids])]] = rows[ids]
+                weight.assign(value)
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         """The vector of each text, which the last layer classifies."""
@@ -120,9 +152,15 @@ class Network(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         custom = keras.saving.serialize_keras_object(dict(self.custom))
-        return {"name": self.name, "spec": self.spec.stored(), "custom": custom}
+        config = {"name": self.name, "spec": self.spec.stored(), "custom": custom}
+        if self.word_digests is not None:
+            config["word_digests"] = b64encode(self.word_digests.astype("<u8").tobytes()).decode()
+        return config
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         custom = keras.saving.deserialize_keras_object(config.get("custom"))
-        return cls(cls.spec_type(**config["spec"]), custom, name=config["name"])
+        network = cls(cls.spec_type(**config["spec"]), custom, name=config["name"])
+        if "word_digests" in config:
+            network.word_digests = np.frombuffer(b64decode(config["word_digests"]), "<u8")
+        return network

@@ -29,11 +29,14 @@ from clue_tf.text.tfidf import TfIdf
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import WordVectors, load_vectors, with_unseen_words
-from clue_tf.text.vocabulary import Vocabulary, fit_vocabulary
+from clue_tf.text.vocabulary import Vocabulary, fit_vocabulary, words_in_many_texts
 
 log = logging.getLogger(__name__)
 
 _ROWS_COUNTED, _ROWS_FOR_PIECES = 2000, 20_000
+# A model file spells out no word of the training rows unless this many different ones have it.
+_FEWEST_ROWS_TO_SPELL = 5
+_ROUNDING_ERROR = 1e-3
 
 
 class Corpus:
@@ -80,6 +83,7 @@ class Corpus:
             self._cache["vectors"] = self.vocabulary.words, {}
         self._vectors: dict[tuple[str, int, bool], tuple[list[str], WordVectors]]
         self._vectors = self._cache["vectors"][1]
+        self._rare_words_of_pieces: dict[str, set[str]] = {}  # for each source of vectors
         if config.parser:
             spacy_pipeline(config.parser)  # so that a wrong name is refused at once
 
@@ -141,11 +145,28 @@ class Corpus:
         return float(np.mean(self.pieces(sample).inputs["pieces"].lengths))
 
     @cached_property
+    def common_words(self) -> list[str]:
+        """The words that a model file may spell out, by falling count and then by spelling.
+
+        A teacher's texts are made from the rows, so they do not make a word common.
+        """
+        common = words_in_many_texts(self.labelled.tokens + self.unlabelled, _FEWEST_ROWS_TO_SPELL)
+        counts = dict(zip(self.vocabulary.words, self.word_counts.tolist(), strict=True))
+        return sorted(common & counts.keys(), key=lambda word: (-counts[word], word))
+
+    @cached_property
     def frequent_pieces(self) -> Integers:
-        """The encoder's ids in a sample of the labelled texts, the commonest first."""
+        """The encoder's ids in a sample of the labelled texts, the commonest first.
+
+        A file shows which pieces these are, so those with digits are left out. They are few enough
+        that a phone number could be put together from them.
+        """
         tokens = self.labelled.tokens
         sample = tokens.take(slice(None, None, 1 + len(tokens) // _ROWS_FOR_PIECES))
-        counts = np.bincount(self.pieces(sample).inputs["pieces"].ids - 1)
+        counts = np.bincount(
+            self.pieces(sample).inputs["pieces"].ids - 1, minlength=self.pieces.size
+        )
+        counts[self.pieces.with_digits()] = 0
         return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
 
     def inputs(self, tokens: Tokens) -> dict[str, Sequences]:
@@ -222,6 +243,30 @@ class Corpus:
                 self._vectors[vectors.source, width, key[2]] = words, vectors
             self._vectors[key] = words, vectors
         return self._vectors[key]
+
+    def pretrained_words(self, config: Config) -> list[str]:
+        """The words and pieces that the saved model knows from its vectors' source alone."""
+        if not config.knows_unseen_words:
+            return []
+        source = self.vectors(config).source
+        if (key := ("words of", source)) not in self._cache:
+            self._cache[key], _ = with_unseen_words(source, [], config.width, pieces=True)
+        return self._cache[key]
+
+    def rare_words_of_pieces(self, config: Config) -> set[str]:
+        """The rare words whose starting vector is the mean of pieces that the saved model knows."""
+        words, vectors = self.all_vectors(config)
+        if vectors.source not in self._rare_words_of_pieces:
+            spelling = Vocabulary([*self.common_words, *self.pretrained_words(config)])
+            row_of = {word: row for row, word in enumerate(words)}
+            row_of_id = np.array([row_of.get(word, 0) for word in spelling.by_id()])
+            found = self._rare_words_of_pieces[vectors.source] = set()
+            for word in self.vocabulary.words:
+                if word not in spelling and (pieces := spelling.pieces(word)):
+                    mean = vectors.matrix[row_of_id[pieces]].mean(axis=0)
+                    if np.abs(mean - vectors.matrix[row_of[word]]).max() < _ROUNDING_ERROR:
+                        found.add(word)
+        return self._rare_words_of_pieces[vectors.source]
 
     def _taught(self, soft: SoftLabels) -> Examples:
         own = self.labelled.rows

@@ -64,6 +64,7 @@ def coded_table(table: Floats, size: int | None = None) -> Weights:
 
 def own_rows(table: Floats, pieces: Integers) -> Weights:
     """As in the poster's mixture, these pieces keep their rows. Owner 0 means none."""
+    pieces = np.sort(pieces)  # so that the file does not show how often the rows have each
     owners = np.zeros(len(table), np.int32)
     owners[pieces] = 1 + np.arange(len(pieces))
     return {"encoder.table.own": table[pieces], "encoder.table.owners": owners}

@@ -60,6 +60,11 @@ class PieceFeaturizer(Featurizer):
         pieces = self._tokenizer.of_words([*map(self._cleaned, words)])
         return [[piece + 1 for piece in word] for word in pieces]
 
+    def with_digits(self) -> list[int]:
+        """The encoder's own ids of the pieces that have a digit."""
+        pieces = self._tokenizer.pieces()
+        return [self._tokenizer.id_of(each) for each in pieces if any(map(str.isdigit, each))]
+
     def known(self, words: list[str]) -> list[bool]:
         return [len(pieces) == 1 for pieces in self.of_words(words)]
 

@@ -44,6 +44,14 @@ class ReferenceNetwork(Network):
         arrays = {name: weight.numpy() for name, weight in self._own_weights().items()}
         return architecture, self.runtime_arrays({}) | arrays
 
+    def file_axes(self) -> dict[str, int]:
+        axes = self.word_axes()
+        return super().file_axes() | {
+            name: axes[id(weight)]
+            for name, weight in self._own_weights().items()
+            if id(weight) in axes and weight.shape[axes[id(weight)]] == self.spec.vocabulary_size
+        }
+
     @classmethod
     def from_file(cls, saved: SavedModel) -> Self:
         """The sizes are checked against the arrays first, since building allocates by them."""

@@ -1,0 +1,280 @@
+"""A file that is meant to be shared gives away no rare word of the rows, and no order of theirs."""
+
+import contextlib
+import io
+import pickle
+import shutil
+import zipfile
+import zlib
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import clue_tf
+from clue_tf.export.exporter import FORMATS
+from clue_tf.methods.network import built
+from clue_tf.model_file.container import unpack
+from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.runs.starting import read_start
+from clue_tf.text.vocabulary import FIRST_WORD
+from tests.helpers import (
+    RELEASED,
+    TINY,
+    TOPICS,
+    every_network,
+    randomise,
+    run_cli,
+    toy_rows,
+    write_csv,
+    write_tagged_csv,
+)
+from tests.tiny_encoder import PIECES, write_encoder
+
+SECRETS = ["zebulon", "quixworth", "marlpit", "5550142871"]
+# The name is in four different texts. Repeats of a text, or within one, must not make it common.
+PLANTED = [
+    *["Zebulon Quixworth, Marlpit, 5550142871: apple pear"] * 6,
+    "ZEBULON  quixworth , marlpit , 5550142871 : apple pear",
+    "quixworth " * 9 + "plum",
+    "quixworth lemon",
+    "a grape quixworth",
+]
+BRIEF = TINY | {"max_steps": 4, "eval_every": 4, "baseline": False}
+LINEAR = {"vectors": "none", "baseline": False, "time_limit": 1e-3}
+CLUSTERS = {"num_clusters": 3, "own_words": 40, "hidden_units": 3}
+slow = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory):
+    """A training file with the planted texts, and a validation file so that all of them train."""
+    folder = tmp_path_factory.mktemp("rows")
+    planted = [(text, "fruit") for text in PLANTED]
+    train = write_csv(folder / "train.csv", [("text", "label"), *planted, *toy_rows(90)])
+    return train, write_csv(folder / "validation.csv", [("text", "label"), *toy_rows(30, seed=1)])
+
+
+def trained(rows, out, **settings):
+    train, validation = rows
+    settings = {"final_pass": True, "overwrite": True} | settings
+    return clue_tf.train(train, validation=validation, out=out, **settings)
+
+
+def unpacked(content):
+    """The bytes, and whatever can be unzipped or inflated from anywhere in them."""
+    found = [content]
+    if zipfile.is_zipfile(io.BytesIO(content)):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            found += [unpacked(archive.read(name)) for name in archive.namelist()]
+    start = 0
+    while start := content.find(b"\x78\x9c", start) + 1:  # how zlib's streams begin
+        with contextlib.suppress(zlib.error):
+            found.append(zlib.decompressobj().decompress(memoryview(content)[start - 1 :]))
+    return b"\n".join(found)
+
+
+def secrets_in(*contents):
+    readable = b"\n".join(map(unpacked, contents)).lower()
+    return [secret for secret in SECRETS if secret.encode() in readable]
+
+
+def assert_keeps_the_secrets(run):
+    for file in run.glob("*.clue"):
+        model = clue_tf.load(file)
+        shown = run_cli("info", file).out + str(model.word_clusters())
+        assert secrets_in(file.read_bytes(), pickle.dumps(model), shown.encode()) == []
+        assert str(run.parents[1]).encode() not in unpacked(file.read_bytes())
+
+
+def test_the_search_for_secrets_finds_a_word_that_a_file_spells_out():
+    assert b"\napple\n" in unpacked((RELEASED / "1" / "clue-default.clue").read_bytes())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        pytest.param(BRIEF, id="default"),
+        pytest.param(BRIEF | CLUSTERS | {"model": "compact-me"}, id="compact-me"),
+        pytest.param(BRIEF | {"model": "clue-baseline", "max_size": 9000}, id="network's budget"),
+        pytest.param(
+            BRIEF | {"model": "clue-cae", "max_size": 5000, "cluster_table": True, "width": 8},
+            id="cluster table",
+        ),
+        pytest.param(BRIEF | {"model": "textcnn"}, id="textcnn", marks=slow),
+        pytest.param({"model": "text-gcn", "max_steps": 2, "min_count": 1}, id="gcn", marks=slow),
+        pytest.param({"model": "tfidf-linear"}, id="tfidf-linear"),
+        pytest.param(LINEAR | {"model": "compact-ce", "max_size": 9000}, id="sum"),
+        pytest.param(LINEAR | {"model": "compact-pruned", "max_size": 20_000}, id="pruned sum"),
+    ],
+)
+def test_no_model_file_spells_out_a_rare_word(rows, tmp_path, settings):
+    assert_keeps_the_secrets(trained(rows, tmp_path / "run", **settings))
+
+
+def test_a_teachers_texts_do_not_make_a_word_common(rows, tmp_path):
+    teacher = trained(rows, tmp_path / "teacher", model="tfidf-linear")
+    settings = LINEAR | {"model": "compact-pruned", "max_size": 20_000, "teacher": str(teacher)}
+    run = trained(rows, tmp_path / "run", **settings)
+    assert clue_tf.load(run).word_clusters()
+    assert_keeps_the_secrets(run)
+
+
+def test_a_pretrained_encoders_file_names_no_rare_word_and_marks_no_number(rows, tmp_path):
+    encoder = write_encoder(tmp_path / "encoder")
+    tokenizer = encoder / "tokenizer.json"
+    tokenizer.write_text(
+        tokenizer.read_text().replace('"z"', '"555"').replace('"##j"', '"##0142871"')
+    )
+    settings = {"max_steps": 2, "trained_layers": 0, "baseline": False, "own_pieces": 99}
+    run = trained(rows, tmp_path / "run", encoder=str(encoder), **settings)
+    assert_keeps_the_secrets(run)
+    owners = SavedModel.read(run / "model.clue").weights["encoder.table.owners"]
+    assert owners[[PIECES.index("z"), PIECES.index("##j")]].tolist() == [0, 0]
+    assert owners[owners > 0].tolist() == [*range(1, owners.max() + 1)]
+
+
+def test_an_estimator_and_its_pickle_spell_out_no_rare_word(tmp_path):
+    texts, labels = zip(*[(text, "fruit") for text in PLANTED], *toy_rows(90), strict=True)
+    estimator = clue_tf.ClueClassifier(settings=BRIEF).fit(list(texts), list(labels))
+    estimator.save(tmp_path / "model.clue")
+    assert secrets_in((tmp_path / "model.clue").read_bytes(), pickle.dumps(estimator)) == []
+
+
+@pytest.mark.parametrize(
+    "kind", [pytest.param(k, marks=[slow] if k in ("savedmodel", "onnx") else []) for k in FORMATS]
+)
+def test_no_export_spells_out_a_rare_word(rows, tmp_path, kind):
+    settings = LINEAR | {"model": "compact-pruned"} if kind in ("js", "c") else BRIEF
+    run, out = trained(rows, tmp_path / "run", **settings), tmp_path / "out"
+    assert run_cli("export", run, "--format", kind, "--out", out).code == 0
+    contents = [file.read_bytes() for file in out.rglob("*") if file.is_file()]
+    assert secrets_in(*contents) == []
+    for folder in (tmp_path, Path(clue_tf.__file__).parent):
+        assert str(folder).encode() not in b"".join(map(unpacked, contents))
+
+
+def prepared(path, rows, **settings):
+    source = write_csv(path / "rows.csv", [("text", "label"), *rows])
+    return clue_tf.prepare(source, **TINY | settings)
+
+
+def saved_file(network, data, path):
+    clue_tf.save(network, data, path / "model.clue")
+    return SavedModel.read(path / "model.clue")
+
+
+def rows_with_rare_words(count=90):
+    return [(f"{text} x{n}a x{n}b", label) for n, (text, label) in enumerate(toy_rows(count))]
+
+
+@pytest.mark.parametrize("name", every_network())
+def test_a_saved_network_answers_as_before_for_the_words_that_it_hashes(tmp_path, name):
+    data = prepared(tmp_path, rows_with_rare_words())
+    sizes = {"own_words": 40, "num_clusters": 3} if name == "compact-me" else {}
+    network = randomise(clue_tf.build_model(name, data, **sizes))
+    assert not [
+        word for word in saved_file(network, data, tmp_path).vocabulary.words if "x" in word
+    ]
+    ids = np.arange(FIRST_WORD, len(data.words))[: (len(data.words) - FIRST_WORD) // 3 * 3]
+    ids = ids.reshape(-1, 3)
+    texts = [" ".join(data.words[id_] for id_ in row) for row in ids]
+    found = clue_tf.load(tmp_path).predict_proba(texts)
+    assert_allclose(found, network({"tokens": ids}), atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["clue-baseline", "compact-se"])
+def test_the_order_of_words_and_rows_leaves_no_trace_in_the_word_table(rows, tmp_path, name):
+    def word_table(examples):
+        source = write_csv(tmp_path / "rows.csv", [("text", "label"), *examples])
+        untrained = BRIEF | {"max_steps": 1, "learning_rate": 1e-12, "weight_bits": None}
+        run = trained((source, rows[1]), tmp_path / "run", model=name, **untrained)
+        saved = SavedModel.read(run / "model.clue")
+        of_rare_words = saved.weights["words"][FIRST_WORD + len(saved.vocabulary.spelled) :]
+        return saved.vocabulary.words, of_rare_words
+
+    forwards = rows_with_rare_words()
+    backwards = [(" ".join(text.split()[::-1]), label) for text, label in forwards[::-1]]
+    (words, vectors), (other_words, other_vectors) = word_table(forwards), word_table(backwards)
+    assert words == other_words
+    assert len(vectors) >= 180
+    assert_allclose(vectors, other_vectors, atol=1e-6)
+
+
+def test_a_list_of_pretrained_words_does_not_show_the_rare_ones_of_the_rows(
+    rows, encoder, tmp_path
+):
+    def vocabulary(*extra):
+        source = write_csv(tmp_path / "rows.csv", [("text", "label"), *extra, *toy_rows(90)])
+        run = trained((source, rows[1]), tmp_path / "run", **BRIEF | {"vectors": str(encoder)})
+        return SavedModel.read(run / "model.clue").vocabulary.words
+
+    # The source has the word "q", and the pieces of "zebulon", which its vector would show.
+    assert vocabulary(("q zebulon", "fruit")) == vocabulary()
+
+
+def test_trying_all_phone_numbers_does_not_single_one_out(rows, tmp_path):
+    data = clue_tf.prepare(rows[0], **TINY)
+    saved_file(clue_tf.build_model("clue-baseline", data), data, tmp_path)
+    model = clue_tf.load(tmp_path)
+    assert model.has_known_word(["5550142871"]) == [True]
+    matches = sum(model.has_known_word(f"555{n:07}" for n in range(400_000)))
+    assert 400_000 / 2**17 < matches < 400_000 / 2**11
+
+
+def test_a_network_learns_from_rows_whose_words_are_all_rare(tmp_path):
+    words = {
+        label: [f"{word}{n}" for word in own for n in range(2)] for label, own in TOPICS.items()
+    }
+    rows = [(" ".join(own[n : n + 3]), label) for label, own in words.items() for n in range(8)]
+    source = write_csv(tmp_path / "rows.csv", [("text", "label"), *rows])
+    run = clue_tf.train(source, out=tmp_path / "run", linear_path=False, baseline=False, **TINY)
+    manifest, arrays = unpack((run / "model.clue").read_bytes())
+    assert "hashed-words" in manifest["requires"]
+    assert {entry[0] for entry in arrays["vocabulary"]} == {"#"}
+    texts = [" ".join(own[2:8]) for own in words.values()]
+    assert clue_tf.load(run).predict(texts) == [*words]
+    assert run_cli("info", run).code == 0
+
+
+@slow
+@pytest.mark.parametrize("model", ["clue-baseline", "compact-ce", "pretrained"])
+def test_a_run_without_a_common_word_is_reported(encoder, tmp_path, model):
+    rows = [(f"w{n}a w{n}b", "ab"[n % 2]) for n in range(24)]
+    source = write_csv(tmp_path / "rows.csv", [("text", "label"), *rows])
+    settings = BRIEF | {"model": model, "num_clusters": 2}
+    if model == "pretrained":
+        settings = {"model": "clue-baseline", "encoder": str(encoder), "max_steps": 2}
+    run = clue_tf.train(source, out=tmp_path / "run", **settings)
+    result = run_cli("report", run)
+    assert result.code == 0, result.err
+
+
+def carried_over(run, source, validation=None):
+    """The word table that a run on `source` starts from, by word."""
+    corpus = Corpus.read(source, None, {}, validation, read_start(run, {}))
+    table = built(corpus, corpus.config)[0].words.embeddings.numpy()
+    return dict(zip(corpus.vocabulary.by_id(), table, strict=True))
+
+
+def test_going_on_from_a_run_carries_over_the_vectors_of_its_hashed_words(tmp_path):
+    rows = rows_with_rare_words(150)
+    first = write_csv(tmp_path / "first.csv", [("text", "label"), *rows[:60]])
+    run = clue_tf.train(first, out=tmp_path / "run", model="clue-baseline", **BRIEF)
+    words = clue_tf.prepare(first, **TINY).words
+    table = keras.saving.load_model(run / "network.keras").words.embeddings.numpy()
+    now = carried_over(run, write_csv(tmp_path / "all.csv", [("text", "label"), *rows[::-1]]))
+    assert len(words) > 100
+    assert_allclose([now[word] for word in words], table)
+
+
+def test_going_on_from_a_released_run_carries_over_its_words(tmp_path):
+    run = shutil.copytree(RELEASED / "2" / "runs" / "multi-label", tmp_path / "run")
+    words = SavedModel.read(run / "model.clue").vocabulary.by_id()
+    table = keras.saving.load_model(run / "network.keras").words.embeddings.numpy()
+    source, validation = (write_tagged_csv(tmp_path / f"{n}.csv", seed=n) for n in (5, 6))
+    now = carried_over(run, source, validation)
+    assert_allclose([now[word] for word in words], table)
