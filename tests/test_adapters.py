@@ -493,6 +493,12 @@ def test_rows_that_stray_quotes_would_join_stay_apart(tmp_path):
         read(path)
 
 
+def test_joined_rows_are_refused_after_a_spreadsheet_has_saved_them(tmp_path):
+    (path := tmp_path / "a.csv").write_text('label;text\na;fine\nb;"it broke,a\nslow,b\nlate"\n')
+    with pytest.raises(clue_tf.ClueError, match="line 3: a stray quote seems to join 3 rows"):
+        read(path)
+
+
 def test_a_letter_with_a_comma_in_each_line_is_one_text(tmp_path):
     rows = [("Hello,\nit broke, again\nBest,\nAnn", "a"), ("Dear all,\nthanks", "b"), ("fine", "")]
     assert pairs(read(write_csv(tmp_path / "a.csv", [("text", "label"), *rows]))) == rows[:2]

@@ -71,9 +71,10 @@ def chosen_threshold(
         raise ClueError(f"--threshold is a probability such as 0.8, not {threshold}.")
     threshold = confidence.chosen_threshold(threshold, min_precision)
     if min_precision and not threshold:
+        exception = " but texts that are out of scope" if confidence.scope else ""
         log.warning(
             "The whole holdout was that precise, so --min-precision %s rejects nothing%s.",
-            *(min_precision, " but texts that are out of scope" * bool(confidence.scope)),
+            *(min_precision, exception),
         )
     return threshold
 

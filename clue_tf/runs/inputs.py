@@ -50,8 +50,10 @@ def differences(file: Path, now: dict[str, Any]) -> str:
     then = read_json(file, data=str, settings=dict)
     # A setting that an earlier release lacked is not a change.
     changed = [key for key, value in then["settings"].items() if value != now["settings"].get(key)]
-    found = ["other data"] * (then["data"] != now["data"])
-    return " and ".join(found + [f"other settings ({', '.join(changed)})"] * bool(changed))
+    found = ["other data"] if then["data"] != now["data"] else []
+    if changed:
+        found.append(f"other settings ({', '.join(changed)})")
+    return " and ".join(found)
 
 
 def check_unchanged(file: Path, now: dict[str, Any]) -> None:

@@ -27,11 +27,13 @@ def without_joined_rows(
     usual = _UsualCells(delimiter)
     for record in sample:
         usual.add(record[1])
-    for count, (number, cells) in enumerate(records):
+    for seen, (number, cells) in enumerate(records):
         found = _lines_as_rows(cells, delimiter)
-        if is_piped and count < SAMPLE_ROWS:
+        if is_piped and seen < SAMPLE_ROWS:
             usual.add(cells)
         if found is None:
+            if count := usual.rows_inside(cells):
+                raise _joined_rows(name, number, count)
             yield number, cells
             continue
         text, rows = found
@@ -39,12 +41,16 @@ def without_joined_rows(
             log.warning("%s, line %d: a stray quote is read as part of the text.", name, number)
             yield from enumerate(rows, number)
         elif usual.has_quoting and usual.fit(rows, text, in_form_only=False):
-            raise ClueError(
-                f"{name}, line {number}: a stray quote seems to join {len(rows)} rows. Remove it "
-                "or, if they are one text, save the file as xlsx or JSON Lines."
-            )
+            raise _joined_rows(name, number, len(rows))
         else:
             yield number, cells
+
+
+def _joined_rows(name: str, number: int, count: int) -> ClueError:
+    return ClueError(
+        f"{name}, line {number}: a stray quote seems to join {count} rows. Part them or, if they "
+        "are one text, save the file as xlsx or JSON Lines."
+    )
 
 
 def _lines_as_rows(cells: Sequence[str], delimiter: str) -> tuple[int, list[list[str]]] | None:
@@ -91,6 +97,24 @@ class _UsualCells:
         ]
         # An empty cell is no evidence, since a line of a letter often ends in a comma.
         return 2 * sum(fitting) > len(fitting) and 2 * len(fitting) >= len(rows) - 1
+
+    def rows_inside(self, cells: Sequence[str]) -> int:
+        """How many rows a cell seems to hold, if a spreadsheet has since saved it in other columns.
+
+        Each line but the last then ends in a comma and a label, or each but the first starts so.
+        """
+        for place, cell in enumerate(cells):
+            if cell.count("\n") < 2:
+                continue
+            lines = [line.split(",") for line in cell.splitlines()]
+            if min(map(len, lines[1:-1]), default=0) < 2:
+                continue
+            ends, starts = {line[-1] for line in lines[:-1]}, {line[0] for line in lines[1:]}
+            others = (self._column(x, False) for x in range(len(cells)) if x != place)
+            words = [each for each in (ends, starts) if all(x[:1].isalpha() for x in each)]
+            if any(each <= column for column in others for each in words):
+                return len(lines)
+        return 0
 
     def _column(self, column: int, in_form_only: bool) -> set[str]:
         key = column, in_form_only
