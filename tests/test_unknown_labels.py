@@ -1,5 +1,6 @@
 """A label that a row leaves unknown counts in no loss and in no score."""
 
+import json
 import pickle
 import random
 
@@ -10,6 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
+import clue_tf
 from clue_tf import ClueClassifier
 from clue_tf.comparison import paired_difference
 from clue_tf.confidence import Confidence
@@ -20,7 +22,7 @@ from clue_tf.linear.fitting import hinge, logistic
 from clue_tf.preparation.examples import Examples
 from clue_tf.tasks import MULTI_LABEL
 from clue_tf.tasks.partial_label import PartialLabel, with_implied_negatives
-from tests.helpers import TINY, TOPICS, tagged_rows, tokens_of
+from tests.helpers import TINY, TOPICS, metrics_of, run_cli, tagged_rows, tokens_of, write_csv
 
 CLASSES = list(TOPICS)
 
@@ -176,3 +178,31 @@ def test_a_label_that_was_added_later_is_learned_from_the_rows_that_decide_it(na
     truth, y[:300, 2] = y[:300, 2].copy(), np.nan
     fitted = ClueClassifier(settings=MODELS[name]).fit(texts, y)
     assert f1_score(truth, fitted.predict(texts[:300])[:, 2]) > 0.9
+
+
+@pytest.fixture(scope="module")
+def blanks(tmp_path_factory):
+    """A table in which `weather` is blank in the first two thirds of the rows."""
+    rows = [[text, *(int(name in own) for name in TOPICS)] for text, own in tagged_rows(300)]
+    for row in rows[:200]:
+        row[-1] = ""
+    return write_csv(tmp_path_factory.mktemp("blanks") / "blanks.csv", [["text", *TOPICS], *rows])
+
+
+def test_evaluate_and_audit_find_no_fault_with_a_label_that_is_given_in_a_blank(blanks, tmp_path):
+    run = clue_tf.train(blanks, out=tmp_path, model="tfidf-linear")
+    assert clue_tf.load(run).predict(["rain snow today"]) == [["weather"]]
+    found = json.loads(run_cli("evaluate", run, blanks, "--json", "--threshold=0.5").out)
+    assert found["classes"]["weather"]["precision"] > 0.9
+    assert found["classes_at_threshold"]["weather"]["given"] < 50
+    audited = clue_tf.audit(blanks, encoder="lstm")
+    assert (audited.rows["score"] > 0.5).sum() < 15
+    assert audited.conflicts.empty
+
+
+@pytest.mark.slow
+def test_text_gcn_learns_a_label_that_is_mostly_blank(blanks, tmp_path):
+    rows = [[text, *(int(name in own) for name in TOPICS)] for text, own in tagged_rows(60, seed=1)]
+    test = write_csv(tmp_path / "test.csv", [["text", *TOPICS], *rows])
+    run = clue_tf.train(blanks, test=test, out=tmp_path / "run", model="text-gcn", baseline=False)
+    assert metrics_of(run)["test_classes"]["weather"]["f1"] > 0.8
