@@ -8,6 +8,7 @@ import numpy as np
 from clue_tf.datasets.corpus import Rows
 from clue_tf.errors import listing
 from clue_tf.metrics import spelling_of
+from clue_tf.tasks import Label
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +33,12 @@ def data_counts(train: Rows, holdout: Rows, test: Rows | None, cut: int) -> dict
     texts, numbers = np.unique(np.r_[train.digests, holdout.digests], return_inverse=True)
     number_of = {label: number for number, label in enumerate(set(rows.labels))}
     pairs = np.unique(numbers << 32 | [number_of[label] for label in rows.labels])
+    differing: defaultdict[int, list[Label]] = defaultdict(list)
+    for row in np.flatnonzero(np.bincount(pairs >> 32)[numbers] > 1):
+        differing[numbers[row]].append(rows.labels[row])
     return {
         "repeated_rows": len(rows) - len(texts),
-        "texts_with_conflicting_labels": int(np.sum(np.bincount(pairs >> 32) > 1)),
+        "texts_with_conflicting_labels": sum(map(rows.task.disagree, differing.values())),
         "test_rows_also_in_training": int(np.isin(test.digests, texts).sum()) if test else 0,
         "training_rows_cut": cut,
         "unlabelled_rows": len(rows.unlabelled),

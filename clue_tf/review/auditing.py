@@ -9,7 +9,7 @@ import pandas as pd
 
 from clue_tf.datasets.digests import digests
 from clue_tf.datasets.sources import Source
-from clue_tf.errors import ClueError
+from clue_tf.errors import OfflineError
 from clue_tf.linear.probe import fit_probe
 from clue_tf.methods.cross_validation import out_of_fold
 from clue_tf.methods.linear_path import character_path, linear_scores, mixing_factors
@@ -60,7 +60,7 @@ def _means(corpus: Corpus) -> Floats | None:
     if corpus.settings.get("encoder", "auto") == "auto":
         try:
             corpus, _ = suited_encoder(corpus)
-        except ClueError as error:
+        except OfflineError as error:
             log.warning("Auditing by n-grams alone, since no encoder is at hand. %s", error)
             return None
         if (minutes := frozen_minutes(corpus)) > _ALLOWED_MINUTES:

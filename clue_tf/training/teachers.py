@@ -80,7 +80,8 @@ def _taught_by_default(corpus: Corpus, default: Corpus, recorder: Recorder) -> T
             found: Any = task.evaluate(
                 examples.rows.labels, probabilities, corpus.labels, model.confidence
             )
-            report[f"{split}_{task.measure}"] = found[task.measure]
+            for key in (task.measure, f"{task.measure}_interval"):
+                report[f"{split}_{key}"] = found[key]
         return teacher
 
     first = scored(fitted.model, "holdout", corpus.holdout)
