@@ -1,6 +1,7 @@
-"""What a model has learned, on its holdout, about how far to trust its scores."""
+"""What a model has learned, from rows that it did not train on, about trusting its scores."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,25 +12,48 @@ from clue_tf.errors import ClueError
 
 # Model files hold a threshold for each of these.
 PRECISIONS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.999)
+CONFIDENCE_LEVEL = 0.9  # that a threshold's true precision is at least the one asked for
+# Where the tests of a precision start, as multiples of the number of answers that is likeliest to
+# prove it.
+_STARTS = (0.35, 0.5, 0.7, 1, 1.4, 2)
+# Each test's chance of passing by luck. The starts test nested sets of answers, so this is Pocock's
+# boundary: the level at which any of the six passes by luck one time in ten.
+_RISK_OF_A_TEST = 0.033
 
 
 @dataclass(frozen=True)
 class Confidence:
     factor: float = 1.0  # of the scores, before they become probabilities
-    # The lowest probability to answer at, for as many of PRECISIONS as the holdout reached.
+    # The lowest probability to answer at, for as many of PRECISIONS as the held-out rows proved.
     thresholds: tuple[float, ...] = ()
-    # The rest is for texts with several labels. An SVM's scores are no multiple of the log-odds, so
-    # they first go through asinh((score - centre) / width), where `link` is (centre, width).
+    # With several labels to a text, an SVM's scores are no multiple of the log-odds. So they first
+    # go through asinh((score - centre) / width), where `link` is (centre, width).
     link: tuple[float, ...] = ()
     shifts: tuple[float, ...] = ()  # added to each label's score after the factor
-    label_thresholds: tuple[float, ...] = ()  # the probability from which each label is given
+    label_thresholds: tuple[float, ...] = ()  # of several labels, each is given from its own
     scope: tuple[float, ...] = ()  # the limits of `scope.Evidence.within`
+    # With skewed classes, the answer is the class whose probability times its weight is highest.
+    decision_weights: tuple[float, ...] = ()
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        """What the reader of a model file must understand to use these values."""
+        return ("class-confidence",) if len(self.scope) > 2 or self.decision_weights else ()
 
     def scaled(self, scores: Any, arcsinh: Callable[[Any], Any] = np.arcsinh) -> Any:
         if self.link:
             scores = arcsinh((scores - self.link[0]) / self.link[1])
         scores = scores * self.factor
         return scores + np.array(self.shifts, np.float32) if self.shifts else scores
+
+    def weighted(self, probabilities: np.ndarray) -> np.ndarray:
+        """The values by which the classes are ranked."""
+        return probabilities * self.decision_weights if self.decision_weights else probabilities
+
+    def first(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The number of each row's first-ranked class, and that class's probability."""
+        first = self.weighted(probabilities).argmax(axis=1)
+        return first, probabilities[np.arange(len(first)), first]
 
     def at(self, threshold: float | None) -> Self:
         """With one threshold for every label, if there is one."""
@@ -42,34 +66,78 @@ class Confidence:
         return threshold if precision is None else self.threshold_for(precision)
 
     def threshold_for(self, precision: float) -> float:
+        """A precision between two of `PRECISIONS` gets the threshold of the higher one."""
         if not 0 < precision <= 1:
             raise ClueError(f"A precision is a fraction such as 0.95, not {precision}.")
         reached = PRECISIONS[: len(self.thresholds)]
         if not reached or precision > reached[-1]:
             most = f"The most that it shows is {reached[-1]}. " if reached else ""
             raise ClueError(
-                f"This model's holdout does not show a precision of {precision} at any threshold. "
-                f"{most}You can still set a threshold yourself."
+                f"This model's held-out data does not show a precision of {precision} at any "
+                f"threshold, with {CONFIDENCE_LEVEL:.0%} confidence. {most}More labelled rows may "
+                "show it, in training or with `clue-tf calibrate`. You can also set a threshold "
+                "yourself."
             )
-        return float(np.interp(precision, reached, self.thresholds))
+        return self.thresholds[bisect_left(reached, precision)]
 
 
 def thresholds(probabilities: np.ndarray, correct: np.ndarray) -> tuple[float, ...]:
-    """For each precision in reach, the threshold that answers the most rows.
+    """For each of `PRECISIONS` that these answers prove, the probability to answer from.
 
-    The most lenient threshold that passes on a sample is likely to have been lucky. So the rows
-    answered must pass by half a standard error, and with one more wrong row among them.
+    The chance that a threshold's true precision is lower than claimed is at most one in ten.
+    Taking the most lenient threshold that passes a test would not ensure that, since one of
+    hundreds of tests passes by luck. So this is fixed-sequence testing from a few starts, as in
+    Angelopoulos and others' "Learn then Test": from each start, ever more lenient thresholds are
+    tested until one fails.
     """
+    if not correct.any():
+        return ()
     surest_first = np.argsort(-probabilities, kind="stable")
-    probabilities, answered = probabilities[surest_first], np.arange(1, len(correct) + 1)
-    precisions = correct[surest_first].cumsum() / (answered + 1)
-    precisions -= np.sqrt(precisions * (1 - precisions) / answered) / 2
-    ends_a_tie = np.diff(probabilities, append=-1) < 0
-    found = []
-    for wanted in PRECISIONS:
-        if not len(passing := np.flatnonzero(ends_a_tie & (precisions >= wanted))):
-            break
-        # If the whole holdout passes, nothing speaks against answering a less sure text too.
-        lowest = float(probabilities[passing[-1]]) * (passing[-1] < len(correct) - 1)
-        found.append(math.floor(lowest * 1e4) / 1e4)
-    return tuple(found)
+    probabilities, correct = probabilities[surest_first], correct[surest_first]
+    # A threshold cannot part equal probabilities, so only the last of those is a candidate.
+    candidates = np.flatnonzero(np.diff(probabilities, append=-1) < 0)
+    answered, right = candidates + 1, correct.cumsum()[candidates]
+    bounds = _lower_bounds(right, answered)
+    expected = _smoothed(probabilities, correct).cumsum()[candidates] / answered
+
+    found: list[float] = []
+    most_answered = 0  # what proves a precision also proves every lower one
+    for wanted in reversed(PRECISIONS):
+        likeliest_to_pass = answered[np.argmax((expected - wanted) * np.sqrt(answered))]
+        fewest = math.ceil(math.log(_RISK_OF_A_TEST, wanted))  # or even faultless answers fail
+        sizes = np.clip(np.multiply(_STARTS, max(likeliest_to_pass, fewest)), fewest, None)
+        for start in np.searchsorted(answered, sizes).clip(max=len(answered) - 1):
+            passes_in_a_row = int(np.cumprod(bounds[start:] >= wanted).sum())
+            if passes_in_a_row:
+                most_answered = max(most_answered, answered[start + passes_in_a_row - 1])
+        if most_answered == len(correct):
+            found.append(0.0)  # nothing speaks against answering a less sure text too
+        elif most_answered:
+            found.append(_rounded_down(float(probabilities[most_answered - 1])))
+    return tuple(reversed(found))
+
+
+def _lower_bounds(right: np.ndarray, answered: np.ndarray) -> np.ndarray:
+    """Jeffreys's bound on each precision. It is too bold if all are right, so that is exact."""
+    from scipy.special import betaincinv
+
+    jeffreys = betaincinv(right + 0.5, answered - right + 0.5, _RISK_OF_A_TEST)
+    return np.where(right == answered, _RISK_OF_A_TEST ** (1 / answered), jeffreys)
+
+
+def _smoothed(probabilities: np.ndarray, correct: np.ndarray) -> np.ndarray:
+    """How likely each answer is to be right, even if `probabilities` are not calibrated."""
+    from scipy.special import logit
+    from sklearn.linear_model import LogisticRegression
+
+    if correct.all():
+        return np.ones(len(correct))
+    log_odds = logit(probabilities.astype(float).clip(1e-7, 1 - 1e-7))[:, None]
+    scaled = (log_odds - log_odds.mean()) / (log_odds.std() or 1)
+    return LogisticRegression().fit(scaled, correct).predict_proba(scaled)[:, 1]
+
+
+def _rounded_down(probability: float) -> float:
+    """To few digits, which saves bytes. Near 1 it keeps more, since answers crowd there."""
+    digits = 4 if probability < 0.99 else 7
+    return math.floor(probability * 10**digits) / 10**digits

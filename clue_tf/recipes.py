@@ -38,9 +38,9 @@ PLAIN = Recipe({}).changed(
     max_steps=10_000,
     final_pass=False,
 )
-PAPER_SPLITS = PLAIN.changed(max_holdout_rows=None, holdout_by="shuffle")._replace(
-    for_dataset={"imdb": {"split": "80-20"}, "yahoo_answers": {"split": "80-20"}}
-)
+PAPER_SPLITS = PLAIN.changed(
+    max_holdout_rows=None, holdout_by="shuffle", favour_rare_classes=False
+)._replace(for_dataset={"imdb": {"split": "80-20"}, "yahoo_answers": {"split": "80-20"}})
 EXACT: Settings = {"lazy_adam": False, "reconstruction_samples": None}
 CLUE_PAPER = PAPER_SPLITS._replace(for_few_words=EXACT).changed(
     mask_numbers=True,
@@ -81,6 +81,7 @@ POSTER = COMPACT._replace(for_dataset={"imdb": {"max_holdout_rows": 2000}}).chan
     max_steps=None,
     patience=40,
     calibrate=False,
+    favour_rare_classes=False,
 )
 
 # These go over either recipe.

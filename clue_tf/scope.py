@@ -1,40 +1,132 @@
 """Whether a text is like those that a model learned from.
 
-One that is not has few words that the model knows, or no class that stands out from the others.
+One that is not has few words that the model knows, or its answer stands out less than that class
+usually does. Each class has a limit of its own, since a model is far less sure of a rare class than
+of a common one, and one limit for all would flag every text of the rare class.
 """
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-_FLAGGED_SHARE = 0.05  # of texts like the holdout's, of which up to half for their unknown words
-_KNOWN_SHARES = (0.5, 0.25, 0.01)
+if TYPE_CHECKING:
+    from clue_tf.confidence import Confidence
+    from clue_tf.tasks import Task
+
+# Of the held-out texts. New texts are seldom as like the training texts as those are, so this
+# leaves a margin for the promise that 95% of them pass.
+FLAGGED_SHARE = 0.025
+_KNOWN_SHARES = (0.5, 0.25, 0.01)  # the limits to choose from
+_PRIOR_ROWS = 20  # what the spread of all classes counts for, beside a class's own rows
 _NO_LIMIT = -999.0
+
+# The least share of known words, and then each class's least strength, or one for all classes.
+Limits = tuple[float, ...]
 
 
 class Evidence(NamedTuple):
     """For each text."""
 
     known: np.ndarray  # the share of its words that the model knows
-    strength: np.ndarray  # how far its highest score stands out
+    answer: np.ndarray  # the number of the class that the model puts first
+    strength: np.ndarray  # how far that class's score stands out
 
-    def within(self, limits: tuple[float, ...]) -> np.ndarray:
+    @classmethod
+    def of(
+        cls, task: "Task", confidence: "Confidence", probabilities: np.ndarray, known: np.ndarray
+    ) -> "Evidence":
+        answer, _ = confidence.first(probabilities)
+        scores = task.scores_of(probabilities)
+        strength = scores[np.arange(len(answer)), answer]
+        if task.is_exclusive:  # where classes compete, only the scores' differences mean anything
+            strength -= scores.mean(axis=1)
+        return cls(known, answer, strength)
+
+    def take(self, rows: np.ndarray | slice) -> "Evidence":
+        return Evidence(self.known[rows], self.answer[rows], self.strength[rows])
+
+    def within(self, limits: Limits) -> np.ndarray:
         """A file without limits, as the first release wrote, asks only for one known word."""
         if not limits:
             return self.known > 0
-        return (self.known >= limits[0]) & (self.strength >= limits[1])
+        least_strength = np.take(limits[1:], self.answer) if len(limits) > 2 else limits[1]
+        return (self.known >= limits[0]) & (self.strength >= least_strength)
 
 
-def fit_limits(inside: Evidence, outside: Evidence | None = None) -> tuple[float, float]:
-    """The least known share and strength. Any texts from `outside` move the second."""
+def fit_limits(inside: Evidence, classes: int, outside: Evidence | None = None) -> Limits:
+    """The limits that flag about `FLAGGED_SHARE` of each class's texts.
+
+    With texts from `outside`, the strengths' limits move to where they best part the two kinds.
+    """
     # Of n texts, a new one falls below the kth with the probability k / (n + 1).
-    allowed = int(_FLAGGED_SHARE * (len(inside.known) + 1))
-    known = next((x for x in _KNOWN_SHARES if np.sum(inside.known < x) <= allowed / 2), 0.0)
-    strengths = np.sort(inside.strength[inside.known >= known])
-    place = allowed - (len(inside.known) - len(strengths)) - 1
-    if outside is not None:
-        others = np.sort(outside.strength[outside.known >= known])
-        flagged = np.searchsorted(others, strengths) / len(outside.known)
-        place = int(np.argmax(flagged - np.arange(len(strengths)) / len(inside.known)))
-    return known, math.floor(100 * strengths[place]) / 100 if place >= 0 else _NO_LIMIT
+    allowed = int(FLAGGED_SHARE * (len(inside.known) + 1))
+    known = _least_known(inside, classes, allowed // 2)
+    readable = inside.take(inside.known >= known)
+    usual = _UsualStrength(readable, classes)
+    deviations = np.sort(usual.deviations_of_own_rows())
+    if not len(deviations):
+        return known, *[_NO_LIMIT] * classes
+    if outside is None:
+        place = allowed - (len(inside.known) - len(readable.known)) - 1
+        # Too few texts cannot show so low a quantile, so the limit then lies well below them all.
+        least = deviations[place] if place >= 0 else min(deviations[0], -2) - 1
+        return known, *usual.strengths_at(least, digits=1)  # few digits save bytes under a budget
+    others = np.sort(usual.deviations(outside.take(outside.known >= known)))
+    caught = np.searchsorted(others, deviations) / len(outside.known)
+    least = deviations[np.argmax(caught - np.arange(len(deviations)) / len(inside.known))]
+    return known, *usual.strengths_at(least, digits=2)
+
+
+def _least_known(inside: Evidence, classes: int, allowed: int) -> float:
+    """The highest limit that flags at most `allowed` texts, and that singles out no class."""
+    from scipy.stats import binom
+
+    rows = np.bincount(inside.answer, minlength=classes)
+    for limit in _KNOWN_SHARES:
+        flagged = np.bincount(inside.answer[inside.known < limit], minlength=classes)
+        by_chance = binom.sf(flagged - 1, rows, FLAGGED_SHARE)
+        if flagged.sum() <= allowed and by_chance.min() > 0.05 / classes:
+            return limit
+    return 0.0
+
+
+class _UsualStrength:
+    """The mean and the spread of each class's strength, by which all classes get one scale.
+
+    A class has too few held-out texts to show its own low quantile. So each text's strength becomes
+    a deviation from its class's mean, and the quantile is taken over the deviations of all texts.
+    """
+
+    def __init__(self, texts: Evidence, classes: int) -> None:
+        self._answer, self._rows = texts.answer, np.bincount(texts.answer, minlength=classes)
+        self._means = np.bincount(texts.answer, texts.strength, classes) / self._rows.clip(min=1)
+        self._residuals = texts.strength - self._means[texts.answer]
+        self._squares = np.bincount(texts.answer, self._residuals**2, classes)
+        freedom = (self._rows - 1).clip(min=0).sum()
+        self._common_variance = max(self._squares.sum() / max(freedom, 1), 1e-6)
+        self._spreads = self._spread(self._squares, self._rows.clip(min=1))
+
+    def _spread(self, squares: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Of a new text about the mean of `rows` others, which is itself uncertain."""
+        variance = (squares + _PRIOR_ROWS * self._common_variance) / (rows - 1 + _PRIOR_ROWS)
+        return np.sqrt(variance * (1 + 1 / rows))
+
+    def deviations(self, texts: Evidence) -> np.ndarray:
+        """Of new texts, in spreads. A class that no held-out text was given has no limit."""
+        found = (texts.strength - self._means[texts.answer]) / self._spreads[texts.answer]
+        return np.where(self._rows[texts.answer] > 0, found, np.inf)
+
+    def deviations_of_own_rows(self) -> np.ndarray:
+        """Each as if it were new: from the mean and the spread of the other texts of its class."""
+        has_others = self._rows[self._answer] > 1
+        answer, residuals = self._answer[has_others], self._residuals[has_others]
+        others = self._rows[answer] - 1
+        gaps = residuals * (others + 1) / others
+        squares = (self._squares[answer] - residuals * gaps).clip(min=0)
+        return gaps / self._spread(squares, others)
+
+    def strengths_at(self, deviation: float, digits: int) -> list[float]:
+        """Each class's strength at this deviation, rounded down."""
+        strengths = np.where(self._rows > 0, self._means + deviation * self._spreads, _NO_LIMIT)
+        return [math.floor(10**digits * each) / 10**digits for each in strengths.tolist()]

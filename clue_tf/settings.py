@@ -98,6 +98,7 @@ class RunSettings(Group):
     class_weight: Literal["balanced"] | None = None
     select_by: Literal["accuracy", "micro_f1", "macro_f1"] = "accuracy"
     calibrate: bool = True
+    favour_rare_classes: bool = True
     baseline: bool = True
     teacher: Annotated[str, Field(min_length=1)] = "auto"
     weight_bits: Annotated[int, Field(ge=1, le=16)] | None = 8

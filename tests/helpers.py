@@ -46,6 +46,23 @@ def toy_rows(rows=240, seed=0):
         yield " ".join(words), label
 
 
+def hard_rows(counts, seed=0, telling=0.25):
+    """(text, label) pairs that no model gets all right. Each class has this many.
+
+    A word is one of its class's 40 with the probability `telling`, and otherwise any class's.
+    """
+    rng = random.Random(seed)
+    own = {label: [f"{n}{label}" for n in range(40)] for label in counts}
+    every = [word for words in own.values() for word in words] + FILLERS * 10
+    rows = [
+        (" ".join(rng.choice(own[x] if rng.random() < telling else every) for _ in range(12)), x)
+        for x, count in counts.items()
+        for _ in range(count)
+    ]
+    rng.shuffle(rows)
+    return rows
+
+
 def tagged_rows(rows=240, seed=0):
     """(text, labels) pairs with up to three topics, each given away by two of its words."""
     rng = random.Random(seed)

@@ -127,7 +127,7 @@ def test_refinement_lowers_the_stored_models_loss(sample):
     words, vectors = sample.vocabulary.words, sample.vectors(sample.config)
     teacher = Teachers(sample.train, counts, words, vectors).fit(0.25, 0, 0.65)
     choice = {"pointer_bits": 2, "own_share": 0.1, "weight_bits": 2, "key_bits": 8}
-    shape = ByteBudget(sample.config, sample.task, 6, 3000).shape(choice, len(teacher.hashes))
+    shape = ByteBudget(sample.config, sample.task, 6, 3000, 140).shape(choice, len(teacher.hashes))
 
     def loss(refinements):
         scores = fit_student(teacher, counts, shape, refinements, 0).scores(counts)

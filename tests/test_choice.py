@@ -175,7 +175,7 @@ def test_a_cluster_table_fits_and_answers_much_as_the_whole_one(toy_run, budget)
     vocabulary = type(saved.vocabulary)([*words, *(f"rare{n}" for n in range(900))])
     whole = replace(saved, weights=weights | {"words": table}, vocabulary=vocabulary)
     stored = with_cluster_table(
-        whole, PublicWords(words), Config(max_size=budget, linear_path=False)
+        whole, PublicWords(words), Config(max_size=budget, linear_path=False), confidence_bytes=0
     )
     assert stored.size() <= budget
     texts = ["apple pear plum", "goal match", "rain and snow"]

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 import clue_tf
 from clue_tf.confidence import PRECISIONS, Confidence
+from clue_tf.methods.calibration import with_thresholds
 from clue_tf.metrics import score
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.tasks import SINGLE_LABEL
@@ -41,22 +42,42 @@ def test_overconfident_scores_are_scaled_back():
     )
 
 
-@pytest.mark.parametrize("precision", [0.85, 0.95, 0.96])
-def test_a_threshold_keeps_its_precision_on_new_rows(precision):
-    confidence = SINGLE_LABEL.confidence(*draw(4000, 1), rescale=True, measure="accuracy")
-    scores, labels = draw(50_000, 2)
+def fitted(scores, labels, rescale=True):
+    scaling = SINGLE_LABEL.confidence(scores, labels, rescale=rescale, measure="accuracy")
+    return with_thresholds(scaling, SINGLE_LABEL, scores, labels)
+
+
+def precision_on_new_rows(confidence, precision, new_rows):
+    scores, labels = new_rows
     sureness = softmax(confidence.factor * scores, axis=1).max(axis=1)
-    right = (scores.argmax(axis=1) == labels)[sureness >= confidence.threshold_for(precision)]
-    assert precision - 0.01 < right.mean() < precision + 0.02
+    return (scores.argmax(axis=1) == labels)[sureness >= confidence.threshold_for(precision)].mean()
+
+
+@pytest.mark.parametrize("precision", [0.85, 0.95, 0.96])
+def test_many_rows_give_a_threshold_with_little_to_spare(precision):
+    confidence = fitted(*draw(4000, 1))
+    reached = precision_on_new_rows(confidence, precision, draw(50_000, 2))
+    assert precision <= reached < precision + 0.03
+
+
+@pytest.mark.parametrize("overconfidence", [1, 5])
+def test_at_most_one_promised_precision_in_ten_falls_short(overconfidence):
+    scores, labels = draw(50_000, 1000)
+    new_rows, falls_short = (overconfidence * scores, labels), []
+    for seed in range(100):
+        scores, labels = draw(200, seed)
+        found = fitted(overconfidence * scores, labels, rescale=False)
+        for precision in {0.85, 0.9, 0.95} & {*PRECISIONS[: len(found.thresholds)]}:
+            falls_short.append(precision_on_new_rows(found, precision, new_rows) < precision)
+    assert len(falls_short) > 150
+    assert np.mean(falls_short) <= 0.1
 
 
 def test_a_small_holdout_promises_no_high_precision():
-    confidence = SINGLE_LABEL.confidence(
-        10 * np.eye(12), np.arange(12), rescale=True, measure="accuracy"
-    )
-    assert confidence.threshold_for(0.8) == 0
-    with pytest.raises(clue_tf.ClueError, match=r"The most that it shows is 0\.85"):
-        confidence.threshold_for(0.95)
+    confidence = fitted(10 * np.eye(12), np.arange(12))
+    assert confidence.threshold_for(0.7) == 0
+    with pytest.raises(clue_tf.ClueError, match=r"90% confidence. The most that it shows is 0\.7"):
+        confidence.threshold_for(0.8)
 
 
 def test_calibration_error_is_the_gap_between_probability_and_accuracy():
@@ -68,7 +89,8 @@ def test_calibration_error_is_the_gap_between_probability_and_accuracy():
 def test_confidence_takes_no_more_bytes_than_a_budget_leaves_for_it(run):
     saved = replace(SavedModel.read(run / "model.clue"), confidence=Confidence())
     thresholds = tuple(np.random.default_rng(0).random(len(PRECISIONS)).round(4).tolist())
-    with_it = replace(saved, confidence=Confidence(12.345, thresholds))
+    scope = (0.25, *np.random.default_rng(0).uniform(-2, 14, len(saved.labels)).round(1).tolist())
+    with_it = replace(saved, confidence=Confidence(12.345, thresholds, scope=scope))
     assert 0 < with_it.size() - saved.size() <= saved.task.confidence_bytes(len(saved.labels))
 
 

@@ -49,7 +49,11 @@ def test_every_family_and_embedding_has_a_file():
 
 @pytest.mark.parametrize("path", MODELS, ids=name_of)
 def test_a_released_model_gives_the_answers_that_it_gave(path):
-    assert_answers(clue_tf.load(path), expected_of(path))
+    model, expected = clue_tf.load(path), expected_of(path)
+    assert_answers(model, expected)
+    if "predicted" in expected:
+        assert model.predict(expected["texts"]) == expected["predicted"]
+        assert model.in_scope(expected["texts"]) == expected["in_scope"]
     assert run_cli("info", path).code == 0
 
 

@@ -12,14 +12,37 @@ from tests.helpers import RELEASED, run_cli, toy_rows, write_csv, write_tagged_c
 UNLIKE = ["qzx vvkj wpl", "", "rain qzx vvkj wpl jjq"]
 
 
-@pytest.mark.parametrize("rows", [19, 60, 2000])
-def test_one_in_twenty_like_texts_is_flagged_whatever_the_holdouts_size(rows):
-    def texts(count):
-        return Evidence(rng.choice([0, 1], count, p=[0.01, 0.99]), rng.normal(size=count))
+def evidence(rng, count, shares, means, spreads, known=(1, 1, 1)):
+    """Texts of three classes, of which one in 200 has no known word."""
+    answer = rng.choice(3, count, p=shares)
+    strength = rng.normal(np.take(means, answer), np.take(spreads, answer))
+    return Evidence(np.take(known, answer) * (rng.random(count) > 0.005), answer, strength)
 
-    rng = np.random.default_rng(0)
-    kept = [texts(500).within(fit_limits(texts(rows))).mean() for _ in range(300)]
-    assert np.mean(kept) == pytest.approx(0.95, abs=0.012)
+
+def shares_passed(rows, *kind):
+    """Of each class, on average over many holdouts of this many rows."""
+    rng, passed = np.random.default_rng(0), []
+    for _ in range(100):
+        limits, new = fit_limits(evidence(rng, rows, *kind), 3), evidence(rng, 3000, *kind)
+        passed.append(np.bincount(new.answer, new.within(limits)) / np.bincount(new.answer))
+    return np.mean(passed, axis=0)
+
+
+@pytest.mark.parametrize("rows", [10, 60, 2000])
+def test_nineteen_like_texts_in_twenty_pass_whatever_the_holdouts_size(rows):
+    passed = shares_passed(rows, [1 / 3] * 3, [5, 5, 5], [1, 1, 1])
+    assert passed.min() >= 0.95
+    assert passed.max() < (0.985 if rows > 50 else 1)
+
+
+def test_a_rare_class_passes_as_often_as_a_common_one():
+    passed = shares_passed(1000, [0.9, 0.09, 0.01], [9, 5, 1], [1, 2, 1])
+    assert passed == pytest.approx([0.975] * 3, abs=0.025)
+
+
+def test_a_rare_class_of_unusual_words_is_not_flagged_for_them():
+    passed = shares_passed(1000, [0.9, 0.095, 0.005], [5, 5, 5], [1, 1, 1], [1, 1, 0.3])
+    assert passed[2] >= 0.9
 
 
 @pytest.mark.parametrize("write", [write_toy_csv, write_tagged_csv])
@@ -63,6 +86,11 @@ def test_known_outside_texts_move_the_limit(tmp_path):
     plain, moved = (clue_tf.load(tmp_path / name) for name in ("plain.clue", "m.clue"))
     assert (any(plain.in_scope(outside)), any(moved.in_scope(outside))) == (True, False)
     assert moved.threshold_for(0.95) > plain.threshold_for(0.95)
+
+
+def test_a_file_of_the_second_release_has_one_limit_for_all_classes():
+    texts = Evidence(np.ones(4), np.array([0, 2, 0, 2]), np.array([3, 3, 5, 5]))
+    assert texts.within((0.5, 4)).tolist() == [False, False, True, True]
 
 
 def test_a_file_of_the_first_release_asks_only_for_a_known_word():

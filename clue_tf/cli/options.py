@@ -60,7 +60,7 @@ Threshold = Annotated[
 ]
 MinPrecision = Annotated[
     float | None,
-    Option(metavar="P", help="Abstain so that this share of answers is right, as on the holdout."),
+    Option(metavar="P", help="Abstain so that this share is right, with 90% confidence."),
 ]
 
 
@@ -72,8 +72,8 @@ def chosen_threshold(
     threshold = confidence.chosen_threshold(threshold, min_precision)
     if min_precision and not threshold:
         exception = " but texts that are out of scope" if confidence.scope else ""
-        log.warning(
-            "The whole holdout was that precise, so --min-precision %s rejects nothing%s.",
+        log.info(
+            "All answers together are that precise, so --min-precision %s rejects nothing%s.",
             *(min_precision, exception),
         )
     return threshold

@@ -34,6 +34,7 @@ class ByteBudget:
     task: Task
     classes: int
     bytes: int  # for the keys, the pointers and the vectors
+    reserved: int  # of those, for the calibration that is added later
 
     def axes(self) -> Axes:
         """The values to try. An axis that the user has fixed, or that has no effect, has one."""
@@ -54,7 +55,7 @@ class ByteBudget:
     def shape(self, choice: Choice, available: int) -> Shape | None:
         """The most n-grams that fit, of those `available`; None if too few do."""
         embedding, width = self.config.embedding, self.classes - self.task.is_exclusive
-        reserved = 8 * self.task.confidence_bytes(self.classes)
+        reserved = 8 * self.reserved
         weight_bits, key_bits = choice["weight_bits"], choice["key_bits"]
         an_ngram, a_vector = key_bits + 2, width * weight_bits  # the 2 is Elias and Fano's
         bits, clusters, cluster_bits = 8 * self.bytes, 0, weight_bits

@@ -11,6 +11,7 @@ from clue_tf.config import Config
 from clue_tf.errors import BudgetError
 from clue_tf.model_file.encodings import ENCODINGS
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.preparation.corpus import Corpus
 
 # The manifest is compressed, so its size moves a little with the numbers in it.
 MANIFEST_SLACK = 64
@@ -29,9 +30,10 @@ def fewest_words(config: Config) -> int:
     return max(config.own_words or 0, config.num_clusters or 0, config.word_clusters)
 
 
-def words_that_fit(smallest: SavedModel, words: list[str], config: Config) -> int:
-    """How many of `words` fit, given the model that knows only the first few."""
+def words_that_fit(smallest: SavedModel, corpus: Corpus, config: Config) -> int:
+    """How many of the corpus's words fit, given the model that knows only the first few."""
     assert config.max_size
+    words = corpus.vocabulary.words
     known, weights = len(smallest.vocabulary.words), smallest.weights
     tables = (weights[name] for name in ("words", "words.extra") if name in weights)
     bits_a_word = (config.weight_bits or 32) * sum(table.shape[1] for table in tables)
@@ -42,7 +44,7 @@ def words_that_fit(smallest: SavedModel, words: list[str], config: Config) -> in
         pointers = np.full_like(weights["words.pointers"], last)
         smallest = replace(smallest, weights=weights | {"words.pointers": pointers})
     spelling = ENCODINGS["words"].encode
-    reserved = MANIFEST_SLACK + smallest.task.confidence_bytes(len(smallest.labels))
+    reserved = MANIFEST_SLACK + corpus.confidence_bytes
     fixed = smallest.size() + reserved - len(spelling(words[:known]))
 
     def size(count: int) -> int:
@@ -54,7 +56,7 @@ def words_that_fit(smallest: SavedModel, words: list[str], config: Config) -> in
 
 
 def within_budget(
-    spelled: SavedModel, with_words: Callable[[int], SavedModel], config: Config
+    spelled: SavedModel, with_words: Callable[[int], SavedModel], corpus: Corpus, config: Config
 ) -> SavedModel:
     """The largest model from `with_words(count)` that fits.
 
@@ -62,7 +64,7 @@ def within_budget(
     does, so its last few words may have to go.
     """
     assert config.max_size
-    reserved = MANIFEST_SLACK + spelled.task.confidence_bytes(len(spelled.labels))
+    reserved = MANIFEST_SLACK + corpus.confidence_bytes
     room = max(config.max_size - reserved, spelled.size())
     most = len(spelled.vocabulary.words)
     if (whole := with_words(most)).size() <= room:

@@ -19,7 +19,7 @@ def budget_path(
     assert config.max_size
     classes = len(corpus.labels)
     # The path's bias, and its arrays' and factors' entries in the manifest.
-    reserved = 4 * classes + 4 * MANIFEST_SLACK + corpus.task.confidence_bytes(classes)
+    reserved = 4 * classes + 4 * MANIFEST_SLACK + corpus.confidence_bytes
     room = config.max_size - network.size() - reserved
     if config.vectors == "none" and room >= _ENOUGH_FOR_CHARACTERS:
         return lambda examples: character_path(examples, corpus, config, room)

@@ -26,12 +26,14 @@ _BITS, _MOST_CLUSTERS, _FEWEST_VECTORS = 6, 1023, 32
 _WORD_AXES = {"words": 0}
 
 
-def with_cluster_table(saved: SavedModel, public: PublicWords, config: Config) -> SavedModel:
+def with_cluster_table(
+    saved: SavedModel, public: PublicWords, config: Config, confidence_bytes: int
+) -> SavedModel:
     """`saved` has its most useful words first, and the result is `shareable`."""
     assert config.max_size
     table, words = saved.weights["words"], saved.vocabulary.words
     share = 1 - _PATH_SHARE * config.linear_path
-    reserved = 4 * MANIFEST_SLACK + saved.task.confidence_bytes(len(saved.labels))
+    reserved = 4 * MANIFEST_SLACK + confidence_bytes
     room = int(share * config.max_size) - reserved
     whole = shareable(saved, public, _WORD_AXES)
     if whole.size() <= room:

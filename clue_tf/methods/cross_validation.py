@@ -1,32 +1,95 @@
-"""Scores for training rows, each from a model that was fitted without it."""
+"""Scores for labelled rows, each from a model that was fitted without it."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from clue_tf.datasets.digests import digests
-from clue_tf.datasets.splits import first_of_each_class
+from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
+from clue_tf.runtime.classifier import known_shares
+from clue_tf.runtime.family import Family
 from clue_tf.text.sequences import Floats, Integers
 
-_FOLDS = 5
+FOLDS = 5
+_NEVER_SCORED = -1
+
+
+class HeldOut(NamedTuple):
+    """What a model made of labelled rows that it did not train on."""
+
+    rows: Integers  # their places among the labelled rows, which the holdout's follow
+    scores: Floats
+    known: Floats  # the share of each text's words that the model knew
+
+
+class CrossValidation(NamedTuple):
+    """How a method cross-validates. The trainer runs it only where the rows are few."""
+
+    run: Callable[[], HeldOut]
+    seconds: float  # about how long that takes
+    # Whether a simpler model is fitted to the folds, since the real one would take too long.
+    uses_proxy: bool
+
+
+def in_folds(
+    corpus: Corpus,
+    fit: Callable[[Examples], Family],
+    max_length: int,
+    seconds_a_fit: float,
+    *,
+    is_proxy: bool = False,
+    folds: int = FOLDS,
+) -> CrossValidation:
+    """The cross-validation of `fit` over the training and holdout rows.
+
+    The folds leave out a teacher's texts, since it knows the labels of all of them. So for a
+    taught model, any fit is only a proxy.
+    """
+
+    def run() -> HeldOut:
+        examples = corpus.labelled + corpus.holdout
+
+        def scores(fitted: Integers, scored: Integers) -> tuple[Floats, Floats]:
+            model, tokens = fit(examples.take(fitted)), examples.tokens.take(scored).cut(max_length)
+            return model(tokens), known_shares(model, tokens)
+
+        return HeldOut(*out_of_fold(examples, scores, corpus.config.seed, folds))
+
+    return CrossValidation(run, folds * seconds_a_fit, is_proxy or bool(corpus.teaching))
 
 
 def out_of_fold(
-    examples: Examples, scores: Callable[[Integers, Integers], Sequence[Floats]], seed: int
+    examples: Examples,
+    scores: Callable[[Integers, Integers], Sequence[Floats]],
+    seed: int,
+    folds: int = FOLDS,
 ) -> list[np.ndarray]:
-    """The rows that were scored, then each kind of score that `scores(fitted, scored)` gives.
-
-    Repeats of a text share a fold. One text of each class is never scored, so that every fit knows
-    every class.
-    """
-    texts, strata = digests(examples.rows.texts, seed + 1), examples.rows.strata()
-    order = np.lexsort((texts, strata))
-    _, first, text_of_row = np.unique(texts[order], return_index=True, return_inverse=True)
-    folds = (np.argsort(np.argsort(first)) % _FOLDS)[text_of_row]
-    folds[np.isin(text_of_row, text_of_row[first_of_each_class(examples.rows, order)])] = -1
-    parts = [
-        (order[folds == fold], *scores(order[folds != fold], order[folds == fold]))
-        for fold in np.unique(folds[folds >= 0])
-    ]
+    """The rows that were scored, then each kind of score that `scores(fitted, scored)` gives."""
+    fold_of_row = _folds(examples, seed, folds)
+    parts = []
+    for fold in np.unique(fold_of_row[fold_of_row != _NEVER_SCORED]):
+        scored = np.flatnonzero(fold_of_row == fold)
+        parts.append((scored, *scores(np.flatnonzero(fold_of_row != fold), scored)))
     return [np.concatenate(each) for each in zip(*parts, strict=True)]
+
+
+def _folds(examples: Examples, seed: int, folds: int) -> Integers:
+    """Each row's fold. The repeats of a text share one, and so do the rows of a group."""
+    rows = examples.rows
+    units = digests(rows.texts, seed + 1)
+    if groups := rows.extras.get("group"):
+        units = np.where(np.array(groups) == "", units, digests(groups, seed + 1))
+    unit_of_row = np.unique(units, return_inverse=True)[1]
+    # Dealing the units out class by class gives each fold its share of every class.
+    by_class = np.lexsort((units, rows.strata()))
+    first_places = np.unique(unit_of_row[by_class], return_index=True)[1]
+    fold_of_row = (np.argsort(np.argsort(first_places)) % folds)[unit_of_row]
+
+    # Every fit must know every class, so a class that lies in one fold keeps a unit in all fits.
+    members = examples.indicators.tocsc()
+    for own in np.split(members.indices, members.indptr[1:-1]):
+        if len(set(fold_of_row[own].tolist())) == 1:
+            fold_of_row[unit_of_row == unit_of_row[own[0]]] = _NEVER_SCORED
+    return fold_of_row

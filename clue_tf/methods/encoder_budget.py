@@ -79,7 +79,7 @@ def _bytes(corpus: Corpus, config: Config) -> int:
     labels = sum(len(label.encode()) + 8 for label in corpus.labels)
     words = min(_WORDS_AND_MANIFEST, 4096 + len(" ".join(corpus.vocabulary.words).encode()))
     encoder = sum(stored(name, array) for name, array in checkpoint.weights.items())
-    return int(encoder + table + head + labels + words + corpus.task.confidence_bytes(classes))
+    return int(encoder + table + head + labels + words + corpus.confidence_bytes)
 
 
 def clipped(kernel: Floats, bits: int) -> Floats:

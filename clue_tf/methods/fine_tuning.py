@@ -14,7 +14,7 @@ from clue_tf.engine.replicas import Workers, strategy_for
 from clue_tf.methods.added_rows import added_rows
 from clue_tf.methods.budget_path import budget_path
 from clue_tf.methods.clusters import record_clusters
-from clue_tf.methods.cross_validation import out_of_fold
+from clue_tf.methods.cross_validation import FOLDS, CrossValidation, HeldOut
 from clue_tf.methods.durations import (
     NetworkDurations,
     affordable,
@@ -32,6 +32,7 @@ from clue_tf.methods.linear_path import (
 from clue_tf.methods.network import announce, built
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.probe import EncodedRows, FrozenEncoder
+from clue_tf.methods.probe_folds import probe_in_folds
 from clue_tf.methods.saving import Fitted, progress
 from clue_tf.methods.warm_start import with_new_rows_repeated
 from clue_tf.model_file.saved_model import SavedModel
@@ -44,9 +45,8 @@ from clue_tf.preparation.encoder_choice import (
 )
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.classifier import Classifier, raw_scores
+from clue_tf.runtime.classifier import Classifier, known_shares, raw_scores
 from clue_tf.streams.batches import Batches
-from clue_tf.text.sequences import Integers
 
 log = logging.getLogger(__name__)
 
@@ -94,19 +94,32 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         "encoder": _encoder_report(corpus, config, labelled) | comparison,
         **(record_clusters(network, corpus, recorder) if network.reads_tfidf else {}),
     }
+    fit_path: PathFitter = partial(character_path, corpus=corpus, config=config)
+    proxy = None
     if config.linear_path:
         log.info("Fitting the linear path")
-        fit_path: PathFitter = partial(character_path, corpus=corpus, config=config)
         if config.max_size:  # the factors must suit the weights as they are rounded
             model, fit_path = model.as_stored(), budget_path(model, corpus, config, recorder)
         path = fit_path(affordable(train.examples, config, recorder, reserved=durations.scoring))
         scores = raw_scores(Classifier(model), holdout.examples.tokens)
         if few and not corpus.start:  # an earlier network knows the rows of every fold
-            factors = _cross_validated(labelled + holdout, added, scores, fit_path, corpus, config)
+            proxy = probe_in_folds(labelled + holdout, added, fit_path, corpus, config)
+            factors = proxy.factors_for(scores, corpus)
         else:
             both = scores, linear_scores(path, holdout.examples.tokens, corpus)
             factors = mixing_factors(*both, corpus.task, holdout.examples.targets, config.select_by)
         model = with_path(model, path, factors, corpus, config)
+
+    def cross_validate() -> HeldOut:
+        folds = proxy
+        if folds is None or pseudo_labelled or corpus.teaching:
+            # Pseudo-labels and a teacher's labels come from all rows, and would flatter each fold.
+            own = labelled.take(np.arange(len(corpus.labelled))) + holdout
+            names = added[:-1] if pseudo_labelled else added
+            path = fit_path if config.linear_path else None
+            folds = probe_in_folds(own, names, path, corpus, config)
+        texts = (corpus.labelled.tokens + corpus.holdout.tokens).take(folds.rows)
+        return HeldOut(folds.rows, folds.scores, known_shares(Classifier(model)._family, texts))
 
     def final_pass(saved: SavedModel) -> SavedModel:
         whole, weights = train + holdout, saved.weights
@@ -124,7 +137,9 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
     again = trains_again * schedule.seconds + config.linear_path * linear_seconds(train.examples)
     last = final_pass if trains_again or config.linear_path else None
-    return Fitted(model, effort | figures, last, again + durations.scoring / 2)
+    seconds = 0 if proxy else FOLDS * linear_seconds(corpus.labelled)
+    folds = CrossValidation(cross_validate, seconds, uses_proxy=True)
+    return Fitted(model, effort | figures, last, again + durations.scoring / 2, folds)
 
 
 def help_the_chief(corpus: Corpus, config: Config) -> None:
@@ -153,44 +168,22 @@ def _training_batches(network: Any, rows: EncodedRows, corpus: Corpus) -> Batche
     return with_new_rows_repeated(batches, rows.examples, corpus.start)
 
 
-def _cross_validated(
-    rows: EncodedRows,
-    added: list[EncodedRows],
-    on_holdout: Any,
-    fit_path: PathFitter,
-    corpus: Corpus,
-    config: Config,
-) -> tuple[float, float]:
-    """The two factors from every labelled row, with the probe standing in for the network."""
-
-    def scores(fitted: Integers, scored: Integers) -> Any:
-        train, test = sum(added, rows.take(fitted)), rows.take(scored)
-        (kernel, bias), path = train.probe, fit_path(train.examples)
-        of_path = linear_scores(path, test.examples.tokens, corpus)
-        return test.encoded.means @ kernel + bias, of_path
-
-    task, (numbers, probe, linear) = corpus.task, out_of_fold(rows.examples, scores, config.seed)
-    targets = rows.examples.targets[numbers]
-    of_probe, of_linear = mixing_factors(probe, linear, task, targets, config.select_by)
-    share = of_probe / task.calibration(probe, targets)[0]
-    return round(share * task.calibration(on_holdout, corpus.holdout.targets)[0], 4), of_linear
-
-
 def _frozen_scores(
     frozen: FrozenEncoder, corpus: Corpus, train: EncodedRows, holdout: EncodedRows
-) -> dict[str, float]:
+) -> dict[str, Any]:
     """The score of a logistic regression over the frozen encoder, on the same rows."""
 
     task = corpus.task
 
-    def score(split: str, rows: EncodedRows, means: Any, scored: Examples) -> dict[str, float]:
+    def score(split: str, rows: EncodedRows, means: Any, scored: Examples) -> dict[str, Any]:
         kernel, bias = train.probe
         on_holdout, targets = holdout.encoded.means @ kernel + bias, holdout.examples.targets
         confidence = task.confidence(on_holdout, targets, rescale=True, measure=task.measure)
         kernel, bias = rows.probe
         probabilities = task.probabilities(confidence.scaled(means @ kernel + bias))
         found: Any = task.evaluate(scored.rows.labels, probabilities, corpus.labels, confidence)
-        return {f"frozen_{split}_{task.measure}": found[task.measure]}
+        keys = task.measure, f"{task.measure}_interval"
+        return {f"frozen_{split}_{key}": found[key] for key in keys}
 
     if not (test := corpus.test):
         return score("holdout", train, holdout.encoded.means, holdout.examples)

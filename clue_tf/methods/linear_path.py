@@ -87,7 +87,8 @@ class _Fits:
         return min(losses, key=lambda each: each[0])[1]
 
     def path(self, choice: Choice) -> Weights:
-        if (name := f"path {len(self._train)} {choice}") not in self._fitted:
+        # The rows' digests name the fit, since folds of the rows may be of one size.
+        if (name := f"path {self._train.rows.digests.sum()} {choice}") not in self._fitted:
             self._fitted[name] = self._recorder.kept(name, partial(self._fit, choice))
         return self._fitted[name]
 

@@ -15,13 +15,14 @@ from clue_tf.engine.replicas import Workers, strategy_for
 from clue_tf.methods.budget import fewest_words, words_that_fit
 from clue_tf.methods.budget_path import budget_path
 from clue_tf.methods.clusters import record_clusters
+from clue_tf.methods.cross_validation import in_folds
 from clue_tf.methods.durations import (
     NetworkDurations,
     affordable,
     announce_duration,
     linear_seconds,
 )
-from clue_tf.methods.linear_path import joined, usual_path
+from clue_tf.methods.linear_path import joined, path_length, usual_path
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.pseudo_labels import fit_autoencoder, pseudo_labelled, takes_pseudo_labels
 from clue_tf.methods.saving import Fitted, Trial, progress
@@ -30,6 +31,8 @@ from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
+from clue_tf.runtime.family import Family
+from clue_tf.runtime.ngrams import LinearPath
 from clue_tf.streams.batches import Batches
 
 log = logging.getLogger(__name__)
@@ -77,8 +80,16 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         path = fit_path(affordable(train, config, recorder, reserved=durations.scoring))
         model = joined(model.as_stored(), path, corpus, config)
     effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
+    if not config.linear_path:
+        return Fitted(model, effort | figures)
+
+    def path_of_fold(fold: Examples) -> Family:
+        return LinearPath(fit_path(fold))
+
+    a_fold = linear_seconds(corpus.labelled)
+    folds = in_folds(corpus, path_of_fold, path_length(corpus), a_fold, is_proxy=True)
     seconds = linear_seconds(train) + durations.scoring / 2
-    return Fitted(model, effort | figures, final_pass if config.linear_path else None, seconds)
+    return Fitted(model, effort | figures, final_pass, seconds, folds)
 
 
 def trial(corpus: Corpus, config: Config, recorder: Recorder) -> Trial:
@@ -117,7 +128,7 @@ def built(corpus: Corpus, config: Config) -> tuple[keras.Model, Corpus, Config]:
     if config.max_size and not (config.has_cluster_table or config.is_pretrained):
         few = corpus.with_words(fewest_words(config))
         smallest = saved_network(build_network(config, few)[0], few, config)
-        corpus = corpus.with_words(words_that_fit(smallest, corpus.vocabulary.words, config))
+        corpus = corpus.with_words(words_that_fit(smallest, corpus, config))
         config = config.changed(max_words=len(corpus.vocabulary.words))
         log.info("The budget has room for %s words", f"{config.max_words:,}")
     network, config = build_network(config, corpus)

@@ -42,12 +42,12 @@ def saved_network(network: keras.Model, corpus: Corpus, config: Config) -> Saved
     if config.knows_unseen_words:
         saved = _with_unseen_words(saved, corpus, config)
     if config.has_cluster_table:
-        return with_cluster_table(saved, public, config)
+        return with_cluster_table(saved, public, config, corpus.confidence_bytes)
     if config.knows_unseen_words:
         # Such a word's vector would give its pieces away, and they serve as well as it does.
         saved = _without_words(saved, corpus.rare_words_of_pieces(config))
     if config.max_size:
-        return within_budget(saved, partial(shareable, saved, public, axes), config)
+        return within_budget(saved, partial(shareable, saved, public, axes), corpus, config)
     return shareable(saved, public, axes)
 
 

@@ -28,12 +28,15 @@ def byte_budget(corpus: Corpus, config: Config) -> ByteBudget:
     empty = Student(shape, one, Vectors(one, nothing, nothing), np.zeros(classes, np.float32), task)
     overhead = _unspelled(corpus, config, empty).size() + MANIFEST_SLACK
 
-    def fits(budget: int) -> bool:
-        return bool(ByteBudget(config, task, classes, budget - overhead).choices())
+    def within(size: int) -> ByteBudget:
+        return ByteBudget(config, task, classes, size - overhead, corpus.confidence_bytes)
+
+    def fits(size: int) -> bool:
+        return bool(within(size).choices())
 
     if not fits(config.max_size):
         raise too_small(config, bisect_left(range(2**62), True, key=fits))
-    return ByteBudget(config, task, classes, config.max_size - overhead)
+    return within(config.max_size)
 
 
 def _unspelled(corpus: Corpus, config: Config, student: Student) -> SavedModel:
@@ -69,5 +72,5 @@ def spelled(saved: SavedModel, corpus: Corpus, config: Config) -> SavedModel:
 
     assert config.max_size
     counts = range(1, len(words) + 1)
-    room = config.max_size - corpus.task.confidence_bytes(len(corpus.labels))
+    room = config.max_size - corpus.confidence_bytes
     return spelling(bisect_right(counts, room, key=lambda n: spelling(n).size()))

@@ -16,6 +16,7 @@ from clue_tf.linear.sampling import is_slow, sample, search_share
 from clue_tf.linear.search import Axes, Choice, coordinate_search
 from clue_tf.linear.shapes import Shape
 from clue_tf.linear.student import Student
+from clue_tf.methods.cross_validation import in_folds
 from clue_tf.methods.durations import (
     affordable,
     announce_duration,
@@ -30,6 +31,8 @@ from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
+from clue_tf.runtime.family import Family
+from clue_tf.runtime.ngrams import NgramSum
 from clue_tf.text.vectors import with_unseen_words
 
 log = logging.getLogger(__name__)
@@ -94,6 +97,13 @@ class _Search:
             student = self._refitted(choice, whole.train, whole)
             return ngram_model(whole, config, student) if student else saved
 
+        def fitted_to_fold(fold: Examples) -> Family:
+            # It starts from nothing, since the searched models know the rows that it will score.
+            students = Students(fold, corpus, self._vectors, config, self._budget)
+            student = students.fit(choice, config.refinements) or students.quick(self.start)
+            assert student
+            return NgramSum(ngram_model(corpus, config, student))
+
         self._record(recorder, choice, found := recorder.kept("in full", in_full))
         shape, steps = Shape(*found["shape"].tolist()), len(self._tried)
         sizes = {"own_words": shape.own_ngrams, "num_clusters": shape.clusters or None}
@@ -101,7 +111,9 @@ class _Search:
         model = SavedModel.from_bytes(found["model"].tobytes())
         effort = progress(time.monotonic() - self._started, steps, steps, self._stopped_by)
         again = _FITS_OF_FULL * linear_seconds(corpus.train)
-        return Fitted(model, effort, final_pass, again + scoring_seconds(corpus))
+        a_fold = _FITS_OF_FULL * linear_seconds(corpus.labelled)
+        folds = in_folds(corpus, fitted_to_fold, corpus.max_length, a_fold)
+        return Fitted(model, effort, final_pass, again + scoring_seconds(corpus), folds)
 
     def _refitted(self, choice: Choice, rows: Examples, corpus: Corpus) -> Student | None:
         """In full, and to more rows than were searched."""

@@ -10,6 +10,7 @@ from clue_tf.config import Config
 from clue_tf.linear.shapes import SPELLING_SHARE
 from clue_tf.linear.sparse import MANY_CLASSES, SparseBudget
 from clue_tf.methods.budget import MANIFEST_SLACK, too_small
+from clue_tf.methods.cross_validation import in_folds
 from clue_tf.methods.durations import (
     affordable,
     announce_duration,
@@ -25,6 +26,8 @@ from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
+from clue_tf.runtime.family import Family
+from clue_tf.runtime.ngrams import PrunedSum
 from clue_tf.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -64,9 +67,15 @@ def trial(corpus: Corpus, config: Config, recorder: Recorder) -> Trial:
     def final_pass(saved: SavedModel) -> SavedModel:
         return fitted_to((whole := corpus.with_holdout()).soft_train, whole)
 
+    def fitted_to_fold(fold: Examples) -> Family:
+        return PrunedSum(_unspelled(corpus, config, *weights.fit(sum(names, fold), budget)))
+
+    a_fold = _FITS * linear_seconds(corpus.labelled)
+    folds = in_folds(corpus, fitted_to_fold, corpus.max_length, a_fold)
+
     def finish(recorder: Recorder) -> Fitted:
         recorder.start(corpus.split, config)
-        return Fitted(model, effort, final_pass, again)
+        return Fitted(model, effort, final_pass, again, folds)
 
     return Trial(model, finish, is_whole=True)
 
@@ -82,7 +91,7 @@ def sparse_budget(corpus: Corpus, config: Config) -> SparseBudget:
     arrays = dict.fromkeys(("keys", "classes.cells", "classes.window"), one)
     arrays |= {"classes.kernel": np.zeros(1), "classes.bias": np.zeros(classes)}
     empty = _unspelled(corpus, config.changed(weight_bits=weight_bits), arrays, 2**32)
-    overhead = empty.size() + _SLACK + corpus.task.confidence_bytes(classes)
+    overhead = empty.size() + _SLACK + corpus.confidence_bytes
     if config.max_size < overhead + (fewest := replace(budget, key_bits=10).size(classes, classes)):
         raise too_small(config, overhead + fewest)
     spelling = int(min(SPELLING_SHARE * config.max_size, _MOST_SPELLED_BYTES + 2 * classes))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from clue_tf.config import Config
 from clue_tf.datasets.sources import short_name
+from clue_tf.methods.cross_validation import CrossValidation
 from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
@@ -16,6 +17,7 @@ class Fitted(NamedTuple):
     # Takes the model, and returns it refitted with the holdout's rows among the training rows.
     final_pass: Callable[[SavedModel], SavedModel] | None = None
     final_seconds: float = 0  # about how long that takes, with the scoring that must follow
+    cross_validation: CrossValidation | None = None
 
 
 class Trial(NamedTuple):

@@ -7,23 +7,34 @@ from functools import partial
 
 from clue_tf.config import Config
 from clue_tf.linear.tfidf_svm import fit_svm
+from clue_tf.methods.cross_validation import in_folds
 from clue_tf.methods.durations import affordable, announce_duration, linear_seconds, scoring_seconds
 from clue_tf.methods.saving import Fitted, progress, saved_model
-from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
+from clue_tf.runtime.family import Family
+from clue_tf.runtime.ngrams import TfIdfLinear
 from clue_tf.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
+_FOLDS = 10  # a fit is quick, and with more folds each is more like the final model
+
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
-    def fitted_to(examples: Examples) -> SavedModel:
-        solve = partial(fit_svm, examples, corpus.max_length, config.seed)
-        weights = recorder.kept(f"svm {len(examples)}", solve)
+    solve = partial(fit_svm, max_length=corpus.max_length, seed=config.seed)
+
+    def model_of(weights: Weights) -> SavedModel:
         saved = saved_model(corpus, config, {"family": "tfidf"}, weights)
         return replace(saved, vocabulary=Vocabulary([]))
+
+    def fitted_to(examples: Examples) -> SavedModel:
+        return model_of(recorder.kept(f"svm {len(examples)}", partial(solve, examples)))
+
+    def fitted_to_fold(examples: Examples) -> Family:
+        return TfIdfLinear(model_of(solve(examples)))
 
     log.info("Fitting %s", config.model)
     recorder.start(corpus.split, config)
@@ -35,4 +46,5 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         return fitted_to(corpus.train + corpus.holdout)
 
     again = max(seconds, linear_seconds(corpus.train))
-    return Fitted(model, effort, final_pass, again + scoring_seconds(corpus))
+    folds = in_folds(corpus, fitted_to_fold, corpus.max_length, again, folds=_FOLDS)
+    return Fitted(model, effort, final_pass, again + scoring_seconds(corpus), folds)

@@ -25,6 +25,7 @@ UNDERSTOOD = {
     "nearby-pairs",
     "own-pieces",
     "hashed-words",
+    "class-confidence",
 }
 
 _MAGIC = b"CLUE"

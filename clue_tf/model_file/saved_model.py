@@ -40,7 +40,8 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     "thresholds": lambda each: len(each) <= len(PRECISIONS) and all(0 <= x <= 1 for x in each),
     "label_thresholds": lambda each: all(0 <= x <= 1 for x in each),
     "link": lambda pair: len(pair) == 2 and abs(pair[0]) < 1e6 and 1e-6 < pair[1] < 1e6,
-    "scope": lambda pair: len(pair) == 2 and 0 <= pair[0] <= 1 and abs(pair[1]) < 1e6,
+    "scope": lambda each: 0 <= each[0] <= 1 and all(abs(x) < 1e6 for x in each),
+    "decision_weights": lambda each: all(0 < x < 1e6 for x in each),
     "shifts": lambda each: all(abs(x) < 1e6 for x in each),
     "label_map": lambda names: all(type(name) is str for name in names.values()),
     "separator": lambda text: type(text) is str and text != "",
@@ -121,9 +122,8 @@ class SavedModel:
         if self.task is not SINGLE_LABEL:
             manifest["task"] = self.task_name
         of_arrays = tuple(_REQUIRED[name] for name in self.weights if name in _REQUIRED)
-        if requires := [
-            *dict.fromkeys(self.requires + self.task.requires + of_arrays + self.tokenizer.requires)
-        ]:
+        of_parts = self.task.requires + of_arrays + self.tokenizer.requires
+        if requires := [*dict.fromkeys(self.requires + of_parts + self.confidence.requires)]:
             manifest["requires"] = requires
         arrays: Arrays = {"vocabulary": ("words", self.vocabulary.words)}
         if self.tokenizer.stop_words:
@@ -188,13 +188,17 @@ def _validate(manifest: dict[str, Any]) -> None:
     if not 2 <= len(labels) <= MOST_CLASSES:
         raise ValueError(f"it does not have 2 to {MOST_CLASSES:,} labels")
     names = [manifest["model"], *labels, columns["field"], *columns["text"], columns["label"] or ""]
+    names += columns.get("label_columns", ())
     if {type(name) for name in names} != {str}:
         raise ValueError("a name in it is not a string")
     if {type(tokenizer[key]) for key in ("mask_numbers", "keep_punctuation")} != {bool}:
         raise ValueError("its tokenizer's settings make no sense")
     values = manifest["architecture"] | tokenizer | columns | manifest.get("confidence", {})
-    if any(len(values.get(key, labels)) != len(labels) for key in ("shifts", "label_thresholds")):
+    by_label = ("shifts", "label_thresholds", "decision_weights")
+    if any(len(values.get(key, labels)) != len(labels) for key in by_label):
         raise ValueError("its labels and their thresholds do not match")
+    if "scope" in values and len(values["scope"]) not in (2, 1 + len(labels)):
+        raise ValueError("its labels and the limits of its scope do not match")
     for key, is_valid in _VALID.items():
         if key in values and not is_valid(values[key]):
             raise ValueError(f"its {key} cannot be {values[key]!r:.40}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from statistics import fmean
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ from clue_tf.preparation.teaching import SoftLabels, Teaching
 from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.recipes import FEW_WORDS
 from clue_tf.settings import DATA_SETTINGS, TokenSettings
-from clue_tf.tasks import Task
+from clue_tf.tasks import Task, skew
 from clue_tf.text.featurizers import WordFeaturizer
 from clue_tf.text.parsing import spacy_pipeline
 from clue_tf.text.pieces import PieceFeaturizer
@@ -119,6 +120,24 @@ class Corpus:
     def test(self) -> Examples | None:
         rows = self.split.test
         return Examples(rows, self._tokenized("test", rows.texts), self.labels) if rows else None
+
+    @cached_property
+    def class_rows(self) -> Integers:
+        """How many training and holdout rows have each class."""
+        counts = self.task.class_counts(chain(self.split.train.labels, self.split.holdout.labels))
+        return np.array([counts[label] for label in self.labels])
+
+    @property
+    def is_skewed(self) -> bool:
+        """With several labels to a text, each label has its own shift and threshold in any case."""
+        return self.task.is_exclusive and skew.is_skewed(self.class_rows)
+
+    @property
+    def confidence_bytes(self) -> int:
+        """What a byte budget must leave for the calibration that follows the fit."""
+        classes = len(self.labels)
+        of_skew = skew.added_bytes(classes) if self.is_skewed else 0
+        return self.task.confidence_bytes(classes) + of_skew
 
     @property
     def checkpoint(self) -> Checkpoint:

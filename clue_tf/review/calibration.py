@@ -6,11 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from clue_tf.datasets.sources import Source
 from clue_tf.errors import ClueError
+from clue_tf.methods.calibration import with_thresholds
 from clue_tf.review.labelled_rows import ModelPath, rows_for, warn_if_trained_on
-from clue_tf.runtime.classifier import checked_texts, evidence_of, open_model, raw_scores
-from clue_tf.scope import Evidence, fit_limits
+from clue_tf.runtime.classifier import checked_texts, known_shares, open_model, raw_scores
+from clue_tf.scope import Evidence, Limits, fit_limits
+from clue_tf.tasks import skew
 
 log = logging.getLogger(__name__)
 
@@ -42,27 +46,34 @@ def calibrate(
     scores = raw_scores(classifier, tokens)
     # No class has an empty name, so every answer to a text from outside counts as wrong.
     targets = task.targets(rows.labels + [task.label_of("")] * len(outside), saved.labels)
-    confidence = task.confidence(scores, targets, rescale=True, measure=task.measure)
+    if task.is_exclusive and saved.confidence.shifts:  # it was trained on skewed classes
+        has_class, trend = targets >= 0, np.array(saved.confidence.shifts)
+        favour_rare = bool(saved.confidence.decision_weights)
+        scaling = skew.fit_scaling(
+            scores[has_class], targets[has_class], trend, favour_rare=favour_rare
+        )
+    else:
+        scaling = task.confidence(scores, targets, rescale=True, measure=task.measure)
+    confidence = with_thresholds(scaling, task, scores, targets)
 
-    old, new = (task.probabilities(each.scaled(scores)) for each in (saved.confidence, confidence))
-    errors = (
-        task.evaluate(rows.labels, each[:count], saved.labels, confidence)["calibration_error"]
-        for each in (old, new)
-    )
+    errors = []
+    for each in (saved.confidence, confidence):
+        found = task.probabilities(each.scaled(scores))
+        scored = task.evaluate(rows.labels, found[:count], saved.labels, each)
+        errors.append(scored["calibration_error"])
     log.info("On these rows, the calibration error goes from %.3f to %.3f.", *errors)
-    limits = _limits(evidence_of(classifier, tokens, new), count)
+    known = known_shares(classifier._family, tokens.cut(saved.max_length))
+    limits = _limits(Evidence.of(task, confidence, found, known), count, len(saved.labels))
     replace(saved, confidence=replace(confidence, scope=limits)).write(out)
     return out
 
 
-def _limits(evidence: Evidence, count: int) -> tuple[float, float]:
+def _limits(evidence: Evidence, count: int, classes: int) -> Limits:
     """The first `count` texts are in scope, and any others are not."""
-    inside, outside = (
-        Evidence(*(x[part] for x in evidence)) for part in (slice(count), slice(count, None))
-    )
+    inside, outside = evidence.take(slice(count)), evidence.take(slice(count, None))
     if not len(outside.known):
-        return fit_limits(inside)
-    limits = fit_limits(inside, outside)
+        return fit_limits(inside, classes)
+    limits = fit_limits(inside, classes, outside)
     kept, flagged = inside.within(limits).mean(), 1 - outside.within(limits).mean()
     log.info("It keeps %.1f%% of them, and flags %.1f%% of the others.", 100 * kept, 100 * flagged)
     return limits

@@ -11,7 +11,7 @@ from clue_tf.runtime.classifier import Classifier, evidence_of, probabilities_of
 from clue_tf.runtime.notes import in_unread_language, were_cut
 from clue_tf.text.sequences import Floats
 
-Ranking = list[tuple[str, float]]  # labels and their probabilities, likeliest first
+Ranking = list[tuple[str, float]]  # labels and their probabilities, in the model's order of choice
 
 
 class Answer(NamedTuple):
@@ -71,11 +71,12 @@ def answers(
     task, places = saved.task, {label: place for place, label in enumerate(saved.labels)}
     probabilities = np.array([row.probabilities for row in rows]).reshape(-1, len(places))
     labels = task.answers(probabilities, saved.labels, saved.confidence.at(threshold))
-    for row, label in zip(rows, labels, strict=True):
+    rankings = np.argsort(-saved.confidence.weighted(probabilities), axis=1, kind="stable")
+    for row, label, ranking in zip(rows, labels, rankings, strict=True):
         each = row.probabilities
         given = [(name, float(each[places[name]])) for name in task.names(label)]
-        top = [(saved.labels[at], float(each[at])) for at in (-each).argsort(kind="stable")[:top_k]]
-        abstains = threshold is not None and bool(each.max() < threshold or not row.in_scope)
+        top = [(saved.labels[at], float(each[at])) for at in ranking[:top_k]]
+        abstains = threshold is not None and bool(each[ranking[0]] < threshold or not row.in_scope)
         yield Answer(
             row.text,
             [] if abstains else given,

@@ -1,7 +1,6 @@
 """A trained model, loaded for prediction."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
@@ -23,7 +22,7 @@ from clue_tf.model_kinds import BASELINE, families
 from clue_tf.runtime.explanation import Explanation, deletion_scores, without_word
 from clue_tf.runtime.family import Family, WithLinearPath
 from clue_tf.runtime.ngrams import LinearPath
-from clue_tf.scope import Evidence, fit_limits
+from clue_tf.scope import Evidence
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.featurizers import Featurizer, Inputs
 from clue_tf.text.sequences import Floats
@@ -72,7 +71,7 @@ class Classifier:
         return not self._saved.task.is_exclusive
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
-        """Return the likeliest label of each text or, if `multi_label`, a list of its labels."""
+        """Return the label of each text or, if `multi_label`, a list of its labels."""
         saved, chunks = self._saved, self._tokenized(texts)
         each = (probabilities_of(self, chunk) for chunk in chunks)
         return [
@@ -84,14 +83,13 @@ class Classifier:
         return probabilities_of(self, self._tokenized(texts))
 
     def threshold_for(self, precision: float) -> float:
-        """The probability from which answers were right this often on the holdout."""
+        """The probability from which answers are right this often, with 90% confidence."""
         return self._saved.confidence.threshold_for(precision)
 
     def has_known_word(self, texts: Iterable[str]) -> list[bool]:
         """Whether the model knows a word or emoji of each text. If not, its answer is a guess."""
-        return [
-            x for chunk in self._tokenized(texts) for x in (_known_shares(self, chunk) > 0).tolist()
-        ]
+        shares = (known_shares(self._family, chunk) for chunk in self._tokenized(texts))
+        return [share > 0 for chunk in shares for share in chunk.tolist()]
 
     def in_scope(self, texts: Iterable[str]) -> list[bool]:
         """Whether each text is like those that the model learned from."""
@@ -99,9 +97,10 @@ class Classifier:
         return [x for each in found for x in each.within(self._saved.confidence.scope).tolist()]
 
     def explain(self, text: str, label: str | None = None) -> Explanation:
-        """Score each word of one text for or against `label`, by default the likeliest."""
+        """Score each word of one text for or against `label`, by default its first answer."""
         probabilities = self.predict_proba([text])[0]
-        label = self._saved.labels[probabilities.argmax()] if label is None else label
+        if label is None:
+            label = self._saved.labels[self._saved.confidence.weighted(probabilities).argmax()]
         tokens, scores = word_scores(self, text, label)
         probability = float(probabilities[self._saved.labels.index(label)])
         alignments = self._family.alignments(Tokens.of([tokens], [text]))
@@ -168,26 +167,17 @@ def probabilities_of(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Fl
 
 
 def evidence_of(model: Classifier, tokens: Tokens, probabilities: Floats) -> Evidence:
-    task = model._saved.task
-    scores = task.scores_of(probabilities)
-    # Where classes compete, only the differences of their scores mean anything.
-    strength = scores.max(axis=1) - task.is_exclusive * scores.mean(axis=1)
-    return Evidence(_known_shares(model, tokens.cut(model._saved.max_length)), strength)
+    saved = model._saved
+    known = known_shares(model._family, tokens.cut(saved.max_length))
+    return Evidence.of(saved.task, saved.confidence, probabilities, known)
 
 
-def with_scope(saved: SavedModel, tokens: Tokens, scores: Floats) -> SavedModel:
-    """The model with the limits of its scope, from texts that it has not seen and their scores."""
-    probabilities = saved.task.probabilities(saved.confidence.scaled(scores))
-    limits = fit_limits(evidence_of(Classifier(saved), tokens, probabilities))
-    return replace(saved, confidence=replace(saved.confidence, scope=limits))
-
-
-def _known_shares(model: Classifier, tokens: Tokens) -> Floats:
+def known_shares(family: Family, tokens: Tokens) -> Floats:
     """Of each text's words and emoji. It is 0 for a text that has none."""
     telling = np.array(
         [word[0].isalnum() or category(word[0]) == "So" for word in tokens.words], bool
     )
-    known = telling & np.array(model._family.known(tokens.words), bool)
+    known = telling & np.array(family.known(tokens.words), bool)
     texts = np.repeat(np.arange(len(tokens)), tokens.lengths)
     found, total = (np.bincount(texts, each[tokens.ids], len(tokens)) for each in (known, telling))
     return (found / total.clip(min=1)).astype(np.float32)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clue_tf.confidence import Confidence, thresholds
+from clue_tf.confidence import Confidence
 from clue_tf.metrics import LEAST_CONSIDERED, Scores, score_sets
 from clue_tf.tasks import label_thresholds
 from clue_tf.tasks.label_calibration import calibrated, fit_link
@@ -123,16 +123,18 @@ class MultiLabel(Task):
     ) -> Confidence:
         found = calibrated(scores, targets) if rescale else Confidence()
         probabilities = self.probabilities(found.scaled(scores))
+        chosen = label_thresholds.chosen(measure, probabilities, targets)
+        return replace(found, label_thresholds=chosen)
+
+    def outcomes(
+        self, probabilities: Array, targets: LabelTargets, confidence: Confidence
+    ) -> tuple[Array, Array]:
         # Past twice as many answers as there are true labels, under half of them can be right.
         rows, columns = label_thresholds.highest(probabilities, targets, 2 * targets.has.nnz + 1)
-        return replace(
-            found,
-            thresholds=thresholds(probabilities[rows, columns], targets.has[rows, columns] > 0),
-            label_thresholds=label_thresholds.chosen(measure, probabilities, targets),
-        )
+        return probabilities[rows, columns], targets.has[rows, columns] > 0
 
     def confidence_bytes(self, classes: int) -> int:
-        return 184 + 6 * classes
+        return 208 + 8 * classes
 
     def probabilities(self, scores: Array) -> Array:
         np.exp(np.minimum(-scores, 80), out=scores)

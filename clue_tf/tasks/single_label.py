@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clue_tf.confidence import Confidence, thresholds
+from clue_tf.confidence import Confidence
 from clue_tf.metrics import Scores, score
 from clue_tf.tasks.task import Array, Record, Task
 
@@ -102,13 +102,18 @@ class SingleLabel(Task):
     def confidence(
         self, scores: Array, targets: Array, *, rescale: bool, measure: str
     ) -> Confidence:
-        known = targets >= 0  # the others count as wrong, but say nothing of the scale
+        known = targets >= 0  # the others say nothing of the scale
         factor = round(self.calibration(scores[known], targets[known])[0], 3) if rescale else 1.0
-        surest = self.probabilities(factor * scores).max(axis=1)
-        return Confidence(factor, thresholds(surest, scores.argmax(axis=1) == targets))
+        return Confidence(factor)
+
+    def outcomes(
+        self, probabilities: Array, targets: Array, confidence: Confidence
+    ) -> tuple[Array, Array]:
+        answers, sureness = confidence.first(probabilities)
+        return sureness, answers == targets
 
     def confidence_bytes(self, classes: int) -> int:
-        return 124
+        return 128 + 2 * classes
 
     def probabilities(self, scores: Array) -> Array:
         self.normalise(scores)
@@ -123,11 +128,12 @@ class SingleLabel(Task):
     def answers(
         self, probabilities: Array, classes: Sequence[str], confidence: Confidence
     ) -> list[str]:
-        return [classes[best] for best in probabilities.argmax(axis=1)]
+        return [classes[best] for best in confidence.first(probabilities)[0]]
 
     def doubts(self, probabilities: Array, confidence: Confidence) -> Array:
-        second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-        return 1 - (first - second)
+        weighted = confidence.weighted(probabilities)
+        second, first = np.partition(weighted, -2, axis=1)[:, -2:].T
+        return 1 - (first - second) / weighted.sum(axis=1)
 
     def evaluate(
         self,
@@ -137,7 +143,7 @@ class SingleLabel(Task):
         confidence: Confidence,
     ) -> Scores:
         predicted = self.answers(probabilities, classes, confidence)
-        return score(labels, predicted, probabilities.max(axis=1), classes)
+        return score(labels, predicted, confidence.first(probabilities)[1], classes)
 
     def records(
         self,
@@ -147,8 +153,9 @@ class SingleLabel(Task):
         confidence: Confidence,
     ) -> Iterator[Record]:
         answers = self.answers(probabilities, classes, confidence)
-        for label, answer, surest in zip(labels, answers, probabilities.max(axis=1), strict=True):
-            yield {"label": label, "predicted": answer, "probability": round(float(surest), 6)}
+        _, sureness = confidence.first(probabilities)
+        for label, answer, sure in zip(labels, answers, sureness, strict=True):
+            yield {"label": label, "predicted": answer, "probability": round(float(sure), 6)}
 
     def decisions(self, record: Record) -> list[Record]:
         right, probability = record["label"] == record["predicted"], record["probability"]

@@ -130,11 +130,17 @@ class Task(ABC):
     def confidence(
         self, scores: Array, targets: Targets, *, rescale: bool, measure: str
     ) -> Confidence:
-        """Fit what a model file keeps of its holdout."""
+        """Fit how scores become probabilities and answers."""
+
+    @abstractmethod
+    def outcomes(
+        self, probabilities: Array, targets: Targets, confidence: Confidence
+    ) -> tuple[Array, Array]:
+        """The probability of each answer that a threshold may let pass, and whether it is right."""
 
     @abstractmethod
     def confidence_bytes(self, classes: int) -> int:
-        """The most that this adds to a file."""
+        """The most that a `Confidence` adds to a file, unless the classes are skewed."""
 
     # Answering.
 

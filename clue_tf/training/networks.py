@@ -12,6 +12,7 @@ import pandas as pd
 
 from clue_tf.engine.building import build_network
 from clue_tf.errors import ClueError
+from clue_tf.methods.calibration import fit_confidence, on_holdout
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.saving import saved_model
 from clue_tf.model_kinds import KINDS
@@ -19,7 +20,7 @@ from clue_tf.models.keras_family import KerasFamily
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.classifier import Classifier, probabilities_of, raw_scores, with_scope
+from clue_tf.runtime.classifier import Classifier, probabilities_of
 from clue_tf.training.data import Data
 from clue_tf.training.trainer import records, scored
 
@@ -46,12 +47,9 @@ def save(network: keras.Model, data: Data, path: str | os.PathLike[str]) -> None
     name = network.name if network.name in KINDS else corpus.config.model
     config = corpus.config.changed(model=name, weight_bits=None, unseen_words=False)
     model = saved_network(network, corpus, config)
-    scores = raw_scores(Classifier(model), corpus.holdout.tokens)
-    confidence = corpus.task.confidence(
-        scores, corpus.holdout.targets, rescale=False, measure=config.select_by
-    )
-    model = with_scope(replace(model, confidence=confidence), corpus.holdout.tokens, scores)
-    model.write(Path(path).expanduser())
+    holdout = on_holdout(Classifier(model), corpus)
+    confidence = fit_confidence(corpus, config.changed(calibrate=False), holdout)
+    replace(model, confidence=confidence).write(Path(path).expanduser())
 
 
 def from_keras(network: keras.Model, data: Data) -> Classifier:

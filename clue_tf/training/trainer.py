@@ -14,23 +14,26 @@ from clue_tf.comparison import paired_difference
 from clue_tf.confidence import Confidence
 from clue_tf.config import Config
 from clue_tf.methods.budget import too_small
+from clue_tf.methods.calibration import (
+    announce_skew,
+    fit_confidence,
+    fit_confidence_by_proxy,
+    on_holdout,
+    rescaled_like,
+)
+from clue_tf.methods.cross_validation import HeldOut
 from clue_tf.methods.durations import baseline_seconds
 from clue_tf.methods.saving import Fitted
-from clue_tf.metrics import MEASURES, warn_of_unseen
+from clue_tf.metrics import MEASURES, Scores, warn_of_unseen
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.model_kinds import BASELINE
 from clue_tf.preparation.checks import data_counts
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.encoder_choice import FEW_ROWS
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.finished import BEFORE_FINAL_PASS
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.classifier import (
-    Classifier,
-    evidence_of,
-    probabilities_of,
-    raw_scores,
-    with_scope,
-)
+from clue_tf.runtime.classifier import Classifier, evidence_of, probabilities_of
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.sequences import Floats
 
@@ -44,7 +47,8 @@ _TEXTS_TIMED = 500
 
 class Calibrated(NamedTuple):
     model: SavedModel  # as stored, with its confidence
-    holdout_scores: Floats
+    holdout: HeldOut
+    folds: HeldOut | None  # if the model itself was cross-validated
     fitted: Fitted
 
     def final_model(self) -> SavedModel:
@@ -68,6 +72,7 @@ def train(
     """
     vectors, split = corpus.vectors(config), corpus.split
     warn_of_unseen(split.test.distinct_labels() if split.test else [], corpus.labels)
+    announce_skew(corpus, config)
     model, metrics = _fit_and_score(corpus, config, recorder, method)
     cut = int(np.sum(corpus.labelled.tokens.lengths > corpus.max_length))
     metrics["data"] = data_counts(split.train, split.holdout, split.test, cut)
@@ -94,18 +99,37 @@ def calibrated_fit(
         start_tensorflow()
     fitted = (method or partial(resolve_name(config.kind.method), corpus, config))(recorder)
     fitted = fitted._replace(model=fitted.model.as_stored())  # the final pass needs the memory
-    model, holdout = fitted.model, corpus.holdout
-    scores = raw_scores(Classifier(model), holdout.tokens)
-    confidence = corpus.task.confidence(
-        scores, holdout.targets, rescale=config.calibrate, measure=config.select_by
-    )
+    holdout = on_holdout(Classifier(fitted.model), corpus)
     seconds = fitted.final_seconds + (corpus.teaching.seconds if corpus.teaching else 0)
     is_wanted = config.final_pass and fitted.final_pass
     if not (is_wanted and _has_time(seconds, "final pass", config, recorder)):
-        fitted = fitted._replace(final_pass=None)
-    return Calibrated(
-        with_scope(replace(model, confidence=confidence), holdout.tokens, scores), scores, fitted
-    )
+        fitted, seconds = fitted._replace(final_pass=None), 0
+
+    folds, own_folds = fitted.cross_validation, None
+    if not (
+        folds
+        and _suits_cross_validation(corpus, config)
+        and _has_time(seconds + folds.seconds, "cross-validation", config, recorder)
+    ):
+        confidence = fit_confidence(corpus, config, holdout)
+    elif folds.uses_proxy:
+        confidence = fit_confidence_by_proxy(corpus, config, holdout, folds.run())
+    else:
+        log.info("Cross-validating %s, since its holdout is small", config.model)
+        own_folds = folds.run()
+        confidence = fit_confidence(corpus, config, own_folds)
+    return Calibrated(replace(fitted.model, confidence=confidence), holdout, own_folds, fitted)
+
+
+def _suits_cross_validation(corpus: Corpus, config: Config) -> bool:
+    """Folds mix the holdout with the training rows, which is right only if the two are alike.
+
+    They are not if the user chose the holdout, by a date or as `validation`, or wants it kept
+    apart. And after `--from`, the earlier model knows the rows of every fold.
+    """
+    is_chosen = config.date_column or corpus.split.validation_source or not config.final_pass
+    has_few_rows = len(corpus.labelled) + len(corpus.split.holdout) <= FEW_ROWS
+    return has_few_rows and not (is_chosen or corpus.start)
 
 
 def _fit_and_score(
@@ -124,14 +148,20 @@ def _fit_and_score(
             untaught.config_for_rows(config, len(untaught.train)),
             recorder.beside("untaught", config),
         )
-    confidence = unaware.model.confidence
-    probabilities = corpus.task.probabilities(confidence.scaled(unaware.holdout_scores))
+    probabilities = corpus.task.probabilities(
+        unaware.model.confidence.scaled(unaware.holdout.scores)
+    )
     metrics = scored("holdout", corpus.holdout, probabilities, Classifier(unaware.model), recorder)
+    if unaware.folds:
+        metrics["cross_validated"] = _cross_validated(corpus, unaware.folds, unaware.model)
 
     has_final_pass = bool(result.fitted.final_pass)
     if has_final_pass or unaware is not result:
         recorder.write_model(unaware.model, BEFORE_FINAL_PASS)
     confidence = result.model.confidence
+    if twice:  # its own answers on the holdout would promise too much
+        fair = rescaled_like(corpus, result.holdout, unaware.folds or unaware.holdout)
+        confidence = fit_confidence(corpus, config, fair)
     content = replace(result.final_model(), confidence=confidence).to_bytes()
     if config.max_size and len(content) > config.max_size:
         raise too_small(config, len(content))
@@ -144,6 +174,12 @@ def _fit_and_score(
         metrics["texts_a_second"] = _speed(stored, corpus.split.train.texts[:_TEXTS_TIMED])
     facts = {"train_rows": len(corpus.labelled), "final_pass": has_final_pass}
     return content, metrics | facts | {"model_bytes": len(content)} | result.fitted.progress
+
+
+def _cross_validated(corpus: Corpus, folds: HeldOut, model: SavedModel) -> Scores:
+    labels = (corpus.split.train + corpus.split.holdout).take(folds.rows).labels
+    probabilities = corpus.task.probabilities(model.confidence.scaled(folds.scores))
+    return corpus.task.evaluate(labels, probabilities, corpus.labels, model.confidence)
 
 
 def _has_time(seconds: float, work: str, config: Config, recorder: Recorder) -> bool:
@@ -192,7 +228,8 @@ def records(
 
 def _baseline(corpus: Corpus, config: Config, of_model: Recorder) -> Metrics:
     """The scores of `--model tfidf-linear` on these rows, and the interval of the model's lead."""
-    settings = config.model_dump(include={"seed", "class_weight", "select_by", "tokenizer_version"})
+    shared = {"seed", "class_weight", "select_by", "favour_rare_classes", "tokenizer_version"}
+    settings = config.model_dump(include=shared | {"date_column"})
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(corpus.split.test)}
     recorder = of_model.beside("baseline", config)
@@ -202,5 +239,5 @@ def _baseline(corpus: Corpus, config: Config, of_model: Recorder) -> Metrics:
     split = "test" if corpus.split.test else "holdout"
     each = getattr(corpus.split, split).labels, of_model.answers[split], recorder.answers[split]
     _, *interval = paired_difference(*(map(corpus.task.names, labels) for labels in each))
-    scores = {key: value for key, value in metrics.items() if key.endswith(kept)}
+    scores = {key: x for key, x in metrics.items() if key.removesuffix("_interval").endswith(kept)}
     return {"baseline": scores, "lead_interval": interval}

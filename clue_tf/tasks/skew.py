@@ -1,0 +1,76 @@
+"""Probabilities and answers where some classes are far rarer than others.
+
+A model that learned from such rows is too sure that a text is of a common class, and one factor on
+its scores cannot mend that. So each class also gets a shift. Even a true probability of a rare
+class seldom passes a half, so the answers then lean towards the rare classes, as far as F1 gains.
+"""
+
+import numpy as np
+
+from clue_tf.confidence import Confidence
+from clue_tf.tasks.task import Array
+
+# The largest class's rows, over those of the smallest class and of the median one.
+_TIMES_THE_SMALLEST, _TIMES_THE_MEDIAN = 8, 5
+_OWN_SHIFT_DEVIATION = 0.5  # of the prior on a shift, beyond what its class's size explains
+_LOWEST_THRESHOLD = 0.15  # or a class that cannot be learned would take many texts from the others
+
+
+def is_skewed(class_rows: Array) -> bool:
+    ascending = np.sort(class_rows)
+    smallest, median, largest = ascending[0], ascending[(len(ascending) - 1) // 2], ascending[-1]
+    return bool(largest >= min(_TIMES_THE_SMALLEST * smallest, _TIMES_THE_MEDIAN * median))
+
+
+def added_bytes(classes: int) -> int:
+    """The most that the shifts and the decision weights add to a model file."""
+    return 40 + 7 * classes // 2
+
+
+def fit_scaling(scores: Array, targets: Array, trend: Array, *, favour_rare: bool) -> Confidence:
+    """The factor and the shifts that suit these held-out rows, and any decision weights.
+
+    A rare class has too few rows to fit a shift freely. So the shifts are a fitted multiple of
+    `trend`, such as the logarithm of each class's size, plus a small part of each class's own.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    rows, classes = scores.shape
+    scores, trend = scores.astype(float), trend - trend.mean()
+    # The labels are smoothed as in Platt's method, or faultless rows would mean certainty.
+    truth = np.full(scores.shape, 1 / (rows + 1) / classes)
+    truth[np.arange(rows), targets] += rows / (rows + 1)
+
+    def loss(parameters: Array) -> tuple[float, Array]:
+        factor, slope, own = np.exp(parameters[0]), parameters[1], parameters[2:]
+        logs = log_softmax(factor * scores + slope * trend + own, axis=1)
+        errors = np.exp(logs) - truth
+        of_shifts, pull = errors.sum(axis=0), own / _OWN_SHIFT_DEVIATION**2
+        value = -np.vdot(truth, logs) + (slope**2 + own @ pull) / 2
+        of_factor, of_slope = factor * np.vdot(errors, scores), of_shifts @ trend + slope
+        return value, np.r_[of_factor, of_slope, of_shifts + pull]
+
+    bounds = [(-3, 4), *[(None, None)] * (classes + 1)]
+    best = minimize(loss, np.zeros(classes + 2), jac=True, bounds=bounds).x
+    factor, shifts = float(np.exp(best[0])), best[1] * trend + best[2:]
+    probabilities = np.exp(log_softmax(factor * scores + shifts, axis=1))
+    weights = _tenths(_decision_weights(probabilities)) if favour_rare else ()
+    return Confidence(round(factor, 3), shifts=_tenths(shifts), decision_weights=weights)
+
+
+def _decision_weights(probabilities: Array) -> Array:
+    """A class's F1 is highest if it is given from half of that F1, as Lipton and others show.
+
+    The F1 here is the one that the probabilities expect, since a rare class has too few rows to
+    measure it. The weight is the odds against that threshold.
+    """
+    hits = -np.sort(-probabilities, axis=0).cumsum(axis=0)
+    given = np.arange(1, len(probabilities) + 1)[:, None]
+    best_f1 = (2 * hits / (given + hits[-1])).max(axis=0)
+    thresholds = np.maximum(best_f1 / 2, _LOWEST_THRESHOLD)
+    return (1 - thresholds) / thresholds
+
+
+def _tenths(values: Array) -> tuple[float, ...]:
+    return tuple(round(value, 1) for value in values.tolist())

@@ -1,0 +1,83 @@
+"""With few rows, the confidence comes from all of them and not from the holdout alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import clue_tf
+from clue_tf.methods.calibration import fit_confidence, fit_confidence_by_proxy
+from clue_tf.methods.cross_validation import HeldOut, out_of_fold
+from tests.helpers import FINE_TUNING, TINY, hard_rows, metrics_of, run_cli, write_toy_csv
+
+
+def frame(counts, **options):
+    return pd.DataFrame(hard_rows(counts, **options), columns=["text", "label"])
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--model=tfidf-linear"],
+        ["--model=compact-me", "--max-size=4KiB", "--vectors=none"],
+        ["--model=compact-pruned", "--vectors=none"],
+        [f"--set={key}={value}" for key, value in TINY.items()],
+        ["--encoder={encoder}", *FINE_TUNING],
+    ],
+    ids=["tfidf", "n-grams", "pruned", "lstm", "pretrained"],
+)
+def test_few_rows_prove_a_precision_that_their_holdout_cannot(flags, encoder, tmp_path):
+    source, run = write_toy_csv(tmp_path / "rows.csv", 150), tmp_path / "run"
+    flags = [flag.format(encoder=encoder) for flag in flags]
+    assert run_cli("train", source, "--out", run, "--no-baseline", *flags).code == 0
+    assert metrics_of(run)["holdout_rows"] == 15  # all of which right would prove only 0.7
+    assert clue_tf.load(run).threshold_for(0.95) < 1
+
+
+def test_the_cross_validated_score_is_that_on_new_rows(tmp_path):
+    rows, test = frame({"a": 150, "b": 150}), frame({"a": 1000, "b": 1000}, seed=1)
+    metrics = metrics_of(clue_tf.train(rows, test=test, model="tfidf-linear", out=tmp_path))
+    assert metrics["cross_validated"]["rows"] == 300
+    assert metrics["test_accuracy"] < 0.85
+    assert metrics["cross_validated"]["accuracy"] == pytest.approx(
+        metrics["test_accuracy"], abs=0.05
+    )
+
+
+def test_repeats_of_a_text_prove_no_more_than_one(tmp_path):
+    rows = pd.concat([frame({"a": 6, "b": 6}, telling=1)] * 20)
+    model = clue_tf.load(clue_tf.train(rows, model="tfidf-linear", out=tmp_path))
+    with pytest.raises(clue_tf.ClueError, match="does not show a precision"):
+        model.threshold_for(0.9)
+
+
+@pytest.mark.parametrize("chosen", ["validation", "date_column"])
+def test_a_holdout_that_the_user_chose_is_not_mixed_with_the_other_rows(tmp_path, chosen):
+    rows = frame({"a": 50, "b": 50}).assign(day=range(100))
+    given = {"validation": frame({"a": 9, "b": 9}, seed=1), "date_column": "day"}[chosen]
+    run = clue_tf.train(rows, model="tfidf-linear", out=tmp_path, **{chosen: given})
+    assert "cross_validated" not in metrics_of(run)
+
+
+def test_a_group_stays_in_one_fold_and_every_fit_has_every_class():
+    rows = frame({"a": 40, "b": 40, "single": 1}).assign(customer=np.arange(81) // 3)
+    corpus = clue_tf.prepare(rows, group_column="customer", vectors="none").corpus
+    examples = corpus.labelled + corpus.holdout
+    groups, labels = np.array(examples.rows.extras["group"]), np.array(examples.rows.labels)
+
+    def check(fitted, scored):
+        assert not {*groups[fitted]} & {*groups[scored]}
+        assert {*labels[fitted]} == {"a", "b", "single"}
+        return []
+
+    [scored] = out_of_fold(examples, check, seed=0)
+    assert len({*scored}) == 78  # all but the group of the single row
+
+
+def test_a_proxy_that_is_better_than_the_model_promises_nothing_for_it():
+    corpus = clue_tf.prepare(frame({"a": 300, "b": 300}), vectors="none").corpus
+    targets = (corpus.labelled + corpus.holdout).targets
+    proxy = HeldOut(np.arange(600), np.eye(2, dtype=np.float32)[targets], np.ones(600))
+    guesses = np.random.default_rng(0).normal(size=(60, 2)).astype(np.float32)
+    model = HeldOut(np.arange(540, 600), guesses, np.ones(60))
+    found = fit_confidence_by_proxy(corpus, corpus.config, model, proxy)
+    assert found == fit_confidence(corpus, corpus.config, model)
