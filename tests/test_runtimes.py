@@ -256,3 +256,26 @@ def test_a_network_is_told_how_to_become_a_sum(tmp_path, kind):
     result = run_cli("export", RELEASED / "1" / "clue-me.clue", "--format", kind, "--out", tmp_path)
     assert "--max-size 50KiB --teacher MODEL" in result.err
     assert not [*tmp_path.iterdir()]
+
+
+@both_formats
+def test_the_answers_lean_towards_a_rare_class_as_in_python(tmp_path, kind):
+    file = RELEASED / "3" / "class-confidence.clue"
+    model, texts = clue_tf.load(file), json.loads(file.with_suffix(".json").read_bytes())["texts"]
+    likeliest = np.take(model.labels, model.predict_proba(texts).argmax(axis=1)).tolist()
+    assert model.predict(texts) != likeliest
+
+    exporter.export(file, kind, folder := tmp_path / "out")
+    command = [folder / "classify"]
+    if kind == "c":
+        subprocess.run(["make", "-C", folder], check=True)
+    else:
+        (script := folder / "classify.mjs").write_text("""
+            import { readFileSync } from "node:fs";
+            import { predict } from "./model.mjs";
+            const texts = readFileSync(0, "utf8").split("\\n").slice(0, -1);
+            for (const text of texts) console.log(predict(text));
+        """)
+        command = ["node", script]
+    lines = subprocess.check_output(command, input="".join(f"{x}\n" for x in texts), text=True)
+    assert [line.split("\t")[0] for line in lines.splitlines()] == model.predict(texts)

@@ -86,8 +86,9 @@ def _data(saved: SavedModel, model: LinearModel) -> str:
     values = dict.fromkeys(("clusters", "idf"), Stored("float32", np.empty(0))) | model.arrays
     values["cosines"] = Stored("float32", np.cos(angles))
     values["shifts"] = Stored("float32", np.array(confidence.shifts))
+    values["decision_weights"] = Stored("float32", np.array(confidence.decision_weights))
     packed = [_packed(name, each) for name, each in numbers.items()]
-    for name in ("weights", "clusters", "idf", "bias", "cosines", "shifts"):
+    for name in ("weights", "clusters", "idf", "bias", "cosines", "shifts", "decision_weights"):
         encoding, array = values[name]
         bits = int(encoding[6:]) if encoding.startswith("linear") else _BITS_OF_FLOATS
         lowest, step, levels = to_levels(array.astype(float), bits)

@@ -72,6 +72,8 @@ def _describe(saved: SavedModel, classifier: Classifier, folder: Path) -> None:
         "thresholds": dict(zip(PRECISIONS, saved.confidence.thresholds, strict=False)),
         "task": saved.task.name,
     }
+    if weights := saved.confidence.decision_weights:
+        description["decision_weights"] = dict(zip(saved.labels, weights, strict=True))
     if own := saved.confidence.label_thresholds:
         description["label_thresholds"] = dict(zip(saved.labels, own, strict=True))
     for sizes, files in (each.export_facts() for each in featurizers):

@@ -74,6 +74,7 @@ def _data(saved: SavedModel) -> dict[str, Any]:
             "link": confidence.link,
             "shifts": confidence.shifts,
             "thresholds": model.thresholds,
+            "decisionWeights": confidence.decision_weights,
         },
         "arrays": {
             name: [encoding, len(values), b64encode(ENCODINGS[encoding].encode(values)).decode()]

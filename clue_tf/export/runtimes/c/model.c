@@ -130,5 +130,10 @@ int clue_predict(clue_workspace *workspace, const char *text, size_t length,
     }
     for (label = 0; !CLUE_MULTI_LABEL && label < CLUE_LABELS; label++)
         probabilities[label] /= total;
+    /* With skewed classes, the answer leans towards the rare ones. */
+    for (label = 0; label < decision_weights.count; label++)
+        if (probabilities[label] * value_at(&decision_weights, label) >
+            probabilities[best] * value_at(&decision_weights, best))
+            best = label;
     return (int)best;
 }

@@ -26,7 +26,8 @@ extern const char *const clue_labels[CLUE_LABELS];
 /* If CLUE_MULTI_LABEL, a text has each label whose probability reaches its threshold. */
 extern const float clue_thresholds[CLUE_LABELS];
 
-/* Write the probability of each label, and return the likeliest one's place in clue_labels.
+/* Write the probability of each label, and return the answer's place in clue_labels. That is the
+ * likeliest label, unless the classes were skewed and a rare one is likely enough.
  * The text is `length` bytes of UTF-8, in which any others are read as U+FFFD. */
 int clue_predict(clue_workspace *workspace, const char *text, size_t length,
                  float probabilities[CLUE_LABELS]);

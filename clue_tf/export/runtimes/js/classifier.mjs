@@ -4,6 +4,15 @@ import { decodedArray } from "./arrays.mjs";
 import { createTokenizer } from "./tokenizer.mjs";
 
 /**
+ * @typedef {object} Confidence
+ * @property {number} factor
+ * @property {number[]} link
+ * @property {number[]} shifts
+ * @property {number[]} thresholds
+ * @property {number[]} decisionWeights With skewed classes, these favour the rare ones
+ */
+
+/**
  * @typedef {object} Model
  * @property {string[]} labels
  * @property {boolean} multiLabel
@@ -12,7 +21,7 @@ import { createTokenizer } from "./tokenizer.mjs";
  * @property {number} window
  * @property {number} width The numbers in a row of `weights` or `clusters`
  * @property {boolean} cosine Whether rows are vectors, which a cosine transform turns into scores
- * @property {{factor: number, link: number[], shifts: number[], thresholds: number[]}} confidence
+ * @property {Confidence} confidence
  * @property {Record<string, import("./arrays.mjs").Encoded>} arrays
  */
 
@@ -52,7 +61,11 @@ export function createClassifier(model) {
   /** @param {string} text */
   function predict(text) {
     const probabilities = predictProba(text);
-    if (!model.multiLabel) return labels[probabilities.indexOf(Math.max(...probabilities))];
+    if (!model.multiLabel) {
+      const { decisionWeights } = confidence;
+      const weighted = probabilities.map((each, label) => each * (decisionWeights[label] ?? 1));
+      return labels[weighted.indexOf(Math.max(...weighted))];
+    }
     return [...labels.keys()]
       .filter((label) => probabilities[label] >= confidence.thresholds[label])
       .sort((first, second) => probabilities[second] - probabilities[first])

@@ -4,7 +4,7 @@ export type Answer = string;
 /** The classes, in the order of `predictProba`. */
 export const labels: readonly string[];
 
-/** The likeliest label or, if a text can have several, its labels with the likeliest first. */
+/** The text's label or, if a text can have several, its labels with the likeliest first. */
 export function predict(text: string): Answer;
 
 /** The probability of each of `labels`. */
