@@ -278,3 +278,10 @@ def test_going_on_from_a_released_run_carries_over_its_words(tmp_path):
     source, validation = (write_tagged_csv(tmp_path / f"{n}.csv", seed=n) for n in (5, 6))
     now = carried_over(run, source, validation)
     assert_allclose([now[word] for word in words], table)
+
+
+def test_a_network_and_its_autoencoder_start_from_the_same_rare_words(tmp_path):
+    network = clue_tf.build_model("clue-cvae", prepared(tmp_path, rows_with_rare_words()))
+    # The autoencoder's table is centred, so the two differ by the same vector in every row.
+    gaps = network.words.embeddings.numpy() - network.autoencoder.encoder_kernel.embeddings.numpy()
+    assert gaps.std(axis=0).max() < 1e-6

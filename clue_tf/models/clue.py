@@ -14,7 +14,7 @@ from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.autoencoder import PaperAutoencoder
 from clue_tf.models.encoders import BiLstmEncoder, Encoder
-from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, initial_words
+from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, starting_words
 from clue_tf.models.network import Network
 from clue_tf.models.specs import ClueSpec
 from clue_tf.models.topic_autoencoder import TopicAutoencoder
@@ -83,8 +83,7 @@ class CluE(Network):
 
     def start_from(self, config: Config, corpus: Corpus) -> None:
         super().start_from(config, corpus)
-        table = initial_words(corpus.vectors(config), config.width, config.seed)
-        self.start_clusters(config, corpus, table)
+        self.start_clusters(config, corpus, starting_words(config, corpus))
 
     def start_clusters(self, config: Config, corpus: Corpus, table: Floats) -> None:
         """Start the autoencoder and the centroids from a vector for each word."""

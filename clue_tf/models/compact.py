@@ -37,7 +37,7 @@ class Compact(Network):
         if corpus.vectors(config).found.any() or config.embedding == "codes":
             super().start_from(config, corpus)
         else:
-            self.shuffle_rare_words(config, corpus)
+            self.shuffle_random_weights(config, corpus)
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         vectors = self.embed(inputs["tokens"], training)  # (B, T, D)

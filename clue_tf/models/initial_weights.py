@@ -11,7 +11,10 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
+from clue_tf.config import Config
 from clue_tf.errors import ClueError
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.text.ngrams import word_hashes
 from clue_tf.text.vectors import WordVectors
 from clue_tf.text.vocabulary import FIRST_WORD
 
@@ -26,6 +29,27 @@ def initial_words(vectors: WordVectors, width: int, seed: int) -> NDArray[np.flo
     table *= _RANDOM_DEVIATION
     np.copyto(table[FIRST_WORD:], vectors.matrix[:, :width], where=vectors.found[:, None])
     return table
+
+
+def starting_words(config: Config, corpus: Corpus) -> NDArray[np.float32]:
+    """The word table from which both a network and its autoencoder start."""
+    table = initial_words(corpus.vectors(config), config.width, config.seed)
+    shuffle_rare_words(table, config, corpus)
+    return table
+
+
+def shuffle_rare_words(table: np.ndarray, config: Config, corpus: Corpus) -> None:
+    """Deal the rare words' random rows out again, in place and in the order of the words' hashes.
+
+    Training hardly moves those rows, and anyone can draw them again from the seed. Dealt by id,
+    they would show in which order the words first appear in the training texts.
+    """
+    vocabulary = corpus.vocabulary
+    is_rare_and_random = np.r_[[False] * FIRST_WORD, ~corpus.vectors(config).found]
+    is_rare_and_random[vocabulary.ids_of(corpus.common_words)] = False
+    ids = np.flatnonzero(is_rare_and_random[: len(table)])  # a table may lack the later words
+    hashes = word_hashes(vocabulary.words[id_ - FIRST_WORD] for id_ in ids.tolist())
+    table[ids[np.argsort(hashes)]] = table[ids]
 
 
 def initial_centroids(

@@ -17,13 +17,11 @@ from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.embeddings import EMBEDDINGS
 from clue_tf.models.encoders import CustomEncoder, Encoder
-from clue_tf.models.initial_weights import initial_words
+from clue_tf.models.initial_weights import shuffle_rare_words, starting_words
 from clue_tf.models.specs import Spec
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.tasks import TASKS
-from clue_tf.text.ngrams import word_hashes
 from clue_tf.text.sequences import PADDING, UNKNOWN, Integers
-from clue_tf.text.vocabulary import FIRST_WORD
 
 log = logging.getLogger(__name__)
 
@@ -86,25 +84,16 @@ class Network(keras.Model):
         vectors = corpus.vectors(config)
         if config.embedding == "codes" and not vectors.found.any():
             log.warning("Codes are meant to be learned from pretrained vectors. These are random.")
-        self.words.start_from(initial_words(vectors, config.width, config.seed), config.seed)
-        self.shuffle_rare_words(config, corpus)
+        self.shuffle_random_weights(config, corpus)
+        self.words.start_from(starting_words(config, corpus), config.seed)
 
-    def shuffle_rare_words(self, config: Config, corpus: Corpus) -> None:
-        """Deal the rare words' random starting weights out again, in the order of their hashes.
-
-        Training hardly moves them, and anyone can draw them again from the seed. Dealt by id, they
-        would show in which order those words first appear in the rows.
-        """
-        words, axes = corpus.vocabulary.words, self.word_axes()
-        is_random = np.r_[[False] * FIRST_WORD, ~corpus.vectors(config).found]
-        is_random[corpus.vocabulary.ids_of(corpus.common_words)] = False
-        hashes = np.r_[[0] * FIRST_WORD, word_hashes(words)]
+    def shuffle_random_weights(self, config: Config, corpus: Corpus) -> None:
+        """Apply `shuffle_rare_words` to each table that Keras has filled with random numbers."""
+        axes = self.word_axes()
         for weight in self.weights:
             if id(weight) in axes:
                 value = np.array(weight.numpy())
-                rows = value.swapaxes(0, axes[id(weight)])
-                ids = np.flatnonzero(is_random[: len(rows)])  # a table may lack the later words
-                rows[ids[np.argsort(hashes[ids])]] = rows[ids]
+                shuffle_rare_words(value.swapaxes(0, axes[id(weight)]), config, corpus)
                 weight.assign(value)
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
