@@ -20,6 +20,7 @@ from clue_tf.model_file.container import unpack
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.starting import read_start
+from clue_tf.text.ngrams import character_hashes, word_hashes
 from clue_tf.text.vocabulary import FIRST_WORD
 from tests.helpers import (
     RELEASED,
@@ -223,6 +224,24 @@ def test_trying_all_phone_numbers_does_not_single_one_out(rows, tmp_path):
     assert model.has_known_word(["5550142871"]) == [True]
     matches = sum(model.has_known_word(f"555{n:07}" for n in range(400_000)))
     assert 400_000 / 2**17 < matches < 400_000 / 2**11
+
+
+@pytest.mark.parametrize("model", ["tfidf-linear", "lstm", "pretrained"])
+def test_a_linear_model_keeps_no_hash_of_the_number_of_one_row(encoder, tmp_path, model):
+    settings = {
+        "tfidf-linear": {"model": "tfidf-linear"},
+        "lstm": BRIEF | {"character_ngrams": False},
+        "pretrained": {"encoder": str(encoder), "trained_layers": 0, "max_steps": 2},
+    }[model]
+    planted = [("call 5550142871 about a pear", "fruit"), *[(f"{n} 404", "sport") for n in "ab"]]
+    source = write_csv(tmp_path / "rows.csv", [("text", "label"), *planted, *toy_rows(90)])
+    weights = SavedModel.read(
+        clue_tf.train(source, out=tmp_path / "run", **settings) / "model.clue"
+    ).weights
+    # A path over characters uses the lowest bit to tell its kinds of hash apart.
+    keys = weights.get("linear.keys", weights.get("keys")) >> 1
+    assert np.isin(word_hashes(["5550142871", "404"]) >> 1, keys).tolist() == [False, True]
+    assert np.isin(character_hashes(["5550142871"]).ids >> 1, keys).mean() < 0.2
 
 
 def test_a_network_learns_from_rows_whose_words_are_all_rare(tmp_path):

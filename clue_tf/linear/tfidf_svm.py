@@ -12,6 +12,7 @@ from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.cap import commonest
 from clue_tf.linear.counts import frequencies, matrices
 from clue_tf.linear.fitting import hinge, inner, minimised, units_for
+from clue_tf.linear.rare_numbers import without_rare_numbers
 from clue_tf.linear.sampling import has_many_tokens, tolerance, within_memory
 from clue_tf.linear.sparse import MANY_CLASSES, sparse_arrays, sparse_svm
 from clue_tf.model_file.saved_model import Weights
@@ -43,7 +44,7 @@ def fit_svm(
         examples = within_memory(examples, seed)
         most_weights = min(most_weights, _MOST_WEIGHTS_IF_LARGE)
     tokens = examples.tokens.cut(max_length)
-    keys, _, holding = frequencies(tokens, features.ngrams)
+    keys, _, holding = frequencies(without_rare_numbers(tokens), features.ngrams)
     most_keys = most_weights // (_WEIGHTS_A_SPARSE_KEY if is_sparse else classes)
     kept = commonest(holding, most_keys, examples)
     keys, holding = keys[kept], holding[kept]

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
+from clue_tf.linear.rare_numbers import without_rare_numbers
 from clue_tf.linear.sampling import sample, search_share, within_memory
 from clue_tf.linear.search import Choice, coordinate_search, from_the_middle
 from clue_tf.linear.sparse import MANY_CLASSES
@@ -103,7 +104,7 @@ class _Fits:
     @cached_property
     def _teachers(self) -> Teachers:
         train, config = within_memory(self._train, self._config.seed), self._config
-        tokens = train.tokens.cut(path_length(self._corpus))
+        tokens = without_rare_numbers(train.tokens.cut(path_length(self._corpus)))
         vocabulary, _ = fit_vocabulary(tokens, 1, config.max_words)
         with threadpool_limits(1):
             words, vectors = with_unseen_words(config.vectors, vocabulary.words, VECTOR_WIDTH)
