@@ -55,6 +55,7 @@ test-light: $(INSTALLED)
 	"$$light/bin/pip" install --constraint constraints.txt numpy regex && \
 	"$$light/bin/pip" install --no-deps . && \
 	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pruned.clue && \
+	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/3/hashed-words.clue && \
 	"$$light/bin/pip" install --constraint constraints.txt tokenizers && \
 	"$$light/bin/python" -I tests/light_install.py "$$light/run" tests/released/2/pretrained.clue && \
 	{ "$$light/bin/clue-tf" predict "$$light/run" 2>&1 | grep 'pip install typer'; } && \

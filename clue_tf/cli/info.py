@@ -36,7 +36,7 @@ def info(model: options.Model) -> None:
         "maximum length": f"{saved.max_length:,} tokens",
         "field": columns.field,
         "text columns": ", ".join(columns.text),
-        "label column": columns.label or "",
+        "label column": columns.label or ", ".join(columns.label_columns),
         **training_facts(model_path(model), saved.task.measure),
         "labels": ", ".join(saved.labels),
     }

@@ -59,9 +59,11 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         log.info("step %d  holdout %.1f%%, loss %.4f", epoch + 1, 100 * score, loss)
         losses.append(loss)
         if (waited := epoch - np.argmin(losses)) == 0:
-            rows = np.pad(network.scores.numpy()[list(node_of.values())], ((FIRST_WORD, 0), (0, 0)))
+            digests = sorted(node_of)  # so that the file keeps no order from the rows
+            scores = network.scores.numpy()[[node_of[each] for each in digests]]
+            rows = np.pad(scores, ((FIRST_WORD, 0), (0, 0)))
             saved = saved_model(corpus, config, {"family": "seen-texts"}, {"scores": rows})
-            models[:] = [replace(saved, vocabulary=Vocabulary(list(node_of)))]
+            models[:] = [replace(saved, vocabulary=Vocabulary(digests))]
             recorder.write_model(models[0])
         if waited >= config.patience or not recorder.clock.left(config):
             stopped_by = "patience" if waited >= config.patience else "time_limit"
