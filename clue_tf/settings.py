@@ -98,6 +98,7 @@ class RunSettings(Group):
     class_weight: Literal["balanced"] | None = None
     select_by: Literal["accuracy", "micro_f1", "macro_f1"] = "accuracy"
     calibrate: bool = True
+    cross_validate: bool = True
     favour_rare_classes: bool = True
     baseline: bool = True
     teacher: Annotated[str, Field(min_length=1)] = "auto"

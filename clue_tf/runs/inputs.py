@@ -67,6 +67,8 @@ def earlier_choices(file: Path) -> dict[str, Any]:
         return {}
     then = read_json(file, settings=dict)["settings"]
     kept = {key: then.get(key, value) for key, value in FIRST_RELEASE.items()}
+    # A run that began before these existed ends as it would have.
+    kept |= {key: then.get(key, False) for key in ("cross_validate", "favour_rare_classes")}
     is_open = then.get("max_size") and then.get("recipe") != "paper" and "cluster_table" in then
     if not is_open:  # or naming these would end the budget's choice among models
         kept |= {key: then[key] for key in _CHANGED_DEFAULTS if key in then}

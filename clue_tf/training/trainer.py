@@ -43,6 +43,10 @@ Metrics = dict[str, Any]
 Method = Callable[[Recorder], Fitted]
 
 _TEXTS_TIMED = 500
+_SHARED_WITH_BASELINE = {
+    *("seed", "tokenizer_version", "date_column", "select_by"),
+    *("class_weight", "favour_rare_classes", "cross_validate"),
+}
 
 
 class Calibrated(NamedTuple):
@@ -129,7 +133,7 @@ def _suits_cross_validation(corpus: Corpus, config: Config) -> bool:
     """
     is_chosen = config.date_column or corpus.split.validation_source or not config.final_pass
     has_few_rows = len(corpus.labelled) + len(corpus.split.holdout) <= FEW_ROWS
-    return has_few_rows and not (is_chosen or corpus.start)
+    return config.cross_validate and has_few_rows and not (is_chosen or corpus.start)
 
 
 def _fit_and_score(
@@ -228,8 +232,7 @@ def records(
 
 def _baseline(corpus: Corpus, config: Config, of_model: Recorder) -> Metrics:
     """The scores of `--model tfidf-linear` on these rows, and the interval of the model's lead."""
-    shared = {"seed", "class_weight", "select_by", "favour_rare_classes", "tokenizer_version"}
-    settings = config.model_dump(include=shared | {"date_column"})
+    settings = config.model_dump(include=_SHARED_WITH_BASELINE)
     # Without a test split, nothing would score the final pass.
     settings |= {"model": BASELINE, "final_pass": config.final_pass and bool(corpus.split.test)}
     recorder = of_model.beside("baseline", config)
