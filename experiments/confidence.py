@@ -20,6 +20,7 @@ import pandas as pd
 from sklearn.metrics import f1_score
 
 import clue_tf
+from clue_tf.runtime.answers import predicted
 from experiments.frames import training_and_test_frames
 from experiments.report import keep_table, percent
 
@@ -47,22 +48,20 @@ def trained(rows: pd.DataFrame, settings: dict):
         return clue_tf.load(clue_tf.train(rows, out=folder, baseline=False, **settings))
 
 
-def answers(model, test: pd.DataFrame) -> pd.DataFrame:
-    """`test`, with each row's answer, its probability, and whether it is in scope."""
-    given, probabilities = model.predict(test["text"]), model.predict_proba(test["text"])
-    places = [model.labels.index(label) for label in given]
-    return test.assign(
-        given=given,
-        is_right=test["label"] == given,
-        probability=probabilities[np.arange(len(test)), places],
-        in_scope=model.in_scope(test["text"]),
-    )
+def answers(model, test: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """`test` with each row's answer, its probability and its scope. Then all the probabilities."""
+    found = predicted(model, test["text"].tolist())
+    probabilities = np.array([row.probabilities for row in found])
+    places, probability = model._saved.confidence.first(probabilities)
+    given, in_scope = np.take(model.labels, places), [row.in_scope for row in found]
+    columns = {"given": given, "probability": probability, "in_scope": in_scope}
+    return test.assign(**columns, is_right=test["label"] == given), probabilities
 
 
 def promises(train: pd.DataFrame, test: pd.DataFrame, settings: dict) -> dict:
     """For each precision that is accepted, the precision and the coverage on the test rows."""
     model = trained(train, settings)
-    found, reached = answers(model, test), {}
+    (found, _), reached = answers(model, test), {}
     for precision in PRECISIONS:
         try:
             threshold = model.threshold_for(precision)
@@ -101,13 +100,13 @@ def rare_class(train: pd.DataFrame, test: pd.DataFrame, rare: str, settings: dic
     rows = pd.concat([common, train[train["label"] == rare].sample(10, random_state=0)])
     test = test.assign(label=test["label"].where(test["label"] == rare, "other"))
     model = trained(rows, settings)
-    found = answers(model, test)
+    found, probabilities = answers(model, test)
     right = found[found["is_right"] & (found["label"] == rare)]
     return {
         "macro_f1": f1_score(found["label"], found["given"], average="macro"),
         "right": len(right),
         "right_in_scope": int(right["in_scope"].sum()),
-        "expected": float(model.predict_proba(test["text"])[:, model.labels.index(rare)].sum()),
+        "expected": float(probabilities[:, model.labels.index(rare)].sum()),
     }
 
 
