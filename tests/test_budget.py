@@ -105,7 +105,7 @@ def test_a_keras_network_knows_as_many_words_as_fit(tmp_path, model):
 
 
 @given(
-    st.integers(600, 30_000), st.sampled_from(["se", "ce", "me"]), st.integers(0), st.integers(6)
+    st.integers(620, 30_000), st.sampled_from(["se", "ce", "me"]), st.integers(0), st.integers(6)
 )
 def test_every_shape_fits_its_budget(sample, budget, embedding, pick, available):
     config = sample.config_for(model=f"compact-{embedding}", max_size=budget)

@@ -82,7 +82,8 @@ def test_class_weights_favour_the_rare_class():
         f"{'usual' if n < 190 else 'odd'} {n:b}".translate({48: "!", 49: "?"}) for n in range(280)
     ]
     labels = ["rare" if n >= 190 and n % 3 == 0 else "common" for n in range(280)]
-    model = ClueClassifier("tfidf-linear", settings={"keep_punctuation": False})
+    settings = {"keep_punctuation": False, "favour_rare_classes": False}
+    model = ClueClassifier("tfidf-linear", settings=settings)
     answers = [
         model.set_params(class_weight=weight).fit(texts, labels).predict(["odd"])[0]
         for weight in (None, "balanced")

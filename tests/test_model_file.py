@@ -119,6 +119,7 @@ def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path, monkeypatch, newer):
 
 def test_only_a_file_that_requires_something_is_version_2(saved):
     saved = replace(without(saved, "linear"), requires=(), tokenizer=Tokenizer())
+    saved = replace(saved, confidence=replace(saved.confidence, scope=()))
     requiring = replace(saved, requires=tuple(container.UNDERSTOOD))
     assert (saved.as_stored().format_version, requiring.as_stored().format_version) == (1, 2)
     assert requiring.as_stored().requires == requiring.requires

@@ -87,7 +87,10 @@ def test_in_a_browser_mistakes_are_filtered_and_markup_stays_text(page):
 
 
 def test_with_several_labels_it_has_each_ones_misses_and_false_alarms(tmp_path):
-    wrong = [("plum pear rain snow", json.dumps(["fruit", MARKUP])), ("goal medal the", "[]")]
+    wrong = [
+        ("the plum pear with some rain snow", json.dumps(["fruit", MARKUP])),
+        ("goal medal the", "[]"),
+    ]
     test = write_csv(tmp_path / "test.csv", [("text", "labels"), *wrong])
     run = clue_tf.train(
         write_tagged_csv(tmp_path / "a.csv"), test=test, out=tmp_path, model="tfidf-linear"

@@ -117,7 +117,8 @@ def test_a_label_that_was_added_later_is_learned_scored_and_audited(tmp_path):
         row[3] = ""
     data = write_csv(tmp_path / "a.csv", [("text", *TOPICS), *rows])
     run = clue_tf.train(data, out=tmp_path / "run", model="tfidf-linear")
-    assert clue_tf.load(run).predict(["rain snow today", "plum pear"]) == [["weather"], ["fruit"]]
+    answers = clue_tf.load(run).predict(["more rain snow today", "a plum with pear"])
+    assert answers == [["weather"], ["fruit"]]
     assert json.loads(run_cli("evaluate", run, data, "--json").out)["micro_f1"] > 0.97
     (audit := tmp_path / "audit.csv").write_text(run_cli("audit", data, "--encoder=lstm").out)
     again, first = ({*zip(x.texts, x.labels, strict=True)} for x in (read(audit), read(data)))

@@ -10,7 +10,7 @@ from clue_tf.linear.tfidf_svm import fit_svm
 from clue_tf.methods.cross_validation import in_folds
 from clue_tf.methods.durations import affordable, announce_duration, linear_seconds, scoring_seconds
 from clue_tf.methods.saving import Fitted, progress, saved_model
-from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
@@ -24,17 +24,15 @@ _FOLDS = 10  # a fit is quick, and with more folds each is more like the final m
 
 
 def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
-    solve = partial(fit_svm, max_length=corpus.max_length, seed=config.seed)
-
-    def model_of(weights: Weights) -> SavedModel:
+    def fitted_to(examples: Examples) -> SavedModel:
+        solve = partial(fit_svm, examples, corpus.max_length, config.seed)
+        # The rows' digests name the fit, since folds of the rows may be of one size.
+        weights = recorder.kept(f"svm {examples.rows.digests.sum()}", solve)
         saved = saved_model(corpus, config, {"family": "tfidf"}, weights)
         return replace(saved, vocabulary=Vocabulary([]))
 
-    def fitted_to(examples: Examples) -> SavedModel:
-        return model_of(recorder.kept(f"svm {len(examples)}", partial(solve, examples)))
-
     def fitted_to_fold(examples: Examples) -> Family:
-        return TfIdfLinear(model_of(solve(examples)))
+        return TfIdfLinear(fitted_to(examples))
 
     log.info("Fitting %s", config.model)
     recorder.start(corpus.split, config)
