@@ -81,3 +81,19 @@ def test_a_proxy_that_is_better_than_the_model_promises_nothing_for_it():
     model = HeldOut(np.arange(540, 600), guesses, np.ones(60))
     found = fit_confidence_by_proxy(corpus, corpus.config, model, proxy)
     assert found == fit_confidence(corpus, corpus.config, model)
+
+
+def test_training_texts_among_the_validation_rows_prove_nothing(tmp_path):
+    rows, new = frame({"a": 100, "b": 100}), frame({"a": 5, "b": 5}, seed=1)
+    run = clue_tf.train(rows, validation=[rows, new], model="tfidf-linear", out=tmp_path)
+    assert metrics_of(run)["holdout_rows"] == 10
+    with pytest.raises(clue_tf.ClueError, match="All of the validation rows are training texts"):
+        clue_tf.train(rows, validation=rows, out=tmp_path / "again")
+
+
+def test_training_texts_among_the_rows_to_calibrate_on_prove_nothing(tmp_path):
+    rows, new = frame({"a": 100, "b": 100}), frame({"a": 5, "b": 5}, seed=1)
+    run = clue_tf.train(rows, model="tfidf-linear", out=tmp_path / "run")
+    model = clue_tf.load(clue_tf.calibrate(run, [rows, new], out=tmp_path / "m.clue"))
+    with pytest.raises(clue_tf.ClueError, match="does not show a precision"):
+        model.threshold_for(0.9)

@@ -48,7 +48,10 @@ class Split:
         """With the rows of `validation` as the holdout."""
         holdout = sources.read_test_rows(validation, _request_like(rows, config))
         holdout = start.without_trained(holdout) if start else holdout
-        known = set(rows.take(used := _usable(rows, config)).distinct_labels())
+        used = _usable(rows, config)
+        train = rows.take(used)
+        holdout = without_texts(holdout, train.digests, "validation rows")
+        known = set(train.distinct_labels())
         kept = [
             n for n, each in enumerate(holdout.labels) if known.issuperset(rows.task.names(each))
         ]
@@ -58,14 +61,9 @@ class Split:
             log.warning(
                 "Left out the validation rows with these new labels: %s.", listing(sorted(unseen))
             )
-        if seen := int(np.isin(holdout.digests, rows.digests).sum()):
-            log.warning(
-                "%s validation texts are also training texts, which flatters the model.",
-                f"{seen:,}",
-            )
         holdout = replace(holdout.take(kept), unlabelled=(), weights=None)
         name = sources.name_of(validation)
-        return cls(rows.take(used), holdout, used, np.empty(0, int), validation_source=name)
+        return cls(train, holdout, used, np.empty(0, int), validation_source=name)
 
     @classmethod
     def read(
@@ -87,6 +85,16 @@ class Split:
             test_source=None if test_source is None else sources.name_of(test_source),
             paths=sources.paths_of(source, test_source, validation),
         )
+
+
+def without_texts(rows: Rows, trained_on: Integers, name: str) -> Rows:
+    """The rows whose digests are not among `trained_on`. The others would flatter the model."""
+    unseen = np.flatnonzero(np.isin(rows.digests, trained_on, invert=True))
+    if not len(unseen):
+        raise ClueError(f"All of the {name} are training texts too. Give rows that are new.")
+    if count := len(rows) - len(unseen):
+        log.info("Left out %s of the %s, which are training texts too.", f"{count:,}", name)
+    return rows.take(unseen)
 
 
 def _read(

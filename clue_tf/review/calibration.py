@@ -11,7 +11,9 @@ import numpy as np
 from clue_tf.datasets.sources import Source
 from clue_tf.errors import ClueError
 from clue_tf.methods.calibration import with_thresholds
-from clue_tf.review.labelled_rows import ModelPath, rows_for, warn_if_trained_on
+from clue_tf.preparation.split import without_texts
+from clue_tf.review.labelled_rows import ModelPath, rows_for
+from clue_tf.runs.overlap import texts_trained_on
 from clue_tf.runtime.classifier import checked_texts, known_shares, open_model, raw_scores
 from clue_tf.scope import Evidence, Limits, fit_limits
 from clue_tf.tasks import skew
@@ -37,7 +39,8 @@ def calibrate(
     rows, task = rows_for(saved, source, reading), saved.task
     if not set(saved.labels).intersection(rows.distinct_labels()):
         raise ClueError("No row has a label that the model knows.")
-    warn_if_trained_on(model, rows)
+    if (trained_on := texts_trained_on(Path(model))) is not None:
+        rows = without_texts(rows, trained_on, "rows to calibrate on")
     outside = [] if out_of_scope is None else [*checked_texts(out_of_scope, saved.columns)]
     if out_of_scope is not None and not outside:
         raise ClueError("There are no out-of-scope texts in what was given for them.")
