@@ -97,3 +97,14 @@ def test_training_texts_among_the_rows_to_calibrate_on_prove_nothing(tmp_path):
     model = clue_tf.load(clue_tf.calibrate(run, [rows, new], out=tmp_path / "m.clue"))
     with pytest.raises(clue_tf.ClueError, match="does not show a precision"):
         model.threshold_for(0.9)
+
+
+def test_folds_do_not_flatter_a_model_of_many_small_classes(tmp_path):
+    """No word tells a class, so a model can only favour the classes that it saw most."""
+    rng, scores = np.random.default_rng(0), []
+    for draw in range(24):
+        texts = [f"same text {n}" for n in range(100)]
+        rows = pd.DataFrame({"text": texts, "label": [f"c{n}" for n in rng.integers(20, size=100)]})
+        run = clue_tf.train(rows, model="tfidf-linear", out=tmp_path / str(draw))
+        scores.append(metrics_of(run)["cross_validated"]["accuracy"])
+    assert np.mean(scores) < 0.075  # the truth is 0.05, and the largest class has about 0.1

@@ -32,8 +32,13 @@ def run(source):
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [
-        *(([990, 10], True), ([85, 15], True), ([100] * 9 + [5], True)),
-        *(([50, 50], False), ([70, 30], False), ([187, 150, 130, 100, 35], False)),
+        *(([990, 10], True), ([850, 150], True), ([100] * 9 + [5], True)),
+        *(
+            ([50, 50], False),
+            ([70, 30], False),
+            ([20, 12, 10, 8, 1], False),
+            ([187, 150, 130, 100, 35], False),
+        ),
     ],
 )
 def test_which_classes_count_as_skewed(rows, expected):

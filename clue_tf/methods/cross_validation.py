@@ -14,6 +14,9 @@ from clue_tf.text.sequences import Floats, Integers
 
 FOLDS = 5
 _NEVER_SCORED = -1
+# With fewer rows to a class, stratified folds flatter a model by up to two points: a class that
+# happens to have more rows is both learned better and tested more often.
+_ROWS_TO_STRATIFY = 50
 
 
 class HeldOut(NamedTuple):
@@ -55,7 +58,8 @@ def in_folds(
             model, tokens = fit(examples.take(fitted)), examples.tokens.take(scored).cut(max_length)
             return model(tokens), known_shares(model, tokens)
 
-        return HeldOut(*out_of_fold(examples, scores, corpus.config.seed, folds))
+        stratify = len(examples) >= _ROWS_TO_STRATIFY * len(examples.classes)
+        return HeldOut(*out_of_fold(examples, scores, corpus.config.seed, folds, stratify))
 
     return CrossValidation(run, folds * seconds_a_fit, is_proxy or bool(corpus.teaching))
 
@@ -65,9 +69,10 @@ def out_of_fold(
     scores: Callable[[Integers, Integers], Sequence[Floats]],
     seed: int,
     folds: int = FOLDS,
+    stratify: bool = True,
 ) -> list[np.ndarray]:
     """The rows that were scored, then each kind of score that `scores(fitted, scored)` gives."""
-    fold_of_row = _folds(examples, seed, folds)
+    fold_of_row = _folds(examples, seed, folds, stratify)
     parts = []
     for fold in np.unique(fold_of_row[fold_of_row != _NEVER_SCORED]):
         scored = np.flatnonzero(fold_of_row == fold)
@@ -75,7 +80,7 @@ def out_of_fold(
     return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 
-def _folds(examples: Examples, seed: int, folds: int) -> Integers:
+def _folds(examples: Examples, seed: int, folds: int, stratify: bool) -> Integers:
     """Each row's fold. The repeats of a text share one, and so do the rows of a group."""
     rows = examples.rows
     units = digests(rows.texts, seed + 1)
@@ -83,8 +88,8 @@ def _folds(examples: Examples, seed: int, folds: int) -> Integers:
         units = np.where(np.array(groups) == "", units, digests(groups, seed + 1))
     unit_of_row = np.unique(units, return_inverse=True)[1]
     # Dealing the units out class by class gives each fold its share of every class.
-    by_class = np.lexsort((units, rows.strata()))
-    first_places = np.unique(unit_of_row[by_class], return_index=True)[1]
+    order = np.lexsort((units, rows.strata())) if stratify else np.argsort(units, kind="stable")
+    first_places = np.unique(unit_of_row[order], return_index=True)[1]
     fold_of_row = (np.argsort(np.argsort(first_places)) % folds)[unit_of_row]
 
     # Every fit must know every class, so a class that lies in one fold keeps a unit in all fits.

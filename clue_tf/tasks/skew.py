@@ -12,12 +12,14 @@ from clue_tf.tasks.task import Array
 
 # The largest class's rows, over those of the smallest class and of the median one.
 _TIMES_THE_SMALLEST, _TIMES_THE_MEDIAN = 8, 5
+_ADDED_ROWS = 3
 _OWN_SHIFT_DEVIATION = 0.5  # of the prior on a shift, beyond what its class's size explains
 _LOWEST_THRESHOLD = 0.15  # or a class that cannot be learned would take many texts from the others
 
 
 def is_skewed(class_rows: Array) -> bool:
-    ascending = np.sort(class_rows)
+    # The added rows keep a small sample of many even classes from seeming skewed by chance.
+    ascending = np.sort(class_rows) + _ADDED_ROWS
     smallest, median, largest = ascending[0], ascending[(len(ascending) - 1) // 2], ascending[-1]
     return bool(largest >= min(_TIMES_THE_SMALLEST * smallest, _TIMES_THE_MEDIAN * median))
 
