@@ -99,18 +99,30 @@ class _UsualStrength:
     """
 
     def __init__(self, texts: Evidence, classes: int) -> None:
-        self._answer, self._rows = texts.answer, np.bincount(texts.answer, minlength=classes)
-        self._means = np.bincount(texts.answer, texts.strength, classes) / self._rows.clip(min=1)
-        self._residuals = texts.strength - self._means[texts.answer]
-        self._squares = np.bincount(texts.answer, self._residuals**2, classes)
-        freedom = (self._rows - 1).clip(min=0).sum()
-        self._common_variance = max(self._squares.sum() / max(freedom, 1), 1e-6)
-        self._spreads = self._spread(self._squares, self._rows.clip(min=1))
+        self._texts, self._rows = texts, np.bincount(texts.answer, minlength=classes)
+        rows, is_given = self._rows.clip(min=1), self._rows > 0
+        self._own_means = np.bincount(texts.answer, texts.strength, classes) / rows
+        residuals = texts.strength - self._own_means[texts.answer]
+        self._squares = np.bincount(texts.answer, residuals**2, classes)
+        self._within = max(self._squares.sum() / max((rows - 1).sum(), 1), 1e-6)
+        # The variance between the classes' true means is that of their own, less its noise.
+        means = self._own_means[is_given] if is_given.any() else np.zeros(1)
+        self._common_mean = means.mean()
+        self._between = max(means.var() - np.mean(self._within / rows), 0)
+        self._means, self._spreads = self._estimates(self._own_means, self._squares, rows)
 
-    def _spread(self, squares: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Of a new text about the mean of `rows` others, which is itself uncertain."""
-        variance = (squares + _PRIOR_ROWS * self._common_variance) / (rows - 1 + _PRIOR_ROWS)
-        return np.sqrt(variance * (1 + 1 / rows))
+    def _estimates(
+        self, means: np.ndarray, squares: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the spread of a new text, given those of a few `rows` of its class.
+
+        Both are drawn towards those of all classes, as a few rows are noisy. The mean moves by at
+        most one standard error (Efron and Morris's rule), so a class that truly differs stays so.
+        """
+        noise = self._within / rows
+        pull = (self._common_mean - means) * noise / (noise + self._between)
+        variance = (squares + _PRIOR_ROWS * self._within) / (rows - 1 + _PRIOR_ROWS)
+        return means + pull.clip(-np.sqrt(noise), np.sqrt(noise)), np.sqrt(variance + noise)
 
     def deviations(self, texts: Evidence) -> np.ndarray:
         """Of new texts, in spreads. A class that no held-out text was given has no limit."""
@@ -119,12 +131,13 @@ class _UsualStrength:
 
     def deviations_of_own_rows(self) -> np.ndarray:
         """Each as if it were new: from the mean and the spread of the other texts of its class."""
-        has_others = self._rows[self._answer] > 1
-        answer, residuals = self._answer[has_others], self._residuals[has_others]
-        others = self._rows[answer] - 1
-        gaps = residuals * (others + 1) / others
-        squares = (self._squares[answer] - residuals * gaps).clip(min=0)
-        return gaps / self._spread(squares, others)
+        texts = self._texts.take(self._rows[self._texts.answer] > 1)
+        others = self._rows[texts.answer] - 1
+        residuals = texts.strength - self._own_means[texts.answer]
+        means = self._own_means[texts.answer] - residuals / others
+        squares = self._squares[texts.answer] - residuals * (texts.strength - means)
+        means, spreads = self._estimates(means, squares.clip(min=0), others)
+        return (texts.strength - means) / spreads
 
     def strengths_at(self, deviation: float, digits: int) -> list[float]:
         """Each class's strength at this deviation, rounded down."""
