@@ -6,10 +6,11 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.metrics import f1_score
 
 import clue_tf
-from clue_tf.tasks.skew import is_skewed
+from clue_tf.tasks.skew import fit_scaling, is_skewed
 from tests.helpers import hard_rows, run_cli, write_csv
 
 TEXTS, LABELS = zip(*hard_rows({"usual": 5880, "fraud": 120}, seed=1, telling=0.4), strict=True)
@@ -43,6 +44,16 @@ def run(source):
 )
 def test_which_classes_count_as_skewed(rows, expected):
     assert is_skewed(np.array(rows)) is expected
+
+
+def test_a_rare_class_is_given_no_less_often_than_without_the_shifts():
+    rng = np.random.default_rng(0)
+    targets = rng.choice(3, 2000, p=[0.9, 0.07, 0.03])
+    scores = rng.normal(size=(2000, 3)) + np.eye(3)[targets]  # as if the classes were even
+    scaling = fit_scaling(scores, targets, np.log(np.bincount(targets)), favour_rare=True)
+    answers, _ = scaling.first(softmax(scaling.scaled(scores), axis=1))
+    assert scaling.shifts[0] > scaling.shifts[2] + 2
+    assert np.mean(answers == 2) >= 0.9 * np.mean(scores.argmax(axis=1) == 2)
 
 
 def test_the_macro_f1_is_no_lower_than_with_balanced_weights(run, source, tmp_path):

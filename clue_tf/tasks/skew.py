@@ -14,6 +14,7 @@ from clue_tf.tasks.task import Array
 _TIMES_THE_SMALLEST, _TIMES_THE_MEDIAN = 8, 5
 _ADDED_ROWS = 3
 _OWN_SHIFT_DEVIATION = 0.5  # of the prior on a shift, beyond what its class's size explains
+_HIGHEST_WEIGHT = 50
 _LOWEST_THRESHOLD = 0.15  # or a class that cannot be learned would take many texts from the others
 
 
@@ -26,7 +27,7 @@ def is_skewed(class_rows: Array) -> bool:
 
 def added_bytes(classes: int) -> int:
     """The most that the shifts and the decision weights add to a model file."""
-    return 40 + 7 * classes // 2
+    return 40 + 4 * classes
 
 
 def fit_scaling(scores: Array, targets: Array, trend: Array, *, favour_rare: bool) -> Confidence:
@@ -57,11 +58,11 @@ def fit_scaling(scores: Array, targets: Array, trend: Array, *, favour_rare: boo
     best = minimize(loss, np.zeros(classes + 2), jac=True, bounds=bounds).x
     factor, shifts = float(np.exp(best[0])), best[1] * trend + best[2:]
     probabilities = np.exp(log_softmax(factor * scores + shifts, axis=1))
-    weights = _tenths(_decision_weights(probabilities)) if favour_rare else ()
+    weights = _tenths(_decision_weights(probabilities, shifts)) if favour_rare else ()
     return Confidence(round(factor, 3), shifts=_tenths(shifts), decision_weights=weights)
 
 
-def _decision_weights(probabilities: Array) -> Array:
+def _decision_weights(probabilities: Array, shifts: Array) -> Array:
     """A class's F1 is highest if it is given from half of that F1, as Lipton and others show.
 
     The F1 here is the one that the probabilities expect, since a rare class has too few rows to
@@ -71,7 +72,12 @@ def _decision_weights(probabilities: Array) -> Array:
     given = np.arange(1, len(probabilities) + 1)[:, None]
     best_f1 = (2 * hits / (given + hits[-1])).max(axis=0)
     thresholds = np.maximum(best_f1 / 2, _LOWEST_THRESHOLD)
-    return (1 - thresholds) / thresholds
+    weights = (1 - thresholds) / thresholds
+    # Where a shift lowers a class, its weight makes up for that. Otherwise a weak model would give
+    # its rare classes even less often than it did without any of this.
+    largest = hits[-1].argmax()
+    undoing = weights[largest] * np.exp(shifts[largest] - shifts)
+    return np.maximum(weights, np.minimum(undoing, _HIGHEST_WEIGHT))
 
 
 def _tenths(values: Array) -> tuple[float, ...]:
