@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 # leaves a margin for the promise that 95% of them pass.
 FLAGGED_SHARE = 0.025
 _KNOWN_SHARES = (0.5, 0.25, 0.01)  # the limits to choose from
-_PRIOR_ROWS = 20  # what the spread of all classes counts for, beside a class's own rows
+_PRIOR_ROWS = 10  # what the spread of all classes counts for, beside a class's own rows
+_FEWEST_CLASSES_TO_POOL = 10  # fewer say too little of what another class's mean may be
+_HIGHEST_DEVIATION = -1  # so that texts from outside cannot cost a class most of its own
 _NO_LIMIT = -999.0
 
 # The least share of known words, and then each class's least strength, or one for all classes.
@@ -64,18 +66,32 @@ def fit_limits(inside: Evidence, classes: int, outside: Evidence | None = None) 
     known = _least_known(inside, classes, allowed // 2)
     readable = inside.take(inside.known >= known)
     usual = _UsualStrength(readable, classes)
-    deviations = np.sort(usual.deviations_of_own_rows())
+    deviations = np.sort(usual.deviations())
     if not len(deviations):
         return known, *[_NO_LIMIT] * classes
-    if outside is None:
-        place = allowed - (len(inside.known) - len(readable.known)) - 1
-        # Too few texts cannot show so low a quantile, so the limit then lies well below them all.
-        least = deviations[place] if place >= 0 else min(deviations[0], -2) - 1
-        return known, *usual.strengths_at(least, digits=1)  # few digits save bytes under a budget
-    others = np.sort(usual.deviations(outside.take(outside.known >= known)))
-    caught = np.searchsorted(others, deviations) / len(outside.known)
-    least = deviations[np.argmax(caught - np.arange(len(deviations)) / len(inside.known))]
-    return known, *usual.strengths_at(least, digits=2)
+    if outside is not None:
+        highest = usual.strengths_at(_HIGHEST_DEVIATION)
+        return known, *_rounded_down(_parting(inside, outside, known, highest), digits=2)
+    place = allowed - (len(inside.known) - len(readable.known)) - 1
+    # Too few texts cannot show so low a quantile, so the limit then lies well below them all.
+    least = deviations[place] if place >= 0 else min(deviations[0], -2) - 1
+    return known, *_rounded_down(usual.strengths_at(least), digits=1)  # which saves bytes
+
+
+def _parting(inside: Evidence, outside: Evidence, known: float, highest: np.ndarray) -> np.ndarray:
+    """The one strength that best parts the two kinds of text, or a class's `highest` if lower."""
+
+    def share_flagged(texts: Evidence, limits: np.ndarray) -> np.ndarray:
+        may_be_flagged = (texts.known >= known) & (texts.strength < highest[texts.answer])
+        return np.searchsorted(np.sort(texts.strength[may_be_flagged]), limits) / len(texts.known)
+
+    candidates = np.sort(inside.strength)
+    gains = share_flagged(outside, candidates) - share_flagged(inside, candidates)
+    return np.minimum(candidates[gains.argmax()], highest)
+
+
+def _rounded_down(strengths: np.ndarray, digits: int) -> list[float]:
+    return [math.floor(10**digits * each) / 10**digits for each in strengths.tolist()]
 
 
 def _least_known(inside: Evidence, classes: int, allowed: int) -> float:
@@ -105,10 +121,11 @@ class _UsualStrength:
         residuals = texts.strength - self._own_means[texts.answer]
         self._squares = np.bincount(texts.answer, residuals**2, classes)
         self._within = max(self._squares.sum() / max((rows - 1).sum(), 1), 1e-6)
-        # The variance between the classes' true means is that of their own, less its noise.
-        means = self._own_means[is_given] if is_given.any() else np.zeros(1)
-        self._common_mean = means.mean()
-        self._between = max(means.var() - np.mean(self._within / rows), 0)
+        self._common_mean, self._between = 0.0, math.inf
+        if len(means := self._own_means[is_given]) >= _FEWEST_CLASSES_TO_POOL:
+            self._common_mean = means.mean()
+            # The variance between the classes' true means is that of their own, less its noise.
+            self._between = max(means.var() - np.mean(self._within / rows[is_given]), 0)
         self._means, self._spreads = self._estimates(self._own_means, self._squares, rows)
 
     def _estimates(
@@ -124,13 +141,8 @@ class _UsualStrength:
         variance = (squares + _PRIOR_ROWS * self._within) / (rows - 1 + _PRIOR_ROWS)
         return means + pull.clip(-np.sqrt(noise), np.sqrt(noise)), np.sqrt(variance + noise)
 
-    def deviations(self, texts: Evidence) -> np.ndarray:
-        """Of new texts, in spreads. A class that no held-out text was given has no limit."""
-        found = (texts.strength - self._means[texts.answer]) / self._spreads[texts.answer]
-        return np.where(self._rows[texts.answer] > 0, found, np.inf)
-
-    def deviations_of_own_rows(self) -> np.ndarray:
-        """Each as if it were new: from the mean and the spread of the other texts of its class."""
+    def deviations(self) -> np.ndarray:
+        """How many spreads each text lies from the mean of the other texts of its class."""
         texts = self._texts.take(self._rows[self._texts.answer] > 1)
         others = self._rows[texts.answer] - 1
         residuals = texts.strength - self._own_means[texts.answer]
@@ -139,7 +151,6 @@ class _UsualStrength:
         means, spreads = self._estimates(means, squares.clip(min=0), others)
         return (texts.strength - means) / spreads
 
-    def strengths_at(self, deviation: float, digits: int) -> list[float]:
-        """Each class's strength at this deviation, rounded down."""
-        strengths = np.where(self._rows > 0, self._means + deviation * self._spreads, _NO_LIMIT)
-        return [math.floor(10**digits * each) / 10**digits for each in strengths.tolist()]
+    def strengths_at(self, deviation: float) -> np.ndarray:
+        """For each class. One that no held-out text was given has no limit."""
+        return np.where(self._rows > 0, self._means + deviation * self._spreads, _NO_LIMIT)

@@ -40,6 +40,12 @@ def test_a_rare_class_passes_as_often_as_a_common_one():
     assert passed == pytest.approx([0.975] * 3, abs=0.025)
 
 
+def test_many_like_classes_of_few_texts_get_much_the_same_limit():
+    rng, answer = np.random.default_rng(0), np.arange(1000) % 100
+    _, *limits = fit_limits(Evidence(np.ones(1000), answer, rng.normal(10, 3, 1000)), 100)
+    assert np.std(limits) < 0.9  # from each class's own mean, they would differ by 1.2
+
+
 def test_a_rare_class_of_unusual_words_is_not_flagged_for_them():
     passed = shares_passed(1000, [0.9, 0.095, 0.005], [5, 5, 5], [1, 1, 1], [1, 1, 0.3])
     assert passed[2] >= 0.9
@@ -77,7 +83,7 @@ def test_known_outside_texts_move_the_limit(tmp_path):
         *toy_rows(190, seed=1),
         *((f"plum {'the a of ' * n}goal pear", "fruit") for n in range(10)),
     ]
-    outside = [f"apple apple goal {filler}" for filler in ("", "the", "a of", "some more")] * 9
+    outside = [f"apple apple goal {filler}" for filler in ("the", "a of", "some more")] * 12
     source = write_csv(tmp_path / "b.csv", [("text", "label"), *inside])
     (file := tmp_path / "outside.txt").write_text("\n".join(outside))
     clue_tf.calibrate(run, source, out=tmp_path / "plain.clue")
@@ -86,6 +92,14 @@ def test_known_outside_texts_move_the_limit(tmp_path):
     plain, moved = (clue_tf.load(tmp_path / name) for name in ("plain.clue", "m.clue"))
     assert (any(plain.in_scope(outside)), any(moved.in_scope(outside))) == (True, False)
     assert moved.threshold_for(0.95) > plain.threshold_for(0.95)
+
+
+def test_outside_texts_do_not_put_a_rare_class_out_of_scope():
+    rng, kind = np.random.default_rng(0), ([0.9, 0.09, 0.01], [9, 8, 2], [1, 1, 1])
+    outside = evidence(rng, 200, [0.9, 0.1, 0], [4, 4, 4], [1, 1, 1])
+    limits, new = fit_limits(evidence(rng, 2000, *kind), 3, outside), evidence(rng, 20_000, *kind)
+    assert outside.within(limits).mean() < 0.05
+    assert new.within(limits)[new.answer == 2].mean() > 0.7
 
 
 def test_a_file_of_the_second_release_has_one_limit_for_all_classes():
