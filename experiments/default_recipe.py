@@ -19,7 +19,6 @@ from statistics import mean
 import numpy as np
 import pandas as pd
 
-import clue_tf
 from clue_tf.datasets.corpus import Columns, Request, Rows
 from clue_tf.datasets.sources import read_test_rows, read_training_rows
 from clue_tf.datasets.splits import sample_rows
@@ -115,22 +114,6 @@ def paired_lead(ours: list[Path], theirs: list[Path]) -> str:
     return f"{gaps.mean():.2f} ± {1.96 * gaps.std(ddof=1) / np.sqrt(len(gaps)):.2f}"
 
 
-def at_precision(precision: float, folders: list[Path], out_of_scope: list[str]) -> str:
-    """Precision, coverage and, if there are such texts, the share of them that is rejected."""
-    figures = []
-    for folder in folders:
-        model, rows = clue_tf.load(folder), answers(folder)
-        try:
-            threshold = model.threshold_for(precision)
-        except clue_tf.ClueError:
-            return "not reached"
-        answered = rows["right"][rows["probability"] >= threshold]
-        figures.append([answered.mean(), len(answered) / len(rows)])
-        if out_of_scope:
-            figures[-1].append(np.mean(model.predict_proba(out_of_scope).max(axis=1) < threshold))
-    return " / ".join(f"{100 * figure:.1f}" for figure in np.mean(figures, axis=0))
-
-
 def scores(tasks: list[str], out: Path) -> None:
     for task in tasks or TASKS:
         seeds = [0] if task == "imdb" else [0, 1, 2]
@@ -150,18 +133,11 @@ def scores(tasks: list[str], out: Path) -> None:
         }
         keep_table("lstm-accuracy", [accuracy])
 
-        both = {"Default": ours, "SVM": svm}
         error = mean(run["test_calibration_error"] for run in runs)
         nmi = sorted({f"{run['test_clusters']['label_nmi']:.2f}" for run in runs})
         confidence = {"Data": NAMES[task], "Expected calibration error": f"{error:.3f}"}
-        confidence |= {name: at_precision(0.95, folders, []) for name, folders in both.items()}
         confidence["NMI"] = " to ".join(dict.fromkeys([nmi[0], nmi[-1]]))
         keep_table("lstm-confidence", [confidence])
-        if (beyond := DATA / task / "out_of_scope.csv.gz").exists():
-            texts = pd.read_csv(beyond, header=None).iloc[:, -1].tolist()
-            for precision in (0.95, 0.99):
-                row = {name: at_precision(precision, runs, texts) for name, runs in both.items()}
-                keep_table("lstm-out-of-scope", [{"Precision asked for": str(precision)} | row])
 
 
 def ablation(tasks: list[str], out: Path) -> None:
