@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.linear import tfidf_svm
+from clue_tf.linear.rare_numbers import without_rare_numbers
 from clue_tf.preparation.examples import Examples
 from clue_tf.runtime.classifier import raw_scores
 from clue_tf.text.tokens import Tokens
@@ -33,18 +33,14 @@ def test_it_is_scikit_learns_tfidf_and_svm(tmp_path, final_pass):
     train(tmp_path, "--model=tfidf-linear", f"--set=final_pass={final_pass}")
     data = clue_tf.prepare("sample")
 
-    def ngrams(text):
-        return [
-            *data.corpus.tokenizer(text),
-            *map(" ".join, pairwise(["", *data.corpus.tokenizer(text)])),
-        ]
+    def ngrams(tokens):
+        return [*tokens, *map(" ".join, pairwise(["", *tokens]))]
 
-    rows, test = (
-        (data.corpus.with_holdout() if final_pass else data.corpus).train.rows,
-        data.corpus.test,
-    )
-    reference = make_pipeline(TfidfVectorizer(analyzer=ngrams, sublinear_tf=True), LinearSVC())
-    expected = reference.fit(rows.texts, rows.labels).decision_function(test.rows.texts)
+    rows, test = (data.corpus.with_holdout() if final_pass else data.corpus).train, data.corpus.test
+    tfidf = TfidfVectorizer(analyzer=ngrams, sublinear_tf=True)
+    tfidf.fit(without_rare_numbers(rows.tokens))
+    svm = LinearSVC().fit(tfidf.transform(rows.tokens), rows.rows.labels)
+    expected = svm.decision_function(tfidf.transform(test.tokens))
     assert_allclose(raw_scores(clue_tf.load(tmp_path), test.tokens), expected, atol=5e-3)
     assert "n-grams" in run_cli("info", tmp_path).out
 
