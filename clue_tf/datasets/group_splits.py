@@ -10,19 +10,24 @@ from clue_tf.errors import ClueError, listing
 from clue_tf.text.sequences import Integers
 
 
+def group_hashes(rows: Rows, seed: int) -> np.ndarray:
+    """The hash of each row's group. A row without a group is in one with its text's repeats."""
+    of_texts = digests(rows.texts, seed + 1)
+    if not (names := rows.extras.get("group")):
+        return of_texts
+    return np.where(np.array(names) == "", of_texts, digests(names, seed + 1))
+
+
 def split_groups(
     rows: Rows, fraction: float, seed: int, allowed: np.ndarray | None = None
 ) -> tuple[Integers, Integers]:
     """Return the row numbers that stay, and about `fraction` that are set aside.
 
     Every class keeps a row. The groups with the lowest hashes go first or, with dates, those that
-    began last. A row without a group is in one with the repeats of its text. If only some
-    rows are `allowed` to be set aside, about half of those may go, in groups that have no other.
+    began last. If only some rows are `allowed` to be set aside, about half of those may go, and
+    only in groups whose rows are all allowed.
     """
-    texts, names = digests(rows.texts, seed + 1), rows.extras.get("group")
-    hashes = (
-        texts if names is None else np.where(np.array(names) == "", texts, digests(names, seed + 1))
-    )
+    hashes = group_hashes(rows, seed)
     groups = np.unique(hashes, return_inverse=True)[1]
     keys = pd.Series(_times(rows.extras["date"]) if "date" in rows.extras else ~hashes)
     order = np.argsort(keys.groupby(groups).min().to_numpy(), kind="stable")[::-1]

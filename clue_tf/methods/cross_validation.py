@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clue_tf.datasets.digests import digests
+from clue_tf.datasets.group_splits import group_hashes
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runtime.classifier import known_shares
@@ -22,7 +22,7 @@ _ROWS_TO_STRATIFY = 50
 class HeldOut(NamedTuple):
     """What a model made of labelled rows that it did not train on."""
 
-    rows: Integers  # their places among the labelled rows, which the holdout's follow
+    rows: Integers  # row numbers, which count the training rows first and then the holdout
     scores: Floats
     known: Floats  # the share of each text's words that the model knew
 
@@ -47,8 +47,8 @@ def in_folds(
 ) -> CrossValidation:
     """The cross-validation of `fit` over the training and holdout rows.
 
-    The folds leave out a teacher's texts, since it knows the labels of all of them. So for a
-    taught model, any fit is only a proxy.
+    A teacher has trained on every fold, so the texts that it labelled would leak the answers and
+    are left out. The models fitted here then only stand in for a model that has a teacher.
     """
 
     def run() -> HeldOut:
@@ -83,18 +83,16 @@ def out_of_fold(
 def _folds(examples: Examples, seed: int, folds: int, stratify: bool) -> Integers:
     """Each row's fold. The repeats of a text share one, and so do the rows of a group."""
     rows = examples.rows
-    units = digests(rows.texts, seed + 1)
-    if groups := rows.extras.get("group"):
-        units = np.where(np.array(groups) == "", units, digests(groups, seed + 1))
-    unit_of_row = np.unique(units, return_inverse=True)[1]
-    # Dealing the units out class by class gives each fold its share of every class.
-    order = np.lexsort((units, rows.strata())) if stratify else np.argsort(units, kind="stable")
-    first_places = np.unique(unit_of_row[order], return_index=True)[1]
-    fold_of_row = (np.argsort(np.argsort(first_places)) % folds)[unit_of_row]
+    hashes = group_hashes(rows, seed)
+    group_of_row = np.unique(hashes, return_inverse=True)[1]
+    # Dealing the groups out class by class gives each fold its share of every class.
+    order = np.lexsort((hashes, rows.strata())) if stratify else np.argsort(hashes, kind="stable")
+    first_places = np.unique(group_of_row[order], return_index=True)[1]
+    fold_of_row = (np.argsort(np.argsort(first_places)) % folds)[group_of_row]
 
-    # Every fit must know every class, so a class that lies in one fold keeps a unit in all fits.
+    # Every fit must know every class, so a class that lies in one fold keeps a group in all fits.
     members = examples.indicators.tocsc()
     for own in np.split(members.indices, members.indptr[1:-1]):
         if len(set(fold_of_row[own].tolist())) == 1:
-            fold_of_row[unit_of_row == unit_of_row[own[0]]] = _NEVER_SCORED
+            fold_of_row[group_of_row == group_of_row[own[0]]] = _NEVER_SCORED
     return fold_of_row
