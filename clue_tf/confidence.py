@@ -30,7 +30,8 @@ class Confidence:
     # go through asinh((score - centre) / width), where `link` is (centre, width).
     link: tuple[float, ...] = ()
     shifts: tuple[float, ...] = ()  # added to each label's score after the factor
-    label_thresholds: tuple[float, ...] = ()  # of several labels, each is given from its own
+    # With several labels to a text, the probability from which each label is given.
+    label_thresholds: tuple[float, ...] = ()
     scope: tuple[float, ...] = ()  # the limits of `scope.Evidence.within`
     # With skewed classes, the answer is the class whose probability times its weight is highest.
     decision_weights: tuple[float, ...] = ()
@@ -104,7 +105,8 @@ def thresholds(probabilities: np.ndarray, correct: np.ndarray) -> tuple[float, .
     most_answered = 0  # what proves a precision also proves every lower one
     for wanted in reversed(PRECISIONS):
         likeliest_to_pass = answered[np.argmax((expected - wanted) * np.sqrt(answered))]
-        fewest = math.ceil(math.log(_RISK_OF_A_TEST, wanted))  # or even faultless answers fail
+        # With fewer answers than this, the test fails even if all of them are right.
+        fewest = math.ceil(math.log(_RISK_OF_A_TEST, wanted))
         sizes = np.clip(np.multiply(_STARTS, max(likeliest_to_pass, fewest)), fewest, None)
         for start in np.searchsorted(answered, sizes).clip(max=len(answered) - 1):
             passes_in_a_row = int(np.cumprod(bounds[start:] >= wanted).sum())
@@ -118,7 +120,10 @@ def thresholds(probabilities: np.ndarray, correct: np.ndarray) -> tuple[float, .
 
 
 def _lower_bounds(right: np.ndarray, answered: np.ndarray) -> np.ndarray:
-    """Jeffreys's bound on each precision. It is too bold if all are right, so that is exact."""
+    """The Jeffreys lower bound on each precision.
+
+    That bound is too high where every answer is right, so those get the exact binomial bound.
+    """
     from scipy.special import betaincinv
 
     jeffreys = betaincinv(right + 0.5, answered - right + 0.5, _RISK_OF_A_TEST)

@@ -23,7 +23,8 @@ _FEWEST_CLASSES_TO_POOL = 10  # fewer say too little of what another class's mea
 _HIGHEST_DEVIATION = -1  # so that texts from outside cannot cost a class most of its own
 _NO_LIMIT = -999.0
 
-# The least share of known words, and then each class's least strength, or one for all classes.
+# The lowest share of known words that is in scope, followed by the lowest `Evidence.strength`.
+# There is one such strength for each class, or a single one for all classes.
 Limits = tuple[float, ...]
 
 
@@ -75,7 +76,8 @@ def fit_limits(inside: Evidence, classes: int, outside: Evidence | None = None) 
     place = allowed - (len(inside.known) - len(readable.known)) - 1
     # Too few texts cannot show so low a quantile, so the limit then lies well below them all.
     least = deviations[place] if place >= 0 else min(deviations[0], -2) - 1
-    return known, *_rounded_down(usual.strengths_at(least), digits=1)  # which saves bytes
+    # One decimal is enough here, and it keeps a model file with many classes small.
+    return known, *_rounded_down(usual.strengths_at(least), digits=1)
 
 
 def _parting(inside: Evidence, outside: Evidence, known: float, highest: np.ndarray) -> np.ndarray:

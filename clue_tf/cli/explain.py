@@ -18,7 +18,8 @@ def explain(
     model: options.Model,
     text: Annotated[str, Argument(metavar="TEXT", help="One text. - is all of standard input.")],
     label: Annotated[
-        str | None, Option(metavar="NAME", help="The label to explain. By default its answer.")
+        str | None,
+        Option(metavar="NAME", help="The label to explain. By default, the predicted one."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the numbers as JSON.")] = False,
 ) -> None:

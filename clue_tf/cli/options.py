@@ -60,7 +60,9 @@ Threshold = Annotated[
 ]
 MinPrecision = Annotated[
     float | None,
-    Option(metavar="P", help="Abstain so that this share is right, with 90% confidence."),
+    Option(
+        metavar="P", help="Abstain so that this share of answers is right, with 90% confidence."
+    ),
 ]
 
 
