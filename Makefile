@@ -43,9 +43,9 @@ test-all: $(DEVELOPING)
 
 # In one process, so that the tests do not compete for the card's memory.
 test-gpu: $(DEVELOPING) $(CUDA)
-	CLUE_TEST_GPU=1 $(BIN)/pytest $(ARGS) tests/test_layers.py tests/test_clue.py \
-	  tests/test_cluster_embeddings.py tests/test_training_step.py tests/test_pretrained.py \
-	  tests/test_device_placement.py
+	CLUE_TEST_GPU=1 $(BIN)/pytest $(ARGS) tests/layers/test_layers.py tests/models/test_clue.py \
+	  tests/layers/test_cluster_embeddings.py tests/engine/test_training_step.py tests/encoders/test_pretrained.py \
+	  tests/engine/test_device_placement.py
 
 # The install for prediction alone, as docs/python.md gives it, in an environment of its own.
 test-light: $(INSTALLED)

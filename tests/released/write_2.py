@@ -15,8 +15,8 @@ import keras
 
 import clue_tf
 from tests.helpers import write_tagged_csv, write_toy_csv
+from tests.linear.test_many_classes import write_rows
 from tests.released.write import SHORT, answers, write_json
-from tests.test_many_classes import write_rows
 from tests.tiny_encoder import write_encoder
 
 _SUM = {"vectors": "none", "time_limit": 1e-3, "baseline": False}

@@ -1,4 +1,4 @@
-"""What each plot draws. tests/test_report.py has them with awkward labels."""
+"""What each plot draws. tests/report/test_report.py has them with awkward labels."""
 
 import json
 import shutil

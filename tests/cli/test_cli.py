@@ -159,7 +159,7 @@ print([run_cli(*command).code for command in commands], {"tensorflow", "keras"} 
 """
     command = [sys.executable, "-c", script, toy_run.folder, toy_run.test_csv]
     assert (
-        subprocess.check_output(command, cwd=Path(__file__).parents[1])
+        subprocess.check_output(command, cwd=Path(__file__).parents[2])
         == b"[0, 0, 0, 0, 0] set()\n"
     )
 
@@ -195,7 +195,7 @@ def test_make_passes_its_variables_as_single_words():
     command = ["make", "--silent", "--old-file=.venv/installed", "train", *variables]
     printed = subprocess.check_output(
         [*command, "CLUE_TF=printf '%s\\n'"],
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parents[2],
         env={"PATH": os.environ["PATH"], "MODEL": "meant for another program"},
         text=True,
     )

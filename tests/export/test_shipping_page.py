@@ -10,7 +10,7 @@ import pytest
 
 from tests.helpers import PROGRAM, free_port
 
-PAGE = (Path(__file__).parents[1] / "docs" / "shipping.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "shipping.md").read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from clue_tf.text.tokens import Tokens
 from tests.helpers import RELEASED
 
 tokenize = Tokenizer(version=2)
-VECTORS = json.loads((Path(__file__).parents[1] / "docs" / "tokenizer-vectors.json").read_bytes())
+VECTORS = json.loads((Path(__file__).parents[2] / "docs" / "tokenizer-vectors.json").read_bytes())
 
 
 @pytest.mark.parametrize("vector", VECTORS, ids=range(len(VECTORS)))

@@ -26,7 +26,7 @@ from clue_tf.runtime.transformer import piece_vectors
 from clue_tf.training import candidates as module
 from clue_tf.training.candidates import candidates, is_whole_encoder
 from tests.helpers import FINE_TUNING, TINY, metrics_of, run_cli, write_csv
-from tests.test_many_classes import write_rows
+from tests.linear.test_many_classes import write_rows
 from tests.tiny_encoder import PIECES
 
 

@@ -81,7 +81,7 @@ def test_the_states_are_berts_in_numpy_and_in_keras(
 def test_minilms_states_are_those_of_its_onnx_copy(tmp_path):
     command = [sys.executable, "-m", "tests.real_encoder"]
     online = os.environ | {"HF_HUB_OFFLINE": "0", "HF_HOME": str(tmp_path)}
-    done = subprocess.run(command, env=online, cwd=Path(__file__).parents[1])
+    done = subprocess.run(command, env=online, cwd=Path(__file__).parents[2])
     if done.returncode == 77:
         pytest.skip("Hugging Face cannot be reached")
     assert done.returncode == 0

@@ -14,8 +14,8 @@ import requests
 from clue_tf.model_file.saved_model import SavedModel
 from tests import tiny_encoder
 from tests.helpers import RELEASED, run_cli
-from tests.test_encoder_choice import ODD_ENGLISH, OTHER_LANGUAGES
-from tests.test_serve import serving
+from tests.plan.test_encoder_choice import ODD_ENGLISH, OTHER_LANGUAGES
+from tests.serve.test_serve import serving
 
 CUT, NOT_ENGLISH = "text was cut", "not in English"
 PRETRAINED = RELEASED / "2" / "pretrained.clue"

@@ -29,6 +29,7 @@ from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.datasets.splits import split_rows
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.tasks import MULTI_LABEL, one_vs_rest
+from tests.engine.test_resume import after_step
 from tests.helpers import (
     GRAPH_FORMATS,
     PROGRAM,
@@ -40,7 +41,6 @@ from tests.helpers import (
     write_csv,
     write_tagged_csv,
 )
-from tests.test_resume import after_step
 
 TEXTS, LABELS = map(list, zip(*tagged_rows(150), strict=True))
 MATRIX = np.array([[name in labels for name in TOPICS] for labels in LABELS], int)
@@ -303,7 +303,7 @@ def test_a_researcher_can_call_fit(data, tmp_path, xla):
 
 @slow
 def test_the_manuals_example_runs(tmp_path):
-    page = (Path(__file__).parents[1] / "docs" / "multi-label.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "multi-label.md").read_text("utf-8")
     shell, python = re.findall(r"(?s)```(?:sh|python)\n(.*?)```", page)
     environment = os.environ | {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
     out = subprocess.check_output(["sh", "-ec", shell], cwd=tmp_path, env=environment, text=True)

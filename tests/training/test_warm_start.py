@@ -15,7 +15,7 @@ from clue_tf.runs.overlap import rows_trained_on
 from clue_tf.runs.starting import read_start
 from clue_tf.streams.batches import Batches
 from tests.helpers import RELEASED, TINY, every_network, metrics_of, run_cli, tagged_rows
-from tests.test_improving import SVM, saved_as, tickets
+from tests.review.test_improving import SVM, saved_as, tickets
 
 QUICK = TINY | {"baseline": False}
 

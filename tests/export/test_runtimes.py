@@ -26,9 +26,9 @@ from clue_tf.runtime.classifier import Classifier
 from clue_tf.text.tokenizer import Tokenizer
 from tests.browser import new_page
 from tests.helpers import FILLERS, RELEASED, TOPICS, run_cli, write_csv
-from tests.test_tokenizer import VECTORS
+from tests.text.test_tokenizer import VECTORS
 
-HARNESSES = Path(__file__).with_name("runtimes")
+HARNESSES = Path(__file__).with_name("harnesses")
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
 SANITIZED = ["-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs node")
