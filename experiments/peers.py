@@ -17,9 +17,9 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from clue_tf.datasets.corpus import Rows
+from clue_tf.encoders.encoder import PretrainedEncoder
+from clue_tf.encoders.frozen import unit_means
 from clue_tf.preparation.encoder_choice import ENGLISH
-from clue_tf.pretrained.checkpoint import Checkpoint
-from clue_tf.pretrained.frozen import unit_means
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
@@ -130,7 +130,7 @@ def quantized_fasttext(train: Rows, budgets: list[int]) -> Iterator[tuple[int, C
 
 def frozen_encoder(train: Rows) -> Candidate:
     """A logistic regression over the unit mean of MiniLM's states, all in float32."""
-    checkpoint = Checkpoint.read(ENGLISH)
+    checkpoint = PretrainedEncoder.read(ENGLISH)
     pieces = PieceFeaturizer(checkpoint.tokenizer, 256)
 
     def vectors(texts: list[str]):

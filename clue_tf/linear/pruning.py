@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import cross_entropy, minimised
+from clue_tf.linear.regression import NgramWeights
 from clue_tf.linear.sparse import SparseBudget, sparse_arrays
-from clue_tf.linear.teacher import Teacher
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.text.ngrams import bucket_of
 from clue_tf.text.sequences import Floats
@@ -23,7 +23,7 @@ _ROUNDED_SHARES = (0.4, 0.75, 1)
 
 
 def pruned(
-    teacher: Teacher, counts: Counts, row_weights: Floats | None, budget: SparseBudget
+    teacher: NgramWeights, counts: Counts, row_weights: Floats | None, budget: SparseBudget
 ) -> tuple[Weights, int]:
     """The arrays of a sparse sum that imitates `teacher` on these texts, and its buckets."""
     kernel = _Kernel(teacher, counts, row_weights)
@@ -44,7 +44,7 @@ def pruned(
 class _Kernel:
     """Weights (n-grams, classes), of which those that are not `kept` are zero."""
 
-    def __init__(self, teacher: Teacher, counts: Counts, row_weights: Floats | None) -> None:
+    def __init__(self, teacher: NgramWeights, counts: Counts, row_weights: Floats | None) -> None:
         self._task, self._row_weights = teacher.examples.rows.task, row_weights
         self.hashes, self._matrix = teacher.hashes, counts.features(teacher.hashes)
         self.weights, self.bias = teacher.weights / _TEMPERATURE, teacher.bias / _TEMPERATURE

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from clue_tf.config import Config
+from clue_tf.encoders.table import coded_bytes, usual_slice
 from clue_tf.methods.budget import too_small
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.pretrained.table import coded_bytes, usual_slice
 from clue_tf.text.sequences import Floats
 
 _PATH_SHARE = 0.03  # the least that the linear path gets

@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.rare_numbers import without_rare_numbers
+from clue_tf.linear.regression import NgramRegression, NgramWeights
 from clue_tf.linear.sampling import sample, search_share, within_memory
 from clue_tf.linear.search import Choice, coordinate_search, from_the_middle
 from clue_tf.linear.sparse import MANY_CLASSES
-from clue_tf.linear.teacher import Teacher, Teachers
 from clue_tf.linear.tfidf_svm import fit_svm
 from clue_tf.methods.durations import path_seconds
 from clue_tf.model_file.saved_model import SavedModel, Weights
@@ -102,14 +102,14 @@ class _Fits:
             return _arrays(self._teachers.fit(**choice))
 
     @cached_property
-    def _teachers(self) -> Teachers:
+    def _teachers(self) -> NgramRegression:
         train, config = within_memory(self._train, self._config.seed), self._config
         tokens = without_rare_numbers(train.tokens.cut(path_length(self._corpus)))
         vocabulary, _ = fit_vocabulary(tokens, 1, config.max_words)
         with threadpool_limits(1):
             words, vectors = with_unseen_words(config.vectors, vocabulary.words, VECTOR_WIDTH)
             counts = Counts(tokens, vocabulary=vocabulary)
-            return Teachers(train, counts, words, vectors, _MOST_WEIGHTS)
+            return NgramRegression(train, counts, words, vectors, _MOST_WEIGHTS)
 
 
 def character_path(
@@ -126,7 +126,7 @@ def _characters(examples: Examples) -> int:
     return max(sum(map(len, examples.rows.texts)), 1)
 
 
-def _arrays(teacher: Teacher) -> Weights:
+def _arrays(teacher: NgramWeights) -> Weights:
     return {
         "linear.keys": teacher.hashes.astype(np.int64),
         "linear.kernel": teacher.weights,

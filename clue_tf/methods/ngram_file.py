@@ -7,8 +7,8 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from clue_tf.config import Config
+from clue_tf.linear.compression import SharedVectors, Vectors
 from clue_tf.linear.shapes import ByteBudget, Shape
-from clue_tf.linear.student import Student, Vectors
 from clue_tf.methods.budget import MANIFEST_SLACK, too_small
 from clue_tf.methods.saving import saved_model
 from clue_tf.model_file.saved_model import SavedModel
@@ -25,7 +25,9 @@ def byte_budget(corpus: Corpus, config: Config) -> ByteBudget:
     task, classes, one = corpus.task, len(corpus.labels), np.zeros(1, int)
     nothing = np.empty((0, classes - task.is_exclusive), np.float32)
     shape = Shape(ngrams=1, own_ngrams=0, clusters=0, weight_bits=1, cluster_bits=1, buckets=1)
-    empty = Student(shape, one, Vectors(one, nothing, nothing), np.zeros(classes, np.float32), task)
+    empty = SharedVectors(
+        shape, one, Vectors(one, nothing, nothing), np.zeros(classes, np.float32), task
+    )
     overhead = _unspelled(corpus, config, empty).size() + MANIFEST_SLACK
 
     def within(size: int) -> ByteBudget:
@@ -39,7 +41,7 @@ def byte_budget(corpus: Corpus, config: Config) -> ByteBudget:
     return within(config.max_size)
 
 
-def _unspelled(corpus: Corpus, config: Config, student: Student) -> SavedModel:
+def _unspelled(corpus: Corpus, config: Config, student: SharedVectors) -> SavedModel:
     shape, vectors = student.shape, student.vectors
     weights = {"keys": student.keys, "words.clusters": vectors.clusters, "words.own": vectors.own}
     if config.embedding != "se":
@@ -56,7 +58,7 @@ def _unspelled(corpus: Corpus, config: Config, student: Student) -> SavedModel:
     )
 
 
-def ngram_model(corpus: Corpus, config: Config, student: Student) -> SavedModel:
+def ngram_model(corpus: Corpus, config: Config, student: SharedVectors) -> SavedModel:
     return spelled(_unspelled(corpus, config, student), corpus, config)
 
 

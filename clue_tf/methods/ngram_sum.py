@@ -11,11 +11,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
+from clue_tf.linear.compression import SharedVectors
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.sampling import is_slow, sample, search_share
 from clue_tf.linear.search import Axes, Choice, coordinate_search
 from clue_tf.linear.shapes import Shape
-from clue_tf.linear.student import Student
 from clue_tf.methods.cross_validation import in_folds
 from clue_tf.methods.durations import (
     affordable,
@@ -115,7 +115,7 @@ class _Search:
         folds = in_folds(corpus, fitted_to_fold, corpus.max_length, a_fold)
         return Fitted(model, effort, final_pass, again + scoring_seconds(corpus), folds)
 
-    def _refitted(self, choice: Choice, rows: Examples, corpus: Corpus) -> Student | None:
+    def _refitted(self, choice: Choice, rows: Examples, corpus: Corpus) -> SharedVectors | None:
         """In full, and to more rows than were searched."""
         earlier = self.students.teacher(choice)
         students = Students(rows, corpus, self._vectors, self.config, self._budget, earlier)
@@ -156,7 +156,7 @@ class _Search:
         found = recorder.kept(f"shape {choice}", quickly)
         return self._record(recorder, choice, found) if found else _WORST
 
-    def _figures(self, student: Student) -> Weights:
+    def _figures(self, student: SharedVectors) -> Weights:
         task, targets = self._corpus.task, self._corpus.holdout.targets
         scores = student.scores(self._holdout)
         figures = {name: task.quality(name, scores, targets) for name in (task.measure, "macro_f1")}

@@ -7,9 +7,9 @@ from clue_tf.config import Config
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import logistic
 from clue_tf.linear.pruning import pruned
+from clue_tf.linear.regression import NgramRegression, NgramWeights
 from clue_tf.linear.sampling import within_memory
 from clue_tf.linear.sparse import MANY_CLASSES, SparseBudget, pruned_svm
-from clue_tf.linear.teacher import Teacher, Teachers
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
@@ -73,11 +73,11 @@ class SparseWeights:
     def _counts(self, tokens: Tokens) -> Counts:
         return Counts(tokens, self._window)
 
-    def _regression(self, examples: Examples, tokens: Tokens) -> Teacher:
+    def _regression(self, examples: Examples, tokens: Tokens) -> NgramWeights:
         vectors = read_vectors(self._config.vectors, tokens.words, VECTOR_WIDTH)
-        fits = Teachers(examples, self._counts(tokens), tokens.words, vectors, loss=logistic)
+        fits = NgramRegression(examples, self._counts(tokens), tokens.words, vectors, loss=logistic)
 
-        def fitted(penalty: float) -> Teacher:
+        def fitted(penalty: float) -> NgramWeights:
             return fits.fit(penalty, _SCALE_OF_VECTORS, _SCALE_OF_PAIRS, _ITERATIONS)
 
         if self._penalty:

@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from clue_tf.config import Config
+from clue_tf.encoders.table import own_rows
 from clue_tf.layers import kernels
 from clue_tf.layers.residual_norm import ResidualNorm
 from clue_tf.layers.tensors import ENCODER_SCOPE, Tensor, zero_masked
@@ -17,7 +18,6 @@ from clue_tf.models.encoders import Encoder
 from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import PretrainedSpec
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.pretrained.table import own_rows
 from clue_tf.runtime.pretrained import word_vectors
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokens import Tokens

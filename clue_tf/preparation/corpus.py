@@ -13,12 +13,12 @@ import numpy as np
 
 from clue_tf.config import Config
 from clue_tf.datasets.sources import name_of, short_name
+from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.errors import ClueError
 from clue_tf.preparation.examples import Examples
 from clue_tf.preparation.split import Split
 from clue_tf.preparation.start import Start
 from clue_tf.preparation.teaching import SoftLabels, Teaching
-from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.recipes import FEW_WORDS
 from clue_tf.settings import DATA_SETTINGS, TokenSettings
 from clue_tf.tasks import Task, skew
@@ -140,11 +140,11 @@ class Corpus:
         return self.task.confidence_bytes(classes) + of_skew
 
     @property
-    def checkpoint(self) -> Checkpoint:
+    def checkpoint(self) -> PretrainedEncoder:
         """The pretrained encoder that the settings name."""
         config = self.config
         if (source := config.encoder) not in self._cache:
-            self._cache[source] = Checkpoint.read(source)
+            self._cache[source] = PretrainedEncoder.read(source)
         if (shape := (source, config.encoder_layers, config.table_slice)) not in self._cache:
             self._cache[shape] = self._cache[source].reduced(*shape[1:])
         return self._cache[shape]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from clue_tf.datasets.digests import digests
 from clue_tf.datasets.sources import Source
+from clue_tf.encoders.frozen import unit_means
 from clue_tf.errors import OfflineError
 from clue_tf.linear.probe import fit_probe
 from clue_tf.methods.cross_validation import out_of_fold
@@ -16,7 +17,6 @@ from clue_tf.methods.linear_path import character_path, linear_scores, mixing_fa
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import frozen_minutes, suited_encoder
 from clue_tf.preparation.examples import Examples
-from clue_tf.pretrained.frozen import unit_means
 from clue_tf.tasks import Task
 from clue_tf.tasks.partial_label import known_among
 from clue_tf.text.sequences import Floats, Integers

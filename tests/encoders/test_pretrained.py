@@ -18,11 +18,11 @@ from numpy.testing import assert_allclose
 from scipy.special import logit
 
 import clue_tf
+from clue_tf.encoders.encoder import PretrainedEncoder
+from clue_tf.encoders.table import coded_table
 from clue_tf.engine.schedule import Schedule
 from clue_tf.layers import kernels
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.pretrained.checkpoint import Checkpoint
-from clue_tf.pretrained.table import coded_table
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors
 from clue_tf.text.pieces import PieceFeaturizer
@@ -63,7 +63,7 @@ def test_the_states_are_berts_in_numpy_and_in_keras(
     for row, ids in zip(expected, pieces, strict=True):
         row[ids > 0] = tiny_encoder.states(folder, ids[ids > 0] - 1, first)
 
-    checkpoint, texts = Checkpoint.read(str(folder)), Packed(pieces)
+    checkpoint, texts = PretrainedEncoder.read(str(folder)), Packed(pieces)
     encode = TransformerEncoder(
         checkpoint.facts, checkpoint.weights | checkpoint.stored_table(exact=True)
     )
@@ -97,7 +97,7 @@ def test_minilms_states_are_those_of_its_onnx_copy(tmp_path):
 )
 def test_another_kind_of_encoder_is_refused_by_name(tmp_path, settings, message):
     with pytest.raises(clue_tf.ClueError, match=message):
-        Checkpoint.read(str(tiny_encoder.write_encoder(tmp_path, **settings)))
+        PretrainedEncoder.read(str(tiny_encoder.write_encoder(tmp_path, **settings)))
 
 
 @pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
@@ -111,7 +111,7 @@ def test_a_missing_or_damaged_file_of_an_encoder_is_one_message(toy_csv, tmp_pat
 
 @pytest.mark.parametrize(("width", "most_bytes", "error"), [(24, 10**9, 0.012), (24, 18_000, 0.06)])
 def test_the_coded_table_keeps_every_row(monkeypatch, width, most_bytes, error):
-    monkeypatch.setattr("clue_tf.pretrained.table._MOST_BYTES", most_bytes)
+    monkeypatch.setattr("clue_tf.encoders.table._MOST_BYTES", most_bytes)
     rng = np.random.default_rng(0)
     table = (rng.normal(size=(2000, width)) * rng.uniform(0.1, 2, (2000, 1))).astype(np.float32)
     coded = coded_table(table)
@@ -121,7 +121,7 @@ def test_the_coded_table_keeps_every_row(monkeypatch, width, most_bytes, error):
 
 
 def test_a_text_that_spells_a_special_token_stays_text(encoder):
-    pieces = PieceFeaturizer(Checkpoint.read(str(encoder)).tokenizer, 20)
+    pieces = PieceFeaturizer(PretrainedEncoder.read(str(encoder)).tokenizer, 20)
     ids = pieces(tokens_of(["rain [SEP] &amp;<br />goal"])).inputs["pieces"].ids - 1
     assert (
         " ".join(tiny_encoder.PIECES[n] for n in ids) == "[CLS] rain [ s ##e ##p ] [UNK] goal [SEP]"

@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import clue_tf
+from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.engine.machines import is_chief
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.pretrained.checkpoint import Checkpoint
 from tests.helpers import PROGRAM, TINY, free_port
 
 # No noise and no per-batch term. Every step is clipped, and Adam is lazy.
@@ -125,6 +125,8 @@ def test_a_pretrained_encoder_trains_on_two_replicas(toy_csv, encoder, tmp_path,
     assert json.loads((tmp_path / "metrics.json").read_text())["device"] == "CPU × 2"
     trained = SavedModel.read(tmp_path / "before-final-pass.clue").weights
     moved = {
-        n for n, was in Checkpoint.read(str(encoder)).weights.items() if (trained[n] != was).any()
+        n
+        for n, was in PretrainedEncoder.read(str(encoder)).weights.items()
+        if (trained[n] != was).any()
     }
     assert {name.split(".")[1] for name in moved} == {"1"}

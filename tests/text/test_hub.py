@@ -10,9 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import clue_tf
+from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.encoder_choice import ENGLISH, with_encoder
-from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.text import hub_files
 from clue_tf.training.candidates import candidates
 from tests.helpers import run_cli
@@ -149,4 +149,4 @@ def test_a_network_that_fails_between_two_files_is_an_error(toy_csv, monkeypatch
 @pytest.mark.parametrize(("status", "licence"), [(404, "not stated"), (503, "unknown")])
 def test_a_card_that_did_not_arrive_is_not_one_without_a_licence(mock_hub, status, licence):
     mock_hub.broken_files = {"README.md": status}
-    assert Checkpoint.read(ENGLISH).facts["licence"] == licence
+    assert PretrainedEncoder.read(ENGLISH).facts["licence"] == licence

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 import clue_tf
 from clue_tf.config import Config
+from clue_tf.linear.compression import SharedVectors, Vectors, compress
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import hinge
+from clue_tf.linear.regression import NgramRegression
 from clue_tf.linear.search import coordinate_search
 from clue_tf.linear.shapes import ByteBudget
-from clue_tf.linear.student import Student, Vectors, fit_student
-from clue_tf.linear.teacher import Teachers
 from clue_tf.methods.ngram_file import byte_budget, ngram_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.vectors import WordVectors
@@ -118,19 +118,21 @@ def test_every_shape_fits_its_budget(sample, budget, embedding, pick, available)
     clusters, own = (
         rng.normal(size=(n, 5)).astype("f") for n in (shape.clusters, shape.own_ngrams)
     )
-    student = Student(shape, keys, Vectors(pointers, clusters, own), np.zeros(6, "f"), sample.task)
+    student = SharedVectors(
+        shape, keys, Vectors(pointers, clusters, own), np.zeros(6, "f"), sample.task
+    )
     assert ngram_model(sample, config, student).size() <= budget
 
 
 def test_refinement_lowers_the_stored_models_loss(sample):
     counts = Counts(sample.train.tokens)
     words, vectors = sample.vocabulary.words, sample.vectors(sample.config)
-    teacher = Teachers(sample.train, counts, words, vectors).fit(0.25, 0, 0.65)
+    teacher = NgramRegression(sample.train, counts, words, vectors).fit(0.25, 0, 0.65)
     choice = {"pointer_bits": 2, "own_share": 0.1, "weight_bits": 2, "key_bits": 8}
     shape = ByteBudget(sample.config, sample.task, 6, 3000, 140).shape(choice, len(teacher.hashes))
 
     def loss(refinements):
-        scores = fit_student(teacher, counts, shape, refinements, 0).scores(counts)
+        scores = compress(teacher, counts, shape, refinements, 0).scores(counts)
         return hinge(scores, sample.train)[0]
 
     assert loss(12) < loss(0)
@@ -142,7 +144,7 @@ def test_a_teacher_that_starts_from_another_gets_to_the_same_fit_sooner(sample, 
     table = np.random.default_rng(0).normal(size=(len(words), 5)).astype("f")
     known = WordVectors("", table, *np.ones((2, len(words)), bool))
     fewer, every = (
-        Teachers(rows, Counts(rows.tokens), words, known)
+        NgramRegression(rows, Counts(rows.tokens), words, known)
         for rows in (sample.train.take(np.arange(len(sample.train) - 20)), sample.train)
     )
     earlier, best = fewer.fit(0.3, 0.3, 0.65), every.fit(0.25, vectors, 0.65).training_scores

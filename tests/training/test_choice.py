@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import clue_tf
 from clue_tf.config import Config
+from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.linear.fitting import minimised
 from clue_tf.linear.tfidf_svm import fit_svm
 from clue_tf.methods.cluster_table import with_cluster_table
@@ -19,7 +20,6 @@ from clue_tf.methods.rare_words import PublicWords
 from clue_tf.model_file.encodings import ENCODINGS, ascending_bytes
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.pretrained.checkpoint import Checkpoint
 from clue_tf.runs.inputs import earlier_choices, inputs_of
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.runtime.transformer import piece_vectors
@@ -183,7 +183,7 @@ def test_a_cluster_table_fits_and_answers_much_as_the_whole_one(toy_run, budget)
 
 
 def test_a_named_encoder_loses_bits_and_then_layers_to_fit(toy_csv, encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr("clue_tf.pretrained.table._CLUSTERS", 24)  # or they outweigh the layers
+    monkeypatch.setattr("clue_tf.encoders.table._CLUSTERS", 24)  # or they outweigh the layers
 
     def train(budget):
         options = ["--encoder", encoder, "--no-baseline", "--teacher=none", *FINE_TUNING]
@@ -198,7 +198,7 @@ def test_a_named_encoder_loses_bits_and_then_layers_to_fit(toy_csv, encoder, tmp
         "columns4",
     )
     assert "encoder.1.widen.kernel" not in saved.weights
-    table, plum = Checkpoint.read(str(encoder)).table, PIECES.index("plum")
+    table, plum = PretrainedEncoder.read(str(encoder)).table, PIECES.index("plum")
     own = piece_vectors(saved.weights, np.array([1 + plum]))[0]
     assert np.abs(own - table[plum]).max() < 0.2
     assert "own-pieces" in saved.requires

@@ -79,7 +79,7 @@ def test_the_large_baseline_finds_the_weights_of_scikit_learn(rows, request, mon
 @pytest.mark.parametrize(
     ("settings", "fit", "calls"),
     [
-        (SUM, "clue_tf.methods.ngram_students.fit_student", 5),
+        (SUM, "clue_tf.methods.ngram_students.compress", 5),
         (SUM | {"model": "compact-pruned"}, "clue_tf.methods.sparse_weights.pruned", 2),
         ({"model": "tfidf-linear"}, "clue_tf.methods.tfidf.fit_svm", 2),
         (TINY | {"max_steps": 4}, "clue_tf.methods.linear_path._arrays", 3),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from clue_tf.pretrained.checkpoint import Checkpoint
+from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.pretrained import PretrainedClue
 from clue_tf.runtime.threads import on_every_core
@@ -12,7 +12,7 @@ from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.text.sequences import Floats, Integers, Sequences
 
 
-def unit_means(checkpoint: Checkpoint, pieces: Sequences) -> Floats:
+def unit_means(checkpoint: PretrainedEncoder, pieces: Sequences) -> Floats:
     """The mean of each text's last states, scaled to unit length."""
     weights = checkpoint.weights | checkpoint.stored_table(exact=True)
     encoder: Callable[..., Floats] = TransformerEncoder(checkpoint.facts, weights)

@@ -24,7 +24,7 @@ _MOST_WEIGHTS = 8_000_000  # L-BFGS holds some twenty copies
 
 
 @dataclass(frozen=True)
-class Teacher:
+class NgramWeights:
     hashes: Hashes  # ascending, one for each row below
     weights: Floats  # (n-grams, classes)
     pretrained: Floats  # the part of the weights that word vectors explain
@@ -36,7 +36,7 @@ class Teacher:
     examples: Examples
 
 
-class Teachers:
+class NgramRegression:
     """Linear classifiers in which words with like vectors are drawn to like weights.
 
     Those of `words` that no training text holds get their weights from their vectors alone.
@@ -89,8 +89,8 @@ class Teachers:
         vectors: float,
         pairs: float,
         iterations: int = 100,
-        start_from: Teacher | None = None,
-    ) -> Teacher:
+        start_from: NgramWeights | None = None,
+    ) -> NgramWeights:
         """`vectors` and `pairs` scale those features against the words.
 
         `start_from` may have other settings and rows, but has the same classes and word vectors.
@@ -150,7 +150,7 @@ class Teachers:
 
         hashes, order = np.unique(np.r_[self._hashes, self._unseen_hashes], return_index=True)
         all_weights = np.vstack([weights, unseen])[order]
-        return Teacher(
+        return NgramWeights(
             hashes=hashes,
             weights=all_weights,
             pretrained=np.vstack([pretrained, unseen])[order],

@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from clue_tf.encoders.table import coded_table
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.pretrained.table import coded_table
 from clue_tf.text.hub_files import (
     MissingFileError,
     hub_file,
@@ -37,7 +37,7 @@ _PARTS = {
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class PretrainedEncoder:
     facts: dict[str, Any]  # the encoder's part of a model file's architecture
     tokenizer: np.ndarray  # the bytes of tokenizer.json
     table: np.ndarray  # a row for each of the encoder's ids

@@ -16,9 +16,9 @@ from sklearn.metrics import pairwise_distances_argmin
 from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import hinge, inner, minimised
+from clue_tf.linear.regression import NgramWeights
 from clue_tf.linear.sampling import tolerance
 from clue_tf.linear.shapes import Shape
-from clue_tf.linear.teacher import Teacher
 from clue_tf.model_file.encodings import rounded
 from clue_tf.runtime.ngrams import class_directions, vector_rows
 from clue_tf.tasks import Task
@@ -42,7 +42,7 @@ class Vectors:
 
 
 @dataclass(frozen=True)
-class Student:
+class SharedVectors:
     shape: Shape
     keys: Integers
     vectors: Vectors
@@ -54,9 +54,9 @@ class Student:
         return counts.features(self.keys, self.shape.buckets) @ weights + self.bias
 
 
-def fit_student(
-    teacher: Teacher, counts: Counts, shape: Shape, refinements: int, seed: int
-) -> Student:
+def compress(
+    teacher: NgramWeights, counts: Counts, shape: Shape, refinements: int, seed: int
+) -> SharedVectors:
     most_useful = np.argsort(-teacher.usefulness, kind="stable")[: shape.ngrams]
     buckets = bucket_of(teacher.hashes[most_useful], shape.buckets)
     keys, ranks = np.unique(buckets, return_index=True)
@@ -72,13 +72,13 @@ def fit_student(
         )
         stored = quantizer.nearest(objective.vectors_of(free) + multipliers / tie)
         multipliers += tie * (objective.vectors_of(free) - stored.table())
-    return Student(shape, keys, stored, free[-1], teacher.examples.rows.task)
+    return SharedVectors(shape, keys, stored, free[-1], teacher.examples.rows.task)
 
 
 class _Objective:
     """Fits weights (keys + 1, classes), whose last row is the bias."""
 
-    def __init__(self, teacher: Teacher, rows: Integers, matrix: RowBlocks) -> None:
+    def __init__(self, teacher: NgramWeights, rows: Integers, matrix: RowBlocks) -> None:
         self.taught = teacher.weights[rows]
         self._matrix, self._scores = matrix, teacher.training_scores
         self._penalties, self._examples = teacher.penalties[rows], teacher.examples
