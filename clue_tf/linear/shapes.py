@@ -1,8 +1,8 @@
 """How a byte budget can be divided among n-grams, clusters and precision."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
-from clue_tf.config import Config
 from clue_tf.linear.search import Axes, Choice, from_the_middle
 from clue_tf.tasks import Task
 
@@ -10,6 +10,22 @@ from clue_tf.tasks import Task
 SPELLING_SHARE = 0.03
 # A cluster's error is many n-grams', so it gets a bit more, and up to 8 if that takes only this.
 _FINE_CLUSTERS_SHARE = 0.05
+
+
+class ShapeSettings(Protocol):
+    """The settings by which a user can fix a part of the shape."""
+
+    @property
+    def embedding(self) -> str: ...
+
+    @property
+    def num_clusters(self) -> int | None: ...
+
+    @property
+    def own_words(self) -> int | None: ...
+
+    @property
+    def weight_bits(self) -> int | None: ...
 
 
 @dataclass(frozen=True)
@@ -30,7 +46,7 @@ class Shape:
 class ByteBudget:
     """The shapes open to a model with these settings and this many classes."""
 
-    config: Config
+    config: ShapeSettings
     task: Task
     classes: int
     bytes: int  # for the keys, the pointers and the vectors

@@ -27,6 +27,22 @@ _TOLERANCE = 0.01  # liblinear's own is 0.1, and scikit-learn's takes twice as l
 _PENALTY = 0.5  # as `LinearSVC`'s C of 1 is
 
 
+class TfIdfSvm:
+    """Fits `fit_svm`'s model again and again, as to the folds of one corpus."""
+
+    def __init__(
+        self,
+        max_length: int,
+        seed: int,
+        features: type[TfIdfFeaturizer] = TfIdfFeaturizer,
+        most_weights: int = 20_000_000,
+    ) -> None:
+        self._settings = max_length, seed, features, most_weights
+
+    def fit(self, examples: Examples) -> Weights:
+        return fit_svm(examples, *self._settings)
+
+
 def fit_svm(
     examples: Examples,
     max_length: int,

@@ -119,7 +119,14 @@ class MultiLabel(Task):
         return fit_link(scores, targets)[1:]
 
     def confidence(
-        self, scores: Array, targets: LabelTargets, *, rescale: bool, measure: str
+        self,
+        scores: Array,
+        targets: LabelTargets,
+        *,
+        rescale: bool,
+        measure: str,
+        class_rows: Array | None = None,
+        favour_rare: bool = False,
     ) -> Confidence:
         found = calibrated(scores, targets) if rescale else Confidence()
         probabilities = self.probabilities(found.scaled(scores))
@@ -133,7 +140,7 @@ class MultiLabel(Task):
         rows, columns = label_thresholds.highest(probabilities, targets, 2 * targets.has.nnz + 1)
         return probabilities[rows, columns], targets.has[rows, columns] > 0
 
-    def confidence_bytes(self, classes: int) -> int:
+    def confidence_bytes(self, classes: int, class_rows: Array | None = None) -> int:
         return 208 + 8 * classes
 
     def probabilities(self, scores: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from clue_tf.confidence import Confidence
 from clue_tf.metrics import Scores, score
+from clue_tf.tasks import skew
 from clue_tf.tasks.task import Array, Record, Task
 
 if TYPE_CHECKING:
@@ -100,9 +101,19 @@ class SingleLabel(Task):
         return float(np.exp(best.x)), float(best.fun)
 
     def confidence(
-        self, scores: Array, targets: Array, *, rescale: bool, measure: str
+        self,
+        scores: Array,
+        targets: Array,
+        *,
+        rescale: bool,
+        measure: str,
+        class_rows: Array | None = None,
+        favour_rare: bool = False,
     ) -> Confidence:
         known = targets >= 0  # the others say nothing of the scale
+        if class_rows is not None:
+            trend = np.log(class_rows)
+            return skew.fit_scaling(scores[known], targets[known], trend, favour_rare=favour_rare)
         factor = round(self.calibration(scores[known], targets[known])[0], 3) if rescale else 1.0
         return Confidence(factor)
 
@@ -112,8 +123,13 @@ class SingleLabel(Task):
         answers, sureness = confidence.first(probabilities)
         return sureness, answers == targets
 
-    def confidence_bytes(self, classes: int) -> int:
+    def confidence_bytes(self, classes: int, class_rows: Array | None = None) -> int:
+        if class_rows is not None and self.is_skewed(class_rows):
+            return 128 + 2 * classes + skew.added_bytes(classes)
         return 128 + 2 * classes
+
+    def is_skewed(self, class_rows: Array) -> bool:
+        return skew.is_skewed(class_rows)
 
     def probabilities(self, scores: Array) -> Array:
         self.normalise(scores)

@@ -128,9 +128,24 @@ class Task(ABC):
 
     @abstractmethod
     def confidence(
-        self, scores: Array, targets: Targets, *, rescale: bool, measure: str
+        self,
+        scores: Array,
+        targets: Targets,
+        *,
+        rescale: bool,
+        measure: str,
+        class_rows: Array | None = None,
+        favour_rare: bool = False,
     ) -> Confidence:
-        """Fit how scores become probabilities and answers."""
+        """Fit how scores become probabilities and answers.
+
+        Giving `class_rows`, the number of training rows of each class, asks for the correction of
+        skew. With `favour_rare`, the answers then also lean towards the rare classes.
+        """
+
+    def is_skewed(self, class_rows: Array) -> bool:
+        """Whether classes with these numbers of rows need the correction of skew."""
+        return False
 
     @abstractmethod
     def outcomes(
@@ -139,8 +154,8 @@ class Task(ABC):
         """The probability of each answer that a threshold may let pass, and whether it is right."""
 
     @abstractmethod
-    def confidence_bytes(self, classes: int) -> int:
-        """The most that a `Confidence` adds to a file, unless the classes are skewed."""
+    def confidence_bytes(self, classes: int, class_rows: Array | None = None) -> int:
+        """The most that a `Confidence` adds to a file, with any skew that `class_rows` show."""
 
     # Answering.
 
