@@ -47,7 +47,7 @@ test-gpu: $(DEVELOPING) $(CUDA)
 	  tests/layers/test_cluster_embeddings.py tests/engine/test_training_step.py tests/encoders/test_pretrained.py \
 	  tests/engine/test_device_placement.py
 
-# The install for prediction alone, as docs/python.md gives it, in an environment of its own.
+# The install for prediction alone, as docs/reference/python.md gives it, in its own environment.
 test-light: $(INSTALLED)
 	light=$$(mktemp -d) && trap 'rm -rf "$$light"' EXIT && \
 	$(CLUE_TF) train sample --max-size 50KiB --vectors none --out "$$light/run" && \

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 class ClueClassifier(ClassifierMixin, BaseEstimator):
     """Trains as `clue-tf train` does, on a list or a column of texts, or on a DataFrame.
 
-    The parameters are the settings of docs/settings.md, and None leaves one to the recipe.
+    The parameters are the settings of docs/reference/settings.md. None leaves one to the recipe.
     `random_state` is the setting `seed`, and the dictionary `settings` holds any others.
     """
 

@@ -1,4 +1,4 @@
-"""Limits that keep a wrong file from filling the memory. docs/data.md states them."""
+"""Limits that keep a wrong file from filling the memory. docs/reference/data.md states them."""
 
 LONGEST_TEXT = 10_000_000  # characters
 MOST_CLASSES = 5000
@@ -10,7 +10,7 @@ DEEPEST_YAML = 100  # levels of nesting
 LARGEST_MAIL = 100_000_000  # bytes of one message, with its attachments
 MOST_KEYS = 100_000  # different keys among the rows of a JSON file
 
-# Of `clue-tf serve`. docs/shipping.md states them.
+# Of `clue-tf serve`. docs/guide/shipping.md states them.
 LARGEST_REQUEST = 2**22  # bytes
 MOST_TEXTS_A_REQUEST = 1000
 MOST_LABELS_LISTED = 100_000  # texts × top_k

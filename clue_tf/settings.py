@@ -1,4 +1,4 @@
-"""The settings, in a typed group for each concern. docs/settings.md describes each one.
+"""The settings, in a typed group for each concern. docs/reference/settings.md describes each one.
 
 The defaults are CluE's `default` recipe. `None` stands for "no limit" or "chosen from the data".
 """

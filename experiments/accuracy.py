@@ -1,4 +1,4 @@
-"""Run the training runs behind docs/results.md, and print their table.
+"""Run the training runs behind docs/reference/results.md, and print their table.
 
     python -m experiments.accuracy STUDY... [--out DIR]
 

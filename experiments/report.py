@@ -1,4 +1,4 @@
-"""How experiments print their results, and keep those of docs/results.md."""
+"""How experiments print their results, and keep those of docs/reference/results.md."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import mean
 
 TABLES = Path(__file__).with_name("results") / "tables"
-RESULTS = Path(__file__).parents[1] / "docs" / "results.md"
+RESULTS = Path(__file__).parents[1] / "docs/reference/results.md"
 
 
 def hardware() -> str:
@@ -25,7 +25,7 @@ def markdown_table(rows: list[dict[str, str]]) -> str:
 
 
 def keep_table(name: str, rows: list[dict[str, str]]) -> None:
-    """Print the rows, merge them into their result file, and rewrite docs/results.md from those."""
+    """Print the rows, merge them into their result file, and rewrite their page from those."""
     print(f"{name}; {hardware()}\n\n{markdown_table(rows)}\n", flush=True)
     file = TABLES / f"{name}.json"
     earlier = json.loads(file.read_text("utf-8")) if file.exists() else []

@@ -1,4 +1,4 @@
-"""Rebuild the CluE paper's tables 1 and 2, and write them into docs/reproducing.md.
+"""Rebuild the CluE paper's tables 1 and 2, and write them into docs/papers/reproducing.md.
 
     python -m experiments.reproduce [--tasks TASK...] [--models MODEL...] [--seeds SEED...]
     python -m experiments.reproduce --full
@@ -214,7 +214,7 @@ def main() -> None:
             except (clue_tf.ClueError, CalledProcessError) as error:
                 failed.append(f"{name}, {model}, seed {seed}: {error}")
     if options.results == documented:
-        page = ROOT / "docs" / "reproducing.md"
+        page = ROOT / "docs/papers/reproducing.md"
         page.write_text(with_tables(page.read_text("utf-8"), documented), "utf-8")
     print(tables(options.results))
     if failed:

@@ -24,7 +24,7 @@ Model = Annotated[
     Option(
         metavar="NAME",
         help="clue-cvae (default), clue-cae, clue-baseline, compact-se, -ce, -cae, -me, -codes or "
-        "-pruned, tfidf-linear, or a reference model of docs/reproducing.md.",
+        "-pruned, tfidf-linear, or a reference model of docs/papers/reproducing.md.",
     ),
 ]
 MultiLabel = Annotated[
@@ -56,7 +56,9 @@ NoBaseline = Annotated[
 ]
 Assignments = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Any setting of docs/settings.md. Repeatable."),
+    Option(
+        "--set", metavar="KEY=VALUE", help="Any setting of docs/reference/settings.md. Repeatable."
+    ),
 ]
 
 

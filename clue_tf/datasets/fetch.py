@@ -16,7 +16,7 @@ from clue_tf.files import read_lines
 def by_hand(name: str) -> str:
     return (
         f"To supply the data by hand, put {LAYOUT} in a folder named {name}, and set CLUE_DATA "
-        "to the folder above it (docs/data.md has the layout)."
+        "to the folder above it (docs/reference/data.md has the layout)."
     )
 
 

@@ -1,1 +1,1 @@
-"""The `.clue` file. docs/file-format.md specifies it."""
+"""The `.clue` file. docs/reference/file-format.md specifies it."""

@@ -14,7 +14,7 @@ from clue_tf.model_file.encodings import ENCODINGS, pack_json, unpack_json
 
 # Version 1's readers ignore `requires`, so only a file that has it is written as version 2.
 FORMAT_VERSION = 2
-# What a manifest's `requires` may list. docs/file-format.md explains each.
+# What a manifest's `requires` may list. docs/reference/file-format.md explains each.
 UNDERSTOOD = {
     "keras.network_length",
     "pretrained-encoder",

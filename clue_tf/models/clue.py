@@ -1,4 +1,4 @@
-"""CluE (Chai, Zhang and Jin), top to bottom. docs/model.md lists the equations."""
+"""CluE (Chai, Zhang and Jin), top to bottom. docs/papers/clue.md lists the equations."""
 
 from typing import Any, ClassVar
 

@@ -1,4 +1,4 @@
-"""The default recipe's autoencoder, whose clusters do not collapse. docs/model.md says why."""
+"""The default recipe's autoencoder, whose clusters do not collapse. See docs/papers/clue.md."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""The run folder: reserving it, filling it and reading it. docs/file-format.md lists its files."""
+"""The run folder: reserving, filling and reading it. See docs/reference/file-format.md."""

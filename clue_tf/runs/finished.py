@@ -1,4 +1,4 @@
-"""Reading the folder of a finished run. docs/file-format.md describes its files."""
+"""Reading the folder of a finished run. docs/reference/file-format.md describes its files."""
 
 import json
 import os

@@ -56,8 +56,8 @@ class WordFeaturizer(Featurizer):
     descriptions: ClassVar = {
         "tokens": "int32 (texts, tokens, pieces), padded with 0. Each token's line of "
         "vocabulary.txt, counted from 0. For a word that is not there, the first line that is # "
-        "and its hash, as clue_tf's docs/export.md describes. Failing that, the lines of the "
-        "longest pieces that spell it from the left, where all but the first start with ##; "
+        "and its hash, as clue_tf's docs/reference/export.md describes. Failing that, the lines "
+        "of the longest pieces that spell it from the left, where all but the first start with ##; "
         "failing that, 1. Cut a text at network_length tokens. An empty text is the one token 1."
     }
 
@@ -102,8 +102,8 @@ class NgramFeaturizer(Featurizer):
         "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
         "from 0, of each distinct listed bucket of the text's words, stems and pairs.",
         "ngram_weights": "float32 (texts, n-grams), padded with 0. Each of those buckets' weight. "
-        "clue_tf's docs/file-format.md specifies hashes and weights, under the families ngrams "
-        "and, with a window, pruned.",
+        "clue_tf's docs/reference/file-format.md specifies hashes and weights, under the "
+        "families ngrams and, with a window, pruned.",
     }
 
     _emphasis = EMPHASIS
@@ -167,7 +167,8 @@ class TfIdfFeaturizer(NgramFeaturizer):
         "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
         "from 0, of each distinct listed hash of the text's words and pairs.",
         "ngram_weights": "float32 (texts, n-grams), padded with 0. Each one's tf-idf, with the idf "
-        "of ngram_idf.txt. clue_tf's docs/file-format.md specifies it, under the family tfidf.",
+        "of ngram_idf.txt. clue_tf's docs/reference/file-format.md specifies it, under the "
+        "family tfidf.",
     }
 
     _emphasis = np.ones_like(EMPHASIS)
@@ -201,7 +202,8 @@ class CharacterFeaturizer(TfIdfFeaturizer):
         "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
         "from 0, of each distinct listed hash of the text's words, pairs and runs of characters.",
         "ngram_weights": "float32 (texts, n-grams), padded with 0. Each one's tf-idf, with the idf "
-        "of ngram_idf.txt. clue_tf's docs/file-format.md specifies it, under family pretrained.",
+        "of ngram_idf.txt. clue_tf's docs/reference/file-format.md specifies it, under the "
+        "family pretrained.",
     }
 
     @staticmethod

@@ -1,6 +1,6 @@
 """Words, their stems and word pairs as hashes, so that a model need not spell them.
 
-Model files depend on every number here. docs/file-format.md specifies them.
+Model files depend on every number here. docs/reference/file-format.md specifies them.
 """
 
 from array import array

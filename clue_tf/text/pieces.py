@@ -22,7 +22,7 @@ class PieceFeaturizer(Featurizer):
     descriptions: ClassVar = {
         "pieces": "int32 (texts, pieces), padded with 0. One more than each id that tokenizer.json "
         "gives for the prefix and the cleaned text. That file adds the marks around a text, cuts "
-        "it at network_length and pads nothing. clue_tf's docs/export.md has the steps."
+        "it at network_length and pads nothing. clue_tf's docs/reference/export.md has the steps."
     }
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The one tokenizer, shared by training and prediction. docs/tokenizer.md has its rules."""
+"""The one tokenizer, shared by training and prediction. See docs/reference/tokenizer.md."""
 
 import html
 import re

@@ -49,8 +49,8 @@ class Data:
 def prepare(source: Source, *, test: Source | None = None, **settings: Any) -> Data:
     """Read, split and encode any source that `train` takes.
 
-    `test` replaces the source's own test split. `settings` are those of docs/settings.md, such as
-    `field="title"` or `recipe="paper"`.
+    `test` replaces the source's own test split. `settings` are those of docs/reference/settings.md,
+    such as `field="title"` or `recipe="paper"`.
     """
     corpus = Corpus.read(source, test, settings)
     corpus.warn_of_unused_rows()

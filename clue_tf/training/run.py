@@ -43,7 +43,7 @@ def train(
 
     `source`, `test` and `validation`, which replaces the holdout, are each a name, a path, a
     pattern or a DataFrame, or a list of those. `start` is an earlier run to go on from.
-    `settings` are those of docs/settings.md, and `callbacks` are given to Keras's `fit`.
+    `settings` are those of docs/reference/settings.md, and `callbacks` are given to Keras's `fit`.
     """
     if overwrite and resume:
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")

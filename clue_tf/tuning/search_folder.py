@@ -1,4 +1,4 @@
-"""What a search keeps on disk. docs/file-format.md describes it."""
+"""What a search keeps on disk. docs/reference/file-format.md describes it."""
 
 import json
 from hashlib import blake2b

@@ -43,7 +43,7 @@ def test_finished_cells_are_skipped_and_the_table_marks_what_differs(tmp_path, m
 
 
 def test_the_manual_shows_the_committed_results():
-    page = (reproduce.ROOT / "docs" / "reproducing.md").read_text(encoding="utf-8")
+    page = (reproduce.ROOT / "docs/papers/reproducing.md").read_text(encoding="utf-8")
     assert reproduce.tables(reproduce.ROOT / "experiments" / "results" / "two-cores") in page
 
 

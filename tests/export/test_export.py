@@ -22,7 +22,7 @@ from clue_tf.text.vocabulary import Vocabulary
 from tests.helpers import GRAPH_FORMATS, RELEASED, exported_graph, randomise, run_cli
 
 TEXTS = ["a rainy goal", "", "plum " * 400]
-PAGE = Path(__file__).parents[2] / "docs" / "export.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/export.md"
 slow = pytest.mark.slow
 
 

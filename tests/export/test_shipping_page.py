@@ -1,4 +1,4 @@
-"""The commands of docs/shipping.md run as they are written."""
+"""The commands of docs/guide/shipping.md run as they are written."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import pytest
 
 from tests.helpers import PROGRAM, free_port
 
-PAGE = (Path(__file__).parents[2] / "docs" / "shipping.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/guide/shipping.md").read_text("utf-8")
 
 
 @pytest.mark.slow

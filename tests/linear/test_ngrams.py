@@ -29,7 +29,7 @@ KEY_SETS = st.sets(st.integers(0, 2**32 - 1) | st.integers(0, 40), min_size=1)
 
 
 def scores_by_the_manual(tokens, buckets, score_of_key):
-    """docs/file-format.md's description, one token at a time."""
+    """docs/reference/file-format.md's description, one token at a time."""
 
     def mix(value):
         return (value ^ value >> 15) * 0x9E3779B1 % 2**32

@@ -108,7 +108,7 @@ def test_a_bad_setting_is_named(settings, message):
 
 
 def test_the_manual_lists_exactly_the_settings():
-    manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/settings.md").read_text(encoding="utf-8")
     assert sorted(re.findall(r"^\| `(\w+)` \|", manual, re.M)) == sorted(Config.model_fields)
 
 

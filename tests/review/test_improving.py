@@ -1,4 +1,4 @@
-"""The loop of docs/improving.md: audit, suggest, compare, calibrate, and holdouts to trust."""
+"""The loop of docs/guide/improving.md: audit, suggest, compare, calibrate and holdouts to trust."""
 
 import csv
 import io
@@ -219,7 +219,7 @@ def test_calibrating_on_harder_rows_makes_a_model_less_sure_and_replaces_nothing
 
 @pytest.mark.slow
 def test_the_page_runs_as_it_is_written(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "improving.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/guide/improving.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     for seed, name in enumerate(("tickets", "recent", "latest")):
         saved_as(tickets(120, seed), f"{name}.csv")

@@ -303,7 +303,7 @@ def test_a_researcher_can_call_fit(data, tmp_path, xla):
 
 @slow
 def test_the_manuals_example_runs(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "multi-label.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/guide/multi-label.md").read_text("utf-8")
     shell, python = re.findall(r"(?s)```(?:sh|python)\n(.*?)```", page)
     environment = os.environ | {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
     out = subprocess.check_output(["sh", "-ec", shell], cwd=tmp_path, env=environment, text=True)

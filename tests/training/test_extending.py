@@ -161,7 +161,7 @@ def test_changed_arithmetic_fails_every_save(toy_csv, toy_data, tmp_path, monkey
 
 @pytest.mark.slow
 def test_the_manuals_fit_example_learns(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/python.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     names = {"clue_tf": clue_tf}
     exec(re.search(r"(?s)Keras's `fit`\s+```python\n(.*?)```", page)[1], names)

@@ -1,4 +1,4 @@
-"""The networks that the CluE paper compares itself with. docs/reproducing.md describes them."""
+"""The networks that the CluE paper compares itself with. See docs/papers/reproducing.md."""
 
 from clue_tf.models.reference import convolutional, graph, recurrent, topic_memory, transformer
 

@@ -1,4 +1,4 @@
-/* The families ngrams, pruned and tfidf of clue_tf's docs/file-format.md.
+/* The families ngrams, pruned and tfidf of clue_tf's docs/reference/file-format.md.
  * An export puts each file that is included after model.h in its place. */
 
 #include "model.h"

@@ -1,4 +1,4 @@
-/* Bytes as normalised characters: steps 1 to 5 of clue_tf's docs/tokenizer.md. */
+/* Bytes as normalised characters: steps 1 to 5 of clue_tf's docs/reference/tokenizer.md. */
 
 enum { REPLACEMENT = 0xFFFD, END = 0x110000, LONGEST_RUN = 30, LONGEST_NAME = 32 };
 

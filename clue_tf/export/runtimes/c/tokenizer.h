@@ -1,4 +1,5 @@
-/* Characters as tokens: steps 6 to 10 of clue_tf's docs/tokenizer.md. Only their CRCs are kept. */
+/* Characters as tokens: steps 6 to 10 of clue_tf's docs/reference/tokenizer.md.
+ * Only their CRCs are kept. */
 
 enum { STEM_LETTERS = 4 };
 

@@ -1,4 +1,4 @@
-// The encodings of a .clue file's arrays, as in clue_tf's docs/file-format.md.
+// The encodings of a .clue file's arrays, as in clue_tf's docs/reference/file-format.md.
 
 /** @typedef {[encoding: string, count: number, base64: string]} Encoded */
 

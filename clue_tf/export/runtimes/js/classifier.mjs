@@ -1,4 +1,4 @@
-// The families ngrams, pruned and tfidf of clue_tf's docs/file-format.md.
+// The families ngrams, pruned and tfidf of clue_tf's docs/reference/file-format.md.
 
 import { decodedArray } from "./arrays.mjs";
 import { createTokenizer } from "./tokenizer.mjs";

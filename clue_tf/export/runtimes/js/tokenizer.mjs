@@ -1,4 +1,4 @@
-// clue_tf's tokenizer. The steps are numbered as in its docs/tokenizer.md.
+// clue_tf's tokenizer. The steps are numbered as in its docs/reference/tokenizer.md.
 
 const ENTITY = /&(?:[A-Za-z][A-Za-z0-9]{1,31}|#[0-9]{1,7}|#[Xx][0-9A-Fa-f]{1,6});/g;
 const INVISIBLE = /(?!\u200b)\p{Default_Ignorable_Code_Point}/gu;
