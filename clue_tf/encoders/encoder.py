@@ -9,10 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from clue_tf.encoders.table import coded_table
+from clue_tf.encoders.progress import progress
+from clue_tf.encoders.table import coded_table, own_rows
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import Weights
+from clue_tf.runtime.packing import Packed
+from clue_tf.runtime.threads import on_every_core
+from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.text.hub_files import (
     MissingFileError,
     hub_file,
@@ -21,9 +25,12 @@ from clue_tf.text.hub_files import (
     revision_of,
 )
 from clue_tf.text.pieces import PieceFeaturizer
+from clue_tf.text.sequences import Floats, Integers, Sequences
+from clue_tf.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
+_PIECES_AT_ONCE = 1024
 # Each supported `model_type`, and whether its positions are counted from past the padding's id.
 _OFFSETS_POSITIONS = {"bert": False, "roberta": True, "xlm-roberta": True}
 # A block's parts under our names, and under the checkpoint's.
@@ -77,8 +84,8 @@ class PretrainedEncoder:
         """With only its lowest `layers`, and its table coded in slices of that many numbers."""
         if table_slice and self.width % table_slice:
             raise ClueError(f"table_slice must divide the encoder's width, {self.width}.")
-        depth = min(layers or self.facts["depth"], self.facts["depth"])
-        above = tuple(f"encoder.{n}." for n in range(depth, self.facts["depth"]))
+        depth = min(layers or self.depth, self.depth)
+        above = tuple(f"encoder.{n}." for n in range(depth, self.depth))
         weights = {name: each for name, each in self.weights.items() if not name.startswith(above)}
         facts = self.facts | {"depth": depth}
         return replace(self, facts=facts, weights=weights, table_slice=table_slice)
@@ -87,9 +94,51 @@ class PretrainedEncoder:
     def width(self) -> int:
         return self.table.shape[1]
 
+    @property
+    def depth(self) -> int:
+        return self.facts["depth"]
+
     def length(self, max_length: int) -> int:
         """The pieces that it reads, with room for the two marks around a text."""
         return min(max(max_length, 3), len(self.weights["encoder.positions"]))
+
+    def featurizer(self, max_length: int, tokenizer: Tokenizer) -> PieceFeaturizer:
+        """What splits texts into this encoder's pieces, after `tokenizer` has cleaned them."""
+        length = self.length(max_length)
+        return PieceFeaturizer(self.tokenizer, length, self.facts["prefix"], tokenizer)
+
+    def vectors(self, pieces: Sequences) -> Floats:
+        """The mean of each text's last states, scaled to unit length: (texts, width).
+
+        It runs in NumPy, on every core, with the weights as they were published.
+        """
+        if not len(pieces):
+            return np.zeros((0, self.width), np.float32)
+        encoder: Any = TransformerEncoder(self.facts, self.weights | self.stored_table(exact=True))
+
+        def summed_states(rows: Integers) -> Floats:
+            texts = Packed(pieces.padded(rows))
+            sums = texts.pool(encoder(texts, None), np.add)
+            advance(len(texts.ids))
+            return sums
+
+        with progress("Encoding the texts", int(pieces.lengths.sum())) as advance:
+            sums = pieces.in_batches(summed_states, _PIECES_AT_ONCE, on_every_core)
+        return sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-12)
+
+    def arrays(
+        self, max_length: int, *, exact: bool, own_pieces: Integers | None = None
+    ) -> Weights:
+        """All of a model file's "encoder.*" arrays.
+
+        Unless `exact`, the token table is coded, and only `own_pieces` keep their exact rows.
+        """
+        arrays = self.weights | self.stored_table(exact=exact)
+        arrays["encoder.positions"] = arrays["encoder.positions"][: self.length(max_length)]
+        arrays["encoder.tokenizer"] = self.tokenizer
+        if not exact and own_pieces is not None and len(own_pieces):
+            arrays |= own_rows(self.table, own_pieces)
+        return arrays
 
     def stored_table(self, *, exact: bool) -> Weights:
         return {"encoder.table": self.table} if exact else self._coded

@@ -7,7 +7,6 @@ import numpy as np
 from keras import ops
 
 from clue_tf.config import Config
-from clue_tf.encoders.table import own_rows
 from clue_tf.layers import kernels
 from clue_tf.layers.residual_norm import ResidualNorm
 from clue_tf.layers.tensors import ENCODER_SCOPE, Tensor, zero_masked
@@ -200,6 +199,18 @@ class PretrainedCluE(CluE):
             states = zero_masked(states, draws >= self.spec.word_dropout)
         return texts, encoder.trained_states(texts, states, training)
 
+    def frozen_outputs(self, pieces: Tensor) -> tuple[Tensor, Tensor]:
+        """Run the encoder alone, without dropout, over padded pieces (B, T).
+
+        Returns:
+            The states after the frozen layers (B, T, D), in float16, which the network takes back
+            as "states", and the unit mean of the last layer's states (B, D).
+        """
+        texts = kernels.current().Texts(pieces)
+        states = self._encoder.frozen_states(texts)
+        last = self._encoder.trained_states(texts, states, training=False)
+        return ops.cast(texts.padded(states), "float16"), unit_mean(texts, last)
+
     def align(self, texts: Any, context: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         pooled, centroids, alignments = super().align(texts, context)
         both = [ops.cast(unit_mean(texts, context), pooled.dtype), self._clue_scale * pooled]
@@ -226,12 +237,8 @@ def unit_mean(texts: Any, states: Tensor) -> Tensor:
 
 
 def _starting_arrays(config: Config, corpus: Corpus) -> Weights:
-    checkpoint = corpus.checkpoint
-    positions = checkpoint.weights["encoder.positions"][: checkpoint.length(corpus.max_length)]
-    own = {"encoder.positions": positions, "encoder.tokenizer": checkpoint.tokenizer}
-    if config.own_pieces and config.weight_bits:
-        own |= own_rows(checkpoint.table, corpus.frequent_pieces[: config.own_pieces])
-    return checkpoint.weights | checkpoint.stored_table(exact=not config.weight_bits) | own
+    own = corpus.frequent_pieces[: config.own_pieces] if config.own_pieces else None
+    return corpus.checkpoint.arrays(corpus.max_length, exact=not config.weight_bits, own_pieces=own)
 
 
 def _gelu(values: Tensor) -> Tensor:
