@@ -1,4 +1,4 @@
-"""How experiments print their results, and keep those of docs/reference/results.md."""
+"""How experiments print their results, and keep those that the docs show."""
 
 import json
 import os
@@ -8,7 +8,9 @@ from pathlib import Path
 from statistics import mean
 
 TABLES = Path(__file__).with_name("results") / "tables"
-RESULTS = Path(__file__).parents[1] / "docs/reference/results.md"
+DOCS = Path(__file__).parents[1] / "docs"
+RESULTS = DOCS / "reference" / "results.md"
+PAGES = (RESULTS, DOCS / "papers" / "cluster-embeddings.md")  # those with generated tables
 
 
 def hardware() -> str:
@@ -25,20 +27,27 @@ def markdown_table(rows: list[dict[str, str]]) -> str:
 
 
 def keep_table(name: str, rows: list[dict[str, str]]) -> None:
-    """Print the rows, merge them into their result file, and rewrite their page from those."""
+    """Print the rows. If a page shows this table, merge them into its file and rewrite the page."""
     print(f"{name}; {hardware()}\n\n{markdown_table(rows)}\n", flush=True)
+    pages = [page for page in PAGES if f"<!-- table {name} -->" in page.read_text("utf-8")]
+    if not pages:
+        return
     file = TABLES / f"{name}.json"
     earlier = json.loads(file.read_text("utf-8")) if file.exists() else []
     merged = {next(iter(row.values())): row for row in earlier}
     merged |= {next(iter(row.values())): row | {"hardware": hardware()} for row in rows}
     lines = ",\n".join(json.dumps(row, ensure_ascii=False) for row in merged.values())
     file.write_text(f"[\n{lines}\n]\n", "utf-8")
-    RESULTS.write_text(with_kept_tables(RESULTS.read_text("utf-8")), "utf-8")
+    for page in pages:
+        page.write_text(with_kept_tables(page.read_text("utf-8")), "utf-8")
 
 
 def with_kept_tables(page: str) -> str:
     def table(match: re.Match[str]) -> str:
-        rows = json.loads((TABLES / f"{match[1]}.json").read_text("utf-8"))
+        file = TABLES / f"{match[1]}.json"
+        if not file.exists():
+            return f"<!-- table {match[1]} -->\n<!-- end -->"
+        rows = json.loads(file.read_text("utf-8"))
         machines = "; ".join(sorted({row.pop("hardware") for row in rows}))
         return f"<!-- table {match[1]} -->\n{markdown_table(rows)}\n\nOn {machines}.\n<!-- end -->"
 

@@ -1,6 +1,6 @@
 """Plot accuracy against file size for `--max-size`, beside its peers.
 
-    python -m experiments.sizes [TASK...] [--plot docs/sizes.png]
+    python -m experiments.sizes [TASK...] [--plot FILE]
 
 All get the same training rows, choose their settings on the same holdout, and are scored on the
 test split. CLUE_DATA must hold the data. Finished results are kept in `--out` and skipped.

@@ -1,4 +1,4 @@
-"""Fitting CluE over a pretrained encoder. docs/reference/encoders.md describes the steps."""
+"""Fitting CluE over a pretrained encoder. docs/reference/models.md describes the steps."""
 
 import logging
 from dataclasses import replace

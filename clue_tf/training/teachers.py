@@ -1,4 +1,4 @@
-"""Who teaches a model, and with which texts. docs/guide/distillation.md describes it."""
+"""Who teaches a model, and with which texts. docs/guide/small-models.md describes it."""
 
 import logging
 import os

@@ -1,7 +1,6 @@
 """The matrix behind the paper's tables, and the page that shows them."""
 
 import json
-import shutil
 from collections import Counter
 
 from experiments import report, reproduce
@@ -47,13 +46,19 @@ def test_the_manual_shows_the_committed_results():
     assert reproduce.tables(reproduce.ROOT / "experiments" / "results" / "two-cores") in page
 
 
-def test_every_table_of_the_results_page_comes_from_its_file(tmp_path, monkeypatch):
-    page = report.RESULTS.read_text("utf-8")
-    assert report.with_kept_tables(page) == page
-    assert all(f"<!-- table {file.stem} -->" in page for file in report.TABLES.iterdir())
+def test_every_generated_table_comes_from_its_file():
+    pages = "".join(page.read_text("utf-8") for page in report.PAGES)
+    assert report.with_kept_tables(pages) == pages
+    assert all(f"<!-- table {file.stem} -->" in pages for file in report.TABLES.iterdir())
 
-    monkeypatch.setattr(report, "TABLES", shutil.copytree(report.TABLES, tmp_path / "tables"))
-    monkeypatch.setattr(report, "RESULTS", shutil.copy(report.RESULTS, tmp_path / "results.md"))
-    row = {"Training rows": "500 with labels", "Accuracy": "1.23", "NMI": "0.456"}
-    report.keep_table("unlabelled", [row])
-    assert "| 500 with labels | 1.23 | 0.456 |\n| Those, and" in report.RESULTS.read_text("utf-8")
+
+def test_only_a_table_that_a_page_shows_is_kept(tmp_path, monkeypatch):
+    page = tmp_path / "page.md"
+    page.write_text("<!-- table shown -->\n<!-- end -->")
+    monkeypatch.setattr(report, "TABLES", tmp_path)
+    monkeypatch.setattr(report, "PAGES", [page])
+    report.keep_table("shown", [{"Data": "a", "Score": "1"}, {"Data": "b", "Score": "2"}])
+    report.keep_table("shown", [{"Data": "a", "Score": "3"}])
+    report.keep_table("other", [{"Data": "a", "Score": "4"}])
+    assert "| a | 3 |\n| b | 2 |" in page.read_text()
+    assert [file.name for file in tmp_path.glob("*.json")] == ["shown.json"]
