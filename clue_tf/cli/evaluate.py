@@ -72,7 +72,7 @@ def evaluate(
     if as_json:
         print(json.dumps({**scores, **(kept or {})}, indent=2))
         return
-    print_scores("", task.measure, scores)
+    print_scores(task.measure, scores)
     if kept:
         _print_at_threshold(kept, len(rows))
 

@@ -89,6 +89,23 @@ def reading(flags: dict[str, Any]) -> dict[str, Any]:
     return given | {"header": False} if flags["no_header"] else given
 
 
+def reading_flags(config: dict[str, Any]) -> list[str]:
+    """The flags that read a source as a run did, from its config.json. The inverse of `reading`."""
+    flags = [f"--text-column={name}" for name in config["text_columns"]]
+    labels = config["label_column"] or []
+    flags += [f"--label-column={x}" for x in ([labels] if isinstance(labels, str) else labels)]
+    flags += [f"--label-map={old}={new}" for old, new in (config.get("label_map") or {}).items()]
+    for key in ("field", "id_column", "label_separator", "encoding"):
+        if config.get(key) not in (None, "", "both", "utf-8"):
+            flags.append(f"--{key.replace('_', '-')}={config[key]}")
+    switches = {
+        "--multi-label": config.get("multi_label"),
+        "--empty-is-unlabelled": config.get("empty_is_unlabelled"),
+        "--no-header": not config.get("header", True),
+    }
+    return flags + [flag for flag, is_on in switches.items() if is_on]
+
+
 def request_like_training(
     trained_on: Columns,
     field: FieldChoice | None,

@@ -1,149 +1,195 @@
-"""What `clue-tf train` prints when it is done."""
+"""What `clue-tf train` prints when it is done.
 
-import os
+The summary says how good the model is, how sure that figure is, how the model compares with
+others, and what to do next. Figures that a user cannot act on stay in metrics.json.
+"""
+
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from clue_tf.cli.tables import headline, print_scores
+from clue_tf.cli import options
+from clue_tf.cli.tables import headline, print_classes
+from clue_tf.errors import listing
 from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate
 from clue_tf.model_kinds import BASELINE
+from clue_tf.runs import verdicts
 from clue_tf.terminal import printable, size
 
 if TYPE_CHECKING:
     from clue_tf.runs.finished import FinishedRun
 
-_STOPS = {
-    "patience": "when the holdout score stopped rising",
-    "search": "when no nearby shape did better",
-    "max_steps": "at max_steps",
-    "callback": "by a callback",
-    "time_limit": "at the time limit",
-}
-_COUNTS = {
-    "repeated_rows": "rows that repeat another's text",
-    "texts_with_conflicting_labels": "texts with conflicting labels",
-    "test_rows_also_in_training": "test rows whose text is also in training",
-    "training_rows_cut": "training rows cut at max_length",
-    "unlabelled_rows": "rows without a label",
+# The table lists every class if there are at most `_FEW_CLASSES`, and otherwise only the weakest.
+_FEW_CLASSES = 12
+_WEAKEST_SHOWN = 5
+# These are the models that `--effort` chooses. Any other was named by the user.
+_FROZEN_ENCODER = "frozen-encoder"
+_DEFAULT_MODELS = ("clue-cvae", _FROZEN_ENCODER)
+_MORE_EFFORT = {"quick": "--effort normal or --effort best", "normal": "--effort best"}
+_DATA_PROBLEMS = {
+    "test_rows_also_in_training": "Test rows whose text is also in training",
+    "repeated_rows": "Training rows that repeat another row's text",
+    "training_rows_cut": "Training rows that were cut at max_length",
 }
 
 
 def summarise(path: Path) -> None:
-    from clue_tf.model_file.saved_model import model_path
-    from clue_tf.runs.finished import FinishedRun
+    """Print the summary of the finished run in the folder `path`."""
+    from clue_tf.runs.finished import FinishedRun  # It needs pandas, which `predict` does not.
 
-    run, model = FinishedRun(path), model_path(path)
-    metrics = run.metrics
-    print()
-    _print_scores(run)
-    if clusters := run.score("clusters"):
-        print(_clusters(clusters))
-    if note := metrics.get("reading"):
-        print(printable(note))
-    if found := [f"{name}: {n:,}" for key, name in _COUNTS.items() if (n := metrics["data"][key])]:
-        print(f"In the data: {'; '.join(found)}")
-    if "teacher" in metrics:
-        print(printable(_teacher(metrics, run.task.measure)))
-    if "candidates" in metrics:
-        print(printable(_candidates(metrics, run.config["select_by"])))
-    if speed := metrics.get("texts_a_second"):
-        print(
-            printable(f"This {_shape(run.config)} predicts about {speed:,.0f} texts a second here")
-        )
-    print(_effort(metrics))
-    if metrics["final_pass"]:
-        print("The holdout was scored before the final pass, which then trained on it too")
-    print(printable(f"Saved {model} ({size(metrics['model_bytes'])})"))
-    report, predict = (shlex.join([program(), verb, str(path)]) for verb in ("report", "predict"))
-    print(printable(f"\nNext: {report}\n      echo 'a text to classify' | {predict}"))
+    run = FinishedRun(path)
+    _print_paragraph(_scores(run))
+    _print_class_table(run.scores["classes"])
+    _print_paragraph(_comparisons(run))
+    _print_paragraph(_saved_model(run))
+    print("\nNext:")
+    for advice in _next_steps(run):
+        print(printable(f"- {advice}"))
+
+
+def command_line(*words: str | Path) -> str:
+    """A `clue-tf` command that can be pasted into the shell that started this process."""
+    if Path(sys.argv[0]).stem == "clue-tf":
+        start = [program()]
+    else:
+        start = [_name_on_path(sys.executable), "-m", "clue_tf"]
+    return shlex.join([*start, *map(str, words)])
 
 
 def program() -> str:
-    """`make train` runs the command from a virtual environment that may not be active."""
-    return "clue-tf" if shutil.which("clue-tf") else os.path.relpath(sys.argv[0])
+    """The script that started this process."""
+    return _name_on_path(sys.argv[0])
 
 
-def _print_scores(run: "FinishedRun") -> None:
-    from clue_tf.runs import verdicts
-    from clue_tf.runs.finished import scores_of
+def _name_on_path(file: str) -> str:
+    """The file's bare name if the shell finds it by that, as in an active virtual environment."""
+    name = Path(file).name
+    return name if shutil.which(name) == file else file
 
-    metrics, split, measure, scores = run.metrics, run.split, run.task.measure, run.scores
-    print_scores(split, measure, scores)
+
+def _print_paragraph(sentences: Iterator[str]) -> None:
+    if paragraph := "\n".join(filter(None, sentences)):
+        print(printable(f"\n{paragraph}"))
+
+
+def _scores(run: "FinishedRun") -> Iterator[str]:
+    """How good the model is, and how sure that figure is."""
+    yield f"{headline(run.split, run.task.measure, run.scores)}."
+    yield f"Macro F1, which counts every class alike, is {Estimate.of(run.scores, 'macro_f1')}."
+    if run.split == "holdout" and run.metrics["final_pass"]:
+        yield "The model was scored on the holdout first, and then refit on all rows."
+    yield verdicts.cross_validated(run)
+    yield verdicts.chosen_by_search(run)
+    for key, problem in _DATA_PROBLEMS.items():
+        if count := run.metrics["data"][key]:
+            yield f"{problem}: {count:,}."
+
+
+def _print_class_table(classes: dict[str, Any]) -> None:
+    # A class that no row has is only a wrong answer, so its F1 of 0 says little.
+    weakest_first = sorted(classes, key=lambda x: (not classes[x]["rows"], classes[x]["f1"]))
+    print()
+    if len(classes) > _FEW_CLASSES:
+        print(f"The {_WEAKEST_SHOWN} weakest of the {len(classes):,} classes:")
+        weakest_first = weakest_first[:_WEAKEST_SHOWN]
+    print_classes({name: classes[name] for name in weakest_first})
+
+
+def _comparisons(run: "FinishedRun") -> Iterator[str]:
+    """The model against the baseline, the frozen encoder and its teacher."""
+    metrics, measure = run.metrics, run.task.measure
     if "baseline" in metrics:
-        theirs = run.baseline_scores
-        print(
-            f"{BASELINE} on the same rows: {Estimate.of(theirs, measure)}, macro F1 "
-            f"{Estimate.of(theirs, 'macro_f1')}, {size(metrics['baseline']['model_bytes'])}. "
-            f"{verdicts.against_baseline(run, run.config['select_by'])}"
+        chosen_by = run.config["select_by"]
+        yield (
+            f"On the same rows, the baseline's {MEASURES[chosen_by]} is "
+            f"{Estimate.of(run.baseline_scores, chosen_by)}, with a file of "
+            f"{size(metrics['baseline']['model_bytes'])}."
         )
-    key = f"frozen_{split}_{measure}"
-    if key in metrics.get("encoder", {}):
-        frozen = Estimate.of(metrics["encoder"], key, scores["rows"])
-        lead = Estimate.of(scores, measure).less(frozen)
-        verdict = verdicts.verdict(lead, "the frozen encoder", measure)
-        verdict = verdict[0].upper() + verdict[1:]
-        print(f"The frozen encoder alone: {frozen} on the same rows. {verdict}")
-    if split == "test":
-        print(headline("holdout", measure, scores_of(metrics, "holdout")))
-    for line in (verdicts.cross_validated(run), verdicts.chosen_by_search(run)):
-        if line:
-            print(line)
+        yield f"  {verdicts.against_baseline(run, chosen_by)}"
+    key = f"frozen_{run.split}_{measure}"
+    if key in metrics.get("encoder", {}) and run.config["model"] != _FROZEN_ENCODER:
+        frozen = Estimate.of(metrics["encoder"], key, run.scores["rows"])
+        lead = Estimate.of(run.scores, measure).less(frozen)
+        yield f"Without fine-tuning, the frozen encoder's {MEASURES[measure]} is {frozen}."
+        yield f"  {verdicts.verdict(lead, 'the frozen encoder', measure)}"
+    if teacher := metrics.get("teacher"):
+        name = teacher.get("file") or f"the default model, with {teacher['encoder']}"
+        yield f"Its teacher in distillation was {name}."
+        if (key := f"{run.split}_{measure}") in teacher:
+            score = Estimate.of(teacher, key, run.scores["rows"])
+            yield f"  On the same rows, the teacher's {MEASURES[measure]} is {score}."
+        if teacher["may_know_holdout"]:
+            yield "  It may have trained on the holdout, so the holdout's figures are without it."
 
 
-def _clusters(report: dict[str, Any]) -> str:
-    return (
-        f"Clusters hold {', '.join(f'{share:.0%}' for share in report['usage'])} of the texts; "
-        f"largest assignment {report['peak']:.2f} on average; centroids at least "
-        f"{report['least_distance']:.2f} and on average {report['mean_distance']:.2f} apart; "
-        f"agreement with the labels {report['label_nmi']:.2f} (NMI)"
-    )
+def _saved_model(run: "FinishedRun") -> Iterator[str]:
+    """Where the model is and, under a byte budget, how it was chosen and how fast it predicts."""
+    from clue_tf.model_file.saved_model import model_path
 
-
-def _teacher(metrics: dict[str, Any], measure: str) -> str:
-    report, scores = metrics["teacher"], []
-    for split in ("holdout", "test"):
-        if (key := f"{split}_{measure}") in report:
-            rows = metrics[f"{split}_rows"]
-            scores.append(f"{Estimate.of(report, key, rows)} on {rows:,} {split} rows")
-    name = report.get("file") or f"the default model, with {report['encoder']}"
-    line = (
-        f"Taught by {name}, on {report['unlabelled_rows']:,} rows without a label and "
-        f"{report['derived_texts']:,} derived texts"
-    )
-    if scores:
-        line += f". The teacher's {MEASURES[measure]} is {' and '.join(scores)}"
-    if report["may_know_holdout"]:
-        line += ". It may have trained on the holdout, so the holdout's figures are without it"
-    return line
-
-
-def _candidates(metrics: dict[str, Any], measure: str) -> str:
-    trials, rows = metrics["candidates"], metrics["holdout_rows"]
-    each = (
-        f"{trial['model']} {Estimate.of(trial, f'holdout_{measure}', rows)} with loss "
-        f"{trial['holdout_loss']:.3f}"
-        for trial in trials
-    )
-    return (
-        f"Chose {trials[0]['model']}, after short trials on the {rows:,} holdout rows: "
-        f"{', '.join(each)}"
-    )
-
-
-def _shape(config: dict[str, Any]) -> str:
-    layers, bits = config.get("encoder_layers"), config["weight_bits"]
-    sizes = [f"{layers} encoder layers"] * bool(layers) + [f"{bits}-bit weights"] * bool(bits)
-    return f"{config['model']} ({', '.join(sizes)})" if sizes else config["model"]
-
-
-def _effort(metrics: dict[str, Any]) -> str:
-    effort = f"Trained for {metrics['train_seconds']:.0f} s"
-    if stop := _STOPS.get(metrics["stopped_by"]):
-        effort += (
-            f", stopped {stop}, and kept step {metrics['best_step']:,} of {metrics['steps']:,}"
+    metrics = run.metrics
+    if trials := metrics.get("candidates"):
+        key, rows = f"holdout_{run.config['select_by']}", metrics["holdout_rows"]
+        scores = ", ".join(f"{each['model']} {Estimate.of(each, key, rows)}" for each in trials)
+        yield (
+            f"Chose {trials[0]['model']}, after short trials on the {rows:,} holdout rows: "
+            f"{scores}."
         )
-    return effort
+    yield f"Saved {model_path(run.path)} ({size(metrics['model_bytes'])})."
+    if speed := metrics.get("texts_a_second"):
+        yield f"It predicts about {speed:,.0f} texts a second on this machine."
+
+
+def _next_steps(run: "FinishedRun") -> Iterator[str]:
+    """What the run shows to be worth doing: first to the data, then to the training."""
+    if conflicts := run.metrics["data"]["texts_with_conflicting_labels"]:
+        yield _audit_step(conflicts, run.config)
+    if weak := verdicts.weak_classes(run):
+        yield f"Label more texts of {listing(weak, _WEAKEST_SHOWN)}, where it is far weaker."
+    if run.split == "holdout":
+        yield (
+            "The holdout also helped to choose the model, so its score may be a little high. "
+            "For a fair one, set some labelled rows aside in a file and name it with --test."
+        )
+    if _baseline_is_better(run):
+        yield f"Train with --model {BASELINE}, which scored higher here."
+    if run.metrics["stopped_by"] == "time_limit":
+        yield "The time limit cut training short. A longer --time-limit may give a better model."
+    elif flags := _more_effort(run):
+        yield f"For a model that may be more accurate, but takes longer, train with {flags}."
+    yield f"See its mistakes and its confidence:\n    {command_line('report', run.path)}"
+    yield f"Label a text:\n    echo 'a text to classify' | {command_line('predict', run.path)}"
+
+
+def _audit_step(conflicts: int, config: dict[str, Any]) -> str:
+    from clue_tf.datasets.catalog import CATALOG
+
+    found = "1 text has" if conflicts == 1 else f"{conflicts:,} texts have"
+    # The run records its sources under one name. A DataFrame or a pipe cannot be read again.
+    sources = config["source"].split(" + ")
+    if not all(each in CATALOG or Path(each).expanduser().exists() for each in sources):
+        return f"{found} conflicting labels. An audit of the data lists them."
+    command = command_line("audit", *sources, *options.reading_flags(config))
+    return f"{found} conflicting labels. List the labels that may be wrong:\n    {command}"
+
+
+def _baseline_is_better(run: "FinishedRun") -> bool:
+    """Whether it scored higher, with a file that keeps to any byte budget."""
+    if "baseline" not in run.metrics:
+        return False
+    budget = run.config.get("max_size")
+    if budget and run.metrics["baseline"]["model_bytes"] > budget:
+        return False
+    return verdicts.lead_over_baseline(run, run.config["select_by"]).value < 0
+
+
+def _more_effort(run: "FinishedRun") -> str | None:
+    """The flags to suggest, unless the user settled the model or it already makes no mistakes."""
+    config = run.config
+    is_default = config["model"] in _DEFAULT_MODELS and config["recipe"] == "default"
+    if not is_default or config.get("max_size") or run.scores[run.task.measure] == 1:
+        return None
+    return _MORE_EFFORT.get(config.get("effort", ""))

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from clue_tf.metrics import MEASURES
@@ -35,17 +35,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: r
     print(re.sub(r"(?m) +$", "", capture.get()), end="")
 
 
-def print_scores(split: str, measure: str, scores: Any) -> None:
-    rows = [
-        [
-            label,
-            *(cell_of_score(of, key) for key in ("precision", "recall", "f1")),
-            f"{of['rows']:,}",
-        ]
-        for label, of in scores["classes"].items()
-    ]
+def print_classes(classes: Mapping[str, Any]) -> None:
+    """Print each class's precision, recall and F1, with their intervals."""
+    rows = []
+    for label, scores in classes.items():
+        cells = [cell_of_score(scores, key) for key in ("precision", "recall", "f1")]
+        rows.append([label, *cells, f"{scores['rows']:,}"])
     print_table(["class", "precision", "recall", "F1", "rows"], rows, range(1, 5))
-    print(f"\n{headline(split, measure, scores)}")
+
+
+def print_scores(measure: str, scores: Any) -> None:
+    print_classes(scores["classes"])
+    print(f"\n{headline('', measure, scores)}")
     others = (
         f"{name} {Estimate.of(scores, key)}" for key, name in _OTHERS.items() if key in scores
     )

@@ -7,13 +7,12 @@ from clue_tf.confidence import PRECISIONS
 from clue_tf.metrics.estimates import Estimate
 from clue_tf.model_kinds import BASELINE
 from clue_tf.runs.finished import FinishedRun
-from clue_tf.runs.verdicts import against_baseline
+from clue_tf.runs.verdicts import against_baseline, weak_classes
 from clue_tf.tasks.abstention import AtThreshold, ClassAtThreshold, never_given
 from clue_tf.tasks.partial_label import known_among
 
 SURE = 0.8  # from which a mistake is listed as a likely wrong label
 _WANTED_PRECISION = 0.95
-_WEAKER_BY = 0.15  # than the macro F1
 _MOST_CLASSES_AT_A_THRESHOLD = 150
 
 
@@ -65,10 +64,7 @@ def next_steps(run: FinishedRun, suggested: Threshold | None) -> list[Step]:
         steps.append(Step(finding, "confidence", f"predict --min-precision {suggested.asked}"))
     if sure := int((wrong["sure"] >= SURE).sum()):
         steps.append(Step(f"{sure:,} of its mistakes may be wrong labels", "doubts", "audit"))
-    lowest = run.score("macro_f1") - _WEAKER_BY
-    if weak := sum(
-        each["f1"] < lowest and each["rows"] > 0 for each in run.score("classes").values()
-    ):
+    if weak := len(weak_classes(run)):
         finding = f"It is far weaker on {weak:,} of the classes, where more rows may help"
         steps.append(Step(finding, "classes", "suggest"))
     return steps

@@ -1,19 +1,25 @@
 """What the summary and the report both say of a run's scores."""
 
+from typing import TYPE_CHECKING
+
 from clue_tf.comparison import is_beyond_chance
 from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate
 from clue_tf.model_kinds import BASELINE
-from clue_tf.runs.finished import FinishedRun
+
+if TYPE_CHECKING:
+    from clue_tf.runs.finished import FinishedRun
+
+_WEAKER_BY = 0.15  # A class counts as weak if its F1 is this far below the macro F1.
 
 
 def verdict(lead: Estimate, other: str, measure: str) -> str:
-    """Whether this model or the `other` is better, given this one's `lead`."""
+    """A sentence on whether this model or the `other` is better, given this one's `lead`."""
     if abs(lead.value) < 1e-9:
         return f"This model ties with {other}."
     ahead, behind = "This model", other
     if lead.value < 0:
-        ahead, behind = other, "this model"
+        ahead, behind = other.replace("the ", "The ", 1), "this model"
         lead = Estimate(-lead.value, -lead.high, -lead.low, lead.is_rough)
     unit = "point" if lead.points() == "1" else "points"
     gap = f"{lead.points()} {unit} of {MEASURES[measure]}"
@@ -24,27 +30,39 @@ def verdict(lead: Estimate, other: str, measure: str) -> str:
     return f"{finding} ({lead.interval()})."
 
 
-def against_baseline(run: FinishedRun, measure: str) -> str:
+def lead_over_baseline(run: "FinishedRun", measure: str) -> Estimate:
+    """The run's score minus that of the baseline, which the run must have fitted."""
     lead = Estimate.of(run.scores, measure).less(Estimate.of(run.baseline_scores, measure))
     # Training compares the two row by row, which gives a narrower interval, but only in one score.
     paired = run.metrics.get("lead_interval")
     if paired and measure == run.task.measure:
-        lead = Estimate(lead.value, *paired)
-    return verdict(lead, BASELINE, measure)
+        return Estimate(lead.value, *paired)
+    return lead
 
 
-def cross_validated(run: FinishedRun) -> str:
+def against_baseline(run: "FinishedRun", measure: str) -> str:
+    return verdict(lead_over_baseline(run, measure), BASELINE, measure)
+
+
+def weak_classes(run: "FinishedRun") -> list[str]:
+    """The classes on which the model does far worse than on average, the weakest first."""
+    f1 = {name: each["f1"] for name, each in run.scores["classes"].items() if each["rows"]}
+    weak = [name for name in f1 if f1[name] < run.scores["macro_f1"] - _WEAKER_BY]
+    return sorted(weak, key=lambda name: f1[name])
+
+
+def cross_validated(run: "FinishedRun") -> str:
     """Empty unless the run had so few rows that it was cross-validated."""
     if not (scores := run.metrics.get("cross_validated")):
         return ""
     measure = run.task.measure
     return (
         f"Cross-validated {MEASURES[measure]} {Estimate.of(scores, measure).in_full()}, macro F1 "
-        f"{Estimate.of(scores, 'macro_f1')}, on all {scores['rows']:,} labelled rows"
+        f"{Estimate.of(scores, 'macro_f1')}, on all {scores['rows']:,} labelled rows."
     )
 
 
-def chosen_by_search(run: FinishedRun) -> str:
+def chosen_by_search(run: "FinishedRun") -> str:
     """Empty unless the run is the winner of a search."""
     if len(run.trial_scores) < 2:
         return ""

@@ -26,7 +26,7 @@ def test_training_reports_progress_and_ends_with_a_summary(toy_run):
     assert "should take about 1 min" in err.splitlines()[4]
     for word in ("holdout", "left", "classification", "cluster", "reconstruction", "kl"):
         assert word in err.splitlines()[5]
-    assert out.split()[:5] == ["class", "precision", "recall", "F1", "rows"]
+    assert out.split()[:2] == ["Test", "accuracy"]
     assert f"predict {toy_run.folder}" in out.splitlines()[-1]
 
 
