@@ -1,12 +1,11 @@
 """Figures. Each function draws on the Matplotlib axes `ax`, or on new ones, and returns them.
 
-`run` is the path of a run folder. Its test rows are shown or, if it has none, its holdout.
+A plot of a run shows its test rows or, if it has none, its holdout.
 """
 
-from clue_tf.plots.curves import losses, precision_coverage, reliability
+from clue_tf.plots.charts import file_size, losses, precision_coverage, reliability
 from clue_tf.plots.maps import centroids_among_codes, centroids_among_words, text_vectors
 from clue_tf.plots.matrices import alignment, confusion
-from clue_tf.plots.sizes import file_size
 
 __all__ = [
     "alignment",

@@ -1,7 +1,6 @@
 """Heatmaps."""
 
-from itertools import product
-from typing import Any
+import math
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +8,7 @@ from matplotlib.colors import LogNorm, Normalize
 
 from clue_tf.errors import ClueError
 from clue_tf.plots.style import COLOURS, as_text, axes_or_new, size_inches, tidy
-from clue_tf.runs.finished import FinishedRun, RunPath
+from clue_tf.runs.finished import Run, RunLike, run_of
 from clue_tf.runtime.explanation import Explanation
 
 _WORDS_A_LINE = 50
@@ -18,9 +17,20 @@ _MOST_BARS = 30
 
 
 def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None) -> Axes:
-    """Each token's share in each cluster, in one layer: the CluE paper's figure 6.
+    """Draw a heatmap of each token's share in each of CluE's clusters.
 
-    A long text wraps onto several lines.
+    A long text wraps onto several lines. This is the CluE paper's figure 6.
+
+    Args:
+        explanation: What `model.explain` returned for the text.
+        layer: The alignment layer to show, counted from 0. By default, the last.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        ClueError: The model has no such layer, or the text has no words.
     """
     alignments = explanation.alignments
     if alignments is None or not len(alignments):
@@ -28,15 +38,19 @@ def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None)
     if not -len(alignments) <= layer < len(alignments):
         raise ClueError(f"The model's layers are 0 to {len(alignments) - 1}, not {layer}.")
     shares = alignments[layer][:, alignments[layer].any(axis=0)]
-    if not (count := shares.shape[1]):
+    clusters, count = shares.shape
+    if not count:
         raise ClueError("The text has no words to align.")
-    lines, clusters = -(-count // _WORDS_A_LINE), len(shares)
-    a_line = -(-count // lines)
-    strip = min(0.25 * clusters, 4 / lines**0.5)  # inches, as is the inch below it for the words
+    lines = math.ceil(count / _WORDS_A_LINE)
+    a_line = math.ceil(count / lines)
+    # Each line is a strip of this many inches, with 0.9 inches below it for its words.
+    strip = min(0.25 * clusters, 4 / lines**0.5)
     ax = axes_or_new(ax, max(0.24 * a_line + 1.6, 4.5), lines * (strip + 0.9) + 0.4)
-    gap, font = clusters * 0.9 / strip, min(10, 60 * size_inches(ax)[0] / a_line)
+    gap = clusters * 0.9 / strip  # The same 0.9 inches, in the units of the y axis.
+    font = min(10, 60 * size_inches(ax)[0] / a_line)
     tops = np.arange(lines) * (clusters + gap)
-    scale = Normalize(0, shares.max())  # up to 1, the shares of many clusters would all be dark
+    # On a scale up to 1, the small shares of many clusters would all be dark.
+    scale = Normalize(0, shares.max())
     for top, start in zip(tops, range(0, count, a_line), strict=True):
         part = shares[:, start : start + a_line]
         extent = (-0.5, part.shape[1] - 0.5, top + clusters - 0.5, top - 0.5)
@@ -45,7 +59,7 @@ def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None)
             where = (column + 0.2, top + clusters - 0.5 + 0.06 * gap)
             slant = {"rotation": 55, "ha": "right", "va": "center", "rotation_mode": "anchor"}
             ax.text(*where, as_text(token), slant, size=font)
-    ticks = np.arange(0, clusters, -(-clusters // max(int(6 * strip), 1)))
+    ticks = np.arange(0, clusters, math.ceil(clusters / max(int(6 * strip), 1)))
     ax.set_yticks((tops[:, None] + ticks).ravel(), [str(tick) for tick in ticks] * lines)
     ax.set(xlim=(-0.5, a_line - 0.5), ylim=(tops[-1] + clusters - 0.5, -0.5), xticks=[])
     ax.set(ylabel="Cluster", title=f"Alignment in layer {layer % len(alignments)}", frame_on=False)
@@ -53,12 +67,19 @@ def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None)
     return ax
 
 
-def confusion(run: RunPath, ax: Axes | None = None) -> Axes:
-    """How often each label was predicted for each true one: the CluE paper's figure 5.
+def confusion(run: RunLike, ax: Axes | None = None) -> Axes:
+    """Draw how often each label was predicted for each true one: the CluE paper's figure 5.
 
-    Where a text can have several labels, it shows the labels' misses and false alarms.
+    Where a text can have several labels, it draws each label's misses and false alarms instead.
+
+    Args:
+        run: A run folder, or a model from `clue_tf.from_keras`.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
     """
-    run = FinishedRun.of(run)
+    run = run_of(run)
     if not run.task.is_exclusive:
         return _misses_and_false_alarms(run, ax)
     table = run.confusion()
@@ -71,27 +92,26 @@ def confusion(run: RunPath, ax: Axes | None = None) -> Axes:
     image = ax.imshow(np.ma.masked_equal(counts, 0), "Blues", scale, interpolation="none")
     font = min(10, 68 * min(size_inches(ax)) / len(names))
     ax.set_yticks(range(len(names)), names, size=font)
-    ax.set_xticks(range(len(names)), names, size=font, rotation=90 * (margin > side / len(names)))
+    rotation = 90 if margin > side / len(names) else 0
+    ax.set_xticks(range(len(names)), names, size=font, rotation=rotation)
     ax.set(xlabel="Predicted label", ylabel="True label")
     if len(names) > _MOST_CLASSES_WITH_COUNTS:
         ax.grid(alpha=0.15)
         ax.figure.colorbar(image, ax=ax, label="Texts", shrink=0.4, format="%g")
         return ax
-    for row, column in product(range(len(names)), repeat=2):
-        if count := counts[row, column]:
-            colour = "white" if scale(count) > 0.6 else "black"
-            ax.text(
-                column, row, f"{count:,}", ha="center", va="center", color=colour, size=font - 1
-            )
+    for row, column in np.argwhere(counts):
+        count = counts[row, column]
+        colour = "white" if scale(count) > 0.6 else "black"
+        ax.text(column, row, f"{count:,}", ha="center", va="center", color=colour, size=font - 1)
     return ax
 
 
-def _misses_and_false_alarms(run: FinishedRun, ax: Axes | None) -> Axes:
+def _misses_and_false_alarms(run: Run, ax: Axes | None) -> Axes:
     table = run.misses_and_false_alarms().head(_MOST_BARS)[::-1]
     ax, places = axes_or_new(ax, 7, 1.5 + 0.25 * len(table)), range(len(table))
-    ax.barh(places, table["misses"], color=COLOURS[0], label="Misses")
-    alarms: dict[str, Any] = {"color": COLOURS[1], "hatch": "//", "label": "False alarms"}
-    ax.barh(places, table["false_alarms"], 0.8, table["misses"], **alarms)
+    misses, alarms = table["misses"], table["false_alarms"]
+    ax.barh(places, misses, color=COLOURS[0], label="Misses")
+    ax.barh(places, alarms, left=misses, color=COLOURS[1], hatch="//", label="False alarms")
     ax.set_yticks(places, [as_text(label) for label in table.index])
     ax.set(xlabel="Texts")
     ax.legend(loc="lower right", frameon=False)

@@ -11,12 +11,15 @@ from matplotlib.transforms import Bbox
 
 from clue_tf.terminal import printable
 
-# Okabe and Ito's, which colour-blind readers can tell apart. Shapes and names back them up.
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers also differ in shape.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 MARKERS = "osv^D<P>*phd"
 
 _LONGEST_NAME = 32
-# Where a name may go, in its own widths and heights from its point: at best, just above it.
+_BACKING = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+_LINE_TO_POINT = {"arrowstyle": "-", "linewidth": 0.5}
+# The places where a name may go, counted in its own width and height from its point. They are in
+# order of preference, and the first is just above the point.
 _SHIFTS = sorted(
     product((0, 0.5, -0.5, 1, -1), range(-9, 10)),
     key=lambda to: 4 * abs(to[0]) + abs(to[1] - 0.6),
@@ -30,7 +33,7 @@ def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
 def as_text(name: str) -> str:
     """A user's word or label, on one short line that Matplotlib will not read as mathematics."""
     name = printable(" ".join(name.split()))
-    if len(name) > _LONGEST_NAME:  # labels that begin alike tend to differ at the end
+    if len(name) > _LONGEST_NAME:  # Labels that begin alike tend to differ at the end.
         name = f"{name[: _LONGEST_NAME // 2]}…{name[1 - _LONGEST_NAME // 2 :]}"
     return name.replace("$", r"\$")
 
@@ -54,20 +57,16 @@ class Names:
         self._taken: list[Bbox] = []
 
     def keep_clear(self, point: np.ndarray, size: float) -> None:
+        """Write no name over a marker of this size at `point`."""
         centre, half = self._ax.transData.transform(point), size * self._ax.figure.dpi / 144
         self._taken.append(Bbox([centre - half, centre + half]))
 
     def add(
-        self,
-        names: Iterable[str],
-        points: np.ndarray,
-        size: float,
-        tries: int | None = None,
-        **style: Any,
+        self, names: Iterable[str], points: np.ndarray, size: float, tries: int | None = None
     ) -> None:
+        """Write each name at the first free place near its point, of at most `tries` places."""
         ax, pixels = self._ax, size * self._ax.figure.dpi / 72
-        style |= {"size": size, "ha": "center", "va": "center"}
-        style["bbox"] = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+        style: dict[str, Any] = {"size": size, "ha": "center", "va": "center", "bbox": _BACKING}
         for name, point in zip(map(as_text, names), points, strict=True):
             extent = np.array([0.58 * (len(name) + 1), 1.2]) * pixels
             for shift in _SHIFTS[:tries]:
@@ -77,10 +76,7 @@ class Names:
                 if not box.count_overlaps(self._taken):
                     self._taken.append(box)
                     place = ax.transData.inverted().transform(centre)
-                    line = (
-                        {"arrowstyle": "-", "linewidth": 0.5}
-                        if max(map(abs, shift)) > 1 or abs(shift[0]) == 1
-                        else None
-                    )
+                    is_far = abs(shift[0]) == 1 or abs(shift[1]) > 1
+                    line = _LINE_TO_POINT if is_far else None
                     ax.annotate(name, tuple(point), tuple(place), arrowprops=line, **style)
                     break

@@ -23,6 +23,7 @@ def save_sweeps(
 
 
 def sweep(trials: pd.DataFrame, key: str, measure: str, holdout_rows: int) -> Figure:
+    """Plot the best trial's holdout score for each value of the setting `key`."""
     places, values = pd.factorize(trials[key], sort=True, use_na_sentinel=False)
     figure = Figure(figsize=(5.5, 3.6), layout="constrained")
     ax, best = tidy(figure.subplots()), trials["holdout_score"].groupby(places).max()

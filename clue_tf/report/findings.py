@@ -55,7 +55,7 @@ def suggested_threshold(table: list[Threshold]) -> Threshold | None:
 
 
 def next_steps(run: FinishedRun, suggested: Threshold | None) -> list[Step]:
-    steps, wrong = [], run.decisions[~run.decisions["right"]]
+    steps, wrong = [], run.wrong_decisions
     if suggested and suggested.scores:
         coverage = Estimate.of(suggested.scores, "coverage")
         finding = f"At a precision of {suggested.asked:.0%}, it answers {coverage} of the texts"

@@ -1,40 +1,64 @@
-"""A run's mistakes, as the report's script takes them."""
+"""A run's mistakes with the scores of their words, as the report's script takes them."""
 
 import logging
-import math
-import time
 from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 
+from clue_tf.report.deadline import Deadline
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import word_scores
 
 log = logging.getLogger(__name__)
 
 # Together these keep the page under 10 MB.
-_LONGEST_TEXT = 2000  # characters
-_MOST_BYTES = 6_000_000
+LONGEST_TEXT = 2000  # characters
+MOST_BYTES = 6_000_000
+
+_TEXTS_TIMED = 8
+# Texts differ in how long each of their words takes, so an estimate is stretched by this factor.
+_MARGIN = 2
 
 
-def mistakes(run: FinishedRun, seconds: float | None) -> list[dict[str, Any]]:
+class Speed:
+    """How long the run's model takes on this machine, as timed on a few of the run's texts."""
+
+    def __init__(self, run: FinishedRun, deadline: Deadline) -> None:
+        self._saved, model = run.opened
+        texts = run.answers["text"].sample(_TEXTS_TIMED, replace=True, random_state=0).tolist()
+        seconds = deadline.seconds_for(lambda: model.predict_proba(texts))
+        self.seconds_a_text = seconds / len(texts)
+        self._seconds_a_word = seconds / max(sum(len(self._words(text)) for text in texts), 1)
+
+    def seconds_to_explain(self, text: str) -> float:
+        """The model reads the text once whole, and once without each of its distinct words."""
+        words = self._words(text)
+        return _MARGIN * self._seconds_a_word * max(len(words), 1) * (len(set(words)) + 1)
+
+    def _words(self, text: str) -> list[str]:
+        return self._saved.tokenizer(text)[: self._saved.max_length]
+
+
+def mistakes(run: FinishedRun, deadline: Deadline, speed: Speed) -> list[dict[str, Any]]:
     """The surest first. Those that there is time for have `tokens` and their `scores`."""
-    wrong = run.decisions[~run.decisions["right"]].sort_values(
-        "sure", ascending=False, kind="stable"
-    )
+    wrong = run.wrong_decisions.sort_values("sure", ascending=False, kind="stable")
     log.info("Scoring the words of %s mistakes", f"{len(wrong):,}")
-    model, deadline = run.opened[1], time.monotonic() + (seconds or math.inf)
+    model = run.opened[1]
     explicable = set(model.labels if model._family.reads_new_texts else ())
+    rows: Any = wrong.drop(columns=["right", "place"]).to_dict("records")
     listed, size = [], 0
-    for row in wrong.drop(columns=["right", "place"]).to_dict("records"):
-        mistake: dict[str, Any] = {str(key): value for key, value in row.items()}
-        if len(row["text"]) > _LONGEST_TEXT:
-            mistake["text"] = row["text"][:_LONGEST_TEXT] + " […]"
+    for mistake in rows:
+        text, label = mistake["text"], mistake["about"]
+        if len(text) > LONGEST_TEXT:
+            mistake["text"] = text[:LONGEST_TEXT] + " […]"
         # Word scores take most of the bytes, and must leave room to list the other mistakes.
-        if time.monotonic() < deadline and size < _MOST_BYTES / 2 and row["about"] in explicable:
-            tokens, scores = word_scores(model, row["text"], row["about"])
+        is_wanted = label in explicable and size < MOST_BYTES / 2
+        seconds = deadline.seconds_left()
+        if is_wanted and seconds and speed.seconds_to_explain(text) < seconds:
+            tokens, scores = word_scores(model, text, label)
             mistake |= {"tokens": tokens, "scores": scores.astype(float).round(2).tolist()}
-        if (size := size + len(as_json(mistake).encode())) > _MOST_BYTES:
+        size += len(as_json(mistake).encode())
+        if size > MOST_BYTES:
             break
         listed.append(mistake)
     return listed

@@ -1,4 +1,7 @@
-"""Reading the folder of a finished run. docs/reference/file-format.md describes its files."""
+"""A trained model with its answers on held-out rows, for the summary, the report and the plots.
+
+docs/reference/file-format.md describes the files of a run folder.
+"""
 
 import json
 import os
@@ -29,77 +32,43 @@ Content = TypeVar("Content")
 RunPath = str | os.PathLike[str]
 
 
-class FinishedRun:
-    """The run as its test rows show it or, if it has none, its holdout."""
+class Run:
+    """A model as its test rows show it or, if it has none, as its holdout does.
 
-    def __init__(self, path: RunPath) -> None:
-        self.path = Path(path).expanduser()
-        if not (self.path / "metrics.json").is_file():
-            raise ClueError(f"{self.path} is not the folder of a finished run: no metrics.json.")
-        self.config = read_json(self.path / "config.json", run_format=int)
-        if self.config["run_format"] != RUN_FORMAT:
-            raise ClueError(f"{self.path} is from a newer clue_tf. Upgrade to read it.")
-        self.metrics = read_json(self.path / "metrics.json", holdout_classes=dict, final_pass=bool)
-        self.split = "test" if "test_accuracy" in self.metrics else "holdout"
-        if (task := self.metrics.get("task", SINGLE_LABEL.name)) not in [*TASKS]:
-            raise ClueError(f"{self.path} is from a newer clue_tf. Upgrade to read it.")
-        self.task = TASKS[task]
+    Attributes:
+        metrics: The contents of metrics.json.
+        split: "test" or "holdout".
+        opened: The model that gave `answers`, and so has not trained on their rows.
+        answers: Each row's record, whether it is `right`, and one `class` to stand for its label.
+        history: The losses at each step where training was scored. Empty for a linear model.
+        codes: Some of the `answers`, and the autoencoder's code for each. None without one.
+    """
 
-    def __fspath__(self) -> str:
-        return os.fspath(self.path)
+    opened: tuple[SavedModel, Classifier]
+    answers: pd.DataFrame
+    history: pd.DataFrame
+    codes: tuple[pd.DataFrame, Floats] | None
 
-    @classmethod
-    def of(cls, run: Any) -> "FinishedRun":
-        """`run` is one already, a path, or a model from `from_keras`."""
-        run = getattr(run, "_run", run)
-        return run if isinstance(run, FinishedRun) else cls(run)
+    def __init__(self, metrics: dict[str, Any], task: str) -> None:
+        self.metrics, self.task = metrics, TASKS[task]
+        self.split = "test" if "test_accuracy" in metrics else "holdout"
 
-    def score(self, name: str) -> Any:
-        return self.metrics.get(f"{self.split}_{name}")
-
-    @property
+    @cached_property
     def scores(self) -> dict[str, Any]:
-        """Those of its `split`, under the names that `Task.evaluate` gives them."""
+        """The scores on `split`, under the names that `Task.evaluate` gives them."""
         scores = scores_of(self.metrics, self.split)
         classes = {name: _with_intervals(each) for name, each in scores["classes"].items()}
         return scores | {"classes": classes}
 
-    @property
-    def baseline_scores(self) -> dict[str, Any]:
-        return {"rows": self.score("rows")} | scores_of(self.metrics["baseline"], self.split)
-
-    @cached_property
-    def trial_scores(self) -> list[Estimate]:
-        """If the run is a search's winner, each finished trial's holdout score, its own first."""
-        if not all((self.path / name).exists() for name in ("search.json", "trials.csv")):
-            return []
-        trials = self._read(
-            "trials.csv", lambda file: pd.read_csv(file).dropna(subset="holdout_score")
-        )
-        return trial_estimates(trials, self.config["select_by"], self.metrics["holdout_rows"])
-
-    @cached_property
-    def opened(self) -> tuple[SavedModel, Classifier]:
-        """The model that gave `answers`, and so has not trained on their rows."""
-        untaught = self.metrics.get("teacher", {}).get("may_know_holdout")
-        earlier = self.split == "holdout" and (self.metrics["final_pass"] or untaught)
-        return open_model(self.path / (BEFORE_FINAL_PASS if earlier else MODEL_FILE))
-
-    @cached_property
-    def answers(self) -> pd.DataFrame:
-        """Each row's record, whether it is `right`, and one `class` to stand for its label."""
-        # Not `read_json`, which takes labels such as 01 for numbers.
-        return self._read(
-            f"{self.split}.jsonl",
-            lambda file: self.table_of(map(json.loads, file.read_bytes().splitlines())),
-        )
-
-    def table_of(self, records: Iterable[dict[str, Any]]) -> pd.DataFrame:
-        # The label takes in what the record says of the classes that it decides.
+    def table_of(self, records: Iterable[dict[str, Any]], numbers: Any = ()) -> pd.DataFrame:
+        """Make `answers`. Rows without ids are named by `numbers`, or else counted from 1."""
+        # A record may decide only some classes, which its `known` lists. The label takes that in.
         rows = pd.DataFrame(each | {"label": self.task.recorded_label(each)} for each in records)
         rows = rows.drop(columns="known", errors="ignore")
         if "id" not in rows:
-            rows["id"] = [f"row {number}" for number in self._numbers(len(rows))]
+            if len(numbers) != len(rows):
+                numbers = range(1, len(rows) + 1)
+            rows["id"] = [f"row {number}" for number in numbers]
         rows["class"] = self.task.rarest_classes(rows["label"].tolist())
         truths, answers = (map(self.task.names, rows[key]) for key in ("label", "predicted"))
         pairs = zip(truths, answers, strict=True)
@@ -114,9 +83,13 @@ class FinishedRun:
         found = (row | each for row in rows for each in self.task.decisions(row))
         return pd.DataFrame(found, columns=columns).astype({"has": bool, "right": bool})
 
+    @property
+    def wrong_decisions(self) -> pd.DataFrame:
+        return self.decisions[~self.decisions["right"]]
+
     @cached_property
     def abstention(self) -> Abstention:
-        """What its thresholds give on the rows of `answers`."""
+        """What each threshold gives on the rows of `answers`."""
         records: Any = self.answers.to_dict("records")
         candidates, least = zip(*map(self.task.recorded_candidates, records), strict=True)
         truth = [self.task.names(record["label"]) for record in records]
@@ -124,41 +97,107 @@ class FinishedRun:
         in_scope = [record.get("in_scope") is not False for record in records]
         return Abstention(truth, candidates, in_scope, max(least))
 
-    @cached_property
-    def history(self) -> pd.DataFrame:
-        exists = (self.path / "history.csv").exists()
-        return self._read("history.csv", pd.read_csv) if exists else pd.DataFrame()
-
-    @cached_property
-    def codes(self) -> tuple[pd.DataFrame, Floats] | None:
-        """Some of the `answers`, and the autoencoder's code for each. None without one."""
-
-        def read(file: Path) -> tuple[pd.DataFrame, Floats]:
-            with np.load(file) as arrays:
-                return self.answers.iloc[arrays["rows"]], arrays["codes"].astype(np.float32)
-
-        return self._read("codes.npz", read) if (self.path / "codes.npz").exists() else None
-
     def confusion(self) -> pd.DataFrame:
         """Counts, with a row for each true label and a column for each predicted one."""
-        labels = list(self.score("classes"))
+        labels = list(self.scores["classes"])
         counts = pd.crosstab(self.answers["label"], self.answers["predicted"])
         return counts.reindex(index=labels, columns=labels, fill_value=0)
 
     def misses_and_false_alarms(self) -> pd.DataFrame:
         """Counts, with a row for each label, the most mistakes first."""
-        table = pd.DataFrame.from_dict(
-            self.score("classes"), "index", columns=["misses", "false_alarms"]
-        )
+        columns = ["misses", "false_alarms"]
+        table = pd.DataFrame.from_dict(self.scores["classes"], "index", columns=columns)
         return table.loc[table.sum(axis=1).sort_values(ascending=False, kind="stable").index]
 
-    def _numbers(self, count: int) -> Iterable[int]:
-        """Each scored row's number among the labelled rows of its source, from 1."""
-        if self.split == "holdout" and hasattr(self, "path") and (self.path / "split.npz").exists():
-            with np.load(self.path / "split.npz") as split:
-                if len(split["holdout"]) == count:
-                    return 1 + split["holdout"]
-        return range(1, count + 1)
+
+class RunInMemory(Run):
+    """A run that has no folder, such as a network that its user trained with Keras's `fit`.
+
+    Args:
+        model: The stored form of the model, and the classifier that runs it.
+        metrics: Its scores on one split, under their keys in metrics.json.
+        records: Its answers on that split, as the lines of test.jsonl have them.
+        history: The columns of history.csv.
+        codes: The autoencoder's code for each of those rows, if the model has one.
+    """
+
+    def __init__(
+        self,
+        model: tuple[SavedModel, Classifier],
+        metrics: dict[str, Any],
+        records: Iterable[dict[str, Any]],
+        history: pd.DataFrame,
+        codes: Floats | None = None,
+    ) -> None:
+        super().__init__(metrics, model[0].task.name)
+        self.opened, self.history = model, history
+        self.answers = self.table_of(records)
+        self.codes = None if codes is None else (self.answers, codes)
+
+
+class FinishedRun(Run):
+    """The run in the folder `path`, whose larger files are read only when they are needed."""
+
+    def __init__(self, path: RunPath) -> None:
+        self.path = Path(path).expanduser()
+        if not (self.path / "metrics.json").is_file():
+            raise ClueError(f"{self.path} is not the folder of a finished run: no metrics.json.")
+        too_new = ClueError(f"{self.path} is from a newer clue_tf. Upgrade to read it.")
+        self.config = read_json(self.path / "config.json", run_format=int)
+        if self.config["run_format"] != RUN_FORMAT:
+            raise too_new
+        metrics = read_json(self.path / "metrics.json", holdout_classes=dict, final_pass=bool)
+        task = str(metrics.get("task", SINGLE_LABEL.name))
+        if task not in TASKS:
+            raise too_new
+        super().__init__(metrics, task)
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    @property
+    def baseline_scores(self) -> dict[str, Any]:
+        return {"rows": self.scores["rows"]} | scores_of(self.metrics["baseline"], self.split)
+
+    @cached_property
+    def trial_scores(self) -> list[Estimate]:
+        """If the run is a search's winner, each finished trial's holdout score, its own first."""
+        if not all((self.path / name).exists() for name in ("search.json", "trials.csv")):
+            return []
+        trials = self._read("trials.csv", lambda x: pd.read_csv(x).dropna(subset="holdout_score"))
+        return trial_estimates(trials, self.config["select_by"], self.metrics["holdout_rows"])
+
+    @cached_property
+    def opened(self) -> tuple[SavedModel, Classifier]:  # type: ignore[override]
+        # The final model knows the holdout if it was refit on all rows, or through its teacher.
+        from_teacher = self.metrics.get("teacher", {}).get("may_know_holdout")
+        knows_rows = self.split == "holdout" and (self.metrics["final_pass"] or from_teacher)
+        return open_model(self.path / (BEFORE_FINAL_PASS if knows_rows else MODEL_FILE))
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:  # type: ignore[override]
+        def read(file: Path) -> pd.DataFrame:
+            numbers = []
+            if self.split == "holdout" and (self.path / "split.npz").exists():
+                with np.load(self.path / "split.npz") as split:
+                    numbers = 1 + split["holdout"]  # They count the source's labelled rows.
+            # pandas would take a label such as 01 for a number, so each line is read as JSON.
+            return self.table_of(map(json.loads, file.read_bytes().splitlines()), numbers)
+
+        return self._read(f"{self.split}.jsonl", read)
+
+    @cached_property
+    def history(self) -> pd.DataFrame:  # type: ignore[override]
+        exists = (self.path / "history.csv").exists()
+        return self._read("history.csv", pd.read_csv) if exists else pd.DataFrame()
+
+    @cached_property
+    def codes(self) -> tuple[pd.DataFrame, Floats] | None:  # type: ignore[override]
+        def read(file: Path) -> tuple[pd.DataFrame, Floats]:
+            with np.load(file) as arrays:
+                return self.answers.iloc[arrays["rows"]], arrays["codes"].astype(np.float32)
+
+        return self._read("codes.npz", read) if (self.path / "codes.npz").exists() else None
 
     def _read(self, name: str, read: Callable[[Path], Content]) -> Content:
         try:
@@ -166,6 +205,15 @@ class FinishedRun:
         except (OSError, EOFError, ValueError, LookupError, TypeError, BadZipFile) as error:
             reason = getattr(error, "strerror", None) or error
             raise ClueError(f"Cannot read {self.path / name}: {reason}.") from error
+
+
+RunLike = RunPath | Run | Classifier
+
+
+def run_of(run: RunLike) -> Run:
+    """`run` is a `Run` already, the path of a run folder, or a model from `from_keras`."""
+    found: Any = getattr(run, "_run", run)
+    return found if isinstance(found, Run) else FinishedRun(found)
 
 
 def scores_of(metrics: dict[str, Any], split: str) -> dict[str, Any]:
@@ -186,7 +234,7 @@ def trial_estimates(trials: pd.DataFrame, measure: str, holdout_rows: int) -> li
 
 
 def _with_intervals(scores: dict[str, Any]) -> dict[str, Any]:
-    """Earlier releases stored a class's scores without intervals, but they tell its counts."""
+    """Add the intervals that earlier releases did not store with a class's scores."""
     if "f1_interval" in scores:
         return scores
     hits = round(scores["recall"] * scores["rows"])

@@ -178,6 +178,8 @@ def test_info_accounts_for_every_byte(toy_run):
         (["train", "sample", "--set", "num_clusters"], "KEY=VALUE"),
         (["train", "sample", "--model", "clue"], "'clue-cvae'"),
         (["train", "sample", "--time-limit", "soon"], "10m"),
+        (["report", "run", "--time-limit", "soon"], "10m"),
+        (["report", "run", "--time-limit", "0s"], "10m"),
         (["train", "missing.csv"], "not a file"),
         (["predict", "missing.clue"], "Cannot read the model"),
         (["info", __file__], "not a .clue model file"),
@@ -228,8 +230,7 @@ def test_a_report_in_a_read_only_folder_is_one_message(tmp_path, monkeypatch):
 
     run = shutil.copytree(RELEASED / "1" / "search", tmp_path / "run")
     monkeypatch.setattr(Path, "write_text", refuse)  # since no mode keeps root from writing
-    monkeypatch.setattr("clue_tf.report.page._figures", lambda _: {"confidence": [], "inside": []})
-    code, _, err = run_cli("report", run)
+    code, _, err = run_cli("report", run, "--time-limit=0.001s")
     assert (code, err.endswith("report.html: Permission denied.\n")) == (2, True)
 
 

@@ -5,7 +5,6 @@ import json
 import re
 from base64 import b64decode
 from collections import Counter
-from contextlib import contextmanager
 from xml.etree import ElementTree
 
 import numpy as np
@@ -25,6 +24,7 @@ PRICE, MARKUP = '$5 "off" o\'clock $_{', "<i>01</i>"
 LABELS = {"fruit": PRICE, "sport": MARKUP, "weather": "天気"}
 SCRIPT = "plum pear apple </script><script>document.title='ran'</script><img src=x>"
 MISLABELLED = [(SCRIPT, MARKUP), ("lemon grape cherry", MARKUP), ("rain snow storm", PRICE)]
+NO_PLOTS = "--time-limit=0.000001s"
 
 
 def write_rows(path, rows, extra=()):
@@ -42,31 +42,39 @@ def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     test = write_rows(folder / "test.csv", toy_rows(60, seed=1), MISLABELLED)
     clue_tf.train(write_rows(folder / "train.csv", toy_rows()), test=test, out=folder, **TINY)
-    result = run_cli("report", folder)
+    result = run_cli("report", folder, "--time-limit=none")
     assert result.out == f"{folder / 'report.html'}\n", result.err
     return folder / "report.html"
 
 
+@pytest.fixture(scope="module")
+def browser():
+    with new_page() as page:
+        yield page.context.browser
+
+
 @pytest.fixture
-def page(report):
-    with opened(report) as page:
-        yield page
+def opened(browser):
+    """Opens a report. The test fails if its script raises or logs, or if it fetches anything."""
+    pages, problems = [], []
 
-
-@contextmanager
-def opened(report, **options):
-    with new_page(offline=True, **options) as page:
-        problems = []
+    def opened(report, **options):
+        page, address = browser.new_page(offline=True, **options), report.as_uri()
+        pages.append(page)
         page.on("console", problems.append)
-        page.on(
-            "request", lambda asked: asked.url.startswith(report.as_uri()) or problems.append(asked)
-        )
-        page.goto(report.as_uri())
-        yield page
+        page.on("pageerror", problems.append)
+        page.on("request", lambda asked: asked.url.startswith(address) or problems.append(asked))
+        page.goto(address)
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
     assert not problems
 
 
-def test_in_a_browser_mistakes_are_filtered_and_markup_stays_text(page):
+def test_in_a_browser_mistakes_are_filtered_and_markup_stays_text(report, opened):
+    page = opened(report)
     rows = page.locator("#mistakes tbody tr")
     assert rows.count() == page.locator("#surest tbody tr").count() == 3
     assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
@@ -86,7 +94,7 @@ def test_in_a_browser_mistakes_are_filtered_and_markup_stays_text(page):
     assert page.locator("script").count() == 2
 
 
-def test_with_several_labels_it_has_each_ones_misses_and_false_alarms(tmp_path):
+def test_with_several_labels_it_has_each_ones_misses_and_false_alarms(tmp_path, opened):
     wrong = [
         ("the plum pear with some rain snow", json.dumps(["fruit", MARKUP])),
         ("goal medal the", "[]"),
@@ -96,17 +104,16 @@ def test_with_several_labels_it_has_each_ones_misses_and_false_alarms(tmp_path):
         write_tagged_csv(tmp_path / "a.csv"), test=test, out=tmp_path, model="tfidf-linear"
     )
     assert run_cli("report", run).code == 0
-    with opened(run / "report.html") as page:
-        assert "Micro F1" in page.inner_text("#headline")
-        assert page.locator("#matrix, i").count() == 0
-        rows = page.locator("#by-label tbody tr").all_inner_texts()
-        assert sorted(rows) == [f"{MARKUP}\t1\t0", "fruit\t0\t0", "sport\t0\t1", "weather\t0\t1"]
-        page.get_by_title("false alarm weather: 1").click()
-        assert page.inner_text("#status") == "1 mistake: false alarm weather"
-        assert (
-            float(page.locator("#mistakes").get_by_text("rain", exact=True).get_attribute("title"))
-            > 0
-        )
+    page = opened(run / "report.html")
+    assert "Micro F1" in page.inner_text("#headline")
+    assert page.locator("#matrix, i").count() == 0
+    rows = page.locator("#by-label tbody tr").all_inner_texts()
+    assert sorted(rows) == [f"{MARKUP}\t1\t0", "fruit\t0\t0", "sport\t0\t1", "weather\t0\t1"]
+    page.get_by_title("false alarm weather: 1").click()
+    assert page.inner_text("#status") == "1 mistake: false alarm weather"
+    assert (
+        float(page.locator("#mistakes").get_by_text("rain", exact=True).get_attribute("title")) > 0
+    )
 
 
 def test_it_has_the_baseline_the_clusters_and_every_plot(report):
@@ -121,7 +128,7 @@ def test_it_has_the_baseline_the_clusters_and_every_plot(report):
 
     images = [b64decode(image["src"].partition(",")[2]) for image in page.find_all("img")]
     assert len(images) == 8
-    assert {*LABELS.values()} <= {*ElementTree.fromstring(images[2]).itertext()}
+    assert {*LABELS.values()} <= {*ElementTree.fromstring(images[4]).itertext()}
 
 
 def test_characteristic_words_are_neither_the_commonest_nor_the_rarest():
@@ -135,7 +142,7 @@ def test_without_a_test_split_the_model_that_never_saw_the_holdout_explains_it(t
         tmp_path / "data.csv", [("text", "label"), *zip(rows.texts, rows.labels, strict=True)]
     )
     run = clue_tf.train(source, out=tmp_path, max_size="9KiB", vectors="none", time_limit=1e-3)
-    assert run_cli("report", run).code == 0
+    assert run_cli("report", run, NO_PLOTS).code == 0
     listed = data_of(run / "report.html")["mistakes"]
     texts, predicted = ([each[key] for each in listed] for key in ("text", "predicted"))
     assert (
@@ -147,15 +154,15 @@ def test_without_a_test_split_the_model_that_never_saw_the_holdout_explains_it(t
 
 
 def test_it_says_what_it_left_out_for_time_and_for_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(mistakes, "_MOST_BYTES", 1000)
+    monkeypatch.setattr(mistakes, "MOST_BYTES", 1000)
     run = clue_tf.train("sample", out=tmp_path, model="tfidf-linear")
-    assert run_cli("report", run, "--time-limit=0.0000001s").code == 0
+    assert run_cli("report", run, NO_PLOTS).code == 0
     listed, text = (
         data_of(run / "report.html")["mistakes"],
         (run / "report.html").read_text("utf-8"),
     )
     assert f"lists the surest {len(listed)} of {(~FinishedRun(run).answers.right).sum()}" in text
-    assert "words of the surest 0." in text
+    assert "words of 0 of the mistakes" in text
 
 
 ARABIC = "مَطَر غزير rain snow"
@@ -173,14 +180,13 @@ def long_report(tmp_path_factory):
         write_csv(folder / f"{name}.csv", [("ticket", "text", "label"), *table])
     settings = {"model": "compact-pruned", "vectors": "none", "id_column": "ticket"}
     clue_tf.train(folder / "train.csv", test=folder / "test.csv", out=folder / "run", **settings)
-    assert run_cli("report", folder / "run").code == 0
+    assert run_cli("report", folder / "run", "--time-limit=1h").code == 0
     return folder / "run" / "report.html"
 
 
 @pytest.fixture(params=[{}, PHONE], ids=["desktop", "phone"])
-def long_page(long_report, request):
-    with opened(long_report, **request.param) as page:
-        yield page
+def long_page(long_report, opened, request):
+    return opened(long_report, **request.param)
 
 
 def test_the_first_screen_has_a_verdict_and_next_steps_and_the_tables_their_columns(
@@ -222,11 +228,11 @@ def test_every_likely_wrong_label_can_be_read_and_downloaded_with_its_id(long_pa
     assert (len(texts), texts["T0"], texts["T1"][:2]) == (60, ARABIC, "'=")
 
 
-def test_the_filters_are_a_key_away_and_agree_with_the_address(long_page):
+def test_the_filters_are_a_key_away_and_agree_with_the_address(long_report, opened):
     def shown():
         return page.input_value("#search"), page.inner_text("#status")
 
-    page = long_page
+    page = opened(long_report)
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     page.keyboard.type("rain STRASSE")

@@ -19,6 +19,8 @@ from clue_tf.tasks.abstention import Abstention, never_given
 from clue_tf.tasks.partial_label import PartialLabel
 from tests.helpers import run_cli, tagged_rows, toy_rows, write_csv, write_toy_csv
 
+NO_PLOTS = "--time-limit=0.000001s"
+
 
 def test_each_class_has_its_answered_rows_its_precision_and_its_recall():
     truth = [["common"]] * 3 + [["rare"]] * 3
@@ -52,7 +54,7 @@ def test_evaluate_and_the_report_name_a_class_that_is_never_given(tmp_path):
     found = json.loads(run_cli("evaluate", run, test, "--min-precision=0.5", "--json").out)
     assert found["classes_at_threshold"]["weather"]["answered"] == 0
 
-    assert run_cli("report", run).code == 0
+    assert run_cli("report", run, NO_PLOTS).code == 0
     page = BeautifulSoup((run / "report.html").read_text("utf-8"), "html.parser")
     weakest = page.select("#threshold-classes details[open] tr")[1]
     assert weakest.text.split() == ["weather", "5", "0", "never", "-", "0%", "(0-44)"]
@@ -98,7 +100,7 @@ def test_a_run_that_kept_no_low_probabilities_shows_no_scores_for_them(tagged, t
     (run / "test.jsonl").write_text("\n".join(map(json.dumps, records)))
     table = findings.thresholds(FinishedRun(run))
     assert [row.scores is None for row in table] == [row.threshold < 0.05 for row in table]
-    assert run_cli("report", run).code == 0
+    assert run_cli("report", run, NO_PLOTS).code == 0
     assert "kept no probabilities so low" in (run / "report.html").read_text("utf-8")
 
 
