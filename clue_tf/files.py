@@ -27,12 +27,12 @@ STANDARD_INPUT = Path("-")
 ENCODING_ADVICE = ", or name its encoding with --encoding, such as cp1252 or utf-16"
 
 _LINES_TO_TELL = 50
-# What some readers take for a line's end or a file's start, and what UTF-8 cannot hold.
+# Characters that some readers take for a line's end or a file's start, or that UTF-8 cannot hold.
 _NEEDS_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]")
 
 
 class LongLineError(ClueError):
-    pass
+    """A line of a file is over the limit."""
 
 
 def display_name(path: Path) -> str:
@@ -40,7 +40,7 @@ def display_name(path: Path) -> str:
 
 
 def content_suffix(path: Path) -> str:
-    """That of the file itself, or of the one that is packed in it."""
+    """The suffix of a file in lower case or, for gzip and zip, that of the file inside."""
     if path.suffix.lower() == ".zip":
         with _reading(path), ZipFile(path) as archive:
             return Path(_only_member(path, archive)).suffix.lower()
@@ -49,7 +49,7 @@ def content_suffix(path: Path) -> str:
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[Any]:
-    """A file, a gzipped one, the one file in a zip archive, or standard input."""
+    """Open a file, a gzipped one, the one file in a zip archive, or standard input."""
     with _reading(path), ExitStack() as stack:
         if path == STANDARD_INPUT:
             yield stack.enter_context(open(sys.stdin.fileno(), "rb", closefd=False))
@@ -62,7 +62,7 @@ def open_bytes(path: Path) -> Iterator[Any]:
 
 
 def is_larger(path: Path, limit: int) -> bool:
-    """Whether a file has more bytes than `limit` once it is unpacked. A pipe is not known to."""
+    """Whether a file has more bytes than `limit` once it is unpacked. False for a pipe."""
     if not path.is_file():
         return False
     with open_bytes(path) as stream:
@@ -93,13 +93,19 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def read_lines(
-    path: Path, encoding: str = "utf-8", *, advice: str = "", longest: int | None = None
+    path: Path, encoding: str | None = None, *, advice: str = "", longest: int | None = None
 ) -> Iterator[str]:
     """Yield the lines of whatever `open_bytes` opens, with their line ends.
 
-    `advice` is added to the message when the bytes are not in `encoding`.
+    Args:
+        path: The file to read.
+        encoding: The value of --encoding. Leave it out for a file that must be UTF-8.
+        advice: What to add to the message when such a file is not UTF-8.
+        longest: The most characters in a line, if that is not the limit for a text.
     """
     name, longest = display_name(path), longest or LONGEST_TEXT
+    advice = ENCODING_ADVICE if encoding else advice
+    encoding = encoding or "utf-8"
     try:
         with open_bytes(path) as stream, TextIOWrapper(stream, encoding, newline="") as file:
             pieces = iter(partial(file.readline, longest + 1), "")
@@ -116,6 +122,14 @@ def read_lines(
         raise ClueError(f"Unknown encoding {encoding!r}. Try cp1252 or utf-16.") from error
 
 
+def first_line(path: Path, encoding: str, comment: str) -> str:
+    """The first line that is neither blank nor a comment. It is empty for a pipe, which a look
+    ahead would use up.
+    """
+    lines = map(str.strip, read_lines(path, encoding)) if path.is_file() else ()
+    return next((line for line in lines if line and not line.startswith(comment)), "")
+
+
 def _whole_lines(pieces: Iterator[str], longest: int) -> Iterator[str]:
     """A lone carriage return is part of a text, unless the file ends its lines that way."""
     top = [*islice(pieces, 1)]
@@ -125,12 +139,16 @@ def _whole_lines(pieces: Iterator[str], longest: int) -> Iterator[str]:
         if 2 * sum(piece.endswith("\r") for piece in top) >= len(top) and not ends_in_line_feed:
             yield from chain(top, pieces)
             return
-    begun, size = [], 0
+    begun, size = list[str](), 0
     for piece in chain(top, pieces):
-        begun.append(piece)
-        if not piece.endswith("\r") or (size := size + len(piece)) > longest:
-            yield "".join(begun)
+        if piece.endswith("\r") and size + len(piece) <= longest:
+            begun.append(piece)
+            size += len(piece)
+        elif begun:
+            yield "".join(begun) + piece
             begun, size = [], 0
+        else:
+            yield piece
     if begun:
         yield "".join(begun)
 
@@ -162,7 +180,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_table(path: Path, table: Any, **options: Any) -> None:
-    """For a table that grows. Windows cannot replace it while a spreadsheet has it open."""
+    """Write a DataFrame that a run keeps adding to, as CSV.
+
+    Windows cannot replace a file that a spreadsheet has open. That only gets a warning, since the
+    next write will have these rows too.
+    """
     try:
         with replacing(path) as temporary:
             table.to_csv(temporary, index=False, **options)

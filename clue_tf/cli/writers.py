@@ -13,7 +13,7 @@ from typing import Any
 
 from clue_tf.datasets.adapters.own_output import guarded
 from clue_tf.datasets.cells import well_formed
-from clue_tf.datasets.class_folders import files_in
+from clue_tf.datasets.folders import files_in
 from clue_tf.datasets.sources import Source, paths_of
 from clue_tf.errors import ClueError
 from clue_tf.files import STANDARD_INPUT, display_name, json_line

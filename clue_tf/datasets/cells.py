@@ -8,15 +8,26 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from clue_tf.datasets.sheet import MISSING, Nested
-
 _ITEM = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|-?\d++(?:\.\d*+)?"""
-# As Python and NumPy print them. NumPy leaves out the commas, which Python would take for one name.
+# A list, tuple or set as Python or NumPy prints it. NumPy leaves out the commas, so Python's own
+# parser would join the strings into one.
 _PRINTED = re.compile(rf"(?:\[|[({{](?=['\"]))\s*+(?:(?:{_ITEM})\s*+,?\s*+)*+[\])}}]|\(\)|set\(\)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class _Missing(str):
+    pass
+
+
+MISSING = _Missing()  # the empty cell that stands for a null, in the formats that have one
+
+
+class Nested(str):
+    """A cell that held an object, as JSON."""
+
+
 def as_cell(value: Any) -> str:
+    """Any value as a string. A list or an object becomes JSON."""
     if isinstance(value, str):
         return value if type(value) is str or value is MISSING else str(value)
     if value is None:
@@ -54,6 +65,11 @@ def collection_in(cell: str) -> Any:
     return None
 
 
+def classes_in(answer: Any) -> list[str]:
+    """An answer that is one class or a list of them, as a list."""
+    return [*map(as_cell, answer)] if isinstance(answer, list | tuple) else [as_cell(answer)]
+
+
 def well_formed(text: str) -> str:
-    """With U+FFFD for half a surrogate pair, which JSON can hold and UTF-8 cannot."""
+    """Put U+FFFD in place of half a surrogate pair, which JSON can hold and UTF-8 cannot."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

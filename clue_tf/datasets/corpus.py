@@ -1,4 +1,4 @@
-"""What every reader is asked for, and what it returns."""
+"""What every reader is asked for (a `Request`), and what it returns (`Rows`)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Self
 
 from clue_tf.datasets.digests import digests
-from clue_tf.datasets.sheet import Empty
+from clue_tf.datasets.usual_names import BODIES, LABEL_SYNONYMS, LABELS, TITLES
 from clue_tf.errors import ClueError
 from clue_tf.tasks import SINGLE_LABEL, Label, Targets, Task
 from clue_tf.text.sequences import Integers
@@ -21,7 +21,7 @@ class Columns:
     field: str = "both"
     text: tuple[str, ...] = ()
     label: str | None = None
-    # How the label's cells are read. None leaves the task to them, and False takes each as written.
+    # None lets the label cells decide the task. False takes each cell as one class, as written.
     multi_label: bool | None = None
     separator: str | None = None
     empty_is_unlabelled: bool = False
@@ -33,7 +33,10 @@ class Columns:
         return bool(self.text or self.label or self.label_columns)
 
     def of_labels(self, labels: Sequence[str]) -> Self:
-        """A model file does not say that it took each cell as written, but its labels show it."""
+        """Restore `multi_label=False`, which a model file does not record.
+
+        A single-label model can have a class such as "[a]" only if its cells were read as written.
+        """
         is_as_written = not self.multi_label and any(x.startswith(("[", "{")) for x in labels)
         return replace(self, multi_label=False) if is_as_written else self
 
@@ -41,9 +44,17 @@ class Columns:
 class Guessing(Enum):
     """Which column may be taken for the labels, where none has a name that says so."""
 
-    ANY = auto()  # whichever is the only possible reading
-    FAMILIAR = auto()  # that one, if it holds classes of the `Request`
+    ANY = auto()  # the only column that could hold labels
+    FAMILIAR = auto()  # the same, but only if it holds some of the request's classes
     NONE = auto()
+
+
+class Empty(Enum):
+    """What a row with no class means, if no row of the data has more than one."""
+
+    NONE_APPLIES = auto()  # it was written out, as with a 0 for every class
+    UNLABELLED = auto()  # the tool writes it for a text that was skipped or not yet opened
+    AMBIGUOUS = auto()
 
 
 @dataclass(frozen=True)
@@ -52,13 +63,13 @@ class Request:
 
     columns: Columns = Columns()
     encoding: str = "utf-8"
-    # The columns a model was trained on, which serve where the source has them.
+    # The columns that a model was trained on. They are used if the source has them.
     trained_on: Columns | None = None
     header: bool = True
     # The column of each row's "id", "group" or "date". An id without a name is the row's number.
     extras: dict[str, str] = field(default_factory=dict)
 
-    # The columns of the run that training starts from, which also serve where the source has them.
+    # The columns of the earlier run, in a warm start. They too are used if the source has them.
     earlier: Columns | None = None
     classes: tuple[str, ...] = ()  # those that a model, or another file, already has
     guessing: Guessing = Guessing.ANY
@@ -70,7 +81,7 @@ class Request:
         return self.trained_on or self.earlier
 
     def like(self, trained_on: Columns, classes: Sequence[str] = ()) -> Self:
-        """For rows to score a model on, whose labels are read as its own were."""
+        """The request for rows to score a model on: labels are read as they were in training."""
         asked = self.columns
         columns = replace(
             asked,
@@ -82,7 +93,7 @@ class Request:
         return replace(self, columns=columns, trained_on=trained_on, classes=tuple(classes))
 
     def after(self, earlier: Columns, classes: Sequence[str]) -> Self:
-        """For rows to train an earlier run's model on. A new label map adds to that run's."""
+        """The request for the rows of a warm start. A new label map adds to the earlier run's."""
         columns = replace(self.columns, label_map=_both_maps(earlier, self.columns))
         return replace(self, columns=columns, earlier=earlier, classes=tuple(classes))
 
@@ -90,6 +101,14 @@ class Request:
         """The labels that are read as written, because a model or the label map spells them so."""
         names = self.columns.label_map or {}
         return {*self.classes, *names, *names.values()} - {""}
+
+    def likely_names(self) -> set[str]:
+        """The column names, in lower case, by which a header can be told from other rows."""
+        names = {*TITLES, *BODIES, *LABELS, *LABEL_SYNONYMS}
+        for columns in filter(None, (self.columns, self.reference)):
+            named = filter(None, (*columns.text, columns.label, *columns.label_columns))
+            names.update(name.casefold() for name in named if not name.isdecimal())
+        return names
 
     def select_field(self, source: object, parts: Sequence[str]) -> str:
         """Join the parts that the field selects. Of several parts, the first is the title."""
@@ -115,11 +134,11 @@ class Rows:
     layout: str = "a data set"  # the format and the columns, in words
     skipped: int = 0  # rows that held neither a text nor a label, or the header again
     note: str = ""  # for the user, on how the rows were read
-    extras: dict[str, list[str]] = field(default_factory=dict)  # those of the `Request`
-    # For `joining`, which settles the task once it has the rows of every file.
+    extras: dict[str, list[str]] = field(default_factory=dict)  # each row's id, group or date
+    # The rest is for `joining`, which settles the task once it has the rows of every file.
     empty: Empty = Empty.NONE_APPLIES
     are_opinions: bool = False  # whether several rows may be about one text, and must be merged
-    other_columns: frozenset[str] = frozenset()  # those that hold no labels, in lower case
+    other_columns: frozenset[str] = frozenset()  # the columns without labels, in lower case
 
     def __len__(self) -> int:
         return len(self.texts)

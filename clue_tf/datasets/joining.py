@@ -1,32 +1,29 @@
-"""The rows of each part of a source, settled on one task, renamed, reported and joined."""
+"""Joining the rows of every part of a source, and what can be settled only with all of them.
+
+That is each label's spelling, whether a text has one label or several, and which classes a row
+leaves undecided.
+"""
 
 import logging
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain
 
-from clue_tf.datasets.corpus import Request, Rows
-from clue_tf.datasets.sheet import Empty
-from clue_tf.datasets.spellings import respellings
-from clue_tf.datasets.unknown_labels import (
-    as_yes_and_no,
-    known_of,
-    merged_opinions,
-    with_unknown_classes,
-)
+from clue_tf.datasets.corpus import Empty, Request, Rows
+from clue_tf.datasets.label_cells import decided_label, known_of, spelling
 from clue_tf.errors import ClueError, listing
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL, Label, Task
-from clue_tf.tasks.partial_label import PartialLabel
+from clue_tf.tasks.partial_label import PartialLabel, with_implied_negatives
 
 log = logging.getLogger(__name__)
 
 
 def joined(names: list[str], parts: list[Rows], request: Request) -> Rows:
-    """`names` are those of the parts. If any part has several labels to a text, all have."""
+    """Join the parts, which `names` name in messages. If one is multi-label, they all become so."""
     asked = request.columns
-    parts = as_yes_and_no(merged_opinions(_in_one_spelling(parts, request)), request)
+    parts = _as_yes_and_no(_merged_opinions(_in_one_spelling(parts, request)), request)
     task: Task = MULTI_LABEL if _is_multi_label(names, parts, request) else SINGLE_LABEL
     parts = [_as_several(x, parts) if task is MULTI_LABEL else _as_single(x) for x in parts]
     notes = [_reported(name, part) for name, part in zip(names, parts, strict=True)]
@@ -47,10 +44,11 @@ def joined(names: list[str], parts: list[Rows], request: Request) -> Rows:
     )
     if asked.label_map:
         rows = _renamed(rows, asked.label_map, request)
-    return with_unknown_classes(rows, request) if task is MULTI_LABEL else rows
+    return _with_unknown_classes(rows, request) if task is MULTI_LABEL else rows
 
 
 def _reported(name: str, rows: Rows) -> str:
+    """Tell the user how one part was read, and return that note."""
     empty = rows.texts.count("")
     total, unlabelled = len(rows) + len(rows.unlabelled) + rows.skipped, len(rows.unlabelled)
     counts = f"{unlabelled:,} unlabelled, {empty:,} empty and {rows.skipped:,} skipped"
@@ -66,11 +64,13 @@ def _with_each(rows: Rows, change: Callable[[Label], Label | None]) -> Rows:
 
 
 def _in_one_spelling(parts: list[Rows], request: Request) -> list[Rows]:
+    """Merge the labels that differ only in how they were typed or saved."""
     counts = Counter[str]()
     for part in parts:
         counts.update(part.task.class_counts(part.labels))
-        counts.update(dict.fromkeys(chain(*set(map(known_of, part.labels))), 0))
-    if not (names := respellings(counts, request.kept_labels())):
+        # A class that is only ever denied has a spelling too.
+        counts.update(dict.fromkeys(chain(*set(map(known_of, set(part.labels)))), 0))
+    if not (names := _respellings(counts, request.kept_labels())):
         return parts
     log.info(
         "Merged the spellings of a label: %s. To keep two apart, name both, as in "
@@ -91,6 +91,75 @@ def _in_one_spelling(parts: list[Rows], request: Request) -> list[Rows]:
 
     return [
         replace(_with_each(part, respelled), classes=[names.get(x, x) for x in part.classes])
+        for part in parts
+    ]
+
+
+def _respellings(counts: Counter[str], kept: Collection[str]) -> dict[str, str]:
+    """The new name of each label that has another spelling: a `kept` one, or else the commonest."""
+
+    def preference(label: str) -> tuple[bool, int, int, str]:
+        return label not in kept, -counts[label], len(label), label.swapcase()  # lower case first
+
+    groups: dict[str, list[str]] = defaultdict(list)
+    for label in sorted({*counts, *kept}, key=preference):
+        groups[spelling(label)].append(label)
+    names = {label: group[0] for group in groups.values() for label in group[1:]}
+    return {old: new for old, new in names.items() if old not in kept}
+
+
+def _merged_opinions(parts: list[Rows]) -> list[Rows]:
+    """Where a tool writes a row for each question or annotator, keep one row for each text."""
+    opinions: dict[str, list[Label]] = defaultdict(list)
+    for part in parts:
+        if part.are_opinions:
+            for text, label in zip(part.texts, part.labels, strict=True):
+                opinions[text].append(label)
+    merged = []
+    for part in parts:
+        if part.are_opinions:
+            firsts, labels = [], []
+            for row, text in enumerate(part.texts):
+                if own := opinions.pop(text, None):
+                    firsts.append(row)
+                    labels.append(_agreed(own))
+            skipped = part.skipped + len(part) - len(firsts)
+            part = replace(part.take(firsts), skipped=skipped).relabelled(labels)
+        merged.append(part)
+    return merged
+
+
+def _agreed(labels: Sequence[Label]) -> Label | None:
+    """One label for several rows about a text. A class that they disagree on is unknown."""
+    if len(set(labels)) == 1:
+        return labels[0]
+    given = set(chain(*labels))
+    denied: set[str] = set()
+    for label in labels:
+        decided = label.known if isinstance(label, PartialLabel) else given
+        denied.update(decided.difference(label))
+    return decided_label({name: name in given for name in given ^ denied})
+
+
+def _as_yes_and_no(parts: list[Rows], request: Request) -> list[Rows]:
+    """If every row only says yes or no to one class, such as "spam", add the class "not spam"."""
+    if request.columns.multi_label or any(part.task is SINGLE_LABEL for part in parts if part):
+        return parts
+    asked = {known_of(label) for part in parts for label in part.labels}
+    if [*map(len, asked)] != [1]:
+        return parts
+    [name] = asked.pop()
+    other = f"not {name}"
+    if request.reference and other not in request.kept_labels():
+        return parts
+    return [
+        replace(
+            part,
+            labels=[name if label else other for label in part.labels],
+            classes=(),
+            task=SINGLE_LABEL,
+            note=f"The rows that deny {name!r} have the label {other!r}.",
+        )
         for part in parts
     ]
 
@@ -119,25 +188,25 @@ def _is_multi_label(names: list[str], parts: list[Rows], request: Request) -> bo
 
 
 def _shows_that_none_applies(rows: Rows) -> bool:
-    """A blank in a table that otherwise has a single 1 in each row is no sign of several labels."""
+    """Whether the rows without a class mean that none applies, which makes the task multi-label.
+
+    A row that denies every class shows that. Rows that deny only some show it if they outnumber
+    the complete rows: a few blanks in a table with one 1 in each row are just unlabelled.
+    """
     if rows.empty is not Empty.NONE_APPLIES:
         return False
     counts = Counter(rows.labels)
     classes = frozenset(chain(*counts))
-    with_one = undecided = 0
-    for label, count in counts.items():
-        is_complete = not isinstance(label, PartialLabel) or label.known >= classes
-        if is_complete and not label:
-            return True
-        if is_complete:
-            with_one += count
-        elif not label:
-            undecided += count
-    return undecided > with_one
+    complete = [x for x in counts if not isinstance(x, PartialLabel) or x.known >= classes]
+    without_class = sum(count for label, count in counts.items() if not label)
+    return not all(complete) or without_class > sum(counts[label] for label in complete)
 
 
 def _check_fits_one_label(name: str, rows: Rows, request: Request) -> None:
-    """A row that denies only some of a model's classes may have another, so it is unlabelled."""
+    """Refuse rows that a single-label model cannot answer.
+
+    A row that denies only some of the model's classes may have another, so it is just unlabelled.
+    """
     for label in set(rows.labels):
         is_open = isinstance(label, PartialLabel) and not label.known.issuperset(request.classes)
         if len(label) > 1 or not (label or is_open):
@@ -167,10 +236,37 @@ def _as_several(rows: Rows, parts: list[Rows]) -> Rows:
 
 
 def _renamed(rows: Rows, names: dict[str, str], request: Request) -> Rows:
-    """A class that is renamed to "" is dropped, which may leave a row unlabelled."""
+    """Apply the label map. A class that is renamed to "" is dropped, which may unlabel a row."""
     inherited = (request.earlier and request.earlier.label_map) or {}
     absent = names.keys() - inherited.keys() - rows.task.class_counts(rows.labels).keys()
     if absent and not request.trained_on:
         log.warning("No row has these labels of the label map: %s.", listing(sorted(absent)))
     rows = _with_each(rows, rows.task.renaming(rows.labels, names).__getitem__)
     return replace(rows, classes=[names.get(name, name) for name in rows.classes])
+
+
+def _with_unknown_classes(rows: Rows, request: Request) -> Rows:
+    """Keep a `PartialLabel` only where it leaves one of the classes undecided."""
+    if not any(isinstance(label, PartialLabel) for label in rows.labels):
+        return rows
+    classes, notes = frozenset(chain(*set(rows.labels))), [rows.note]
+    if request.trained_on:
+        labels, classes = rows.labels, classes.union(request.classes)
+    else:
+        labels = with_implied_negatives(rows.labels)
+
+    @cache
+    def settled(label: Label) -> Label | None:
+        if not isinstance(label, PartialLabel):
+            return label
+        if label.known >= classes:
+            return tuple(label)
+        return None if label.known.isdisjoint(classes) else label
+
+    rows = rows.relabelled([*map(settled, labels)])
+    if count := sum(isinstance(label, PartialLabel) for label in rows.labels):
+        notes.append(
+            f"Rows that leave some labels undecided: {count:,}. Each trains and scores only the "
+            "labels that it decides."
+        )
+    return replace(rows, note="\n".join(notes))

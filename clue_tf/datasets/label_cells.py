@@ -6,19 +6,20 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
-from clue_tf.datasets.cells import collection_in, well_formed
-from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sheet import MISSING, Empty
+from clue_tf.datasets.cells import MISSING, collection_in, well_formed
+from clue_tf.datasets.corpus import Empty, Request
 from clue_tf.errors import ClueError, listing
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL, Label, Task
 from clue_tf.tasks.partial_label import PartialLabel
 
 log = logging.getLogger(__name__)
 
-# As spreadsheets format the numbers 0 and 1.
+# A flag is a cell of a 0/1 column. These are the ways in which spreadsheets format one.
 _DECIMALS = ("", ".", ".0", ".00", ",0", ",00", "e+00", ".00e+00")
 FLAGS = {"false": False, "true": True} | {
     digit + decimals: digit == "1" for digit in "01" for decimals in _DECIMALS
@@ -33,21 +34,38 @@ _NO_VALUE = re.compile(
 _NO_FLAG = ("", "na", "n/a", "none", "?")
 _UNQUOTED = re.compile(r"""\[([^][(){}'"]*)\]""")
 _LIKELY_SEPARATORS = "|;,#"
+_GAP = re.compile(r"(?<=\w)[\s_-]+(?=\w)|\s+")
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _ANY_NUMBER = "A text can have any number of labels"
 
 Names = tuple[str, ...]
 
 
 class Labels(NamedTuple):
-    """The task is that of the cells' form. Lists of one class each may yet be single labels."""
+    """A column's labels. `task` follows their form, though `joining` may later find that lists of
+    one class each are single labels.
+    """
 
     task: Task
     each: Sequence[Label | None]  # None where the row is unlabelled
-    note: str = ""  # holds if the task does
+    note: str = ""  # for the user, if the task stays the same
     empty: Empty = Empty.NONE_APPLIES
 
 
+def spelling(label: str) -> str:
+    """A key that "To do.", "to_do" and "TO-DO" share. So do "1" and "1.0", but not "01"."""
+    if number := _WHOLE_NUMBER.fullmatch(label):
+        return number[1]
+    return _GAP.sub(" ", normalize("NFKC", label).casefold().removesuffix("."))
+
+
+def known_of(label: Label) -> frozenset[str]:
+    """The classes that a partial label decides. For any other label, this is empty."""
+    return label.known if isinstance(label, PartialLabel) else frozenset()
+
+
 def is_flag(cell: str) -> bool:
+    """Whether a cell could be in a 0/1 column, as a blank could."""
     return cell.lower() in FLAGS or _is_undecided(cell)
 
 
@@ -66,16 +84,16 @@ def names_in(cell: str, request: Request) -> Names:
 def labels_of_cells(
     source: str, column: str, cells: Sequence[str], request: Request, empty: Empty = Empty.AMBIGUOUS
 ) -> Labels:
-    """`empty` is what an empty list means in this table."""
+    """Read a column of names, lists or objects. `empty` is what an empty list means in it."""
     asked, cells = request.columns, _without_missing_values(source, cells, request)
     if asked.multi_label is False and asked.separator:
         raise ClueError("A label separator gives several labels, and multi_label=false one.")
     if asked.multi_label is False:
         return Labels(SINGLE_LABEL, [well_formed(cell) or None for cell in cells])
-    distinct = dict.fromkeys(filter(None, cells))
+    distinct = Counter(filter(None, cells))
     lists, has_zeros = _lists(source, distinct)
     if not (lists or asked.separator):
-        _check_is_not_joined(source, column, Counter(filter(None, cells)), request)
+        _check_is_not_joined(source, column, distinct, request)
         if not asked.multi_label:
             return Labels(SINGLE_LABEL, [well_formed(cell) or None for cell in cells])
     names = {cell: _split(cell, asked.separator) for cell in distinct} | lists
@@ -92,19 +110,16 @@ def labels_of_cells(
 
 
 def labels_of_answers(source: str, cells: Sequence[str], request: Request, empty: Empty) -> Labels:
-    """Of the cells that an adapter wrote, each a JSON list or object."""
-    decisions, found = Decisions(), dict[str, Names | None]()
+    """Read cells that an adapter wrote, which need no guessing: each is a JSON list or object."""
+    found: dict[str, Names | None] = {}
     for cell in dict.fromkeys(filter(None, cells)):
         value = collection_in(cell)
-        if isinstance(value, dict):
-            found[cell] = decisions.label(_shares_as_decisions(source, cell, value))
-        else:
-            found[cell] = _tidy(value)
+        found[cell] = _of_shares(source, cell, value) if isinstance(value, dict) else _tidy(value)
     return _of_lists([found.get(cell) for cell in cells], f"{_ANY_NUMBER}.", empty, request)
 
 
 def _of_lists(each: list[Names | None], note: str, empty: Empty, request: Request) -> Labels:
-    """A tool that writes an empty list for a text that was never opened leaves that to the user."""
+    """Some tools write an empty list for a text that nobody opened. Only the user can tell."""
     if empty is Empty.UNLABELLED:
         note += _note_of_blanks(each.count(()), request)
         if request.columns.empty_is_unlabelled:
@@ -112,56 +127,49 @@ def _of_lists(each: list[Names | None], note: str, empty: Empty, request: Reques
     return Labels(MULTI_LABEL, each, note, empty)
 
 
-class Decisions:
-    """Makes the labels of rows that say yes or no to classes. Equal rows share one label."""
-
-    def __init__(self) -> None:
-        self.has_denials = False
-        self._known: dict[frozenset[str], frozenset[str]] = {}
-        self._labels: dict[PartialLabel, PartialLabel] = {}
-
-    def label(self, decided: Mapping[str, bool]) -> PartialLabel | None:
-        """None if no class was decided."""
-        if not decided:
-            return None
-        names, known = [name for name, has in decided.items() if has], frozenset(decided)
-        self.has_denials |= len(names) < len(known)
-        label = PartialLabel(names, self._known.setdefault(known, known))
-        return self._labels.setdefault(label, label)
+def decided_label(decided: Mapping[str, bool]) -> PartialLabel | None:
+    """The label of a row that says yes or no to some classes, or None if it decides none."""
+    if not decided:
+        return None
+    names = [name for name, has in decided.items() if has]
+    return _shared(PartialLabel(names, _shared(frozenset(decided))))
 
 
-class Flags:
-    """Reads a 0/1 column for each class, a row at a time, so that the cells need not be kept."""
+@lru_cache(maxsize=1024)
+def _shared(value: Any) -> Any:
+    """An equal object from an earlier call if there is one, so that equal rows share memory."""
+    return value
 
-    def __init__(self, source: str, columns: Sequence[str], request: Request) -> None:
-        self._source, self._request = source, request
-        self._columns, self._decisions = [*map(well_formed, columns)], Decisions()
 
-    def read(self, cells: Sequence[str]) -> PartialLabel | None:
-        decided = {}
-        for name, cell in zip(self._columns, cells, strict=True):
-            if (has := FLAGS.get(cell.lower())) is not None:
-                decided[name] = has
-            elif cell and not _is_undecided(cell):
-                raise ClueError(
-                    f"{self._source} must have a 0 or a 1 in each of several label columns, but "
-                    f"{name!r} holds {listing([cell])}. Mend that, or name one column with "
-                    "--label-column."
-                )
-        return self._decisions.label(decided)
+def _has_denials(labels: Iterable[PartialLabel | None]) -> bool:
+    """Whether any row says no to a class."""
+    return any(label is not None and len(label) < len(label.known) for label in labels)
 
-    def labels(self, each: list[PartialLabel | None]) -> Labels:
-        """Where zeros are written a blank is unknown, and otherwise it stands for a zero."""
-        if self._decisions.has_denials:
-            return Labels(MULTI_LABEL, each, f"{_ANY_NUMBER}.")
-        known = frozenset(self._columns)
-        filled: dict[PartialLabel | None, PartialLabel | None] = {
-            label: PartialLabel(label or (), known) for label in set(each)
-        }
-        if self._request.columns.empty_is_unlabelled:
-            filled[None] = None
-        note = f"{_ANY_NUMBER}.{_note_of_blanks(each.count(None), self._request)}"
-        return Labels(MULTI_LABEL, [filled[label] for label in each], note, Empty.AMBIGUOUS)
+
+def label_of_flags(source: str, classes: list[str], cells: list[str]) -> PartialLabel | None:
+    """Read one row of a table that has a 0/1 column for each class."""
+    decided = {}
+    for name, cell in zip(classes, cells, strict=True):
+        if (has := FLAGS.get(cell.lower())) is not None:
+            decided[name] = has
+        elif cell and not _is_undecided(cell):
+            raise ClueError(
+                f"{source} must have a 0 or a 1 in each of several label columns, but {name!r} "
+                f"holds {listing([cell])}. Mend that, or name one column with --label-column."
+            )
+    return decided_label(decided)
+
+
+def labels_of_flags(classes: list[str], each: list[Any], request: Request) -> Labels:
+    """Finish the rows of `label_of_flags`. A blank is unknown, unless the table has no zeros."""
+    if _has_denials(each):
+        return Labels(MULTI_LABEL, each, f"{_ANY_NUMBER}.")
+    known = frozenset(classes)
+    filled: dict[Any, Label | None] = {x: PartialLabel(x or (), known) for x in set(each)}
+    if request.columns.empty_is_unlabelled:
+        filled[None] = None
+    note = f"{_ANY_NUMBER}.{_note_of_blanks(each.count(None), request)}"
+    return Labels(MULTI_LABEL, [filled[label] for label in each], note, Empty.AMBIGUOUS)
 
 
 def _note_of_blanks(count: int, request: Request) -> str:
@@ -217,33 +225,27 @@ def _lists(source: str, cells: Iterable[str]) -> tuple[dict[str, Names | None], 
         for cell, row in items.items():
             items[cell] = [str(place) for place, flag in enumerate(row) if FLAGS[flag.lower()]]
         has_zeros = True
-    found = {cell: _tidy(names) for cell, names in items.items()} | _of_objects(source, objects)
+    found: dict[str, Names | None] = {cell: _tidy(names) for cell, names in items.items()}
+    decided = {cell: _of_shares(source, cell, shares) for cell, shares in objects.items()}
+    # A class that an object leaves out is unknown if zeros are written, and otherwise absent.
+    are_partial = _has_denials(decided.values())
+    found |= {cell: x if are_partial or x is None else tuple(x) for cell, x in decided.items()}
     # "[urgent]" may be a class's name, unless others such as "[a, b]" show that it is a list.
     if all(map(_UNQUOTED.fullmatch, plain)) and (found or any("," in cell for cell in plain)):
         found |= {cell: _split(cell[1:-1], ",") for cell in plain}
     return found, has_zeros
 
 
-def _of_objects(source: str, objects: dict[str, dict[str, Any]]) -> dict[str, Names | None]:
-    """An object has a number for each class. Where zeros are written, a missing one is unknown."""
-    decisions = Decisions()
-    labels = {
-        cell: decisions.label(_shares_as_decisions(source, cell, shares))
-        for cell, shares in objects.items()
-    }
-    if decisions.has_denials:
-        return {**labels}
-    return {cell: label and tuple(label) for cell, label in labels.items()}
-
-
-def _shares_as_decisions(source: str, cell: str, shares: dict[str, Any]) -> dict[str, bool]:
+def _of_shares(source: str, cell: str, shares: dict[str, Any]) -> PartialLabel | None:
+    """The label of an object that has a number for each class. From 0.5 on, the class applies."""
     with suppress(ValueError, TypeError):
         numbers = {str(name): float(share) for name, share in shares.items() if share is not None}
-        return {
+        decided = {
             well_formed(name.strip()): number >= 0.5
             for name, number in numbers.items()
             if name.strip() and not math.isnan(number)
         }
+        return decided_label(decided)
     raise _no_list(source, cell)
 
 
@@ -255,9 +257,10 @@ def _no_list(source: str, cell: str) -> ClueError:
 
 
 def _check_is_not_joined(source: str, column: str, counts: Counter[str], request: Request) -> None:
-    """Cells such as "a|b" are several labels if each part also starts a cell, as "b" or "b|c" does.
+    """Refuse cells such as "a|b" if each part also starts a cell, as in "b" or "b|c".
 
-    That is not so of a path such as "billing|refund", nor of a name that has a comma in it.
+    Those are most likely several labels. A path such as "billing|refund" passes, and so does a
+    name that has a comma in it.
     """
     kept = request.kept_labels()
     for mark in _LIKELY_SEPARATORS:
@@ -273,7 +276,6 @@ def _check_is_not_joined(source: str, column: str, counts: Counter[str], request
             )
         if mark == "|" and 2 * sum(counts[cell] for cell in joined) > counts.total():
             log.warning(
-                "%s: each cell of %r, such as %s, is taken for one class. If they hold several "
-                "labels, add --label-separator '|'.",
-                *(source, column, listing(joined[:1])),
+                f"{source}: each cell of {column!r}, such as {listing(joined[:1])}, is taken for "
+                "one class. If they hold several labels, add --label-separator '|'."
             )

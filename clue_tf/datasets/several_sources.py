@@ -9,10 +9,9 @@ from typing import Any
 
 from clue_tf.datasets.cells import well_formed
 from clue_tf.datasets.corpus import Guessing, Request, Rows
-from clue_tf.datasets.label_columns import NoLabelColumnError
-from clue_tf.datasets.spellings import spelling
-from clue_tf.datasets.text_files import table_or_lines
-from clue_tf.datasets.unknown_labels import known_of
+from clue_tf.datasets.label_cells import known_of, spelling
+from clue_tf.datasets.labelled_table import NoLabelColumnError
+from clue_tf.datasets.table import table_or_lines
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import STANDARD_INPUT
 
@@ -20,9 +19,10 @@ Read = Callable[[Any, Request], Rows]
 
 
 def read_each(parts: list[Any], read: Read, request: Request) -> list[Rows]:
-    """The parts whose labels are plain to see are read first, and show what the others hold.
+    """Read each part of a source with `read`. A part that has no label column is unlabelled.
 
-    Otherwise a column such as `customer` would pass for the labels of a file that has none.
+    The parts whose label columns are obvious are read first. Their classes then show which column
+    of another part holds labels. Otherwise a column such as `customer` would pass for them.
     """
     if len(parts) == 1:
         return [read(parts[0], request)]
@@ -52,6 +52,7 @@ def read_each(parts: list[Any], read: Read, request: Request) -> list[Rows]:
 
 
 def _with_labels(parts: list[Any], read: Read, request: Request) -> dict[int, Rows]:
+    """The rows of the parts that have a label column, by their places. Pipes are left out."""
     found = {}
     for place, part in enumerate(parts):
         if not _is_pipe(part):
@@ -61,14 +62,14 @@ def _with_labels(parts: list[Any], read: Read, request: Request) -> dict[int, Ro
 
 
 def _with_doubtful_column(found: dict[int, Rows], not_labels: frozenset[str]) -> set[int]:
-    """The parts whose column of labels is, in another part, a spare column or a class's."""
+    """The parts whose label column is, in another part, not the labels or just one 0/1 column."""
     flags = {name.casefold() for rows in found.values() for name in rows.classes}
     columns = {place: (rows.columns.label or "").casefold() for place, rows in found.items()}
     return {place for place, name in columns.items() if name and name in not_labels | flags}
 
 
 def _without(found: dict[int, Rows], doubted: set[int]) -> dict[int, Rows]:
-    """All of them, if none would be left."""
+    """Leave out the doubted parts, unless no part would be left."""
     return {place: rows for place, rows in found.items() if place not in doubted} or found
 
 
@@ -85,6 +86,7 @@ def _classes(parts: Iterable[Rows]) -> set[str]:
 
 
 def _check_guesses_agree(parts: list[Rows]) -> None:
+    """Refuse guessed label columns that share neither a name nor a class."""
     labelled = [rows for rows in parts if rows]
     for rows in labelled[1:]:
         both = labelled[0], rows
@@ -98,6 +100,7 @@ def _check_guesses_agree(parts: list[Rows]) -> None:
 
 
 def _read_beside(part: Any, read: Read, request: Request) -> Rows:
+    """Read a part with its labels if it has any, and otherwise as unlabelled texts."""
     try:
         return read(part, request)
     except NoLabelColumnError:

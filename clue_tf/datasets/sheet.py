@@ -1,34 +1,33 @@
 """A table as every adapter gives it: the names of its columns, and rows of strings."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
-from clue_tf.errors import ClueError
+from clue_tf.datasets.cells import MISSING, as_cell, collection_in
+from clue_tf.datasets.corpus import Empty
+from clue_tf.errors import ClueError, listing
+from clue_tf.limits import MOST_KEYS
 
 Row = Sequence[str]
+Object = Mapping[str, Any]  # a row as JSON has it
 Item = TypeVar("Item")
 
-SAMPLE_ROWS = 1000  # by which a column's content is judged
-
-
-class _Missing(str):
-    pass
-
-
-MISSING = _Missing()  # the empty cell that stands for a null, in the formats that have one
-
-
-class Nested(str):
-    """A cell that held an object, as JSON."""
+SAMPLE_ROWS = 1000  # a column's content is judged by this many of the first rows
 
 
 class Spilled(list[str]):
     """A row with more cells than the header has names. Its last cell holds the extra ones too."""
 
     problem = ""
+
+    def error(self, header: Sequence[str]) -> ClueError:
+        return ClueError(
+            f"{self.problem}, {listing(filter(None, header))}. The header must be the first row, "
+            "and a text that holds the separator must be in quotes."
+        )
 
 
 class LazyRow(Sequence[str]):
@@ -47,14 +46,6 @@ class LazyRow(Sequence[str]):
         return (self._cell(self._key, index) for index in range(self._width))
 
 
-class Empty(Enum):
-    """What a row with no class means, if no row of the data has more than one."""
-
-    NONE_APPLIES = auto()  # it was written out, as with a 0 for every class
-    UNLABELLED = auto()  # the tool writes it for a text that was skipped or not yet opened
-    AMBIGUOUS = auto()
-
-
 class Answers(NamedTuple):
     """The columns in which a labelling tool or a format keeps the labels."""
 
@@ -68,17 +59,49 @@ class Answers(NamedTuple):
 
 @dataclass
 class Sheet:
+    """A header, and rows that can be read only once, since they may come from a pipe."""
+
     name: str  # of the source, for messages
     format: str
     header: list[str]
     rows: Iterator[Row]  # each has the header's width
     # Whether the format itself names the columns. In CSV or Excel, any row might be a header.
     is_typed: bool = True
-    is_piped: bool = False  # then looking ahead would hold back the answers
+    is_piped: bool = False  # if so, looking ahead would delay the answers of `predict`
     # Whether its text columns are the whole text, whatever columns a model was trained on.
     has_whole_text: bool = False
-    has_exact_names: bool = False  # then no other column stands in for one of a model's
+    # Whether a model's text columns must be there by name, so that no other may stand in.
+    has_exact_names: bool = False
     answers: Answers | None = None
+
+    @classmethod
+    def of_objects(
+        cls, name: str, format_name: str, objects: Callable[[], Iterable[Object]], **facts: Any
+    ) -> Self:
+        """A sheet with a column for each key of any row, in any letter case.
+
+        `objects` is called twice, for the keys and for the rows, so that a file need not be held
+        in memory. `facts` are the sheet's other fields.
+        """
+        keys: dict[str, None] = {}
+        for row in objects():
+            if not keys.keys() >= row.keys():
+                keys.update(dict.fromkeys(row))
+            if len(keys) > MOST_KEYS:
+                raise ClueError(f"{name} has more than {MOST_KEYS:,} different keys in its rows.")
+        spellings: dict[str, list[str]] = {}
+        for key in keys:
+            spellings.setdefault(_tidy(key).casefold(), []).append(key)
+        columns = [*spellings.values()]
+
+        def cell(row: Object, index: int) -> str:
+            for key in columns[index]:
+                if (value := row.get(key)) is not None:
+                    return as_cell(value)
+            return MISSING
+
+        rows = (LazyRow(cell, row, len(columns)) for row in objects())
+        return cls(name, format_name, [_tidy(each[0]) for each in columns], rows, **facts)
 
     def has(self, *names: str) -> bool:
         return {name.casefold() for name in names} <= {name.casefold() for name in self.header}
@@ -89,24 +112,62 @@ class Sheet:
         return [each.casefold() for each in self.header].index(name.casefold())
 
     def first_rows(self, count: int = SAMPLE_ROWS) -> list[Row]:
-        """They stay among `rows`."""
+        """Look at the first rows, which stay among `rows`."""
         top, self.rows = look_ahead(self.rows, count)
         return top
 
-    def first_cells(self, name: str, count: int = SAMPLE_ROWS) -> list[str]:
-        """Those that are not empty, of a column that the sheet need not have."""
+    def first_cells(self, name: str) -> list[str]:
+        """The first cells of a column that are not empty. There are none if it is absent."""
         if not self.has(name):
             return []
         place = self.place(name)
-        return [row[place] for row in self.first_rows(count) if row[place]]
+        return [row[place] for row in self.first_rows() if row[place]]
+
+    def first_object(self, name: str) -> Any:
+        """The first list or object among `first_cells` that is not empty, or None."""
+        return next(filter(None, map(collection_in, self.first_cells(name))), None)
 
     def is_filler(self, row: Row) -> bool:
         """Whether a row is blank or repeats the header, as in files that were joined."""
         return not self.is_typed and (row == self.header or not any(row))
 
+    def with_cells(self, places: Sequence[int], change: Callable[[str], str]) -> Self:
+        """The same table, with `change` applied to the cells of some columns."""
+
+        def changed(row: Row) -> Row:
+            if self.is_filler(row):
+                return row
+            cells = copy(row) if isinstance(row, list) else [*row]  # a `Spilled` row stays one
+            for place in places:
+                cells[place] = change(cells[place])
+            return cells
+
+        return replace(self, rows=map(changed, self.rows))
+
+    def rewritten(self, tool: str, change: Callable[[dict[str, str]], Object]) -> list[Object]:
+        """What `change` makes of each row's cells by their names. A filler row gives {}."""
+        objects: list[Object] = []
+        for number, row in enumerate(self.rows, 1):
+            if isinstance(row, Spilled):
+                raise row.error(self.header)
+            try:
+                cells = dict(zip(self.header, row, strict=True))
+                objects.append({} if self.is_filler(row) else change(cells))
+            except (TypeError, AttributeError, LookupError) as error:
+                raise ClueError(f"{self.name}: row {number} is not as {tool} writes.") from error
+        return objects
+
+
+def _tidy(key: str) -> str:
+    return key.removeprefix("\ufeff").strip()
+
 
 def look_ahead(items: Iterator[Item], count: int) -> tuple[list[Item], Iterator[Item]]:
-    """The first items, and all of them. A broken item raises its error only when it is reached."""
+    """Return the first items, and an iterator that still has them all.
+
+    A broken item raises its error only when that iterator reaches it, so that `predict` can answer
+    the rows before it.
+    """
     top: list[Item] = []
     try:
         top.extend(islice(items, count))

@@ -7,20 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from clue_tf.datasets.adapters import is_table_folder, split_of_folder
-from clue_tf.datasets.catalog import CATALOG
-from clue_tf.datasets.class_folders import class_folder_split, read_class_folders
+from clue_tf.datasets.catalog import CATALOG, LAYOUT, by_hand, fetch_split, unescaped
 from clue_tf.datasets.columnar import is_frame
 from clue_tf.datasets.corpus import Request, Rows
-from clue_tf.datasets.fetch import by_hand, fetch_split
-from clue_tf.datasets.folder import (
-    CLASSES,
-    LAYOUT,
-    is_numbered,
-    is_split_file,
-    read_split_file,
-    split_file,
-)
+from clue_tf.datasets.folders import is_numbered, read_folder, read_numbered, read_other_layouts
 from clue_tf.datasets.joining import joined
 from clue_tf.datasets.labelled_table import read_table
 from clue_tf.datasets.several_sources import read_each
@@ -38,7 +28,7 @@ _TFDS = "tfds:"
 
 
 def short_name(source: str) -> str:
-    """A name for the source that can serve as a folder's."""
+    """A name for the source that can be used as the name of a folder."""
     if source.startswith(_TFDS):
         return source.removeprefix(_TFDS).replace("/", "-").replace(":", "-")
     return Path(os.path.abspath(source)).name.lstrip(".").split(".")[0] or "data"  # noqa: PTH100
@@ -79,6 +69,7 @@ def _is_pattern(source: str) -> bool:
 
 
 def paths_of(*sources: Source | None) -> list[str]:
+    """The names and paths in the sources, without any DataFrames."""
     parts = (part for source in sources if source is not None for part in parts_of(source))
     return [part for part in parts if isinstance(part, str)]
 
@@ -129,7 +120,10 @@ def _read_labelled(source: Source, split: str, request: Request) -> Rows:
 
 
 def _with_extras(rows: Rows, name: str, request: Request, *, is_alone: bool) -> Rows:
-    """Only a table has named columns. Of several sources, a row's number also names its own."""
+    """Check that the rows have the request's extra columns, and number those that have no ids.
+
+    If there are several sources, such an id starts with the name of the row's source.
+    """
     extras = dict(rows.extras)
     for role, column in request.extras.items():
         if column and role not in extras and rows:
@@ -148,13 +142,9 @@ def _read_required(source: Any, split: str, request: Request) -> Rows:
         return read_file(path, request)
     if (rows := _read_split(source, split, request)) is not None:
         return rows
-    # A folder that is not divided into splits serves whole.
-    folder = Path(source).expanduser()
-    if _has_tables(folder, request):
-        if (whole := split_of_folder(folder, None, request)) is not None:
-            return read_table(whole, request)
-    elif folder == class_folder_split(folder, "train"):
-        return read_class_folders(folder, request)
+    # A folder that is not divided into splits is used whole, even for testing.
+    if (rows := read_other_layouts(Path(source).expanduser(), None, request)) is not None:
+        return rows
     raise ClueError(
         f"{source} has no {split} split. A data folder holds a folder for each class, or {LAYOUT}."
     )
@@ -167,8 +157,9 @@ def _file(source: str) -> Path | None:
 
 
 def read_file(path: Path, request: Request) -> Rows:
-    if is_split_file(path, request):
-        return _unescaped(read_split_file(path, request), path.absolute().parent.name)
+    """Read a table, or a file of numbered classes."""
+    if is_numbered(path, request):
+        return read_numbered(path, path.absolute().parent.name, request)
     return read_table(path, request)
 
 
@@ -177,68 +168,34 @@ def _read_split(source: str, split: str, request: Request) -> Rows | None:
         return read_tfds(source.removeprefix(_TFDS), split, request)
     if source in CATALOG:
         rows = _read_named(source, split, request)
-        official = CATALOG[source].rows[split]
-        if len(rows or ()) < official:
+        count, official = len(rows or ()), CATALOG[source].rows[split]
+        if count < official:
             log.warning(
-                "This copy of %s has %s of the official %s %s rows, so results are not "
-                "comparable with published ones.",
-                *(source, f"{len(rows or ()):,}", f"{official:,}", split),
+                f"This copy of {source} has {count:,} of the official {official:,} {split} rows, "
+                "so results are not comparable with published ones."
             )
         return rows
     path = Path(source).expanduser()
     if folder := (path if path.is_dir() else local_copy(source)):
-        return _read_folder(folder, split, request)
+        return read_folder(folder, split, request)
     raise ClueError(
         f"{source!r} is not a file, a folder or a named data set. "
         f"The nearest named sets are {nearest(source, CATALOG)}."
     )
 
 
-def _read_folder(folder: Path, split: str, request: Request) -> Rows | None:
-    name = folder.absolute().name
-    if (path := split_file(folder, split)) is None:
-        if split_file(folder, "train"):
-            return None
-        if _has_tables(folder, request):
-            tables = split_of_folder(folder, split, request)
-            return None if tables is None else read_table(tables, request)
-        found = class_folder_split(folder, split)
-        return read_class_folders(found, request) if found else None
-    classes = CATALOG[name].classes if name in CATALOG else ()
-    has_classes = classes or (folder / CLASSES).is_file()
-    if not (has_classes or (request.header and is_numbered(path, request.encoding))):
-        return read_table(path, request)
-    return _unescaped(read_split_file(path, request, classes), name)
-
-
-def _has_tables(folder: Path, request: Request) -> bool:
-    return is_table_folder(folder, request) or is_table_folder(folder / "train", request)
-
-
 def _read_named(name: str, split: str, request: Request) -> Rows | None:
     named = CATALOG[name]
     if folder := local_copy(name):
-        return _read_folder(folder, split, request)
+        return read_folder(folder, split, request)
     if name == "sample":
         return read_table(_SAMPLE / f"{split}.csv", replace(request, encoding="utf-8", header=True))
     if named.tfds and not is_cached(name):
         try:
             rows = read_tfds(named.tfds, split, request, named.classes)
-            return rows and _unescaped(rows, name)
+            return rows and unescaped(rows, name)
         except UnavailableError as error:
             if not named.archive:
                 raise ClueError(f"{error} {by_hand(name)}") from error
             log.warning("%s Using the authors' archive instead.", error)
-    path = fetch_split(name, named, split)
-    return _unescaped(
-        read_split_file(path, replace(request, encoding="utf-8"), named.classes), name
-    )
-
-
-def _unescaped(rows: Rows, name: str) -> Rows:
-    """Undo, in place, the backslash escapes that the published files of a named set have."""
-    escapes = CATALOG[name].escapes if name in CATALOG else {}
-    for escape, meaning in escapes.items():
-        for index, text in enumerate(rows.texts):
-            rows.texts[index] = text.replace(escape, meaning)
-    return rows
+    return read_numbered(fetch_split(name, named, split), name, replace(request, encoding="utf-8"))

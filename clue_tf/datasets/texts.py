@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clue_tf.datasets.adapters import is_table_folder
-from clue_tf.datasets.class_folders import texts_in
 from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.folder import is_split_file
+from clue_tf.datasets.folders import is_numbered, texts_in
 from clue_tf.datasets.sources import parts_of, read_file
-from clue_tf.datasets.text_files import Texts, table_or_lines
+from clue_tf.datasets.table import Texts, table_or_lines
 from clue_tf.files import display_name
 
 log = logging.getLogger(__name__)
 
 
 def read_texts(source: Path, request: Request, id_columns: Sequence[str]) -> Texts:
-    """From tables, a folder of files, or any other file with a text a line.
+    """Read tables, a folder with a text in each file, or any other file with a text a line.
 
     A row has an id for each of `id_columns` or else, if `has_path_ids`, its file's path.
     """
@@ -29,7 +28,8 @@ def read_texts(source: Path, request: Request, id_columns: Sequence[str]) -> Tex
             layout, texts = _texts(path, request, id_columns, path_ids) if number else first
             rows = empty = 0
             for ids, text in texts:
-                rows, empty = rows + 1, empty + (not text.strip())
+                rows += 1
+                empty += not text.strip()
                 yield ids, text
             counts = f"{rows:,} {'row' if rows == 1 else 'rows'}, {empty:,} empty"
             log.info("Read %s as %s: %s.", display_name(path), layout, counts)
@@ -39,21 +39,21 @@ def read_texts(source: Path, request: Request, id_columns: Sequence[str]) -> Tex
 
 def has_path_ids(source: Path, request: Request) -> bool:
     """Whether every text is a file in a folder."""
-    return all(_is_folder_of_texts(Path(part), request) for part in parts_of(source))
+    return all(_is_folder_of_texts(Path(part)) for part in parts_of(source))
 
 
-def _is_folder_of_texts(path: Path, request: Request) -> bool:
-    return path.is_dir() and not is_table_folder(path, request)
+def _is_folder_of_texts(path: Path) -> bool:
+    return path.is_dir() and not is_table_folder(path)
 
 
 def _texts(
     path: Path, request: Request, id_columns: Sequence[str], path_ids: int
 ) -> tuple[str, Texts]:
-    if _is_folder_of_texts(path, request):
+    if _is_folder_of_texts(path):
         files = texts_in(path, request)
         texts = (([name] * path_ids, request.select_field(path, parts)) for name, parts in files)
         return "a text a file", texts
-    if not id_columns and is_split_file(path, request):
+    if not id_columns and is_numbered(path, request):
         rows = read_file(path, request)
         return rows.layout, (([], text) for text in rows.texts)
     return table_or_lines(path, request, id_columns)

@@ -14,7 +14,7 @@ from openpyxl import Workbook
 from pyarrow import parquet
 
 import clue_tf
-from clue_tf.datasets.adapters import json_file, yaml_file
+from clue_tf.datasets.adapters import documents, yaml_file
 from clue_tf.datasets.corpus import Columns, Request
 from clue_tf.datasets.sources import read_test_rows, read_training_rows
 from clue_tf.datasets.texts import read_texts
@@ -329,7 +329,7 @@ def test_a_damaged_file_gets_its_cause(tmp_path, name, content, message):
 
 @pytest.mark.parametrize("name", ["a.json", "a.json.gz", "a.yml"])
 def test_an_oversized_document_is_refused_before_it_is_read(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(json_file, "LARGEST_JSON", 20_000)
+    monkeypatch.setattr(documents, "LARGEST_JSON", 20_000)
     monkeypatch.setattr(yaml_file, "LARGEST_YAML", 20_000)
     # Reading on would come to the byte that is not UTF-8.
     content = b"[\n" + b"\n{},\n" + b" " * 10_000 + b"\xff" * 10_000

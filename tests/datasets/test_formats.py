@@ -11,7 +11,7 @@ from openpyxl import Workbook
 
 import clue_tf
 from clue_tf import files
-from clue_tf.datasets import class_folders
+from clue_tf.datasets import folders
 from clue_tf.datasets.adapters import delimited
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sources import read_test_rows, read_training_rows
@@ -113,7 +113,7 @@ def test_a_label_that_is_a_columns_name_does_not_make_a_header(tmp_path):
     ],
 )
 def test_a_text_over_the_limit_is_refused(tmp_path, monkeypatch, name, content):
-    for module in (files, delimited, class_folders):
+    for module in (files, delimited, folders):
         monkeypatch.setattr(module, "LONGEST_TEXT", 100)
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text(content)

@@ -1,14 +1,15 @@
-"""Weka's ARFF. SciPy's reader has no strings, which are what is wanted here."""
+"""Weka's ARFF format. SciPy's reader cannot be used, since it refuses string attributes."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from clue_tf.datasets.adapters.adapter import FileAdapter, first_line, text_lines
+from clue_tf.datasets.cells import MISSING
 from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sheet import MISSING, Answers, Row, Sheet
+from clue_tf.datasets.sheet import Answers, Row, Sheet
 from clue_tf.errors import ClueError
+from clue_tf.files import first_line, read_lines
 
 # A value in quotes, a brace, a comment, a bare value, or a quote that is not closed.
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[{}]|%.*|[^\s,{}%'"]++|['"]""")
@@ -21,32 +22,26 @@ class _Attribute(NamedTuple):
     omitted: str  # its value where a sparse row leaves it out
 
 
-class Arff(FileAdapter):
-    suffixes = (".arff",)
+def is_mine(path: Path, request: Request) -> bool:
+    line = first_line(path, request.encoding, comment="%")
+    return bool(re.fullmatch(r"""(?i)@relation\s+(\S+|'.*'|".*")""", line))
 
-    def is_mine(self, source: Path, request: Request) -> bool:
-        if super().is_mine(source, request):
-            return True
-        line = first_line(source, request.encoding, comment="%")
-        return bool(re.fullmatch(r"""(?i)@relation\s+(\S+|'.*'|".*")""", line))
 
-    def read(self, source: Path, request: Request) -> Sheet:
-        lines = _tokenized(source, request.encoding)
-        attributes = _attributes(source, lines)
-        rows = (_row(source, number, tokens, attributes) for number, tokens in lines)
-        nominal = [each.name for each in attributes if each.is_nominal]
-        answers = Answers(nominal, are_json=False) if len(nominal) == 1 else None
-        return Sheet(str(source), "ARFF", [each.name for each in attributes], rows, answers=answers)
+def read(path: Path, request: Request) -> Sheet:
+    """If only one attribute is nominal, it holds the labels."""
+    lines = _tokenized(path, request.encoding)
+    attributes = _attributes(path, lines)
+    rows = (_row(path, number, tokens, attributes) for number, tokens in lines)
+    nominal = [each.name for each in attributes if each.is_nominal]
+    answers = Answers(nominal, are_json=False) if len(nominal) == 1 else None
+    return Sheet(str(path), "ARFF", [each.name for each in attributes], rows, answers=answers)
 
 
 def _tokenized(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
-    for number, line in enumerate(text_lines(path, encoding), 1):
-        tokens = []
-        for found in _TOKEN.finditer(line):
-            if found[0] in ("'", '"'):
-                raise ClueError(f"{path}, line {number}: a quote is not closed.")
-            if not found[0].startswith("%"):
-                tokens.append(found[0])
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        tokens = [token for token in _TOKEN.findall(line) if not token.startswith("%")]
+        if "'" in tokens or '"' in tokens:
+            raise ClueError(f"{path}, line {number}: a quote is not closed.")
         if tokens:
             yield number, tokens
 
@@ -64,9 +59,8 @@ def _attributes(path: Path, lines: Iterator[tuple[int, list[str]]]) -> list[_Att
         if kind == "{" and values:
             attributes.append(_Attribute(_value(name), True, _value(values[0])))
         else:
-            attributes.append(
-                _Attribute(_value(name), False, "" if kind.lower() == "string" else "0")
-            )
+            omitted = "" if kind.lower() == "string" else "0"
+            attributes.append(_Attribute(_value(name), False, omitted))
     raise ClueError(f"{path} has no @data, as an ARFF file must.")
 
 

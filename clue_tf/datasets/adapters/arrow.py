@@ -1,86 +1,66 @@
 """Parquet and Arrow files."""
 
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from clue_tf.datasets.adapters.adapter import FileAdapter
-from clue_tf.datasets.adapters.hugging_face import with_class_names
 from clue_tf.datasets.cells import as_cell
 from clue_tf.datasets.columnar import rows_of_columns
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sheet import Row, Sheet
 from clue_tf.errors import ClueError
-from clue_tf.files import ENCODING_ADVICE, open_bytes
+from clue_tf.files import ENCODING_ADVICE, content_suffix, open_bytes
 
 _BATCH_ROWS = 4096
 
 
-class _Batches(FileAdapter):
-    format: str
+def read(path: Path, request: Request) -> Sheet:
+    format_name = "Parquet" if content_suffix(path) == ".parquet" else "Arrow"
+    content = _schema_and_batches(path, format_name)
+    schema = next(content)
 
-    @abstractmethod
-    def open(self, stream: Any) -> tuple[Any, Iterable[Any]]:
-        """The schema, and the record batches."""
+    def column(batch: Any, rows_before: int, index: int) -> list[str]:
+        values = _values(path, batch.column(index), rows_before, request.encoding)
+        return [*map(as_cell, _with_class_names(values, schema, index))]
 
-    def read(self, source: Path, request: Request) -> Sheet:
-        content = self._schema_and_batches(source)
-        schema = next(content)
+    def rows() -> Iterator[Row]:
+        count = 0
+        for whole in content:
+            for start in range(0, len(whole), _BATCH_ROWS):
+                batch = whole.slice(start, _BATCH_ROWS)
+                yield from rows_of_columns(partial(column, batch, count), *batch.shape)
+                count += len(batch)
 
-        def column(batch: Any, rows_before: int, index: int) -> list[str]:
-            values = _values(source, batch.column(index), rows_before, request.encoding)
-            return [*map(as_cell, with_class_names(values, schema, index))]
-
-        def rows() -> Iterator[Row]:
-            count = 0
-            for whole in content:
-                for start in range(0, len(whole), _BATCH_ROWS):
-                    batch = whole.slice(start, _BATCH_ROWS)
-                    converter = partial(column, batch, count)
-                    yield from rows_of_columns(converter, len(batch), batch.num_columns)
-                    count += len(batch)
-
-        return Sheet(str(source), self.format, [name.strip() for name in schema.names], rows())
-
-    def _schema_and_batches(self, path: Path) -> Iterator[Any]:
-        import pyarrow
-
-        with open_bytes(path) as stream:
-            try:
-                schema, batches = self.open(stream)
-                yield schema
-                yield from batches
-            except (OSError, pyarrow.ArrowException) as error:
-                raise ClueError(f"Cannot read {path} as {self.format}: {error}") from error
+    return Sheet(str(path), format_name, [name.strip() for name in schema.names], rows())
 
 
-class Parquet(_Batches):
-    suffixes, format = (".parquet",), "Parquet"
+def _schema_and_batches(path: Path, format_name: str) -> Iterator[Any]:
+    """Yield the schema and then each record batch. The file stays open until the last one."""
+    from pyarrow import ArrowException, ipc, parquet
 
-    def open(self, stream: Any) -> tuple[Any, Iterable[Any]]:
-        from pyarrow.parquet import ParquetFile
-
-        file = ParquetFile(stream)
-        return file.schema_arrow, file.iter_batches(_BATCH_ROWS)
-
-
-class Arrow(_Batches):
-    suffixes, format = (".arrow", ".feather"), "Arrow"
-
-    def open(self, stream: Any) -> tuple[Any, Iterable[Any]]:
-        from pyarrow import ipc
-
-        if not stream.peek(6).startswith(b"ARROW1"):
-            reader = ipc.open_stream(stream)
-            return reader.schema, reader
-        file = ipc.open_file(stream)
-        return file.schema, map(file.get_batch, range(file.num_record_batches))
+    with open_bytes(path) as stream:
+        try:
+            if format_name == "Parquet":
+                file = parquet.ParquetFile(stream)
+                yield file.schema_arrow
+                yield from file.iter_batches(_BATCH_ROWS)
+            elif stream.peek(6).startswith(b"ARROW1"):
+                file = ipc.open_file(stream)
+                yield file.schema
+                yield from map(file.get_batch, range(file.num_record_batches))
+            else:
+                reader = ipc.open_stream(stream)
+                yield reader.schema
+                yield from reader
+        except (OSError, ArrowException) as error:
+            raise ClueError(f"Cannot read {path} as {format_name}: {error}") from error
 
 
 def _values(path: Path, column: Any, rows_before: int, encoding: str) -> list[Any]:
-    """One value that Python cannot hold must not cost the others in its batch."""
+    """If a column cannot be converted at once, convert each value, so that only bad ones fail."""
     try:
         return column.to_pylist()
     except (OverflowError, ValueError):
@@ -99,3 +79,23 @@ def _value(path: Path, scalar: Any, row: int, encoding: str) -> Any:
             ) from error
     except (OverflowError, ValueError):  # Python's dates end at the year 9999
         return None
+
+
+def _with_class_names(values: list[Any], schema: Any, index: int) -> list[Any]:
+    """Hugging Face stores a class as its number, and the names in the schema's metadata."""
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        feature = features[schema.names[index]]
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        classes = [*feature["names"]]
+        return [_named(value, classes) for value in values]
+    return values
+
+
+def _named(value: Any, classes: list[str]) -> Any:
+    """-1 stands for a label that was withheld."""
+    if isinstance(value, list):
+        return None if -1 in value else [_named(each, classes) for each in value]
+    if not isinstance(value, int) or value >= len(classes):
+        return value
+    return classes[value] if value >= 0 else None

@@ -10,61 +10,52 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from clue_tf.datasets.adapters.adapter import FileAdapter, text_lines
+from clue_tf.datasets.adapters.records import HEADER_WITHIN, Record, header_names, sheet_of_records
 from clue_tf.datasets.adapters.stray_quotes import without_joined_rows
 from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.header import (
-    HEADER_WITHIN,
-    Names,
-    Record,
-    count_names,
-    header_names,
-    sheet_of_records,
-)
 from clue_tf.datasets.sheet import Sheet
+from clue_tf.datasets.usual_names import Names, count_names
 from clue_tf.errors import ClueError
-from clue_tf.files import ENCODING_ADVICE, display_name
+from clue_tf.files import ENCODING_ADVICE, display_name, read_lines
 from clue_tf.limits import LONGEST_TEXT
 
 log = logging.getLogger(__name__)
 
-# Halves of surrogate pairs, which no decoded text holds.
+# These placeholders are halves of surrogate pairs, which no decoded text holds.
 _NO_DELIMITER, _LONE_RETURN = "\ud800", "\ud801"
+_INNER_RETURN = re.compile(r"\r(?!\r*\n?\Z)")
 _FORMATS = {"\t": "TSV", ",": "CSV", _NO_DELIMITER: "one column"}
 
 
 def read_records(path: Path, encoding: str) -> Iterator[Record]:
-    """Of a file in which each record starts with a number, and then the delimiter."""
-    lines = text_lines(path, encoding)
+    """Read a file whose records start with a class number, so that the delimiter comes next."""
+    lines = read_lines(path, encoding)
     first = _leading(path, encoding, lines, (), 1)
     delimiter = next((mark for mark in "".join(first).lstrip() if mark in ",;\t"), ",")
     return _records(path, chain(first, lines), delimiter)
 
 
-class Delimited(FileAdapter):
+def read(path: Path, request: Request) -> Sheet:
     """The delimiter is the one that a `sep=` line names, or that of the line which holds the usual
     names of columns, or else the one that most lines have.
     """
-
-    suffixes = (".csv", ".tsv")
-
-    def read(self, source: Path, request: Request) -> Sheet:
-        name, encoding, names = display_name(source), request.encoding, header_names(request)
-        lines, is_piped = text_lines(source, encoding), not source.is_file()
-        leading = _leading(source, encoding, lines, names, HEADER_WITHIN)
-        if stated := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(leading[:1])):
-            delimiter, leading[0] = stated[1], "\n"
-        else:
-            delimiter = _delimiter(leading, names)
-        kind, lines = _FORMATS.get(delimiter, f"CSV with {delimiter!r}"), chain(leading, lines)
-        records: Iterator[Record]
-        if delimiter in "\t|" and not is_piped and not _uses_quotes(source, encoding, delimiter):
-            kind += " without quoting"
-            records = enumerate((_split(line, delimiter) for line in lines), 1)
-        else:
-            records = _records(source, lines, delimiter)
-            records = without_joined_rows(name, records, delimiter, is_piped=is_piped)
-        return replace(sheet_of_records(name, kind, records, request, delimiter), is_piped=is_piped)
+    name, encoding, names = display_name(path), request.encoding, header_names(request)
+    lines, is_piped = read_lines(path, encoding), not path.is_file()
+    leading = _leading(path, encoding, lines, names, HEADER_WITHIN)
+    if stated := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(leading[:1])):
+        delimiter = stated[1]
+        leading[0] = "\n"  # a blank line in its place keeps the others' numbers
+    else:
+        delimiter = _delimiter(leading, names)
+    kind, lines = _FORMATS.get(delimiter, f"CSV with {delimiter!r}"), chain(leading, lines)
+    records: Iterator[Record]
+    if delimiter in "\t|" and not is_piped and not _uses_quotes(path, encoding, delimiter):
+        kind += " without quoting"
+        records = enumerate((_split(line, delimiter) for line in lines), 1)
+    else:
+        records = _records(path, lines, delimiter)
+        records = without_joined_rows(name, records, delimiter, is_piped=is_piped)
+    return replace(sheet_of_records(name, kind, records, request, delimiter), is_piped=is_piped)
 
 
 def _leading(path: Path, encoding: str, lines: Iterator[str], names: Names, most: int) -> list[str]:
@@ -103,7 +94,7 @@ def _delimiter(leading: list[str], names: Names) -> str:
 def _reader(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Any:
     csv.field_size_limit(LONGEST_TEXT)  # the default refuses a text of over 128 KiB
     # The reader would end a record at a lone carriage return, which pandas leaves unquoted.
-    marked = (re.sub(r"\r(?!\r*\n?\Z)", _LONE_RETURN, x) if "\r" in x else x for x in lines)
+    marked = (_INNER_RETURN.sub(_LONE_RETURN, line) if "\r" in line else line for line in lines)
     return csv.reader(marked, delimiter=delimiter, strict=strict, skipinitialspace=True)
 
 
@@ -136,11 +127,14 @@ def _records(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Recor
 
 
 def _uses_quotes(path: Path, encoding: str, delimiter: str) -> bool:
-    """Excel and pandas quote a TSV's cells. In a database's, quotes are part of the text."""
+    """Whether quotes in a TSV enclose cells, as from Excel or pandas, or are text, as in a dump.
+
+    Each record with a quote is evidence for one reading, and the majority wins.
+    """
     raw: list[str] = []  # the lines of one record
 
     def lines() -> Iterator[str]:
-        for line in text_lines(path, encoding):
+        for line in read_lines(path, encoding):
             raw.append(line)
             yield line
 

@@ -11,18 +11,11 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
-from clue_tf.datasets.adapters.adapter import FileAdapter
+from clue_tf.datasets.adapters.records import HEADER_WITHIN, Record, header_names, sheet_of_records
 from clue_tf.datasets.cells import as_cell
 from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.header import (
-    HEADER_WITHIN,
-    Names,
-    Record,
-    count_names,
-    header_names,
-    sheet_of_records,
-)
 from clue_tf.datasets.sheet import Sheet
+from clue_tf.datasets.usual_names import Names, count_names
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import open_bytes
 
@@ -31,12 +24,8 @@ _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>]")
 _TO_BE_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 
 
-class Excel(FileAdapter):
-    suffixes = (".xlsx", ".xlsm")
-
-    def read(self, source: Path, request: Request) -> Sheet:
-        records = _records(source, header_names(request))
-        return sheet_of_records(str(source), "Excel", records, request)
+def read(path: Path, request: Request) -> Sheet:
+    return sheet_of_records(str(path), "Excel", _records(path, header_names(request)), request)
 
 
 def _records(path: Path, names: Names) -> Iterator[Record]:
@@ -46,7 +35,7 @@ def _records(path: Path, names: Names) -> Iterator[Record]:
 
         @cache
         def book(*, with_formulas: bool) -> Any:
-            with warnings.catch_warnings(action="ignore"):  # of styles, which play no part
+            with warnings.catch_warnings(action="ignore"):  # its warnings are about styles
                 return load_workbook(stream, read_only=True, data_only=not with_formulas)
 
         try:
@@ -61,7 +50,7 @@ def _records(path: Path, names: Names) -> Iterator[Record]:
 
 
 def _sheet_with_data(path: Path, book: Any, names: Names) -> Any:
-    """Beside the data there may be empty sheets, or notes."""
+    """The visible sheet with the likeliest header. Others may be empty, or hold notes."""
     fit = {}
     for sheet in book.worksheets:
         if sheet.sheet_state == "visible":
@@ -100,14 +89,14 @@ def _layout(sheet: Any) -> tuple[dict[int, list[_Merged]], bool]:
 
 
 def _is_calculated(stream: Any) -> bool:
-    """XlsxWriter runs no formula. It saves a 0 for each, and asks Excel to calculate them all."""
+    """Whether formulas' saved values are real. XlsxWriter saves zeros, for Excel to recalculate."""
     with ZipFile(stream) as archive, suppress(KeyError), archive.open("xl/workbook.xml") as xml:
         return not _TO_BE_CALCULATED.search(xml.read(2**24))
     return True
 
 
 def _filled_down(records: Iterator[Record], merged: dict[int, list[_Merged]]) -> Iterator[Record]:
-    """A merged range's value holds for each of its rows that has anything else in it."""
+    """Copy a merged range's value into each of its rows, unless that row is blank."""
     current: dict[_Merged, str] = {}
     for number, own in records:
         current = {each: value for each, value in current.items() if each.last_row >= number}
@@ -123,7 +112,7 @@ def _filled_down(records: Iterator[Record], merged: dict[int, list[_Merged]]) ->
 
 
 def _cells(sheet: Any, formulas: Any = None, is_calculated: bool = True) -> Iterator[Record]:
-    """`formulas` is the same sheet, with formulas in place of their saved values."""
+    """The sheet's records. `formulas` is the same sheet, with formulas in place of values."""
     for each in filter(None, (sheet, formulas)):
         each.reset_dimensions()  # some programs write them wrong, which would cut the table short
     typed_rows = formulas.iter_rows() if formulas else repeat(())
@@ -142,6 +131,7 @@ def _cells(sheet: Any, formulas: Any = None, is_calculated: bool = True) -> Iter
 
 
 def _shown(cell: Any) -> str:
+    """The cell as Excel shows it, as far as that matters for a text or a label."""
     from openpyxl.utils.escape import unescape
 
     if cell.value is None:

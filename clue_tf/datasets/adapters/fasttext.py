@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from clue_tf.datasets.adapters.adapter import Adapter, text_lines
+from clue_tf.datasets.cells import MISSING
 from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sheet import MISSING, Row, Sheet, look_ahead
-from clue_tf.files import content_suffix
+from clue_tf.datasets.sheet import Row, Sheet, look_ahead
+from clue_tf.files import content_suffix, read_lines
 
 _MARK = "__label__"
 _COMMENT = re.compile(r"\s__comment__.*")  # doccano puts its comments after the text
@@ -17,28 +17,28 @@ _WITH_COMMA = re.compile(rf"({_MARK}[^\s,]+) ?,")
 _LINES_TO_TELL = 100
 
 
-class FastText(Adapter[Path]):
-    def is_mine(self, source: Path, request: Request) -> bool:
-        """By its first line, or by a later one if the file starts with unlabelled texts."""
-        if not source.is_file():
-            return False
-        lines = filter(str.strip, text_lines(source, request.encoding))
-        first = next(lines, "")
-        words = first.split() or [""]
-        if words[0].startswith(_MARK) or words[-1].startswith(_MARK):
-            return True
-        is_table = content_suffix(source) in (".csv", ".tsv") or "\t" in first
-        later, _ = look_ahead(lines, 0 if is_table else _LINES_TO_TELL)
-        return any(line.lstrip().startswith(_MARK) for line in later)
+def is_mine(path: Path, request: Request) -> bool:
+    """The first line has a label or, if the file starts with unlabelled texts, a later one."""
+    if not path.is_file():
+        return False
+    lines = filter(str.strip, read_lines(path, request.encoding))
+    first = next(lines, "")
+    words = first.split() or [""]
+    if words[0].startswith(_MARK) or words[-1].startswith(_MARK):
+        return True
+    is_table = content_suffix(path) in (".csv", ".tsv") or "\t" in first
+    later, _ = look_ahead(lines, 0 if is_table else _LINES_TO_TELL)
+    return any(line.lstrip().startswith(_MARK) for line in later)
 
-    def read(self, source: Path, request: Request) -> Sheet:
-        rows = _rows(filter(str.strip, text_lines(source, request.encoding)))
-        return Sheet(str(source), "fastText", ["text", "label"], rows, has_whole_text=True)
+
+def read(path: Path, request: Request) -> Sheet:
+    rows = _rows(filter(str.strip, read_lines(path, request.encoding)))
+    return Sheet(str(path), "fastText", ["text", "label"], rows, has_whole_text=True)
 
 
 def _rows(lines: Iterator[str]) -> Iterator[Row]:
     first = [*islice(lines, _LINES_TO_TELL)]
-    # A name may hold a comma, but if every line's does, the comma parts it from the text.
+    # A label may contain a comma. But if every line's label does, the comma is a separator.
     has_commas = all(_WITH_COMMA.search(line) for line in first if _MARK in line)
     for line in chain(first, lines):
         words = _COMMENT.sub("", _WITH_COMMA.sub(r"\1 ", line) if has_commas else line).split()
@@ -48,7 +48,7 @@ def _rows(lines: Iterator[str]) -> Iterator[Row]:
 
 
 def marks_as_lists(cells: Sequence[str], request: Request) -> Sequence[str]:
-    """For a table's label cells, if some hold several marks."""
+    """Turn a table's label cells into JSON lists, if any is like `__label__a __label__b`."""
     distinct = dict.fromkeys(filter(None, cells))
     if request.columns.multi_label is False or not any(x.count(_MARK) > 1 for x in distinct):
         return cells

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from clue_tf.datasets.adapters.adapter import FileAdapter
 from clue_tf.datasets.cells import well_formed
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sheet import Row, Sheet
@@ -21,24 +20,20 @@ _OF_TRANSPORT = re.compile(rb"(?im)^(message-id|mime-version|received|content-ty
 _SEPARATOR = re.compile(rb"From \S+ +\w{3} \w{3} +\d+ \d\d:\d\d")
 
 
-class Mail(FileAdapter):
-    suffixes = (".eml", ".mbox")
+def is_mine(path: Path, request: Request) -> bool:
+    """Mail is known by its suffix or, since the files of a Maildir have none, by its headers."""
+    if content_suffix(path) in (".eml", ".mbox"):
+        return True
+    if not path.is_file():
+        return False
+    with open_bytes(path) as stream:
+        found = _HEADERS.match(stream.read(2**16).removeprefix(codecs.BOM_UTF8))
+    return bool(found and _OF_TRANSPORT.search(found[0]) and re.search(rb"(?im)^from:", found[0]))
 
-    def is_mine(self, source: Path, request: Request) -> bool:
-        """Also by its headers, since the files of a Maildir have no suffix."""
-        if super().is_mine(source, request):
-            return True
-        if not source.is_file():
-            return False
-        with open_bytes(source) as stream:
-            found = _HEADERS.match(stream.read(2**16).removeprefix(codecs.BOM_UTF8))
-        return bool(
-            found and _OF_TRANSPORT.search(found[0]) and re.search(rb"(?im)^from:", found[0])
-        )
 
-    def read(self, source: Path, request: Request) -> Sheet:
-        rows = (_row(source, message, request.encoding) for message in _messages(source))
-        return Sheet(str(source), "mail", ["id", "subject", "body"], rows, has_whole_text=True)
+def read(path: Path, request: Request) -> Sheet:
+    rows = (_row(path, message, request.encoding) for message in _messages(path))
+    return Sheet(str(path), "mail", ["id", "subject", "body"], rows, has_whole_text=True)
 
 
 def _messages(path: Path) -> Iterator[bytes]:
@@ -74,7 +69,7 @@ def _row(path: Path, content: bytes, encoding: str) -> Row:
 
 
 def _text_of(part: Any, encoding: str) -> str:
-    """As in a mail program, a byte that is wrong for the stated charset costs only itself."""
+    """As in a mail program, a byte that is wrong for the stated charset is replaced."""
     charset = part.get_content_charset() or encoding
     try:
         codecs.lookup(charset)

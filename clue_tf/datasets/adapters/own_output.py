@@ -9,9 +9,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from clue_tf.datasets.adapters.adapter import Adapter, with_cells
-from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sheet import MISSING, Answers, Empty, Sheet
+from clue_tf.datasets.cells import MISSING
+from clue_tf.datasets.corpus import Empty, Request
+from clue_tf.datasets.sheet import Answers, Sheet
 from clue_tf.datasets.usual_names import LABELS
 
 _FORMULA = re.compile(r"\s*[=@]|\s*[-+](?!\d+(\.\d+)?\s*\Z)|[\t\r]\s*\S")
@@ -20,6 +20,7 @@ _SIGNS = (("suggested",), ("probability", "note"), ("probabilities", "note"))
 
 
 def guarded(cell: str) -> str:
+    """The cell as we write it, so that a spreadsheet does not run it."""
     rest = cell.lstrip("'")
     own = len(cell) - len(rest)
     guard = 1 if _FORMULA.match(rest) else 0
@@ -27,6 +28,7 @@ def guarded(cell: str) -> str:
 
 
 def unguarded(cell: str) -> str:
+    """Undo `guarded`, whether or not a spreadsheet has removed one apostrophe since."""
     if not cell.startswith("'"):
         return cell
     rest = cell.lstrip("'")
@@ -35,24 +37,21 @@ def unguarded(cell: str) -> str:
     return "'" * own + rest
 
 
-class OwnOutput(Adapter[Sheet]):
-    def is_mine(self, source: Sheet, request: Request) -> bool:
-        """Only a spreadsheet's formats, since JSON Lines and DataFrames have no guards."""
-        return not source.is_typed and any(source.has("text", *names) for names in _SIGNS)
-
-    def read(self, source: Sheet, request: Request) -> Sheet:
-        sheet = with_cells(source, range(len(source.header)), unguarded)
-        labels = [source.place(name) for name in LABELS if source.has(name)][:1]
-        if not labels:
-            return replace(sheet, has_whole_text=True)
-        # We write [] where no label applies, so an empty cell is one that nobody has filled in.
-        sheet = with_cells(sheet, labels, lambda cell: cell or MISSING)
-        answers = Answers([source.header[labels[0]]], are_json=False, empty=Empty.NONE_APPLIES)
-        return replace(sheet, has_whole_text=True, answers=answers)
+def read(sheet: Sheet, request: Request) -> Sheet | None:
+    """Only CSV and Excel are claimed, since we add no apostrophes to JSON Lines or DataFrames."""
+    if sheet.is_typed or not any(sheet.has("text", *names) for names in _SIGNS):
+        return None
+    sheet = replace(sheet.with_cells(range(len(sheet.header)), unguarded), has_whole_text=True)
+    labels = [sheet.place(name) for name in LABELS if sheet.has(name)][:1]
+    if not labels:
+        return sheet
+    # We write [] where no label applies, so an empty cell is one that nobody has filled in.
+    answers = Answers([sheet.header[labels[0]]], are_json=False, empty=Empty.NONE_APPLIES)
+    return replace(sheet.with_cells(labels, lambda cell: cell or MISSING), answers=answers)
 
 
 def labels_unguarded(cells: Sequence[str], request: Request) -> Sequence[str]:
-    """For labels that were copied out of such a file into any other."""
+    """Remove the apostrophe from labels that were copied out of our CSV into another file."""
     kept = request.kept_labels()
     names = {
         cell: cell[1:].strip()

@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from clue_tf.datasets.adapters.adapter import Adapter
-from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.header import spill_error
-from clue_tf.datasets.sheet import MISSING, LazyRow, Row, Sheet, Spilled
-from clue_tf.errors import ClueError
-from clue_tf.files import content_suffix
+from clue_tf.datasets.cells import MISSING
+from clue_tf.datasets.sheet import LazyRow, Row, Sheet, Spilled
+from clue_tf.errors import ClueError, listing
+from clue_tf.files import content_suffix, read_json
 
 _SUFFIXES = (".parquet", ".arrow", ".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx")
 _NO_DATA = re.compile(r"(?i)[._~].*|(readme|license)(\.\w+)?|dataset_infos?\.json|desktop\.ini")
@@ -22,11 +20,10 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Parts(NamedTuple):
+    """The files that make up one table."""
+
     folder: Path
     files: Sequence[Path]
-
-    def __str__(self) -> str:
-        return str(self.folder)
 
     def of_split(self, split: str | None) -> "Parts | None":
         """A file such as test-00000.parquet names its split. The others are for training."""
@@ -44,7 +41,7 @@ class Parts(NamedTuple):
 
 
 def parts_in(folder: Path) -> Parts | None:
-    """None unless all that the folder holds is tables of one format."""
+    """The folder's files, or None unless they are all tables of one format."""
     files: list[Path] = []
     for file in _files_below(folder):
         if content_suffix(file) not in _SUFFIXES:
@@ -68,15 +65,23 @@ def _files_below(folder: Path) -> Iterator[Path]:
             yield path
 
 
-class FolderOfParts(Adapter[Path]):
-    def __init__(self, read_parts: Callable[[Parts, Request], Sheet]) -> None:
-        self._read_parts = read_parts
+def is_saved_to_disk(folder: Path) -> bool:
+    """Whether the `save_to_disk` of Hugging Face's `datasets` wrote this folder."""
+    is_split = (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file()
+    return is_split or (folder / "dataset_dict.json").is_file()
 
-    def is_mine(self, source: Path, request: Request) -> bool:
-        return parts_in(source) is not None
 
-    def read(self, source: Path, request: Request) -> Sheet:
-        return self._read_parts(parts_in(source) or Parts(source, []), request)
+def parts_saved_to_disk(folder: Path) -> Parts:
+    """Only the files that it lists count, since `map` and `filter` leave caches beside them."""
+    state = folder / "state.json"
+    if not state.is_file():
+        splits = sorted(path.parent.name for path in folder.glob("*/state.json"))
+        raise ClueError(f"{folder} has the splits {listing(splits)}. Name the folder of one.")
+    listed = read_json(state, _data_files=list)["_data_files"]
+    names = [each.get("filename") if isinstance(each, dict) else None for each in listed]
+    if not all(isinstance(name, str) and Path(name).name == name for name in names):
+        raise ClueError(f"{state} is damaged: it does not list its folder's files.")
+    return Parts(folder, [folder / str(name) for name in names])
 
 
 def sheet_of_parts(parts: Parts, read: Callable[[Path], Sheet]) -> Sheet:
@@ -96,10 +101,9 @@ def sheet_of_parts(parts: Parts, read: Callable[[Path], Sheet]) -> Sheet:
         for file in files:
             yield from _aligned(read(file), _partition(parts.folder, file), [*columns])
 
-    name = f"{sheet.format} in {len(files):,} file{'s' if len(files) > 1 else ''}"
-    return replace(
-        sheet, name=str(parts.folder), format=name, header=[*columns.values()], rows=rows()
-    )
+    format_name = f"{sheet.format} in {len(files):,} file{'s' if len(files) > 1 else ''}"
+    header = [*columns.values()]
+    return replace(sheet, name=str(parts.folder), format=format_name, header=header, rows=rows())
 
 
 def _keys(names: Sequence[str]) -> list[tuple[str, int]]:
@@ -118,12 +122,13 @@ def _partition(folder: Path, file: Path) -> dict[str, str]:
 
 
 def _aligned(sheet: Sheet, shared: dict[str, str], keys: list[tuple[str, int]]) -> Iterator[Row]:
-    """A part's rows, with the cells that they all share, in the columns of the whole table."""
+    """A part's rows in the columns of the whole table. `shared` has its partition's cells."""
     own = _keys([*sheet.header, *shared])
     if own == keys and not shared:
         yield from sheet.rows
         return
-    places, width, values = {k: n for n, k in enumerate(own)}, len(sheet.header), [*shared.values()]
+    places = {key: place for place, key in enumerate(own)}
+    width, values = len(sheet.header), [*shared.values()]
 
     def cell(row: Row, index: int) -> str:
         if (place := places.get(keys[index])) is None:
@@ -132,5 +137,5 @@ def _aligned(sheet: Sheet, shared: dict[str, str], keys: list[tuple[str, int]]) 
 
     for row in sheet.rows:
         if isinstance(row, Spilled):
-            raise spill_error(row, sheet.header)
+            raise row.error(sheet.header)
         yield [""] * len(keys) if sheet.is_filler(row) else LazyRow(cell, row, len(keys))

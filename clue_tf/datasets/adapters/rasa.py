@@ -5,65 +5,61 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from clue_tf.datasets.adapters.adapter import Adapter, Document, first_line, text_lines
-from clue_tf.datasets.adapters.yaml_file import YamlFile, load_yaml
+from clue_tf.datasets.adapters import yaml_file
 from clue_tf.datasets.cells import as_cell
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sheet import Answers, Row, Sheet
 from clue_tf.errors import ClueError
-from clue_tf.files import content_suffix
+from clue_tf.files import content_suffix, first_line, read_lines
 
-# [words](entity), [words]{"entity": …} or [words][{"entity": …}, …]
+# An entity is marked as [words](entity), [words]{"entity": …} or [words][{"entity": …}, …]
 _ENTITY = re.compile(r"\[([^][]++)\](?:\([^()]++\)|\{[^{}]++\}|\[\{[^][]++\])")
 _SECTION = re.compile(r"##\s*(intent|synonym|regex|lookup):(.+)")
 _REMARK = re.compile(r"<!--[^<>]*+>")
 _WITHOUT_EXAMPLES = {"stories", "rules", "responses"}
 
 
-class RasaDocument(Adapter[Document]):
-    def is_mine(self, source: Document, request: Request) -> bool:
-        keys = {*source.content} if isinstance(source.content, dict) else set()
-        is_of_project = "version" in keys and keys & _WITHOUT_EXAMPLES
-        return bool(keys & {"nlu", "rasa_nlu_data"} or is_of_project)
-
-    def read(self, source: Document, request: Request) -> Sheet:
-        if "rasa_nlu_data" in source.content:
-            examples = source.content["rasa_nlu_data"].get("common_examples", ())
-            rows = [[as_cell(each["text"]), as_cell(each.get("intent"))] for each in examples]
-            return _sheet(source.name, source.format, rows)
-        return _sheet(source.name, source.format, _examples(source.name, source.content))
+def read_document(name: str, format_name: str, content: Any) -> Sheet | None:
+    """A project's file of stories or rules is claimed too, and has no rows."""
+    keys = {*content} if isinstance(content, dict) else set()
+    if "rasa_nlu_data" in keys:
+        examples = content["rasa_nlu_data"].get("common_examples", ())
+        rows = [[as_cell(each["text"]), as_cell(each.get("intent"))] for each in examples]
+        return _sheet(name, format_name, rows)
+    if "nlu" in keys or ("version" in keys and keys & _WITHOUT_EXAMPLES):
+        return _sheet(name, format_name, _examples(name, content))
+    return None
 
 
-class RasaFolder(Adapter[Path]):
-    """A project's folder `data`, in which stories and rules lie beside the examples."""
-
-    def is_mine(self, source: Path, request: Request) -> bool:
-        paths = (*source.glob("nlu.*"), *source.glob("nlu/*"))
-        return any(path.suffix in YamlFile.suffixes for path in paths)
-
-    def read(self, source: Path, request: Request) -> Sheet:
-        rows: list[Row] = []
-        for path in sorted(source.rglob("*")):
-            if path.suffix in YamlFile.suffixes and not path.name.startswith("."):
-                rows += _examples(str(path), load_yaml(path, request.encoding))
-        return _sheet(str(source), "YAML", rows)
+def is_project(folder: Path) -> bool:
+    """Whether this is a project's `data` folder, where stories and rules lie beside examples."""
+    paths = (*folder.glob("nlu.*"), *folder.glob("nlu/*"))
+    return any(path.suffix in yaml_file.SUFFIXES for path in paths)
 
 
-class RasaMarkdown(Adapter[Path]):
-    def is_mine(self, source: Path, request: Request) -> bool:
-        if content_suffix(source) != ".md":
-            return False
-        return bool(_SECTION.match(first_line(source, request.encoding, comment="<!--")))
+def read_project(folder: Path, request: Request) -> Sheet:
+    rows: list[Row] = []
+    for path in sorted(folder.rglob("*")):
+        if path.suffix in yaml_file.SUFFIXES and not path.name.startswith("."):
+            rows += _examples(str(path), yaml_file.load(path, request.encoding))
+    return _sheet(str(folder), "YAML", rows)
 
-    def read(self, source: Path, request: Request) -> Sheet:
-        rows, intent = [], None
-        for written in text_lines(source, request.encoding):
-            line = _REMARK.sub("", written).strip()
-            if section := _SECTION.match(line):
-                intent = section[2].strip() if section[1] == "intent" else None
-            elif intent and line.startswith(("-", "*", "+")):
-                rows.append([_ENTITY.sub(r"\1", line[1:]), intent])
-        return _sheet(str(source), "Markdown", rows)
+
+def is_markdown(path: Path, request: Request) -> bool:
+    if content_suffix(path) != ".md":
+        return False
+    return bool(_SECTION.match(first_line(path, request.encoding, comment="<!--")))
+
+
+def read_markdown(path: Path, request: Request) -> Sheet:
+    rows, intent = [], None
+    for written in read_lines(path, request.encoding):
+        line = _REMARK.sub("", written).strip()
+        if section := _SECTION.match(line):
+            intent = section[2].strip() if section[1] == "intent" else None
+        elif intent and line.startswith(("-", "*", "+")):
+            rows.append([_ENTITY.sub(r"\1", line[1:]), intent])
+    return _sheet(str(path), "Markdown", rows)
 
 
 def _sheet(name: str, format_name: str, rows: Iterable[Row]) -> Sheet:
@@ -73,7 +69,7 @@ def _sheet(name: str, format_name: str, rows: Iterable[Row]) -> Sheet:
 
 
 def _examples(name: str, content: Any) -> list[Row]:
-    """Those of the intents, and not those of synonyms, patterns and lookup tables."""
+    """The intents' examples. Synonyms, patterns and lookup tables are left out."""
     try:
         intents = [item for item in (content or {}).get("nlu") or () if "intent" in item]
         return [

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 
-from clue_tf.datasets.header import Record
+from clue_tf.datasets.adapters.records import Record
 from clue_tf.datasets.sheet import SAMPLE_ROWS, look_ahead
 from clue_tf.errors import ClueError
 
@@ -16,10 +16,11 @@ _DIGITS = re.compile(r"\d+")
 def without_joined_rows(
     name: str, records: Iterator[Record], delimiter: str, *, is_piped: bool
 ) -> Iterator[Record]:
-    """Such a cell differs from a text of several lines in that each of its lines is a whole row.
+    """Split the cells that stray quotes made of several rows, or refuse the file.
 
-    The rows are parted again if the file quotes nothing else. If it does, it was written by a
-    program, and so either reading may be right.
+    Such a cell differs from a text of several lines in that each of its lines is a whole row. The
+    rows are split again if the file quotes nothing else. A file with other quoting was written by
+    a program, so either reading may be right, and it is refused.
     """
     sample: list[Record] = []
     if not is_piped:
@@ -28,10 +29,12 @@ def without_joined_rows(
     for record in sample:
         usual.add(record[1])
     for seen, (number, cells) in enumerate(records):
-        found = _lines_as_rows(cells, delimiter)
         if is_piped and seen < SAMPLE_ROWS:
             usual.add(cells)
-        if found is None:
+        if "\n" not in "".join(cells):  # as in nearly every row, which must pass quickly
+            yield number, cells
+            continue
+        if (found := _lines_as_rows(cells, delimiter)) is None:
             if count := usual.rows_inside(cells):
                 raise _joined_rows(name, number, count)
             yield number, cells

@@ -1,37 +1,23 @@
-"""YAML, with every value as it was written."""
+"""Loading YAML within our limits, and with every value as it was written."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from clue_tf.datasets.adapters.adapter import Adapter, Document, FileAdapter, text_lines
-from clue_tf.datasets.adapters.documents import sheet_of_document
-from clue_tf.datasets.corpus import Request
-from clue_tf.datasets.sheet import Sheet
 from clue_tf.errors import ClueError
-from clue_tf.files import is_larger
+from clue_tf.files import is_larger, read_lines
 from clue_tf.limits import DEEPEST_YAML, LARGEST_YAML
 
-
-class YamlFile(FileAdapter):
-    suffixes = (".yml", ".yaml")
-
-    def __init__(self, documents: Sequence[Adapter[Document]]) -> None:
-        self._documents = documents
-
-    def read(self, source: Path, request: Request) -> Sheet:
-        document = Document(str(source), "YAML", load_yaml(source, request.encoding))
-        return sheet_of_document(document, request, self._documents)
+SUFFIXES = (".yml", ".yaml")
 
 
-def load_yaml(path: Path, encoding: str) -> Any:
+def load(path: Path, encoding: str) -> Any:
     import yaml
 
     if is_larger(path, LARGEST_YAML):
         raise _too_large(path)
     # The base loader builds only strings, lists and dictionaries, and so `no` stays a word.
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    text = "".join(text_lines(path, encoding))
+    text = "".join(read_lines(path, encoding))
     try:
         _check_size(path, yaml.parse(text, loader))
         return yaml.load(text, loader)
