@@ -137,7 +137,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
 
     def _texts(self, X: Any) -> Any:
         """`X` as the model takes it. A DataFrame must have each column that `fit` read."""
-        wanted = [self._only_column] if self._only_column else self._classifier._saved.columns.text
+        wanted = [self._only_column] if self._only_column else self._classifier.saved.columns.text
         if not (is_frame(X) and wanted):
             return _column(X)
         place_of = {str(name).strip().casefold(): place for place, name in enumerate(X.columns)}

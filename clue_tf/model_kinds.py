@@ -21,17 +21,8 @@ EMBEDDING_SETTINGS = {
 }
 
 
-class FileFamily(NamedTuple):
-    """The model files that have the same arrays, and so are run by the same code."""
-
-    name: str
-    runtime: str  # a `runtime.family.Family`
-    export: str | None = None  # builds the scores in stock Keras layers
-    uses_tensorflow: bool = False
-
-
 class ModelKind(NamedTuple):
-    family: FileFamily
+    part_kind: str  # a key of `runtime.parts.PART_KINDS`
     recipes: dict[str, Recipe]
     settings: tuple[str, ...]  # the keys and `settings.GROUPS` that apply, beside the common ones
     method: str = "clue_tf.methods.network:fit"
@@ -49,12 +40,6 @@ class ModelKind(NamedTuple):
     axes: dict[str, list[Any]] = {}  # what `tune` searches unless told otherwise
 
 
-def _family(name: str, runtime: str, export: str | None = None) -> FileFamily:
-    return FileFamily(
-        name, f"clue_tf.runtime.{runtime}", export and f"clue_tf.export.portable:{export}"
-    )
-
-
 def _both(default: Recipe, paper: Recipe, **settings: Any) -> dict[str, Recipe]:
     return {"default": default.changed(**settings), "paper": paper.changed(**settings)}
 
@@ -64,7 +49,7 @@ def _clue(autoencoder: str | None) -> ModelKind:
     axes = {"num_clusters": [*range(1, 9)], "num_layers": [*range(1, 9)]}
     default = recipes.CLUE.changed(use_unlabelled=bool(autoencoder))
     pretrained = ModelKind(
-        _family("pretrained", "pretrained:PretrainedClue", "pretrained_scores"),
+        "pretrained",
         _both(Recipe(default.settings), recipes.CLUE_PAPER, **recipes.PRETRAINED),
         (*shared, "fine_tuning", "min_count", "max_words"),
         method="clue_tf.methods.fine_tuning:fit",
@@ -75,7 +60,7 @@ def _clue(autoencoder: str | None) -> ModelKind:
         axes=axes,
     )
     return ModelKind(
-        _family("clue", "clue:ClueNetwork", "clue_scores"),
+        "clue",
         _both(default, recipes.CLUE_PAPER),
         (*shared, "words", "embedding"),
         network="clue_tf.models.clue:CluE",
@@ -99,7 +84,7 @@ def _compact(embedding: str) -> ModelKind:
         return {"max_words": words, **of_clusters, "width": widths}
 
     summing = ModelKind(
-        _family("ngrams", "ngrams:NgramSum", "ngram_scores"),
+        "ngrams",
         {},
         (
             *shared,
@@ -116,7 +101,7 @@ def _compact(embedding: str) -> ModelKind:
         axes=axes([3000, 10_000, 100_000], [15, 63, 255], [50, 300]),
     )
     return ModelKind(
-        _family("compact", "compact:CompactNetwork", "compact_scores"),
+        "compact",
         _both(default, paper, embedding=embedding),
         (*shared, "training", "hidden_units"),
         network="clue_tf.models.compact:Compact",
@@ -131,7 +116,7 @@ def _compact(embedding: str) -> ModelKind:
 def reference(network: str, *settings: str, **recipe: Any) -> ModelKind:
     """A `ReferenceNetwork`, which trains in the usual way and predicts through Keras."""
     return ModelKind(
-        FileFamily("keras", "clue_tf.models.keras_family:KerasFamily", uses_tensorflow=True),
+        "keras",
         _both(recipes.PLAIN.changed(learning_rate=1e-3), recipes.CLUE_PAPER, **recipe),
         ("words", "training", *settings),
         network=network,
@@ -148,7 +133,7 @@ KINDS = {
     "clue-baseline": _clue(None),
     **{f"compact-{embedding}": _compact(embedding) for embedding in EMBEDDING_SETTINGS},
     "compact-pruned": ModelKind(
-        _family("pruned", "ngrams:PrunedSum", "pruned_scores"),
+        "pruned",
         _both(recipes.PLAIN, recipes.PAPER_SPLITS, **recipes.PRUNED),
         ("vectors", "label_names", "use_unlabelled", "final_pass", "time_limit"),
         method="clue_tf.methods.pruned_sum:fit",
@@ -165,7 +150,7 @@ KINDS = {
     "tmn": reference(_REFERENCE + "topic_memory:TopicMemoryNetwork"),
     "text-level-gcn": reference(_REFERENCE + "graph:TextLevelGcn", "parser"),
     "text-gcn": ModelKind(
-        _family("seen-texts", "seen_texts:SeenTexts"),
+        "seen-texts",
         _both(recipes.PLAIN, recipes.CLUE_PAPER, **recipes.TEXT_GCN),
         (
             "words",
@@ -179,17 +164,10 @@ KINDS = {
         method="clue_tf.methods.text_gcn:fit",
     ),
     BASELINE: ModelKind(
-        _family("tfidf", "ngrams:TfIdfLinear", "tfidf_scores"),
+        "tfidf",
         _both(recipes.PLAIN.changed(final_pass=True), recipes.PAPER_SPLITS, **recipes.TFIDF),
         ("final_pass", "time_limit"),
         method="clue_tf.methods.tfidf:fit",
         uses_tensorflow=False,
     ),
 }
-
-
-def families() -> dict[str, FileFamily]:
-    kinds = (
-        each for kind in KINDS.values() for each in (kind, kind.summing, kind.pretrained) if each
-    )
-    return {kind.family.name: kind.family for kind in kinds}

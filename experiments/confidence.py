@@ -52,7 +52,7 @@ def answers(model, test: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     """`test` with each row's answer, its probability and its scope. Then all the probabilities."""
     found = predicted(model, test["text"].tolist())
     probabilities = np.array([row.probabilities for row in found])
-    places, probability = model._saved.confidence.first(probabilities)
+    places, probability = model.saved.confidence.first(probabilities)
     given, in_scope = np.take(model.labels, places), [row.in_scope for row in found]
     columns = {"given": given, "probability": probability, "in_scope": in_scope}
     return test.assign(**columns, is_right=test["label"] == given), probabilities

@@ -44,7 +44,7 @@ def main() -> None:
             print(batch_size, file=peer.stdin)
             return float(peer.stdout.readline())
 
-        given = [saved.architecture["encoder"], saved.network_length, texts]
+        given = [saved.parts[0].architecture["encoder"], saved.parts[0].max_length, texts]
         print(json.dumps(given), file=peer.stdin)
         seconds = [
             [*map(theirs, BATCH_SIZES), timeit(lambda: model.predict(texts), number=1)]

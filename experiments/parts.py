@@ -8,6 +8,5 @@ from clue_tf.model_file.saved_model import SavedModel
 def without(saved: SavedModel, part: str) -> SavedModel:
     """`part` is "network" or "linear"."""
     if part == "network":
-        return replace(saved, architecture=saved.architecture | {"network_factor": 0})
-    weights = {name: array for name, array in saved.weights.items() if "linear." not in name}
-    return replace(saved, weights=weights)
+        return saved.with_first_part(factor=0)
+    return replace(saved, parts=(replace(saved.parts[0], factor=1),))

@@ -121,7 +121,7 @@ def described(shape: dict) -> str:
 
 
 def megabytes_of(metrics: dict) -> tuple[float, float]:
-    return poster_megabytes(SavedModel.read(metrics["folder"] / "model.clue").weights)
+    return poster_megabytes(SavedModel.read(metrics["folder"] / "model.clue").parts[0].weights)
 
 
 def imdb(options: argparse.Namespace) -> None:

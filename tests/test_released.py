@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.model_kinds import families
+from clue_tf.runtime.parts import PART_KINDS
 from tests.helpers import RELEASED, run_cli
 
 MODELS = sorted(RELEASED.glob("*/*.clue"))
@@ -39,12 +39,12 @@ def in_a_copy(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(RELEASED / "1", tmp_path / "1"))
 
 
-def test_every_family_and_embedding_has_a_file():
-    architectures = [SavedModel.read(path).architecture for path in MODELS]
-    found = {(each["family"], each.get("embedding")) for each in architectures}
-    assert {family for family, _ in found} == set(families())
-    for family in ("clue", "compact"):
-        assert {(family, each) for each in ("se", "ce", "cae", "me", "codes")} <= found
+def test_every_kind_of_part_and_embedding_has_a_file():
+    parts = [part for path in MODELS for part in SavedModel.read(path).parts]
+    found = {(part.kind, part.architecture.get("embedding")) for part in parts}
+    assert {kind for kind, _ in found} == set(PART_KINDS)
+    for kind in ("clue", "compact"):
+        assert {(kind, each) for each in ("se", "ce", "cae", "me", "codes")} <= found
 
 
 @pytest.mark.parametrize("path", MODELS, ids=name_of)

@@ -1,12 +1,21 @@
 """`clue-tf info`"""
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from clue_tf.cli import options
 from clue_tf.cli.tables import print_table
 from clue_tf.terminal import size
 
+if TYPE_CHECKING:
+    from clue_tf.model_file.saved_model import Part
+
 _WORDS_SHOWN = 10
+
+
+def _described(part: "Part") -> str:
+    values = part.architecture | {"max_length": part.max_length, "factor": part.factor}
+    return f"{part.kind} ({', '.join(f'{key}={value}' for key, value in values.items())})"
 
 
 def info(model: options.Model) -> None:
@@ -19,20 +28,26 @@ def info(model: options.Model) -> None:
 
     saved, classifier = open_model(model)
     parts = bytes_by_part(model_path(model))
-    columns, hashed = saved.columns, "keys" in saved.weights
+    weights = saved.parts[0].weights
+    columns, hashed = saved.columns, "keys" in weights
     known = "n-grams" if hashed else "words"
     others = ("keys", "tokenizer")
-    parameters = {name: array for name, array in saved.weights.items() if not name.endswith(others)}
+    parameters = {
+        f"{name} of part {number}" if number else name: array
+        for number, part in enumerate(saved.parts)
+        for name, array in part.weights.items()
+        if not name.endswith(others)
+    }
     embedding, whole = poster_megabytes(parameters)
     poster_size = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
     facts = {
         "model": saved.model,
         "task": saved.task.name,
         "size": f"{size(sum(parts.values()))}, format version {saved.format_version}",
-        "architecture": ", ".join(f"{key}={value}" for key, value in saved.architecture.items()),
+        "architecture": " + ".join(map(_described, saved.parts)),
         "parameters": f"{sum(array.size for array in parameters.values()):,}",
         "size by Chen and Gimpel's count": poster_size if embedding else "",
-        known: f"{len(saved.weights.get('keys', saved.vocabulary.words)):,}",
+        known: f"{len(weights.get('keys', saved.vocabulary.words)):,}",
         "maximum length": f"{saved.max_length:,} tokens",
         "field": columns.field,
         "text columns": ", ".join(columns.text),
@@ -46,7 +61,7 @@ def info(model: options.Model) -> None:
     print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))
     if members := classifier.word_clusters():
         # The pointers also count the n-grams and rare words that the file does not spell out.
-        pointers = saved.weights.get("words.pointers")
+        pointers = weights.get("words.pointers")
         first = 0 if hashed else FIRST_WORD
         sizes = Counter(() if pointers is None else pointers[first:].tolist())
         rows = [

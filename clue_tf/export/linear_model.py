@@ -11,7 +11,7 @@ import numpy as np
 from clue_tf.errors import ClueError
 from clue_tf.model_file.saved_model import SavedModel
 
-# For each family, a model file's name for each of the runtimes' arrays.
+# For each kind of part, a model file's name for each of the runtimes' arrays.
 _KERNEL = {"weights": "classes.kernel", "cells": "classes.cells"}
 _ARRAYS = {
     "ngrams": {"weights": "words.own", "clusters": "words.clusters", "pointers": "words.pointers"},
@@ -36,23 +36,24 @@ class LinearModel:
 
     @classmethod
     def of(cls, saved: SavedModel) -> Self:
-        if (family := saved.architecture["family"]) not in _ARRAYS:
+        part = saved.parts[0]
+        if len(saved.parts) > 1 or part.factor != 1 or part.kind not in _ARRAYS:
             raise ClueError(
                 f"Only a sum of n-grams or tfidf-linear runs in JavaScript and C, not this "
                 f"{saved.model}. It can teach one: clue-tf train DATA --max-size 50KiB "
                 "--teacher MODEL. With a larger budget, add --model compact-pruned."
             )
-        names = {"keys": "keys", "bias": "classes.bias"} | _ARRAYS[family]
+        names = {"keys": "keys", "bias": "classes.bias"} | _ARRAYS[part.kind]
         arrays = {
-            ours: Stored(saved.encodings[name], saved.weights[name].ravel())
+            ours: Stored(part.encodings[name], part.weights[name].ravel())
             for ours, name in names.items()
-            if name in saved.weights
+            if name in part.weights
         }
-        classes, is_cosine = len(saved.labels), family == "ngrams"
+        classes, is_cosine = len(saved.labels), part.kind == "ngrams"
         return cls(
             arrays,
-            buckets=saved.architecture.get("buckets", 2**32),
-            window=int(saved.weights.get("classes.window", [0])[0]),
+            buckets=part.architecture.get("buckets", 2**32),
+            window=int(part.weights.get("classes.window", [0])[0]),
             is_cosine=is_cosine,
             width=classes - (is_cosine and saved.task.is_exclusive),
             thresholds=[*saved.confidence.label_thresholds] or [0.5] * classes,

@@ -12,11 +12,11 @@ from keras import layers, ops
 
 from clue_tf.layers.cluster_align import alignment_scores
 from clue_tf.layers.tensors import Tensor
-from clue_tf.model_file.saved_model import SavedModel, Weights
-from clue_tf.model_kinds import families
+from clue_tf.model_file.saved_model import Part, SavedModel, Weights
 from clue_tf.models.encoders import recurrent
 from clue_tf.runtime.embeddings import Embeddings
-from clue_tf.runtime.ngrams import KeySum, LinearPath, NgramSum, PrunedSum, TfIdfLinear
+from clue_tf.runtime.ngrams import KeySum
+from clue_tf.runtime.parts import PART_KINDS, scorer_of
 from clue_tf.runtime.transformer import piece_vectors
 
 Inputs = dict[str, Tensor]
@@ -28,47 +28,54 @@ def portable_model(saved: SavedModel, example: dict[str, np.ndarray]) -> keras.M
         name: keras.Input((None,) * (array.ndim - 1), dtype=array.dtype.name, name=name)
         for name, array in sorted(example.items())
     }
-    architecture = saved.architecture
-    scores = resolve_name(families()[architecture["family"]].export or "")(saved, inputs)
-    if "linear.keys" in saved.weights:
-        linear = _summed(LinearPath(saved.weights), inputs) * architecture["linear_factor"]
-        scores = linear + scores * architecture["network_factor"]
+    terms = [
+        resolve_name(PART_KINDS[part.kind].export or "")(part, saved, inputs) * part.factor
+        for part in saved.parts
+    ]
+    scores = sum(terms[1:], terms[0])
     last = layers.Activation(saved.task.activation, name="probabilities")
     return keras.Model(
         inputs, {"probabilities": last(saved.confidence.scaled(scores, ops.arcsinh))}
     )
 
 
-def ngram_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
-    return _summed(NgramSum(saved), inputs)
+def ngram_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
+    ngrams = scorer_of(part, saved)
+    assert isinstance(ngrams, KeySum)
+    terms = _table(ngrams.kernel.dense(), inputs["ngram_ids"])
+    summed = ops.sum(terms * ops.expand_dims(inputs["ngram_weights"], -1), axis=1)
+    return _dense(summed, np.eye(len(ngrams.bias)), ngrams.bias)
 
 
-def pruned_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
-    return _summed(PrunedSum(saved), inputs)
-
-
-def tfidf_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
-    return _summed(TfIdfLinear(saved), inputs)
-
-
-def compact_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
-    weights, (vectors, real, mirror) = saved.weights, _words(saved, inputs["tokens"])
-    states = _recurrent(saved.architecture["encoder"], "encoder", weights, vectors)
+def compact_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
+    weights, (vectors, real, mirror) = part.weights, _words(part, inputs["tokens"])
+    states = _recurrent(part.architecture["encoder"], "encoder", weights, vectors)
     is_last = real * ops.cast(1 - ops.minimum(mirror, 1), "float32")
     last = ops.sum(states * is_last, axis=1)
-    return _dense(last, weights["classes.kernel"], weights["classes.bias"])
+    return _classes(part, last)
 
 
-def clue_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
-    weights, (vectors, real, mirror) = saved.weights, _words(saved, inputs["tokens"])
+def clue_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
+    weights, (vectors, real, mirror) = part.weights, _words(part, inputs["tokens"])
     forward = _recurrent("lstm", "forward", weights, vectors)
     backward = _recurrent("lstm", "backward", weights, ops.take_along_axis(vectors, mirror, 1))
     states = ops.concatenate([forward, ops.take_along_axis(backward, mirror, 1)], axis=2)
-    return _dense(_aligned(saved, states, real), weights["classes.kernel"], weights["classes.bias"])
+    return _classes(part, _aligned(part, states, real))
 
 
-def pretrained_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
-    weights, architecture, pieces = saved.weights, saved.architecture, inputs["pieces"]
+def frozen_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
+    return _classes(part, _unit_mean(*_transformer(part, inputs["pieces"])))
+
+
+def pretrained_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
+    states, real = _transformer(part, inputs["pieces"])
+    aligned = part.architecture["clue_scale"] * _aligned(part, states, real)
+    return _classes(part, ops.concatenate([_unit_mean(states, real), aligned], axis=1))
+
+
+def _transformer(part: Part, pieces: Tensor) -> tuple[Tensor, Tensor]:
+    """The encoder's last states, and 1 for each piece that is not padding."""
+    weights, architecture = part.weights, part.architecture
     heads, width = architecture["heads"], architecture["width"]
 
     def dense(name: str, values: Tensor) -> Tensor:
@@ -92,16 +99,22 @@ def pretrained_scores(saved: SavedModel, inputs: Inputs) -> Tensor:
         wide = dense(f"{n}.widen", states := norm(f"{n}.first_norm", merged + states))
         fed = dense(f"{n}.narrow", wide * (0.5 + 0.5 * ops.erf(wide * 2**-0.5)))
         states = norm(f"{n}.second_norm", fed + states)
-    total = ops.sum(states * (real := ops.expand_dims(real, 2)), axis=1)
-    mean = total / ops.sqrt(ops.sum(total * total, axis=1, keepdims=True))
-    both = ops.concatenate([mean, architecture["clue_scale"] * _aligned(saved, states, real)], 1)
-    return _dense(both, weights["classes.kernel"], weights["classes.bias"])
+    return states, ops.expand_dims(real, 2)
 
 
-def _aligned(saved: SavedModel, context: Tensor, real: Tensor) -> Tensor:
+def _unit_mean(states: Tensor, real: Tensor) -> Tensor:
+    total = ops.sum(states * real, axis=1)
+    return total / ops.sqrt(ops.sum(total * total, axis=1, keepdims=True))
+
+
+def _classes(part: Part, vectors: Tensor) -> Tensor:
+    return _dense(vectors, part.weights["classes.kernel"], part.weights["classes.bias"])
+
+
+def _aligned(part: Part, context: Tensor, real: Tensor) -> Tensor:
     """CluE's equations 7 to 11."""
-    states, weights, epsilon = context, saved.weights, saved.architecture["epsilon"]
-    for layer in (f"layer{index}" for index in range(saved.architecture["num_layers"])):
+    states, weights, epsilon = context, part.weights, part.architecture["epsilon"]
+    for layer in (f"layer{index}" for index in range(part.architecture["num_layers"])):
         of_score = (weights[name] for name in sorted(weights) if name.startswith(f"{layer}.score"))
         scores = alignment_scores(states, weights["centroids"], *of_score, matmul=_matmul)
         shares = ops.split(_softmax(scores), scores.shape[2], 2)
@@ -124,16 +137,10 @@ def _norm(weights: Weights, name: str, values: Tensor, epsilon: float) -> Tensor
     return _applied(norm, values, weights[f"{name}.scale"], weights[f"{name}.shift"])
 
 
-def _summed(ngrams: KeySum, inputs: Inputs) -> Tensor:
-    terms = _table(ngrams.kernel.dense(), inputs["ngram_ids"])
-    summed = ops.sum(terms * ops.expand_dims(inputs["ngram_weights"], -1), axis=1)
-    return _dense(summed, np.eye(len(ngrams.bias)), ngrams.bias)
-
-
-def _words(saved: SavedModel, pieces: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _words(part: Part, pieces: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The tokens' vectors, 1 for each real token, and each text's places in reverse."""
     present = ops.cast(ops.minimum(pieces, 1), "float32")
-    vectors = _table(Embeddings(saved.weights)(np.arange(len(saved.vocabulary))), pieces)
+    vectors = _table(Embeddings(part.weights)(np.arange(len(part.vocabulary))), pieces)
     counts = ops.sum(present, axis=2, keepdims=True)
     vectors = ops.sum(vectors * ops.expand_dims(present, -1), axis=2) / ops.maximum(counts, 1.0)
     real = ops.minimum(counts, 1.0)  # (B, T, 1)

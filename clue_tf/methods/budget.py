@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -34,7 +33,7 @@ def words_that_fit(smallest: SavedModel, corpus: Corpus, config: Config) -> int:
     """How many of the corpus's words fit, given the model that knows only the first few."""
     assert config.max_size
     words = corpus.vocabulary.words
-    known, weights = len(smallest.vocabulary.words), smallest.weights
+    known, weights = len(smallest.vocabulary.words), smallest.parts[0].weights
     tables = (weights[name] for name in ("words", "words.extra") if name in weights)
     bits_a_word = (config.weight_bits or 32) * sum(table.shape[1] for table in tables)
     if "words.pointers" in weights:
@@ -42,7 +41,7 @@ def words_that_fit(smallest: SavedModel, corpus: Corpus, config: Config) -> int:
         last = max(weights["words.clusters"].shape[-2] - 1, 1)
         bits_a_word += last.bit_length() * weights["words.pointers"][0].size
         pointers = np.full_like(weights["words.pointers"], last)
-        smallest = replace(smallest, weights=weights | {"words.pointers": pointers})
+        smallest = smallest.with_first_part(weights=weights | {"words.pointers": pointers})
     spelling = ENCODINGS["words"].encode
     reserved = MANIFEST_SLACK + corpus.confidence_bytes
     fixed = smallest.size() + reserved - len(spelling(words[:known]))

@@ -27,6 +27,6 @@ def budget_path(
 
     def fit(examples: Examples) -> Weights:
         arrays, _ = weights.fit(examples, SparseBudget(room, classes, BUDGET_BITS))
-        return {f"linear.{name.removeprefix('classes.')}": array for name, array in arrays.items()}
+        return arrays
 
     return fit

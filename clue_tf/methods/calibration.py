@@ -26,7 +26,7 @@ _ROWS_TO_SCALE_BY = 100
 
 def on_holdout(model: Classifier, corpus: Corpus) -> HeldOut:
     tokens = corpus.holdout.tokens
-    known = known_shares(model._family, tokens.cut(model._saved.max_length))
+    known = known_shares(model.scorer, tokens.cut(model.saved.max_length))
     return HeldOut(len(corpus.labelled) + np.arange(len(tokens)), raw_scores(model, tokens), known)
 
 

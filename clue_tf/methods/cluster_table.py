@@ -5,7 +5,6 @@ The commonest words keep their own vectors, and the others point to clusters tha
 
 import warnings
 from bisect import bisect_right
-from dataclasses import replace
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -31,15 +30,18 @@ def with_cluster_table(
 ) -> SavedModel:
     """`saved` has its most useful words first, and the result is `shareable`."""
     assert config.max_size
-    table, words = saved.weights["words"], saved.vocabulary.words
+    table, words = saved.parts[0].weights["words"], saved.vocabulary.words
     share = 1 - _PATH_SHARE * config.linear_path
     reserved = 4 * MANIFEST_SLACK + confidence_bytes
     room = int(share * config.max_size) - reserved
     whole = shareable(saved, public, _WORD_AXES)
     if whole.size() <= room:
         return whole
-    others = {name: array for name, array in saved.weights.items() if name != "words"}
-    fixed = replace(whole, weights=others, vocabulary=Vocabulary([])).size() + 16 * table.shape[1]
+    others = {name: array for name, array in saved.parts[0].weights.items() if name != "words"}
+    fixed = (
+        whole.with_first_part(weights=others, vocabulary=Vocabulary([])).size()
+        + 16 * table.shape[1]
+    )
     a_vector = -(-table.shape[1] * _BITS // 8)
     if room - fixed < (least := _FEWEST_VECTORS * (a_vector + 16)):
         raise too_small(config, int((fixed + least + reserved) / share) + 2)
@@ -54,7 +56,7 @@ def with_cluster_table(
     clusters = min(int(_CLUSTERS_SHARE * room) // a_vector, _MOST_CLUSTERS)
     own = min((room - spelling_and_pointers(known)) // a_vector - clusters - 1, known - 1)
     kept = shareable(saved, public, _WORD_AXES, known)
-    own_vectors, shared = np.split(kept.weights["words"][FIRST_WORD:], [own])
+    own_vectors, shared = np.split(kept.parts[0].weights["words"][FIRST_WORD:], [own])
     centres, pointers = _clustered(shared, clusters, config.seed)
     mixture = {
         "words.own": own_vectors,
@@ -63,11 +65,10 @@ def with_cluster_table(
         "words.pointers": np.r_[[len(centres)] * FIRST_WORD, pointers],
     }
     rounded = [name for name in ("words.own", "words.clusters") if len(mixture[name])]
-    return replace(
-        kept,
-        architecture=saved.architecture | {"embedding": "me"},
+    return kept.with_first_part(
+        architecture=saved.parts[0].architecture | {"embedding": "me"},
         weights=others | mixture,
-        encodings=saved.encodings | dict.fromkeys(rounded, f"columns{_BITS}"),
+        encodings=saved.parts[0].encodings | dict.fromkeys(rounded, f"columns{_BITS}"),
     )
 
 

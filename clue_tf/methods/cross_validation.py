@@ -9,7 +9,7 @@ from clue_tf.datasets.group_splits import group_hashes
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runtime.classifier import known_shares
-from clue_tf.runtime.family import Family
+from clue_tf.runtime.parts import Scorer
 from clue_tf.text.sequences import Floats, Integers
 
 FOLDS = 5
@@ -38,7 +38,7 @@ class CrossValidation(NamedTuple):
 
 def in_folds(
     corpus: Corpus,
-    fit: Callable[[Examples], Family],
+    fit: Callable[[Examples], Scorer],
     max_length: int,
     seconds_a_fit: float,
     *,

@@ -28,6 +28,7 @@ from clue_tf.methods.linear_path import (
     linear_scores,
     mixing_factors,
     with_path,
+    with_refitted_path,
 )
 from clue_tf.methods.network import announce, built
 from clue_tf.methods.network_file import saved_network
@@ -119,20 +120,21 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
             path = fit_path if config.linear_path else None
             folds = probe_in_folds(own, names, path, corpus, config)
         texts = (corpus.labelled.tokens + corpus.holdout.tokens).take(folds.rows)
-        return HeldOut(folds.rows, folds.scores, known_shares(Classifier(model)._family, texts))
+        return HeldOut(folds.rows, folds.scores, known_shares(Classifier(model).scorer, texts))
 
     def final_pass(saved: SavedModel) -> SavedModel:
-        whole, weights = train + holdout, saved.weights
+        whole = train + holdout
         if trains_again:
             for variable, value in zip(whole_state(network), start, strict=True):
                 variable.assign(value)
             steps = schedule.step * len(whole.examples) // len(train.examples)
             again = config.changed(max_steps=steps, eval_every=steps, time_limit=None)
             fine_tune(whole, again, Recorder(), final_pass=True)
-            weights |= saved_network(network, corpus, config).weights
+            tuned = saved_network(network, corpus, config).parts[0]
+            saved = saved.with_first_part(weights=tuned.weights)
         if config.linear_path:
-            weights |= fit_path(whole.examples)
-        return replace(saved, weights=weights)
+            saved = with_refitted_path(saved, fit_path(whole.examples))
+        return saved
 
     effort = progress(schedule.seconds, schedule.step, schedule.best_step, schedule.stopped_by)
     again = trains_again * schedule.seconds + config.linear_path * linear_seconds(train.examples)

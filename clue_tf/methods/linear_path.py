@@ -17,7 +17,7 @@ from clue_tf.linear.search import Choice, coordinate_search, from_the_middle
 from clue_tf.linear.sparse import MANY_CLASSES
 from clue_tf.linear.tfidf_svm import fit_svm
 from clue_tf.methods.durations import path_seconds
-from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.model_file.saved_model import Part, SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.recipes import NGRAM_LENGTH, VECTOR_WIDTH
@@ -58,7 +58,7 @@ def usual_path(corpus: Corpus, config: Config, recorder: Recorder) -> PathFitter
 
 
 class _Fits:
-    """The `linear.` arrays of a model file, for some rows and any settings."""
+    """The arrays of a linear part, for some rows and any settings."""
 
     def __init__(self, train: Examples, corpus: Corpus, config: Config, recorder: Recorder) -> None:
         self._train, self._corpus, self._config, self._recorder = train, corpus, config, recorder
@@ -89,7 +89,7 @@ class _Fits:
 
     def path(self, choice: Choice) -> Weights:
         # The rows' digests name the fit, since folds of the rows may be of one size.
-        if (name := f"path {self._train.rows.digests.sum()} {choice}") not in self._fitted:
+        if (name := f"linear part {self._train.rows.digests.sum()} {choice}") not in self._fitted:
             self._fitted[name] = self._recorder.kept(name, partial(self._fit, choice))
         return self._fitted[name]
 
@@ -118,8 +118,7 @@ def character_path(
     """An SVM over words, pairs and runs of characters."""
     classes = len(corpus.labels)
     most = min(most_bytes, _MOST_BYTES) // (_BYTES_A_KEY + classes) * classes
-    arrays = fit_svm(train, path_length(corpus), config.seed, CharacterFeaturizer, most)
-    return {f"linear.{name.removeprefix('classes.')}": array for name, array in arrays.items()}
+    return fit_svm(train, path_length(corpus), config.seed, CharacterFeaturizer, most)
 
 
 def _characters(examples: Examples) -> int:
@@ -128,14 +127,15 @@ def _characters(examples: Examples) -> int:
 
 def _arrays(teacher: NgramWeights) -> Weights:
     return {
-        "linear.keys": teacher.hashes.astype(np.int64),
-        "linear.kernel": teacher.weights,
-        "linear.bias": teacher.bias,
+        "keys": teacher.hashes.astype(np.int64),
+        "classes.kernel": teacher.weights,
+        "classes.bias": teacher.bias,
     }
 
 
 def linear_scores(path: Weights, tokens: Tokens, corpus: Corpus) -> Floats:
-    return np.vstack([*map(LinearPath(path), tokens.cut(path_length(corpus)).parts(4096))])
+    batches = tokens.cut(path_length(corpus)).parts(4096)
+    return np.vstack([*map(path_scorer(path, corpus), batches)])
 
 
 def joined(network: SavedModel, path: Weights, corpus: Corpus, config: Config) -> SavedModel:
@@ -151,21 +151,21 @@ def with_path(
 ) -> SavedModel:
     bits = config.weight_bits
     if config.max_size:
-        bits = 8 if "linear.idf" in path else BUDGET_BITS
-    rounded = path.keys() & {"linear.kernel", "linear.idf"} if bits else ()
-    is_keras = network.architecture["family"] == "keras"
-    return replace(
-        network,
-        architecture=network.architecture
-        | {"network_length": network.network_length}
-        | dict(zip(("network_factor", "linear_factor"), factors, strict=True)),
-        weights=network.weights | path,
-        max_length=path_length(corpus),
-        requires=network.requires + ("keras.network_length",) * is_keras,
-        encodings=network.encodings
-        | dict.fromkeys(("linear.keys", "linear.cells"), "ascending")
-        | dict.fromkeys(rounded, f"linear{bits}"),
-    )
+        bits = 8 if "idf" in path else BUDGET_BITS
+    encodings = dict.fromkeys(("keys", "classes.cells"), "ascending")
+    if bits:
+        encodings |= dict.fromkeys(("classes.kernel", "idf"), f"linear{bits}")
+    linear = Part("linear", {}, path, path_length(corpus), encodings, factor=factors[1])
+    return replace(network, parts=(replace(network.parts[0], factor=factors[0]), linear))
+
+
+def with_refitted_path(saved: SavedModel, path: Weights) -> SavedModel:
+    network, linear = saved.parts
+    return replace(saved, parts=(network, replace(linear, weights=path)))
+
+
+def path_scorer(path: Weights, corpus: Corpus) -> LinearPath:
+    return LinearPath(Part("linear", {}, path, path_length(corpus)))
 
 
 def mixing_factors(

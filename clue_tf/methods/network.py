@@ -22,7 +22,13 @@ from clue_tf.methods.durations import (
     announce_duration,
     linear_seconds,
 )
-from clue_tf.methods.linear_path import joined, path_length, usual_path
+from clue_tf.methods.linear_path import (
+    joined,
+    path_length,
+    path_scorer,
+    usual_path,
+    with_refitted_path,
+)
 from clue_tf.methods.network_file import saved_network
 from clue_tf.methods.pseudo_labels import fit_autoencoder, pseudo_labelled, takes_pseudo_labels
 from clue_tf.methods.saving import Fitted, Trial, progress
@@ -31,8 +37,7 @@ from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.family import Family
-from clue_tf.runtime.ngrams import LinearPath
+from clue_tf.runtime.parts import Scorer
 from clue_tf.streams.batches import Batches
 
 log = logging.getLogger(__name__)
@@ -68,7 +73,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     }
 
     def final_pass(saved: SavedModel) -> SavedModel:
-        return replace(saved, weights=saved.weights | fit_path(train + corpus.holdout))
+        return with_refitted_path(saved, fit_path(train + corpus.holdout))
 
     if config.linear_path:
         log.info("Fitting the linear path")
@@ -83,8 +88,8 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
     if not config.linear_path:
         return Fitted(model, effort | figures)
 
-    def path_of_fold(fold: Examples) -> Family:
-        return LinearPath(fit_path(fold))
+    def path_of_fold(fold: Examples) -> Scorer:
+        return path_scorer(fit_path(fold), corpus)
 
     a_fold = linear_seconds(corpus.labelled)
     folds = in_folds(corpus, path_of_fold, path_length(corpus), a_fold, is_proxy=True)

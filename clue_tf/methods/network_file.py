@@ -1,6 +1,5 @@
 """A Keras network as a model file, which is checked to answer as the network does."""
 
-from dataclasses import replace
 from functools import partial
 
 import keras
@@ -36,8 +35,13 @@ def saved_network(network: keras.Model, corpus: Corpus, config: Config) -> Saved
     public = PublicWords(corpus.common_words, corpus.pretrained_words(config))
     axes = network.file_axes()
     # Before any word is hashed, the file must answer exactly as the network does.
-    _compare(reordered(saved, public, axes), KerasFamily(saved, network), corpus, network.spec)
-    if "encoder.tokenizer" in saved.weights:
+    _compare(
+        reordered(saved, public, axes),
+        KerasFamily(saved.parts[0], saved, network),
+        corpus,
+        network.spec,
+    )
+    if "encoder.tokenizer" in saved.parts[0].weights:
         return _with_encoder(saved, corpus, config)
     if config.knows_unseen_words:
         saved = _with_unseen_words(saved, corpus, config)
@@ -54,20 +58,24 @@ def saved_network(network: keras.Model, corpus: Corpus, config: Config) -> Saved
 def _with_unseen_words(saved: SavedModel, corpus: Corpus, config: Config) -> SavedModel:
     words, vectors = corpus.all_vectors(config)
     unseen = vectors.matrix[len(corpus.vocabulary.words) :, : config.width]
-    table = np.vstack([saved.weights["words"], unseen])
-    return replace(saved, weights=saved.weights | {"words": table}, vocabulary=Vocabulary(words))
+    table = np.vstack([saved.parts[0].weights["words"], unseen])
+    return saved.with_first_part(
+        weights=saved.parts[0].weights | {"words": table}, vocabulary=Vocabulary(words)
+    )
 
 
 def _without_words(saved: SavedModel, unwanted: set[str]) -> SavedModel:
     words = [word for word in saved.vocabulary.words if word not in unwanted]
-    table = saved.weights["words"][np.r_[:FIRST_WORD, saved.vocabulary.ids_of(words)]]
-    return replace(saved, weights=saved.weights | {"words": table}, vocabulary=Vocabulary(words))
+    table = saved.parts[0].weights["words"][np.r_[:FIRST_WORD, saved.vocabulary.ids_of(words)]]
+    return saved.with_first_part(
+        weights=saved.parts[0].weights | {"words": table}, vocabulary=Vocabulary(words)
+    )
 
 
 def _with_encoder(saved: SavedModel, corpus: Corpus, config: Config) -> SavedModel:
     """An encoder's weights have outliers, so each column is rounded within its own range."""
-    encodings, weights = {"encoder.tokenizer": "zlib"}, dict(saved.weights)
-    for name, array in saved.weights.items():
+    encodings, weights = {"encoder.tokenizer": "zlib"}, dict(saved.parts[0].weights)
+    for name, array in saved.parts[0].weights.items():
         if name.endswith("pointers"):
             encodings[name] = "bytes"
         elif config.weight_bits and name.endswith(("kernel", "positions", "table.own")):
@@ -76,8 +84,7 @@ def _with_encoder(saved: SavedModel, corpus: Corpus, config: Config) -> SavedMod
         elif config.weight_bits and name.endswith("scales"):
             encodings[name] = "linear16"
     words = Vocabulary(corpus.common_words[:_WORDS_TO_NAME_CLUSTERS])
-    stored = replace(saved, weights=weights, vocabulary=words, encodings=encodings)
-    return replace(stored, requires=("pretrained-encoder",))
+    return saved.with_first_part(weights=weights, vocabulary=words, encodings=encodings)
 
 
 def _compare(saved: SavedModel, network: KerasFamily, corpus: Corpus, spec: Spec) -> None:

@@ -1,7 +1,6 @@
 """A sum of n-grams as a model file of at most `max_size` bytes."""
 
 from bisect import bisect_left, bisect_right
-from dataclasses import replace
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -47,8 +46,8 @@ def _unspelled(corpus: Corpus, config: Config, student: SharedVectors) -> SavedM
     if config.embedding != "se":
         weights["words.pointers"] = vectors.pointers
     architecture = {"family": "ngrams", "embedding": config.embedding, "buckets": shape.buckets}
-    return replace(
-        saved_model(corpus, config, architecture, weights | {"classes.bias": student.bias}),
+    saved = saved_model(corpus, config, architecture, weights | {"classes.bias": student.bias})
+    return saved.with_first_part(
         vocabulary=Vocabulary([]),
         encodings={
             "keys": "ascending",
@@ -64,13 +63,13 @@ def ngram_model(corpus: Corpus, config: Config, student: SharedVectors) -> Saved
 
 def spelled(saved: SavedModel, corpus: Corpus, config: Config) -> SavedModel:
     """The bytes that are left spell each cluster's most frequent word, then the next ones."""
-    with_all_words = replace(saved, vocabulary=Vocabulary(corpus.common_words))
+    with_all_words = saved.with_first_part(vocabulary=Vocabulary(corpus.common_words))
     members = Classifier(with_all_words).word_clusters().values()
     ranks = zip_longest(*(words[:_WORDS_SPELLED_OF_A_CLUSTER] for words in members))
     words = list(filter(None, chain.from_iterable(ranks)))
 
     def spelling(count: int) -> SavedModel:
-        return replace(saved, vocabulary=Vocabulary(words[:count]))
+        return saved.with_first_part(vocabulary=Vocabulary(words[:count]))
 
     assert config.max_size
     counts = range(1, len(words) + 1)

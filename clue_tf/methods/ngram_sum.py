@@ -31,8 +31,8 @@ from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.family import Family
-from clue_tf.runtime.ngrams import NgramSum
+from clue_tf.runtime.classifier import Classifier
+from clue_tf.runtime.parts import Scorer
 from clue_tf.text.vectors import with_unseen_words
 
 log = logging.getLogger(__name__)
@@ -97,12 +97,12 @@ class _Search:
             student = self._refitted(choice, whole.train, whole)
             return ngram_model(whole, config, student) if student else saved
 
-        def fitted_to_fold(fold: Examples) -> Family:
+        def fitted_to_fold(fold: Examples) -> Scorer:
             # It starts from nothing, since the searched models know the rows that it will score.
             students = Students(fold, corpus, self._vectors, config, self._budget)
             student = students.fit(choice, config.refinements) or students.quick(self.start)
             assert student
-            return NgramSum(ngram_model(corpus, config, student))
+            return Classifier(ngram_model(corpus, config, student)).scorer
 
         self._record(recorder, choice, found := recorder.kept("in full", in_full))
         shape, steps = Shape(*found["shape"].tolist()), len(self._tried)

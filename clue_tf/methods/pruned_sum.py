@@ -26,8 +26,8 @@ from clue_tf.model_file.saved_model import SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.family import Family
-from clue_tf.runtime.ngrams import PrunedSum
+from clue_tf.runtime.classifier import Classifier
+from clue_tf.runtime.parts import Scorer
 from clue_tf.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -67,8 +67,8 @@ def trial(corpus: Corpus, config: Config, recorder: Recorder) -> Trial:
     def final_pass(saved: SavedModel) -> SavedModel:
         return fitted_to((whole := corpus.with_holdout()).soft_train, whole)
 
-    def fitted_to_fold(fold: Examples) -> Family:
-        return PrunedSum(_unspelled(corpus, config, *weights.fit(sum(names, fold), budget)))
+    def fitted_to_fold(fold: Examples) -> Scorer:
+        return Classifier(_unspelled(corpus, config, *weights.fit(sum(names, fold), budget))).scorer
 
     a_fold = _FITS * linear_seconds(corpus.labelled)
     folds = in_folds(corpus, fitted_to_fold, corpus.max_length, a_fold)
@@ -100,5 +100,5 @@ def sparse_budget(corpus: Corpus, config: Config) -> SparseBudget:
 
 def _unspelled(corpus: Corpus, config: Config, weights: Weights, buckets: int) -> SavedModel:
     saved = saved_model(corpus, config, {"family": "pruned", "buckets": buckets}, weights)
-    encodings = saved.encodings | {"classes.bias": "linear8"}
-    return replace(saved, vocabulary=Vocabulary([]), encodings=encodings)
+    encodings = saved.parts[0].encodings | {"classes.bias": "linear8"}
+    return saved.with_first_part(vocabulary=Vocabulary([]), encodings=encodings)

@@ -6,7 +6,7 @@ and has only a short hash of each rare word.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, takewhile
 
 import numpy as np
@@ -63,14 +63,14 @@ def shareable(
     """
     vocabulary = Vocabulary(public.entries(saved.vocabulary.words[:count], _own_words(saved)))
     ordered = reordered(saved, public, axes, count)
-    return replace(ordered, vocabulary=vocabulary, requires=saved.requires + vocabulary.requires)
+    return ordered.with_first_part(vocabulary=vocabulary)
 
 
 def reordered(
     saved: SavedModel, public: PublicWords, axes: Mapping[str, int], count: int | None = None
 ) -> SavedModel:
     """What `shareable` gives, but with every word still spelled out."""
-    weights, own_words = dict(saved.weights), _own_words(saved)
+    weights, own_words = dict(saved.parts[0].weights), _own_words(saved)
     order = public.order(saved.vocabulary.words[:count], own_words)
     for name in axes.keys() & weights.keys():
         weights[name] = weights[name].take(np.r_[:FIRST_WORD, FIRST_WORD + order], axes[name])
@@ -80,11 +80,11 @@ def reordered(
         rows = np.r_[:FIRST_WORD, FIRST_WORD + order[own_words:] - own_words]
         weights["words.pointers"] = weights["words.pointers"][rows]
     vocabulary = Vocabulary([saved.vocabulary.words[place] for place in order.tolist()])
-    return replace(saved, weights=weights, vocabulary=vocabulary)
+    return saved.with_first_part(weights=weights, vocabulary=vocabulary)
 
 
 def _own_words(saved: SavedModel) -> int:
-    return len(saved.weights.get("words.own", ()))
+    return len(saved.parts[0].weights.get("words.own", ()))
 
 
 def _digits_for(count: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from clue_tf.config import Config
 from clue_tf.datasets.sources import short_name
 from clue_tf.methods.cross_validation import CrossValidation
-from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.model_file.saved_model import Part, SavedModel, Weights
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
 
@@ -39,17 +39,16 @@ def saved_model(
     """It lists every word of the corpus. `rare_words` has what makes it fit to be shared."""
     rounded = (name for name, array in weights.items() if array.dtype.kind == "f")
     encodings = {name: f"linear{config.weight_bits}" for name in rounded if config.weight_bits}
+    own = dict(architecture)
+    kind, max_length = own.pop("family"), own.pop("network_length", corpus.max_length)
+    encodings |= dict.fromkeys(("keys", "classes.cells"), "ascending")
     return SavedModel(
         model=config.model,
-        architecture=architecture,
-        weights=weights,
+        parts=(Part(kind, own, weights, max_length, encodings, corpus.vocabulary),),
         labels=corpus.labels,
         tokenizer=corpus.tokenizer,
-        vocabulary=corpus.vocabulary,
-        max_length=corpus.max_length,
         columns=corpus.split.train.columns,
         resplit=short_name(corpus.split.source) if config.split == "80-20" else None,
         resplit_by_hash=config.split == "80-20" and config.test_by == "hash",
-        encodings=encodings | dict.fromkeys(("keys", "classes.cells"), "ascending"),
         task_name=corpus.task.name,
     )

@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from dataclasses import replace
 
 import keras
 import numpy as np
@@ -63,7 +62,7 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
             scores = network.scores.numpy()[[node_of[each] for each in digests]]
             rows = np.pad(scores, ((FIRST_WORD, 0), (0, 0)))
             saved = saved_model(corpus, config, {"family": "seen-texts"}, {"scores": rows})
-            models[:] = [replace(saved, vocabulary=Vocabulary(digests))]
+            models[:] = [saved.with_first_part(vocabulary=Vocabulary(digests))]
             recorder.write_model(models[0])
         if waited >= config.patience or not recorder.clock.left(config):
             stopped_by = "patience" if waited >= config.patience else "time_limit"

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from dataclasses import replace
 from functools import partial
 
 from clue_tf.config import Config
@@ -14,8 +13,8 @@ from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.family import Family
-from clue_tf.runtime.ngrams import TfIdfLinear
+from clue_tf.runtime.classifier import Classifier
+from clue_tf.runtime.parts import Scorer
 from clue_tf.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -29,10 +28,10 @@ def fit(corpus: Corpus, config: Config, recorder: Recorder) -> Fitted:
         # The rows' digests name the fit, since folds of the rows may be of one size.
         weights = recorder.kept(f"svm {examples.rows.digests.sum()}", solve)
         saved = saved_model(corpus, config, {"family": "tfidf"}, weights)
-        return replace(saved, vocabulary=Vocabulary([]))
+        return saved.with_first_part(vocabulary=Vocabulary([]))
 
-    def fitted_to_fold(examples: Examples) -> Family:
-        return TfIdfLinear(fitted_to(examples))
+    def fitted_to_fold(examples: Examples) -> Scorer:
+        return Classifier(fitted_to(examples)).scorer
 
     log.info("Fitting %s", config.model)
     recorder.start(corpus.split, config)

@@ -4,7 +4,7 @@ import math
 import struct
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,27 +12,20 @@ from clue_tf.errors import ClueError
 from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.encodings import ENCODINGS, pack_json, unpack_json
 
-# Version 1's readers ignore `requires`, so only a file that has it is written as version 2.
-FORMAT_VERSION = 2
-# What a manifest's `requires` may list. docs/reference/file-format.md explains each.
-UNDERSTOOD = {
-    "keras.network_length",
-    "pretrained-encoder",
-    "multi-label",
-    "sparse-weights",
-    "character-ngrams",
-    "tokenizer-2",
-    "nearby-pairs",
-    "own-pieces",
-    "hashed-words",
-    "class-confidence",
-}
+FORMAT_VERSION = 3
 
 _MAGIC = b"CLUE"
 _HEADER = struct.Struct("<4sHI")  # magic, format version, bytes of manifest
 _CHECKSUM = struct.Struct("<I")
 
-Arrays = dict[str, tuple[str, Any]]  # each name's encoding and value
+
+class StoredArray(NamedTuple):
+    encoding: str  # a key of `ENCODINGS`
+    value: Any  # an array, or a list of words
+    size: int = 0  # its bytes in the file, once that has been read
+
+
+Arrays = dict[str, StoredArray]
 
 
 class TooNewError(Exception):
@@ -41,13 +34,12 @@ class TooNewError(Exception):
 
 def pack(manifest: dict[str, Any], arrays: Arrays) -> bytes:
     index, blocks = [], []
-    for name, (encoding, value) in arrays.items():
+    for name, (encoding, value, _) in arrays.items():
         blocks.append(ENCODINGS[encoding].encode(value))
         shape = value.shape if isinstance(value, np.ndarray) else [len(value)]
         index.append([name, encoding, shape, len(blocks[-1])])
     packed = pack_json(manifest | {"arrays": index})
-    version = FORMAT_VERSION if "requires" in manifest else 1
-    body = b"".join([_HEADER.pack(_MAGIC, version, len(packed)), packed, *blocks])
+    body = b"".join([_HEADER.pack(_MAGIC, FORMAT_VERSION, len(packed)), packed, *blocks])
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
@@ -64,8 +56,8 @@ def read_bytes(path: Path) -> bytes:
         raise ClueError(f"Cannot read the model {path}: {error.strerror}.") from error
 
 
-def unpack(packed: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the manifest and the decoded arrays."""
+def unpack(packed: bytes) -> tuple[int, dict[str, Any], Arrays]:
+    """Return the format version, the manifest and the decoded arrays."""
     content = memoryview(packed)
     magic, version, manifest_size = _HEADER.unpack_from(content)
     if magic == _MAGIC and version > FORMAT_VERSION:
@@ -75,16 +67,15 @@ def unpack(packed: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
 
     offset = _HEADER.size + manifest_size
     manifest = unpack_json(content[_HEADER.size : offset])
-    if unknown := set(manifest.get("requires", ())) - UNDERSTOOD:
-        raise TooNewError(repr(min(unknown)))
     _check_shapes([shape for _, _, shape, _ in manifest["arrays"]])
     arrays = {}
     for name, encoding, shape, size in manifest["arrays"]:
         if encoding not in ENCODINGS:
             raise TooNewError(f"the encoding {encoding!r}")
-        arrays[name] = ENCODINGS[encoding].decode(content[offset : offset + size], shape)
+        value = ENCODINGS[encoding].decode(content[offset : offset + size], shape)
+        arrays[name] = StoredArray(encoding, value, size)
         offset += size
-    return manifest | {"format_version": version}, arrays
+    return version, manifest, arrays
 
 
 def _check_shapes(shapes: list[list[int]]) -> None:

@@ -8,11 +8,11 @@ from keras.activations import linear
 from keras.ops import convert_to_numpy
 
 from clue_tf.model_file.container import TooNewError
-from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.model_file.saved_model import Part, SavedModel
 from clue_tf.model_kinds import KINDS
 from clue_tf.runtime.batches import by_token
 from clue_tf.runtime.embeddings import Embeddings
-from clue_tf.runtime.family import Family
+from clue_tf.runtime.parts import Scorer
 from clue_tf.runtime.pretrained import by_word, piece_featurizer, word_vectors
 from clue_tf.startup import start_tensorflow
 from clue_tf.text.featurizers import WordFeaturizer
@@ -24,20 +24,20 @@ _TOKENS_AT_ONCE = 8192
 _FEW_TOKENS = 1024  # these are run in less time than tracing the network takes
 
 
-class KerasFamily(Family):
-    def __init__(self, saved: SavedModel, network: Any = None) -> None:
+class KerasFamily(Scorer):
+    def __init__(self, part: Part, saved: SavedModel, network: Any = None) -> None:
         self._gives_scores = network is None
         if network is None:
-            if (name := saved.architecture["network"]) not in KINDS:
+            if (name := part.architecture["network"]) not in KINDS:
                 raise TooNewError(f"the network {name!r}")
-            network = resolve_name(KINDS[name].network or "").from_file(saved)
+            network = resolve_name(KINDS[name].network or "").from_file(part, saved)
             # A sure probability rounds to 1, and then no word's deletion would change it.
             network.classify.activation = linear
-        parser = saved.architecture.get("spec", {}).get("parser")
-        self._saved, self._network = saved, network
-        self.featurizers = [WordFeaturizer(saved.vocabulary, saved.network_length, parser)]
-        if "encoder.tokenizer" in saved.weights:
-            self.featurizers, self.reads_spelling = [piece_featurizer(saved)], True
+        parser = part.architecture.get("spec", {}).get("parser")
+        self._part, self._saved, self._network = part, saved, network
+        self.featurizers = [WordFeaturizer(part.vocabulary, part.max_length, parser)]
+        if "encoder.tokenizer" in part.weights:
+            self.featurizers, self.reads_spelling = [piece_featurizer(part, saved.tokenizer)], True
 
     def __call__(self, tokens: Tokens) -> Floats:
         is_few = len(tokens.ids) <= _FEW_TOKENS
@@ -63,9 +63,9 @@ class KerasFamily(Family):
 
     def word_vectors(self, words: list[str]) -> Floats:
         if isinstance(pieces := self.featurizers[0], PieceFeaturizer):
-            return word_vectors(pieces, self._saved.weights, words)
-        ids = self._saved.vocabulary.encode(Tokens.of([words])).ids
-        return Embeddings(self._saved.weights)(ids)
+            return word_vectors(pieces, self._part.weights, words)
+        ids = self._part.vocabulary.encode(Tokens.of([words])).ids
+        return Embeddings(self._part.weights)(ids)
 
     def _run(self, function: Callable[[Any], Any], tokens: Tokens) -> Floats:
         start_tensorflow()  # raises in a forked process, which would hang

@@ -40,9 +40,11 @@ def named_clusters(run: FinishedRun) -> tuple[str, list[Cluster]]:
             *islice((word for word in words if _is_telling(word) and word not in usual), _WORDS)
         ]
 
-    if "centroids" in saved.weights:
+    if "centroids" in saved.parts[0].weights:
         words, vectors = frequent_words(model, 5000)
-        nearest = pairwise_distances(saved.weights["centroids"], vectors, "cosine").argsort(axis=1)
+        nearest = pairwise_distances(
+            saved.parts[0].weights["centroids"], vectors, "cosine"
+        ).argsort(axis=1)
         clusters = [Cluster(n, telling(words[i] for i in row)) for n, row in enumerate(nearest)]
         return "The common words that lie nearest to each centroid.", clusters
     clusters = [
@@ -54,8 +56,8 @@ def named_clusters(run: FinishedRun) -> tuple[str, list[Cluster]]:
 def _clusters_of_texts(run: FinishedRun) -> list[Cluster]:
     assert run.codes is not None
     (rows, codes), saved = run.codes, run.opened[0]
-    nearest = pairwise_distances_argmin(codes, saved.weights["centroids"])
-    holding: list[Counter[str]] = [Counter() for _ in saved.weights["centroids"]]
+    nearest = pairwise_distances_argmin(codes, saved.parts[0].weights["centroids"])
+    holding: list[Counter[str]] = [Counter() for _ in saved.parts[0].weights["centroids"]]
     for text, cluster in zip(rows["text"], nearest, strict=True):
         holding[cluster].update(sorted(set(words_of(saved.tokenizer(text)))))
     overall: Counter[str] = sum(holding, Counter())

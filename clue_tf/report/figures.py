@@ -82,14 +82,14 @@ class Figures:
             remark = "The numbered centroids among the texts' latent codes, by true label (t-SNE)."
             points = len(run.codes[0])
             add("Map of codes", plots.centroids_among_codes, remark, points, seconds_a_point)
-        if "centroids" in saved.weights:
+        if "centroids" in saved.parts[0].weights:
             remark = "The numbered centroids among the commonest words (t-SNE)."
             points = len(saved.vocabulary)
             add("Map of words", plots.centroids_among_words, remark, points, seconds_a_point)
 
     def _add_alignments(self) -> None:
         saved, model = self._run.opened
-        if "centroids" not in saved.weights:
+        if "centroids" not in saved.parts[0].weights:
             return
         by_length = sorted(self._run.answers["text"], key=len)
         text = by_length[len(by_length) // 2]

@@ -44,7 +44,7 @@ def mistakes(run: FinishedRun, deadline: Deadline, speed: Speed) -> list[dict[st
     wrong = run.wrong_decisions.sort_values("sure", ascending=False, kind="stable")
     log.info("Scoring the words of %s mistakes", f"{len(wrong):,}")
     model = run.opened[1]
-    explicable = set(model.labels if model._family.reads_new_texts else ())
+    explicable = set(model.labels if model.scorer.reads_new_texts else ())
     rows: Any = wrong.drop(columns=["right", "place"]).to_dict("records")
     listed, size = [], 0
     for mistake in rows:

@@ -65,7 +65,7 @@ def calibrate(
         scored = task.evaluate(rows.labels, found[:count], saved.labels, each)
         errors.append(scored["calibration_error"])
     log.info("On these rows, the calibration error goes from %.3f to %.3f.", *errors)
-    known = known_shares(classifier._family, tokens.cut(saved.max_length))
+    known = known_shares(classifier.scorer, tokens.cut(saved.max_length))
     limits = _limits(Evidence.of(task, confidence, found, known), count, len(saved.labels))
     replace(saved, confidence=replace(confidence, scope=limits)).write(out)
     return out

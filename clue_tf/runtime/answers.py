@@ -49,7 +49,7 @@ class Predicted(NamedTuple):
 
 def predicted(classifier: Classifier, texts: list[str]) -> list[Predicted]:
     found: list[Predicted] = []
-    limits = classifier._saved.confidence.scope
+    limits = classifier.saved.confidence.scope
     for tokens in classifier._tokenized(texts):
         probabilities = probabilities_of(classifier, tokens)
         evidence = evidence_of(classifier, tokens, probabilities)

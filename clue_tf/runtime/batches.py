@@ -2,26 +2,26 @@
 
 import numpy as np
 
-from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.model_file.saved_model import Part
 from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.encoders import Encoder
-from clue_tf.runtime.family import Family
 from clue_tf.runtime.packing import Packed
+from clue_tf.runtime.parts import Scorer
 from clue_tf.runtime.threads import threads_for
 from clue_tf.text.featurizers import WordFeaturizer
 from clue_tf.text.sequences import UNKNOWN, Floats, Integers
 from clue_tf.text.tokens import Tokens
 
 
-class InBatches(Family):
+class InBatches(Scorer):
     """Runs `encoder` and then `_head` on texts of like length, `tokens_at_once` tokens a batch."""
 
     tokens_at_once: int
 
-    def __init__(self, saved: SavedModel, encoder: Encoder) -> None:
-        self._vocabulary, self._weights, self._encoder = saved.vocabulary, saved.weights, encoder
-        self._embed = Embeddings(saved.weights)
-        self.featurizers = [WordFeaturizer(saved.vocabulary, saved.network_length)]
+    def __init__(self, part: Part, encoder: Encoder) -> None:
+        self._vocabulary, self._weights, self._encoder = part.vocabulary, part.weights, encoder
+        self._embed = Embeddings(part.weights)
+        self.featurizers = [WordFeaturizer(part.vocabulary, part.max_length)]
 
     def __call__(self, tokens: Tokens) -> Floats:
         kernel, bias = self._weights["classes.kernel"], self._weights["classes.bias"]

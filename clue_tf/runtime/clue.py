@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.model_file.saved_model import Part, SavedModel
 from clue_tf.runtime.batches import InBatches
-from clue_tf.runtime.encoders import BiLstmEncoder, Encoder
+from clue_tf.runtime.encoders import BiLstmEncoder
 from clue_tf.runtime.functions import layer_norm, softmax
 from clue_tf.runtime.packing import Packed
 from clue_tf.text.sequences import Floats
@@ -14,16 +14,27 @@ class ClueNetwork(InBatches):
     # Enough for fast matrix products, and few enough to stay in the processor's cache.
     tokens_at_once = 2048
 
-    def __init__(self, saved: SavedModel, encoder: Encoder | None = None) -> None:
-        super().__init__(saved, encoder or BiLstmEncoder(saved.weights))
-        architecture, weights = saved.architecture, saved.weights
+    def __init__(self, part: Part, saved: SavedModel) -> None:
+        super().__init__(part, BiLstmEncoder(part.weights))
+        self._clue = ClueHead(part)
+
+    def _head(self, texts: Packed, states: Floats) -> tuple[Floats, list[Floats]]:
+        return self._clue(texts, states)
+
+
+class ClueHead:
+    """Turns token states into a vector for each text, and each layer's alignments."""
+
+    def __init__(self, part: Part) -> None:
+        architecture, weights = part.architecture, part.weights
+        self._weights = weights
         if architecture["num_layers"] > len(weights):
             raise ValueError("it has more layers than arrays")
         self._layers = [f"layer{index}" for index in range(architecture["num_layers"])]
         self._score = architecture["score"]
         self._epsilon = architecture["epsilon"]
 
-    def _head(self, texts: Packed, states: Floats) -> tuple[Floats, list[Floats]]:
+    def __call__(self, texts: Packed, states: Floats) -> tuple[Floats, list[Floats]]:
         weights, context = self._weights, states  # (N, D)
         alignments = []
         for layer in self._layers:

@@ -62,9 +62,9 @@ class SparseKernel:
 Kernel = DenseKernel | SparseKernel
 
 
-def kernel_of(weights: Weights, part: str, keys: Integers) -> Kernel:
-    """A file's `PART.kernel`, which is sparse if `PART.cells` lies beside it."""
-    kernel, cells = weights[f"{part}.kernel"], weights.get(f"{part}.cells")
+def kernel_of(weights: Weights) -> Kernel:
+    """A part's `classes.kernel`, which is sparse if the part has `classes.cells`."""
+    kernel, cells = weights["classes.kernel"], weights.get("classes.cells")
     if cells is None:
         return DenseKernel(kernel)
-    return SparseKernel(cells, kernel, (len(keys), len(weights[f"{part}.bias"])))
+    return SparseKernel(cells, kernel, (len(weights["keys"]), len(weights["classes.bias"])))

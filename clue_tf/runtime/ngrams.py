@@ -3,9 +3,9 @@
 import numpy as np
 
 from clue_tf.limits import LARGEST_MODEL
-from clue_tf.model_file.saved_model import SavedModel, Weights
-from clue_tf.runtime.family import Family
+from clue_tf.model_file.saved_model import Part, SavedModel
 from clue_tf.runtime.linear_weights import DenseKernel, Kernel, SparseKernel, kernel_of
+from clue_tf.runtime.parts import Scorer
 from clue_tf.tasks import Task
 from clue_tf.text.featurizers import CharacterFeaturizer, NgramFeaturizer, TfIdfFeaturizer
 from clue_tf.text.sequences import Floats, Integers
@@ -29,13 +29,13 @@ def vector_rows(pointers: Integers, clusters: int) -> Integers:
     return np.where(has_own, clusters - 1 + has_own.cumsum(), pointers)
 
 
-class KeySum(Family):
+class KeySum(Scorer):
     """`kernel` has a row for each of the featurizer's keys."""
 
     def __init__(self, featurizer: NgramFeaturizer, kernel: Kernel, bias: Floats) -> None:
         self._featurizer, self.featurizers = featurizer, [featurizer]
         self.kernel, self.bias = kernel, bias
-        if kernel.shape != (len(featurizer.keys), len(bias)):
+        if kernel.shape != (len(featurizer.keys), *bias.shape):
             raise ValueError("its keys, vectors and labels do not match")
 
     def __call__(self, tokens: Tokens) -> Floats:
@@ -44,18 +44,30 @@ class KeySum(Family):
         return scores
 
 
-class PrunedSum(KeySum):
-    """The sum in which an n-gram has weights for only a few classes."""
+class LinearPath(KeySum):
+    """A linear model over words, stems and pairs or, if it has an `idf`, over characters too."""
+
+    def __init__(self, part: Part, saved: SavedModel | None = None) -> None:
+        weights = part.weights
+        featurizer: NgramFeaturizer
+        if "idf" in weights:
+            featurizer = CharacterFeaturizer(weights["keys"], weights["idf"])
+        else:
+            buckets = part.architecture.get("buckets", 2**32)
+            window = int(weights.get("classes.window", [0])[0])
+            featurizer = NgramFeaturizer(weights["keys"], buckets, window)
+        super().__init__(featurizer, kernel_of(weights), weights["classes.bias"])
+
+
+class PrunedSum(LinearPath):
+    """The linear model in which an n-gram has weights for only a few classes."""
 
     kernel: SparseKernel
 
-    def __init__(self, saved: SavedModel) -> None:
-        keys, bias = saved.weights["keys"], saved.weights["classes.bias"]
-        sparse = saved.weights["classes.cells"], saved.weights["classes.kernel"]
-        featurizer = NgramFeaturizer(
-            keys, saved.architecture["buckets"], _window(saved.weights, "classes")
-        )
-        super().__init__(featurizer, SparseKernel(*sparse, (len(keys), len(bias))), bias)
+    def __init__(self, part: Part, saved: SavedModel) -> None:
+        super().__init__(part)
+        if not isinstance(self.kernel, SparseKernel):
+            raise ValueError("its weights are not sparse")
 
     def clusters(self, words: list[str]) -> list[int | None]:
         """No words share a vector here, so those that speak for one class count as a cluster."""
@@ -66,8 +78,8 @@ class PrunedSum(KeySum):
 class NgramSum(KeySum):
     """The sum in which n-grams share vectors."""
 
-    def __init__(self, saved: SavedModel) -> None:
-        weights = saved.weights
+    def __init__(self, part: Part, saved: SavedModel) -> None:
+        weights = part.weights
         self._clusters = len(weights["words.clusters"])
         self._pointers = weights.get("words.pointers", np.zeros(len(weights["keys"]), int))
         vectors = np.vstack([weights["words.clusters"], weights["words.own"]])
@@ -75,7 +87,7 @@ class NgramSum(KeySum):
             raise ValueError(f"it would take over {LARGEST_MODEL:,} bytes")
         scores = vectors @ class_directions(len(saved.labels), saved.task)
         rows = vector_rows(self._pointers, self._clusters)
-        featurizer = NgramFeaturizer(weights["keys"], saved.architecture["buckets"])
+        featurizer = NgramFeaturizer(weights["keys"], part.architecture["buckets"])
         super().__init__(featurizer, DenseKernel(scores[rows]), weights["classes.bias"])
 
     def clusters(self, words: list[str]) -> list[int | None] | None:
@@ -86,25 +98,7 @@ class NgramSum(KeySum):
         return [at if at < self._clusters else None for at in pointers]
 
 
-class LinearPath(KeySum):
-    """The n-grams beside a network."""
-
-    def __init__(self, weights: Weights) -> None:
-        keys, idf = weights["linear.keys"], weights.get("linear.idf")
-        if idf is None:
-            featurizer = NgramFeaturizer(keys, window=_window(weights, "linear"))
-        else:
-            featurizer = CharacterFeaturizer(keys, idf)
-        super().__init__(featurizer, kernel_of(weights, "linear", keys), weights["linear.bias"])
-
-
 class TfIdfLinear(KeySum):
-    def __init__(self, saved: SavedModel) -> None:
-        weights = saved.weights
-        bias = weights["classes.bias"].reshape(len(saved.labels))
-        featurizer = TfIdfFeaturizer(weights["keys"], weights["idf"])
-        super().__init__(featurizer, kernel_of(weights, "classes", weights["keys"]), bias)
-
-
-def _window(weights: Weights, part: str) -> int:
-    return int(weights.get(f"{part}.window", [0])[0])
+    def __init__(self, part: Part, saved: SavedModel) -> None:
+        featurizer = TfIdfFeaturizer(part.weights["keys"], part.weights["idf"])
+        super().__init__(featurizer, kernel_of(part.weights), part.weights["classes.bias"])

@@ -32,10 +32,10 @@ _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 
 def were_cut(classifier: Classifier, tokens: Tokens) -> list[bool]:
     """Whether each text goes on past what the model, or the network in it, reads."""
-    saved = classifier._saved
+    saved = classifier.saved
     if encoder := _encoder_of(classifier):
         return encoder.cuts(tokens.texts)
-    most = min(saved.network_length, saved.max_length)
+    most = saved.parts[0].max_length
     is_cut = tokens.lengths > most
     # The tokens were already cut at `max_length`, so a text of just that length may have had more.
     for row in np.flatnonzero(tokens.lengths == saved.max_length):
@@ -73,6 +73,5 @@ def _knows_only_english(encoder: PieceFeaturizer) -> bool:
 
 
 def _encoder_of(classifier: Classifier) -> PieceFeaturizer | None:
-    family = classifier._family
-    featurizers = family.featurizers if family.reads_spelling else []
+    featurizers = classifier.scorer.featurizers
     return next((each for each in featurizers if isinstance(each, PieceFeaturizer)), None)

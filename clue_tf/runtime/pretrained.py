@@ -1,13 +1,15 @@
-"""CluE over a pretrained encoder."""
+"""The classifiers over a pretrained encoder: a linear layer alone, or CluE beside it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from clue_tf.model_file.saved_model import SavedModel, Weights
-from clue_tf.runtime.clue import ClueNetwork
+from clue_tf.model_file.saved_model import Part, SavedModel, Weights
+from clue_tf.runtime.clue import ClueHead
 from clue_tf.runtime.packing import Packed
-from clue_tf.runtime.threads import on_every_core, one_thread
+from clue_tf.runtime.parts import Scorer
+from clue_tf.runtime.threads import on_every_core, one_thread, threads_for
 from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.sequences import Floats, Integers
@@ -15,20 +17,25 @@ from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 
 
-class PretrainedClue(ClueNetwork):
-    """A text's vector is the unit mean of its states, and after it CluE's pooled alignment."""
+class MeanOfStates(Scorer):
+    """A linear layer over the mean of the encoder's last states, scaled to unit length."""
 
     tokens_at_once = 1024
     reads_spelling = True
 
-    def __init__(self, saved: SavedModel) -> None:
-        super().__init__(saved, TransformerEncoder(saved.architecture, saved.weights))
-        self._saved, self._pieces = saved, piece_featurizer(saved)
+    def __init__(self, part: Part, saved: SavedModel) -> None:
+        self._weights, self._pieces = part.weights, piece_featurizer(part, saved.tokenizer)
+        self._encoder = TransformerEncoder(part.architecture, part.weights)
         self.featurizers = [self._pieces]
-        rows = saved.weights.get("encoder.table", saved.weights.get("encoder.table.pointers", ()))
-        positions = saved.weights["encoder.positions"]
-        if self._pieces.size > len(rows) or not 3 <= saved.network_length <= len(positions):
+        rows = part.weights.get("encoder.table", part.weights.get("encoder.table.pointers", ()))
+        positions = part.weights["encoder.positions"]
+        if self._pieces.size > len(rows) or not 3 <= part.max_length <= len(positions):
             raise ValueError("its tokenizer and its arrays do not match")
+
+    def __call__(self, tokens: Tokens) -> Floats:
+        kernel, bias = self._weights["classes.kernel"], self._weights["classes.bias"]
+        with threads_for(tokens):
+            return self.vectors(tokens) @ kernel + bias
 
     def vectors(self, tokens: Tokens) -> Floats:
         pieces = self._pieces(tokens).inputs["pieces"]
@@ -38,34 +45,48 @@ class PretrainedClue(ClueNetwork):
         rows, copies = np.unique([first[text] for text in texts], return_inverse=True)
         ids = pieces[rows]
         vectors = ids.in_batches(
-            lambda n: self._run(ids.padded(n), [])[0], self.tokens_at_once, on_every_core
+            lambda n: self._pooled(*self._encoded(ids.padded(n))),
+            self.tokens_at_once,
+            on_every_core,
         )
         return vectors[copies]
-
-    def alignments(self, text: Tokens) -> Floats | None:
-        def align(pieces: Integers) -> list[Floats]:
-            return self._run(pieces, [])[1]
-
-        clusters = len(self._weights["centroids"])
-        with one_thread():
-            return by_word(align, self._pieces, self._saved.tokenizer, text, clusters)
-
-    def clusters(self, words: list[str]) -> None:
-        return None
 
     def word_vectors(self, words: list[str]) -> Floats:
         return word_vectors(self._pieces, self._weights, words)
 
-    def _head(self, texts: Packed, states: Floats) -> tuple[Floats, list[Floats]]:
-        mean = texts.pool(states, np.add)
-        mean /= np.linalg.norm(mean, axis=1, keepdims=True) + 1e-12
-        pooled, alignments = super()._head(texts, states)
-        return np.hstack([mean, self._saved.architecture["clue_scale"] * pooled]), alignments
+    def _encoded(self, padded: Integers) -> tuple[Packed, Floats]:
+        texts = Packed(padded)
+        return texts, self._encoder(texts, partial(piece_vectors, self._weights))
+
+    def _pooled(self, texts: Packed, states: Floats) -> Floats:
+        total = texts.pool(states, np.add)
+        return total / (np.linalg.norm(total, axis=1, keepdims=True) + 1e-12)
 
 
-def piece_featurizer(saved: SavedModel) -> PieceFeaturizer:
-    tokenizer, prefix = saved.weights["encoder.tokenizer"], saved.architecture["prefix"]
-    return PieceFeaturizer(tokenizer, saved.network_length, prefix, saved.tokenizer)
+class PretrainedClue(MeanOfStates):
+    """A text's vector is the unit mean of its states, and after it CluE's pooled alignment."""
+
+    def __init__(self, part: Part, saved: SavedModel) -> None:
+        super().__init__(part, saved)
+        self._head, self._clue_scale = ClueHead(part), part.architecture["clue_scale"]
+        self._tokenizer = saved.tokenizer
+
+    def alignments(self, text: Tokens) -> Floats | None:
+        def align(pieces: Integers) -> list[Floats]:
+            return self._head(*self._encoded(pieces))[1]
+
+        clusters = len(self._weights["centroids"])
+        with one_thread():
+            return by_word(align, self._pieces, self._tokenizer, text, clusters)
+
+    def _pooled(self, texts: Packed, states: Floats) -> Floats:
+        mean = super()._pooled(texts, states)
+        return np.hstack([mean, self._clue_scale * self._head(texts, states)[0]])
+
+
+def piece_featurizer(part: Part, tokenizer: Tokenizer) -> PieceFeaturizer:
+    description, prefix = part.weights["encoder.tokenizer"], part.architecture["prefix"]
+    return PieceFeaturizer(description, part.max_length, prefix, tokenizer)
 
 
 def word_vectors(pieces: PieceFeaturizer, weights: Weights, words: list[str]) -> Floats:

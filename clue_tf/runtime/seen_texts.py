@@ -3,20 +3,20 @@
 from hashlib import blake2b
 
 from clue_tf.errors import ClueError
-from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime.family import Family
+from clue_tf.model_file.saved_model import Part, SavedModel
+from clue_tf.runtime.parts import Scorer
 from clue_tf.text.sequences import UNKNOWN, Floats
 from clue_tf.text.tokens import Tokens
 
 
-class SeenTexts(Family):
+class SeenTexts(Scorer):
     """Text GCN's scores for the texts of its graph, whose digests are the file's vocabulary."""
 
     reads_new_texts = False
 
-    def __init__(self, saved: SavedModel) -> None:
-        self._digests = saved.vocabulary
-        self._scores = saved.weights["scores"].reshape(len(saved.vocabulary), len(saved.labels))
+    def __init__(self, part: Part, saved: SavedModel) -> None:
+        self._digests = part.vocabulary
+        self._scores = part.weights["scores"].reshape(len(part.vocabulary), len(saved.labels))
 
     def __call__(self, tokens: Tokens) -> Floats:
         rows = self._digests.encode(Tokens.of([digest(text)] for text in tokens)).ids

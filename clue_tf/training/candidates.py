@@ -42,9 +42,7 @@ def check_one_fits(each: list[Corpus]) -> None:
     """Refuse a budget that is too small for the sums, if there are only those."""
     refusals = []
     for corpus in each:
-        if not (
-            corpus.config.max_size and (budget := _BUDGETS.get(corpus.config.kind.family.name))
-        ):
+        if not (corpus.config.max_size and (budget := _BUDGETS.get(corpus.config.kind.part_kind))):
             return
         try:
             budget(corpus, corpus.config)

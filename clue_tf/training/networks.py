@@ -75,7 +75,7 @@ class _KerasClassifier(Classifier):
             architecture |= dict(network.spec.facts, network_length=length)
         saved = saved_model(corpus, corpus.config, architecture, weights)
         super().__init__(replace(saved, model=network.name))
-        self._family = KerasFamily(saved, network)
+        self.scorer = KerasFamily(saved.parts[0], saved, network)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _KerasClassifier, (self._network, self._corpus)
@@ -86,10 +86,10 @@ class _KerasClassifier(Classifier):
         network, corpus, run = self._network, self._corpus, FinishedRun.__new__(FinishedRun)
         examples, run.split = corpus.test or corpus.holdout, "test" if corpus.test else "holdout"
         probabilities = probabilities_of(self, examples.tokens)
-        confidence, run.task = self._saved.confidence, corpus.task
+        confidence, run.task = self.saved.confidence, corpus.task
         run.metrics = scored(run.split, examples, probabilities, self, Recorder())
         run.answers = run.table_of(records(examples, probabilities, confidence))
-        run.opened, run.codes = (self._saved, self), None
+        run.opened, run.codes = (self.saved, self), None
         if getattr(network, "autoencoder", None):
             texts = corpus.vocabulary.encode(examples.tokens).cut(corpus.max_length)
             run.codes = run.answers, np.vstack([*network.autoencoder.codes(texts, corpus.tfidf)])

@@ -71,7 +71,7 @@ def with_teacher(corpus: Corpus, recorder: Recorder, *, is_wanted: bool = True) 
 def _taught_by_default(corpus: Corpus, default: Corpus, recorder: Recorder) -> Teaching:
     log.info("Training the default model, which will teach the small one")
     fitted, task = calibrated_fit(default, default.config, recorder), corpus.task
-    report = {"encoder": fitted.model.architecture.get("encoder", "lstm")}
+    report = {"encoder": fitted.model.parts[0].architecture.get("encoder", "lstm")}
 
     def scored(model: SavedModel, split: str, examples: Examples | None) -> Classifier:
         teacher = Classifier(model)

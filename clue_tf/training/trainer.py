@@ -206,7 +206,7 @@ def scored(
     model: Classifier,
     recorder: Recorder,
 ) -> Metrics:
-    confidence = model._saved.confidence
+    confidence = model.saved.confidence
     if recorder.path:
         in_scope = evidence_of(model, examples.tokens, probabilities).within(confidence.scope)
         found = zip(records(examples, probabilities, confidence), in_scope, strict=True)

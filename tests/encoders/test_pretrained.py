@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import keras
@@ -23,6 +22,7 @@ from clue_tf.encoders.table import coded_table
 from clue_tf.engine.schedule import Schedule
 from clue_tf.layers import kernels
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runtime.clue import ClueHead
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors
 from clue_tf.text.pieces import PieceFeaturizer
@@ -165,12 +165,12 @@ def test_a_run_learns_names_its_encoder_and_compares_itself_with_the_frozen_one(
         True,
         False,
     )
-    assert SavedModel.read(encoder_run.folder / "model.clue").format_version == 2
+    assert SavedModel.read(encoder_run.folder / "model.clue").parts[0].kind == "pretrained"
 
 
 def test_with_few_rows_the_final_pass_trains_the_top_layers_again(encoder_run):
     names = ("model.clue", "before-final-pass.clue")
-    last, first = (SavedModel.read(encoder_run.folder / name).weights for name in names)
+    last, first = (SavedModel.read(encoder_run.folder / name).parts[0].weights for name in names)
     assert_allclose(last["encoder.0.widen.kernel"], first["encoder.0.widen.kernel"], atol=1e-6)
     assert not np.allclose(last["encoder.1.widen.kernel"], first["encoder.1.widen.kernel"])
 
@@ -190,7 +190,9 @@ def test_scores_and_alignments_are_by_whole_words(model):
     assert_allclose(found.scores, falls, atol=0.01)
 
     pieces = model.encode(["Rainy goal, rainy"])["pieces"]  # [CLS] rain ##y goal , rain ##y [SEP]
-    (by_piece,) = model._family._network._run(pieces, [])[1]
+    part, texts = model.saved.parts[0], Packed(pieces)
+    states = TransformerEncoder(part.architecture, part.weights)(texts, None)
+    (by_piece,) = ClueHead(part)(texts, states)[1]
     expected = [by_piece[1:3].mean(0), by_piece[3], by_piece[4], by_piece[5:7].mean(0)]
     assert_allclose(found.alignments[0].T, expected, atol=1e-6)
     assert model.explain("").alignments.shape == (1, 3, 0)
@@ -200,7 +202,7 @@ def test_the_linear_path_reads_past_the_encoder_and_into_unknown_words(model):
     found = model.explain("the " * 40 + "rain")
     assert_allclose(found.alignments[0].sum(axis=0), np.arange(41) < 24, atol=1e-5)
     assert found.scores[-1] != 0
-    path = model._family._path(tokens_of(["xxcherryxx", "xxleaguexx", "xxstormxx"]))
+    path = model.scorer.scorers[1](tokens_of(["xxcherryxx", "xxleaguexx", "xxstormxx"]))
     assert path.argmax(axis=1).tolist() == [0, 1, 2]
     assert model.has_known_word(["xqzv", "Rain"]) == [False, True]
 
@@ -242,7 +244,9 @@ def test_it_predicts_without_tensorflow_and_says_when_tokenizers_is_missing(
 )
 def test_a_file_whose_parts_do_not_fit_is_refused(encoder_run, name):
     saved = SavedModel.read(encoder_run.folder / "model.clue")
-    content = replace(saved, weights=saved.weights | {name: saved.weights[name][:9]}).to_bytes()
+    content = saved.with_first_part(
+        weights=saved.parts[0].weights | {name: saved.parts[0].weights[name][:9]}
+    ).to_bytes()
     with pytest.raises(clue_tf.ClueError, match="damaged"):
         clue_tf.load(content)
 

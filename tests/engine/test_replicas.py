@@ -46,9 +46,10 @@ def two_workers(source, folder, *options_of_second):
 
 
 def assert_same_model(folder, alone):
-    found, expected = (SavedModel.read(each / "model.clue").weights for each in (folder, alone))
-    for name in expected:
-        assert_allclose(found[name], expected[name], atol=2e-4, err_msg=name)
+    parts = (SavedModel.read(each / "model.clue").parts for each in (folder, alone))
+    for found, expected in zip(*parts, strict=True):
+        for name, array in expected.weights.items():
+            assert_allclose(found.weights[name], array, atol=2e-4, err_msg=name)
     assert json.loads((folder / "metrics.json").read_text())["device"] == "CPU × 2"
 
 
@@ -123,7 +124,7 @@ def test_a_pretrained_encoder_trains_on_two_replicas(toy_csv, encoder, tmp_path,
     for _, err, code in finish(*(start(toy_csv, tmp_path, *options, cluster=t) for t in tasks)):
         assert code == 0, err
     assert json.loads((tmp_path / "metrics.json").read_text())["device"] == "CPU × 2"
-    trained = SavedModel.read(tmp_path / "before-final-pass.clue").weights
+    trained = SavedModel.read(tmp_path / "before-final-pass.clue").parts[0].weights
     moved = {
         n
         for n, was in PretrainedEncoder.read(str(encoder)).weights.items()

@@ -30,9 +30,11 @@ slow = pytest.mark.slow
 def default_model(toy_run, tmp_path_factory):
     """With a linear path, and a piece that spells "rainy"."""
     saved, path = SavedModel.read(toy_run.folder / "model.clue"), tmp_path_factory.mktemp("e") / "m"
-    table = np.vstack([saved.weights["words"], saved.weights["words"][5]])
+    table = np.vstack([saved.parts[0].weights["words"], saved.parts[0].weights["words"][5]])
     words = Vocabulary([*saved.vocabulary.words, "##y"])
-    replace(saved, vocabulary=words, weights=saved.weights | {"words": table}).write(path)
+    saved.with_first_part(
+        vocabulary=words, weights=saved.parts[0].weights | {"words": table}
+    ).write(path)
     return path
 
 
@@ -88,6 +90,13 @@ def test_a_linear_model_agrees(toy_csv, tmp_path, kind, settings):
     assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["frozen", "linear-alone"])
+def test_a_frozen_encoder_and_a_linear_part_agree(tmp_path, name):
+    file = RELEASED / "4" / f"{name}.clue"
+    run, model = export(file, "keras", tmp_path), clue_tf.load(file)
+    assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
+
+
 @pytest.mark.parametrize("kind", exporter.FORMATS)
 def test_each_class_of_a_single_label_model_keeps_its_shift(tmp_path, kind):
     plain, texts = SavedModel.read(RELEASED / "1" / "tfidf.clue"), ["a rainy goal", "", "plum"]
@@ -104,13 +113,15 @@ def test_each_class_of_a_single_label_model_keeps_its_shift(tmp_path, kind):
 def test_the_pages_steps_for_a_pretrained_encoder_give_the_models_answers(tmp_path, monkeypatch):
     saved = SavedModel.read(RELEASED / "2" / "pretrained.clue")
     # Real encoders' files pad and cut every text like this.
-    description = json.loads(saved.weights["encoder.tokenizer"].tobytes())
+    description = json.loads(saved.parts[0].weights["encoder.tokenizer"].tobytes())
     description["truncation"] = {"max_length": 8, "strategy": "LongestFirst", "stride": 0}
     description["padding"] = {"strategy": {"Fixed": 8}, "direction": "Right", "pad_token": "[PAD]"}
     description["padding"] |= {"pad_to_multiple_of": None, "pad_id": 0, "pad_type_id": 0}
     weights = {"encoder.tokenizer": np.frombuffer(json.dumps(description).encode(), np.uint8)}
-    architecture = saved.architecture | {"prefix": "today "}
-    replace(saved, weights=saved.weights | weights, architecture=architecture).write(tmp_path / "m")
+    architecture = saved.parts[0].architecture | {"prefix": "today "}
+    saved.with_first_part(
+        weights=saved.parts[0].weights | weights, architecture=architecture
+    ).write(tmp_path / "m")
     run, model = (
         export(tmp_path / "m", "keras", tmp_path / "tickets-onnx"),
         clue_tf.load(tmp_path / "m"),
@@ -167,7 +178,10 @@ def test_the_keras_file_loads_without_clue_tf(default_model, tmp_path):
 def test_an_export_that_disagrees_fails_and_writes_nothing(default_model, tmp_path, monkeypatch):
     def wrong(saved, example):
         return build(
-            replace(saved, weights=saved.weights | {"classes.bias": np.float32([0, 1, 0])}), example
+            saved.with_first_part(
+                weights=saved.parts[0].weights | {"classes.bias": np.float32([0, 1, 0])}
+            ),
+            example,
         )
 
     build = graphs.portable_model

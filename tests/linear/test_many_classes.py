@@ -60,9 +60,10 @@ def test_each_class_is_learned_from_its_own_word(tmp_path, settings, several):
         with pytest.raises(clue_tf.ClueError, match="do not match"):
             clue_tf.load(
                 replace(
-                    saved,
+                    saved.with_first_part(
+                        weights=saved.parts[0].weights | {"classes.bias": np.zeros(9)}
+                    ),
                     labels=saved.labels[:9],
-                    weights=saved.weights | {"classes.bias": np.zeros(9)},
                     confidence=type(saved.confidence)(),
                 ).to_bytes()
             )
@@ -79,7 +80,7 @@ def test_a_sparse_kernel_scores_as_the_dense_one(monkeypatch):
     monkeypatch.setattr(linear_weights, "_VALUES_AT_ONCE", 16)
     rng = np.random.default_rng(0)
     matrix = random_array((40, 7), density=0.2, format="csr", dtype=np.float32, rng=rng)
-    sparse = linear_weights.kernel_of(sparse_arrays(matrix, np.zeros(7)), "classes", np.arange(40))
+    sparse = linear_weights.kernel_of(sparse_arrays(matrix, np.zeros(7)) | {"keys": np.arange(40)})
     features = random_array((9, 40), density=0.3, format="csr", dtype=np.float32, rng=rng).tocoo()
     for kernel in (sparse, linear_weights.DenseKernel(sparse.dense())):
         kernel.add_to(scores := np.zeros((9, 7), np.float32), *features.coords, features.data)

@@ -15,7 +15,7 @@ import clue_tf
 from clue_tf.datasets.corpus import Columns
 from clue_tf.linear.counts import Counts
 from clue_tf.model_file.encodings import ENCODINGS, rounded
-from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.model_file.saved_model import Part, SavedModel
 from clue_tf.runtime import linear_weights
 from clue_tf.text.checksums import word_checksums
 from clue_tf.text.ngrams import KeyIndex, ngrams_of
@@ -54,13 +54,10 @@ def test_prediction_is_what_the_manual_specifies(tmp_path, monkeypatch, values_a
     clusters, own = (rng.normal(size=(n, 3)).astype("f") for n in (4, np.sum(pointers == 4)))
     bias = rng.normal(size=4).astype("f")
     weights = {"keys": keys, "words.pointers": pointers, "words.clusters": clusters}
-    SavedModel(
-        "compact-me",
-        {"family": "ngrams", "embedding": "me", "buckets": 300},
-        weights | {"words.own": own, "classes.bias": bias},
-        *(list("abcd"), Tokenizer(), Vocabulary([]), 100, Columns()),
-        encodings={"keys": "ascending"},
-    ).write(tmp_path / "model.clue")
+    weights |= {"words.own": own, "classes.bias": bias}
+    part = Part("ngrams", {"embedding": "me", "buckets": 300}, weights, 100, {"keys": "ascending"})
+    saved = SavedModel("compact-me", (part,), list("abcd"), Tokenizer(), Columns())
+    saved.write(tmp_path / "model.clue")
 
     cosines = np.cos(np.pi * np.outer([1, 2, 3], [0.5, 1.5, 2.5, 3.5]) / 4) * math.sqrt(2 / 4)
     own_rows = iter(own)

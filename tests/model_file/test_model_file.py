@@ -14,7 +14,6 @@ import clue_tf
 from clue_tf.model_file import container
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.tokenizer import Tokenizer
-from experiments.parts import without
 from tests.helpers import every_network, inputs_of, randomise, toy_rows
 
 TEXTS = ["", "!!!", "unheard of", "rain " * 400, *(text for text, _ in toy_rows(12, seed=5))]
@@ -80,9 +79,10 @@ def test_labels_and_tokenizer_come_back_as_written(saved, tmp_path):
 
 
 def test_the_file_holds_what_prediction_needs_and_little_else(saved, toy_run):
-    parts = {name.partition(".")[0] for name in saved.weights}
+    parts = {name.partition(".")[0] for name in saved.parts[0].weights}
     of_network = {"words", "centroids", "forward", "backward", "layer0", "output", "classes"}
-    assert parts == {*of_network, "linear"}
+    assert parts == of_network
+    assert [part.kind for part in saved.parts] == ["clue", "linear"]
     size = (toy_run.folder / "model.clue").stat().st_size
     assert size - sum(saved.array_bytes.values()) < 1024
 
@@ -99,8 +99,8 @@ def test_any_cut_or_altered_byte_is_noticed(toy_run, tmp_path_factory, place, fl
 
 
 def test_arrays_that_do_not_fit_are_noticed_on_loading(saved, tmp_path):
-    weights = saved.weights | {"words": saved.weights["words"][:5]}
-    replace(saved, weights=weights).write(tmp_path / "model.clue")
+    weights = saved.parts[0].weights | {"words": saved.parts[0].weights["words"][:5]}
+    saved.with_first_part(weights=weights).write(tmp_path / "model.clue")
     with pytest.raises(clue_tf.ClueError, match="is damaged"):
         clue_tf.load(tmp_path)
 
@@ -115,14 +115,6 @@ def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path, monkeypatch, newer):
         saved.write(tmp_path / "model.clue")
     with pytest.raises(clue_tf.ClueError, match=r"[ -]99.*Upgrade"):
         clue_tf.load(tmp_path)
-
-
-def test_only_a_file_that_requires_something_is_version_2(saved):
-    saved = replace(without(saved, "linear"), requires=(), tokenizer=Tokenizer())
-    saved = replace(saved, confidence=replace(saved.confidence, scope=()))
-    requiring = replace(saved, requires=tuple(container.UNDERSTOOD))
-    assert (saved.as_stored().format_version, requiring.as_stored().format_version) == (1, 2)
-    assert requiring.as_stored().requires == requiring.requires
 
 
 def test_a_failed_write_leaves_the_old_file_whole(saved, tmp_path, monkeypatch):

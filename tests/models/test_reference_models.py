@@ -5,7 +5,6 @@ import math
 import multiprocessing
 import pickle
 import sys
-from dataclasses import replace
 from itertools import chain, combinations
 from types import SimpleNamespace
 
@@ -37,7 +36,7 @@ from tests.helpers import (
     write_toy_csv,
 )
 
-NETWORKS = [name for name, kind in KINDS.items() if kind.family.name == "keras"]
+NETWORKS = [name for name, kind in KINDS.items() if kind.part_kind == "keras"]
 
 
 @pytest.fixture
@@ -172,7 +171,7 @@ def test_a_graph_too_large_for_memory_is_refused_before_it_is_built(toy_csv, tmp
 def test_beside_a_linear_path_the_network_reads_only_its_own_length():
     path = RELEASED / "2" / "keras-linear-path.clue"
     saved = SavedModel.read(path)
-    assert (saved.format_version, saved.network_length) == (2, 4)
+    assert (saved.format_version, saved.parts[0].max_length) == (2, 4)
     first, second = Classifier(without(saved, "linear")).predict_proba(
         ["the a the a rain snow", "the a the a goal race"]
     )
@@ -182,7 +181,10 @@ def test_beside_a_linear_path_the_network_reads_only_its_own_length():
 def test_a_linear_path_beside_one_is_required_of_a_reader(toy_csv, tmp_path):
     settings = {"model": "textcnn", "linear_path": True, "max_steps": 1, "baseline": False}
     clue_tf.train(toy_csv, out=tmp_path, **TINY | settings)
-    assert "keras.network_length" in SavedModel.read(tmp_path / "model.clue").requires
+    assert [part.kind for part in SavedModel.read(tmp_path / "model.clue").parts] == [
+        "keras",
+        "linear",
+    ]
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
@@ -210,10 +212,14 @@ def test_sizes_that_the_arrays_do_not_bear_out_are_refused_before_building(path,
         ({"num_classes": 10**9}, {}),
         ({"dropout": {"module": "keras.layers", "class_name": "Dense"}}, {}),
     ]:
-        architecture = saved.architecture | {"spec": saved.architecture["spec"] | change}
-        altered = replace(saved, architecture=architecture, weights=saved.weights | arrays)
+        architecture = saved.parts[0].architecture | {
+            "spec": saved.parts[0].architecture["spec"] | change
+        }
+        altered = saved.with_first_part(
+            architecture=architecture, weights=saved.parts[0].weights | arrays
+        )
         with pytest.raises(clue_tf.ClueError, match=r"damaged: (its sizes|1 validation)"):
-            clue_tf.load(replace(altered, encodings={}).to_bytes())
+            clue_tf.load(altered.with_first_part(encodings={}).to_bytes())
 
 
 def test_text_gcn_says_when_a_callback_stopped_it(toy_csv, tmp_path):

@@ -5,7 +5,6 @@ import io
 import json
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -40,12 +39,12 @@ def have_note(note, model, texts, tmp_path):
 def with_vocabulary(words, tmp_path):
     """A stored model, whose encoder has `words` in place of some of its own."""
     saved = SavedModel.read(PRETRAINED)
-    tokenizer = json.loads(saved.weights["encoder.tokenizer"].tobytes())
+    tokenizer = json.loads(saved.parts[0].weights["encoder.tokenizer"].tobytes())
     vocabulary = tokenizer["model"]["vocab"]
     for own, word in zip(tiny_encoder.FILLERS, words, strict=False):
         vocabulary[word] = vocabulary.pop(own)
     content = np.frombuffer(json.dumps(tokenizer).encode(), np.uint8)
-    saved = replace(saved, weights=saved.weights | {"encoder.tokenizer": content})
+    saved = saved.with_first_part(weights=saved.parts[0].weights | {"encoder.tokenizer": content})
     saved.write(file := tmp_path / "model.clue")
     return file
 
@@ -54,13 +53,13 @@ def with_vocabulary(words, tmp_path):
     "file", ["1/clue-default.clue", "1/compact.clue", "2/budget-network.clue", "2/pruned.clue"]
 )
 def test_a_text_that_goes_on_past_the_last_word_read_is_noted(file, tmp_path):
-    most = SavedModel.read(RELEASED / file).network_length
+    most = SavedModel.read(RELEASED / file).parts[0].max_length
     texts = ["rain " * words for words in (1, most, most + 1, 3000)]
     assert have_note(CUT, RELEASED / file, texts, tmp_path) == [False, False, True, True]
 
 
 def test_an_encoder_counts_pieces_and_not_words(tmp_path):
-    most = SavedModel.read(PRETRAINED).network_length - 2  # beside [CLS] and [SEP]
+    most = SavedModel.read(PRETRAINED).parts[0].max_length - 2  # beside [CLS] and [SEP]
     texts = ["rain " * most, "rain " * (most + 1), "z" * most, "z" * (most + 1)]
     assert have_note(CUT, PRETRAINED, texts, tmp_path) == [False, True, False, True]
 

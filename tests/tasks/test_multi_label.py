@@ -183,7 +183,7 @@ def test_no_label_is_lost_to_the_holdout():
 
 
 def test_the_file_is_one_that_the_first_release_refuses(run):
-    assert SavedModel.read(run / "model.clue").format_version == 2
+    assert "multi-label" in SavedModel.read(run / "model.clue").requires
     assert (run / "model.clue").stat().st_size <= 2048
 
 

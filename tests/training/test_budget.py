@@ -68,7 +68,7 @@ def test_probabilities_fit_the_holdout(run):
 def test_info_lists_the_clusters_words(run):
     saved = SavedModel.read(run / "model.clue")
     facts, parts, clusters = run_cli("info", run).out.split("\n\n")
-    assert re.search(rf"n-grams +{len(saved.weights['keys']):,}", facts)
+    assert re.search(rf"n-grams +{len(saved.parts[0].weights['keys']):,}", facts)
     assert "words.pointers" in parts
     listed = [word for line in clusters.splitlines()[1:] for word in line.split()[2:]]
     assert sorted(listed) == sorted(saved.vocabulary.words) != []

@@ -161,7 +161,8 @@ def table_run(tmp_path_factory):
 def test_a_network_shares_its_budget_with_clusters_of_words_and_a_path(table_run):
     saved = SavedModel.read(table_run / "model.clue")
     assert 13 * 1024 < metrics_of(table_run)["model_bytes"] <= 14 * 1024
-    assert {"words.own", "words.pointers", "linear.cells"} <= saved.weights.keys()
+    assert {"words.own", "words.pointers"} <= saved.parts[0].weights.keys()
+    assert "classes.cells" in saved.parts[1].weights
     assert clue_tf.load(table_run).word_clusters()
     assert metrics_of(table_run)["test_accuracy"] > 0.45  # of six classes
 
@@ -170,10 +171,12 @@ def test_a_network_shares_its_budget_with_clusters_of_words_and_a_path(table_run
 def test_a_cluster_table_fits_and_answers_much_as_the_whole_one(toy_run, budget):
     saved = SavedModel.read(toy_run.folder / "model.clue")
     rng, words = np.random.default_rng(0), saved.vocabulary.words
-    table = np.vstack([saved.weights["words"], rng.normal(size=(900, 12)).astype("f")])
-    weights = {name: array for name, array in saved.weights.items() if "linear" not in name}
+    table = np.vstack([saved.parts[0].weights["words"], rng.normal(size=(900, 12)).astype("f")])
+    saved = replace(saved, parts=saved.parts[:1]).with_first_part(factor=1)
     vocabulary = type(saved.vocabulary)([*words, *(f"rare{n}" for n in range(900))])
-    whole = replace(saved, weights=weights | {"words": table}, vocabulary=vocabulary)
+    whole = saved.with_first_part(
+        weights=saved.parts[0].weights | {"words": table}, vocabulary=vocabulary
+    )
     stored = with_cluster_table(
         whole, PublicWords(words), Config(max_size=budget, linear_path=False), confidence_bytes=0
     )
@@ -193,13 +196,16 @@ def test_a_named_encoder_loses_bits_and_then_layers_to_fit(toy_csv, encoder, tmp
     assert train(smallest).code == 0
     saved = SavedModel.read(tmp_path / "run" / "model.clue")
     assert saved.size() <= smallest
-    assert (saved.architecture["depth"], saved.encodings["encoder.0.widen.kernel"]) == (
+    assert (
+        saved.parts[0].architecture["depth"],
+        saved.parts[0].encodings["encoder.0.widen.kernel"],
+    ) == (
         1,
         "columns4",
     )
-    assert "encoder.1.widen.kernel" not in saved.weights
+    assert "encoder.1.widen.kernel" not in saved.parts[0].weights
     table, plum = PretrainedEncoder.read(str(encoder)).table, PIECES.index("plum")
-    own = piece_vectors(saved.weights, np.array([1 + plum]))[0]
+    own = piece_vectors(saved.parts[0].weights, np.array([1 + plum]))[0]
     assert np.abs(own - table[plum]).max() < 0.2
     assert "own-pieces" in saved.requires
     assert json.loads((tmp_path / "run" / "config.json").read_text())["encoder_layers"] == 1

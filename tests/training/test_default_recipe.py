@@ -1,7 +1,6 @@
 """What the default recipe adds to the paper's CluE."""
 
 import json
-from dataclasses import replace
 from types import SimpleNamespace
 
 import keras
@@ -45,8 +44,8 @@ def test_the_scores_are_the_networks_and_the_linear_paths(toy_run, toy_data):
     network = keras.saving.load_model(toy_run.folder / "network.keras")
     assert not network.compiled
     of_network = np.log(network.predict(toy_data.holdout, verbose=0))
-    of_path = linear_path.linear_scores(saved.weights, tokens_of(texts), toy_data.corpus)
-    factors = saved.architecture["network_factor"], saved.architecture["linear_factor"]
+    of_path = linear_path.linear_scores(saved.parts[1].weights, tokens_of(texts), toy_data.corpus)
+    factors = [part.factor for part in saved.parts]
     expected = saved.confidence.factor * (factors[0] * of_network + factors[1] * of_path)
     found = clue_tf.load(toy_run.folder).predict_proba(texts)
     assert_allclose(np.log(found), log_softmax(expected, axis=1), atol=0.1)  # 8-bit weights
@@ -99,12 +98,14 @@ def test_an_unknown_word_is_spelled_from_the_longest_pieces(word, pieces):
 
 def test_a_spelled_word_has_the_mean_of_its_pieces_vectors(toy_run):
     saved = without(SavedModel.read(toy_run.folder / "model.clue"), "linear")
-    table, words = saved.weights["words"], saved.vocabulary.words
+    table, words = saved.parts[0].weights["words"], saved.vocabulary.words
     piece, rain = np.full_like(table[0], 0.7), table[2 + words.index("rain")]
 
     def scores(word, vector):
-        weights = saved.weights | {"words": np.vstack([table, vector])}
-        model = Classifier(replace(saved, vocabulary=Vocabulary([*words, word]), weights=weights))
+        weights = saved.parts[0].weights | {"words": np.vstack([table, vector])}
+        model = Classifier(
+            saved.with_first_part(vocabulary=Vocabulary([*words, word]), weights=weights)
+        )
         return raw_scores(model, tokens_of(["a rainy goal", "rainy", "rainz"]))
 
     assert_allclose(scores("##y", piece), scores("rainy", (rain + piece) / 2), atol=1e-5)

@@ -61,7 +61,7 @@ def test_runs_of_characters_come_from_a_sample(named_rows, monkeypatch):
     for most in (9999, 100):
         monkeypatch.setattr(linear_path, "_MOST_SPELLED", most)
         path = linear_path.usual_path(corpus, corpus.config, Recorder())(corpus.train)
-        keys.append(len(path["linear.keys"]))
+        keys.append(len(path["keys"]))
     assert keys[1] < keys[0] / 2
 
 

@@ -16,7 +16,6 @@ from numpy.testing import assert_allclose
 import clue_tf
 from clue_tf.export.exporter import FORMATS
 from clue_tf.methods.network import built
-from clue_tf.model_file.container import unpack
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.starting import read_start
@@ -133,7 +132,7 @@ def test_a_pretrained_encoders_file_names_no_rare_word_and_marks_no_number(rows,
     settings = {"max_steps": 2, "trained_layers": 0, "baseline": False, "own_pieces": 99}
     run = trained(rows, tmp_path / "run", encoder=str(encoder), **settings)
     assert_keeps_the_secrets(run)
-    owners = SavedModel.read(run / "model.clue").weights["encoder.table.owners"]
+    owners = SavedModel.read(run / "model.clue").parts[0].weights["encoder.table.owners"]
     assert owners[[PIECES.index("z"), PIECES.index("##j")]].tolist() == [0, 0]
     assert owners[owners > 0].tolist() == [*range(1, owners.max() + 1)]
 
@@ -194,7 +193,9 @@ def test_the_order_of_words_and_rows_leaves_no_trace_in_the_word_table(rows, tmp
         untrained = BRIEF | {"max_steps": 1, "learning_rate": 1e-12, "weight_bits": None}
         run = trained((source, rows[1]), tmp_path / "run", model=name, **untrained)
         saved = SavedModel.read(run / "model.clue")
-        of_rare_words = saved.weights["words"][FIRST_WORD + len(saved.vocabulary.spelled) :]
+        of_rare_words = saved.parts[0].weights["words"][
+            FIRST_WORD + len(saved.vocabulary.spelled) :
+        ]
         return saved.vocabulary.words, of_rare_words
 
     forwards = rows_with_rare_words()
@@ -235,11 +236,13 @@ def test_a_linear_model_keeps_no_hash_of_the_number_of_one_row(encoder, tmp_path
     }[model]
     planted = [("call 5550142871 about a pear", "fruit"), *[(f"{n} 404", "sport") for n in "ab"]]
     source = write_csv(tmp_path / "rows.csv", [("text", "label"), *planted, *toy_rows(90)])
-    weights = SavedModel.read(
-        clue_tf.train(source, out=tmp_path / "run", **settings) / "model.clue"
-    ).weights
+    weights = (
+        SavedModel.read(clue_tf.train(source, out=tmp_path / "run", **settings) / "model.clue")
+        .parts[-1]
+        .weights
+    )
     # A path over characters uses the lowest bit to tell its kinds of hash apart.
-    keys = weights.get("linear.keys", weights.get("keys")) >> 1
+    keys = weights["keys"] >> 1
     assert np.isin(word_hashes(["5550142871", "404"]) >> 1, keys).tolist() == [False, True]
     assert np.isin(character_hashes(["5550142871"]).ids >> 1, keys).mean() < 0.2
 
@@ -251,9 +254,9 @@ def test_a_network_learns_from_rows_whose_words_are_all_rare(tmp_path):
     rows = [(" ".join(own[n : n + 3]), label) for label, own in words.items() for n in range(8)]
     source = write_csv(tmp_path / "rows.csv", [("text", "label"), *rows])
     run = clue_tf.train(source, out=tmp_path / "run", linear_path=False, baseline=False, **TINY)
-    manifest, arrays = unpack((run / "model.clue").read_bytes())
-    assert "hashed-words" in manifest["requires"]
-    assert {entry[0] for entry in arrays["vocabulary"]} == {"#"}
+    saved = SavedModel.read(run / "model.clue")
+    assert "hashed-words" in saved.requires
+    assert {entry[0] for entry in saved.vocabulary.words} == {"#"}
     texts = [" ".join(own[2:8]) for own in words.values()]
     assert clue_tf.load(run).predict(texts) == [*words]
     assert run_cli("info", run).code == 0

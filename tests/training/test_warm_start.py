@@ -70,7 +70,7 @@ def test_a_network_answers_as_before_though_its_words_and_classes_have_moved(mod
 def test_a_pretrained_encoder_starts_from_its_tuned_layers(encoder_run, tmp_path):
     run = clue_tf.train(grown(), out=tmp_path, start=encoder_run.folder, encoder_rate=1e-9)
     files = encoder_run.folder / "before-final-pass.clue", run
-    before, after = (clue_tf.load(each)._saved.weights for each in files)
+    before, after = (clue_tf.load(each).saved.parts[0].weights for each in files)
     for name in ("encoder.1.widen.bias", "encoder.1.second_norm.shift"):
         assert after[name] == pytest.approx(before[name], abs=1e-4)
     assert clue_tf.load(run).predict(["wheel brake", "apple plum"]) == ["car", "fruit"]
@@ -116,9 +116,9 @@ def test_several_labels_and_linear_models_go_on_in_their_own_folder(settings, tm
         columns=["text", "labels"],
     )
     run = clue_tf.train(rows[:240], out=tmp_path, baseline=False, teacher="none", **settings)
-    model = clue_tf.load(run)._saved.model
+    model = clue_tf.load(run).saved.model
     clue_tf.train(rows, out=run, start=run, overwrite=True, baseline=False)
-    assert clue_tf.load(run)._saved.model == model
+    assert clue_tf.load(run).saved.model == model
     assert sorted(clue_tf.load(run).predict(["apple plum rain snow"])[0]) == ["fruit", "weather"]
     assert not {*pd.read_json(run / "holdout.jsonl", lines=True).text} & {*rows.text[:240]}
 

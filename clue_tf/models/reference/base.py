@@ -7,7 +7,7 @@ from keras import ops
 from pydantic import TypeAdapter
 
 from clue_tf.layers.tensors import Tensor
-from clue_tf.model_file.saved_model import SavedModel, Weights
+from clue_tf.model_file.saved_model import Part, SavedModel, Weights
 from clue_tf.models.network import Network
 from clue_tf.models.specs import ReferenceSpec
 from clue_tf.text.sequences import PADDING
@@ -53,9 +53,9 @@ class ReferenceNetwork(Network):
         }
 
     @classmethod
-    def from_file(cls, saved: SavedModel) -> Self:
+    def from_file(cls, part: Part, saved: SavedModel) -> Self:
         """The sizes are checked against the arrays first, since building allocates by them."""
-        weights, stored = saved.weights, saved.architecture["spec"]
+        weights, stored = part.weights, part.architecture["spec"]
         spec = TypeAdapter(ReferenceSpec).validate_python(stored | {"precision": "float32"})
         (words, width), numbers = weights["words"].shape, sum(a.size for a in weights.values())
         sizes = (spec.vocabulary_size, spec.width, spec.num_classes, spec.embedding)
