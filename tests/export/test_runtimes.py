@@ -108,7 +108,8 @@ def as_lines(texts):
     ids=["default", "every option"],
 )
 def test_the_tokens_are_pythons(tmp_path, kind, tokenizer):
-    saved = replace(SavedModel.read(LINEAR[0]), tokenizer=tokenizer, max_length=9999)
+    saved = replace(SavedModel.read(LINEAR[0]), tokenizer=tokenizer)
+    saved = saved.with_first_part(max_length=9999)
     folder = written(saved, kind, tmp_path / "out")
     texts = [vector["text"] for vector in VECTORS] + random_texts(3000) + [f"&{n}" for n in html5]
     expected = [*map(tokenizer, texts)]
