@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from clue_tf.tasks.partial_label import known_among
+
 Names = Iterable[Sequence[str]]  # each row's classes
 
 _RESAMPLES = 4000
@@ -31,17 +33,17 @@ def paired_difference(truth: Names, ours: Names, theirs: Names) -> tuple[float, 
 
 
 def _lead(totals: np.ndarray) -> np.ndarray:
-    """The last axis holds our numerator and denominator, and then theirs."""
+    """Our F1 less theirs. The last axis holds our numerator and denominator, and then theirs."""
     scores = totals[..., ::2] / totals[..., 1::2].clip(min=1e-9)
     return scores[..., 0] - scores[..., 1]
 
 
 def _f1_counts(true: Sequence[str], given: Sequence[str]) -> tuple[int, int]:
     """What one row adds to the micro-F1's numerator and denominator."""
-    # A partial label says which classes it decides, and the others do not count.
-    counted = set(given).intersection(getattr(true, "known", given))
+    counted = known_among(given, true)
     return 2 * len(counted.intersection(true)), len(true) + len(counted)
 
 
 def is_beyond_chance(low: float, high: float) -> bool:
+    """Whether the interval of a difference leaves out zero."""
     return low > 0 or high < 0

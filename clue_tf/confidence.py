@@ -23,7 +23,9 @@ _RISK_OF_A_TEST = 0.033
 
 @dataclass(frozen=True)
 class Confidence:
-    factor: float = 1.0  # of the scores, before they become probabilities
+    """A model's calibration, thresholds and scope, as its file stores them."""
+
+    factor: float = 1.0  # the scores are multiplied by this, which is one over a temperature
     # The lowest probability to answer at, for as many of PRECISIONS as the held-out rows proved.
     thresholds: tuple[float, ...] = ()
     # With several labels to a text, an SVM's scores are no multiple of the log-odds. So they first
@@ -42,6 +44,7 @@ class Confidence:
         return ("class-confidence",) if len(self.scope) > 2 or self.decision_weights else ()
 
     def scaled(self, scores: Any, arcsinh: Callable[[Any], Any] = np.arcsinh) -> Any:
+        """The calibrated scores. An export passes its own framework's `arcsinh`."""
         if self.link:
             scores = arcsinh((scores - self.link[0]) / self.link[1])
         scores = scores * self.factor
@@ -57,17 +60,17 @@ class Confidence:
         return first, probabilities[np.arange(len(first)), first]
 
     def at(self, threshold: float | None) -> Self:
-        """With one threshold for every label, if there is one."""
+        """A copy that gives every label from this threshold, unless that is None."""
         return self if threshold is None else replace(self, label_thresholds=(threshold,))
 
     def chosen_threshold(self, threshold: float | None, precision: float | None) -> float | None:
-        """The one that a user asks for, by itself or by a precision."""
+        """The threshold that a user asks for, either directly or through a precision."""
         if threshold is not None and precision is not None:
             raise ClueError("A precision sets the threshold. Give only one of the two.")
         return threshold if precision is None else self.threshold_for(precision)
 
     def threshold_for(self, precision: float) -> float:
-        """A precision between two of `PRECISIONS` gets the threshold of the higher one."""
+        """The threshold that keeps a precision. One between two of `PRECISIONS` is rounded up."""
         if not 0 < precision <= 1:
             raise ClueError(f"A precision is a fraction such as 0.95, not {precision}.")
         reached = PRECISIONS[: len(self.thresholds)]
@@ -115,7 +118,9 @@ def thresholds(probabilities: np.ndarray, correct: np.ndarray) -> tuple[float, .
         if most_answered == len(correct):
             found.append(0.0)  # nothing speaks against answering a less sure text too
         elif most_answered:
-            found.append(_rounded_down(float(probabilities[most_answered - 1])))
+            # Few digits save bytes. Near 1 more are kept, since the answers crowd there.
+            least = float(probabilities[most_answered - 1])
+            found.append(rounded_down(least, digits=4 if least < 0.99 else 7))
     return tuple(reversed(found))
 
 
@@ -142,7 +147,6 @@ def _smoothed(probabilities: np.ndarray, correct: np.ndarray) -> np.ndarray:
     return LogisticRegression().fit(scaled, correct).predict_proba(scaled)[:, 1]
 
 
-def _rounded_down(probability: float) -> float:
-    """To few digits, which saves bytes. Near 1 it keeps more, since answers crowd there."""
-    digits = 4 if probability < 0.99 else 7
-    return math.floor(probability * 10**digits) / 10**digits
+def rounded_down(limit: float, digits: int) -> float:
+    """A lower limit in fewer digits, which whatever reached the limit still reaches."""
+    return math.floor(limit * 10**digits) / 10**digits

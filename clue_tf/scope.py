@@ -6,21 +6,22 @@ of a common one, and one limit for all would flag every text of the rare class.
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from clue_tf.confidence import Confidence
-    from clue_tf.tasks import Task
+from clue_tf.confidence import Confidence, rounded_down
+from clue_tf.tasks import Task
 
-# Of the held-out texts. New texts are seldom as like the training texts as those are, so this
-# leaves a margin for the promise that 95% of them pass.
+# The share of the held-out texts that the limits flag. New texts are seldom as like the training
+# texts as those are, so this leaves a margin for the promise that 95% of them pass.
 FLAGGED_SHARE = 0.025
-_KNOWN_SHARES = (0.5, 0.25, 0.01)  # the limits to choose from
-_PRIOR_ROWS = 10  # what the spread of all classes counts for, beside a class's own rows
-_FEWEST_CLASSES_TO_POOL = 10  # fewer say too little of what another class's mean may be
-_HIGHEST_DEVIATION = -1  # so that texts from outside cannot cost a class most of its own
+_KNOWN_SHARES = (0.5, 0.25, 0.01)  # the limits on the share of known words to choose from
+_PRIOR_ROWS = 10  # in a class's spread, that of all classes counts as this many of its own rows
+_FEWEST_CLASSES_TO_POOL = 10  # the means of fewer classes say too little about one another
+_HIGHEST_DEVIATION = (
+    -1
+)  # caps a limit, so that out-of-scope texts cannot make it flag most of a class
 _NO_LIMIT = -999.0
 
 # The lowest share of known words that is in scope, followed by the lowest `Evidence.strength`.
@@ -29,7 +30,7 @@ Limits = tuple[float, ...]
 
 
 class Evidence(NamedTuple):
-    """For each text."""
+    """What tells whether a text is in scope. Each array has an item for each text."""
 
     known: np.ndarray  # the share of its words that the model knows
     answer: np.ndarray  # the number of the class that the model puts first
@@ -37,9 +38,9 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(
-        cls, task: "Task", confidence: "Confidence", probabilities: np.ndarray, known: np.ndarray
+        cls, task: Task, confidence: Confidence, probabilities: np.ndarray, known: np.ndarray
     ) -> "Evidence":
-        answer, _ = confidence.first(probabilities)
+        answer, _ = task.decide(probabilities, confidence)
         scores = task.scores_of(probabilities)
         strength = scores[np.arange(len(answer)), answer]
         if task.is_exclusive:  # where classes compete, only the scores' differences mean anything
@@ -50,8 +51,8 @@ class Evidence(NamedTuple):
         return Evidence(self.known[rows], self.answer[rows], self.strength[rows])
 
     def within(self, limits: Limits) -> np.ndarray:
-        """A file without limits, as the first release wrote, asks only for one known word."""
-        if not limits:
+        """Whether each text is in scope."""
+        if not limits:  # as in a file of the first release
             return self.known > 0
         least_strength = np.take(limits[1:], self.answer) if len(limits) > 2 else limits[1]
         return (self.known >= limits[0]) & (self.strength >= least_strength)
@@ -72,12 +73,12 @@ def fit_limits(inside: Evidence, classes: int, outside: Evidence | None = None) 
         return known, *[_NO_LIMIT] * classes
     if outside is not None:
         highest = usual.strengths_at(_HIGHEST_DEVIATION)
-        return known, *_rounded_down(_parting(inside, outside, known, highest), digits=2)
+        return known, *(rounded_down(x, 2) for x in _parting(inside, outside, known, highest))
     place = allowed - (len(inside.known) - len(readable.known)) - 1
     # Too few texts cannot show so low a quantile, so the limit then lies well below them all.
     least = deviations[place] if place >= 0 else min(deviations[0], -2) - 1
     # One decimal is enough here, and it keeps a model file with many classes small.
-    return known, *_rounded_down(usual.strengths_at(least), digits=1)
+    return known, *(rounded_down(x, 1) for x in usual.strengths_at(least))
 
 
 def _parting(inside: Evidence, outside: Evidence, known: float, highest: np.ndarray) -> np.ndarray:
@@ -92,18 +93,14 @@ def _parting(inside: Evidence, outside: Evidence, known: float, highest: np.ndar
     return np.minimum(candidates[gains.argmax()], highest)
 
 
-def _rounded_down(strengths: np.ndarray, digits: int) -> list[float]:
-    return [math.floor(10**digits * each) / 10**digits for each in strengths.tolist()]
-
-
 def _least_known(inside: Evidence, classes: int, allowed: int) -> float:
-    """The highest limit that flags at most `allowed` texts, and that singles out no class."""
-    from scipy.stats import binom
+    """The highest limit on known words that flags at most `allowed` texts, and no class unduly."""
+    from scipy.special import bdtrc
 
     rows = np.bincount(inside.answer, minlength=classes)
     for limit in _KNOWN_SHARES:
         flagged = np.bincount(inside.answer[inside.known < limit], minlength=classes)
-        by_chance = binom.sf(flagged - 1, rows, FLAGGED_SHARE)
+        by_chance = bdtrc(flagged - 1, rows, FLAGGED_SHARE)  # the binomial upper tail
         if flagged.sum() <= allowed and by_chance.min() > 0.05 / classes:
             return limit
     return 0.0

@@ -4,6 +4,8 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import reduce
+from operator import iadd
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from typing import TypeAlias
@@ -16,12 +18,13 @@ from clue_tf.text.sequences import Floats
 
 Block: TypeAlias = csr_array | csc_array
 
-_VALUES_A_BLOCK, _BLOCKS_IN_MEMORY = 4_000_000, 3
-_THREADS = 2  # each holds a block and its product
+_VALUES_A_BLOCK = 4_000_000
+_BLOCKS_IN_MEMORY = 3
+_THREADS = 2  # more would take more memory, since each holds a block and its product
 
 
 class RowBlocks:
-    """The rows of `parts`, in blocks. More than a few blocks stay in a temporary file."""
+    """The rows of `parts`, in blocks. If there are more than a few, all go to a temporary file."""
 
     def __init__(self, parts: Iterable[csr_array]) -> None:
         self._in_memory: list[Block] = []
@@ -49,10 +52,7 @@ class RowBlocks:
         return np.concatenate([*self._map(lambda _, block: block @ weights)])
 
     def transposed_times(self, errors: Floats) -> Floats:
-        total = next(products := self._map(lambda rows, block: block.T @ errors[rows]))
-        for product in products:
-            total += product
-        return total
+        return reduce(iadd, self._map(lambda rows, block: block.T @ errors[rows]))
 
     def squared_columns(self) -> Floats:
         sums = (block.power(2).sum(axis=0) for _, block in self)
@@ -63,7 +63,10 @@ class RowBlocks:
         return vstack([block[::step] for _, block in self], "csr")
 
     def _map(self, product: Callable[[slice, Block], Floats]) -> Iterator[Floats]:
-        """In the blocks' order, so that sums repeat. `pool.map` would read every block at once."""
+        """Each block's product, in the blocks' order so that their sum is reproducible.
+
+        `pool.map` would read every block into memory at once.
+        """
         if len(self._ends) == 2:
             yield product(*next(iter(self)))
             return
@@ -85,11 +88,12 @@ class RowBlocks:
 
 
 def _layout(shape: tuple[int, int]) -> type[Block]:
-    """A product then jumps about only along the shorter side, which is likelier to be in cache."""
+    """The layout whose products have random access only along the shorter side, for the cache."""
     return csc_array if shape[0] < shape[1] else csr_array
 
 
 def _merged(parts: Iterable[csr_array]) -> Iterator[csr_array]:
+    """The parts, stacked into blocks of about `_VALUES_A_BLOCK` values."""
     waiting: list[csr_array] = []
     for part in parts:
         if sum(each.nnz for each in waiting) >= _VALUES_A_BLOCK:

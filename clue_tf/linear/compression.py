@@ -1,21 +1,19 @@
-"""The teacher cut down to a shape, with its pointers and rounded vectors fitted to the labels.
+"""Compressing the full n-gram model to a `Shape`, in which n-grams share quantized vectors.
 
 Refinement is the learning-compression algorithm of Carreira-Perpiñán and Idelbayev. Free weights
-are fitted while tied to the stored ones, the stored ones are chosen again from the free ones, and
-the tie tightens. An n-gram so moves to the cluster that best makes up for the others' errors.
+are fitted under a penalty that ties them to the stored ones, the stored ones are chosen again from
+the free ones, and the tie tightens. An n-gram so moves to the cluster that best makes up for the
+others' errors.
 """
 
 import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_distances_argmin
 
 from clue_tf.linear.blocks import RowBlocks
 from clue_tf.linear.counts import Counts
-from clue_tf.linear.fitting import hinge, inner, minimised
+from clue_tf.linear.fitting import fit_linear, hinge, inner
 from clue_tf.linear.regression import NgramWeights
 from clue_tf.linear.sampling import tolerance
 from clue_tf.linear.shapes import Shape
@@ -25,8 +23,9 @@ from clue_tf.tasks import Task
 from clue_tf.text.ngrams import bucket_of
 from clue_tf.text.sequences import Floats, Integers
 
-_IMITATION = 0.2  # the weight of the teacher's scores against the labels
-_LOOSEST_TIE, _TIGHTEST_TIE = 0.1, 1.5
+_IMITATION = 0.2  # how much the full model's scores count in the loss, beside the labels
+_LOOSEST_TIE = 0.1
+_TIGHTEST_TIE = 1.5
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,8 @@ class Vectors:
 
 @dataclass(frozen=True)
 class SharedVectors:
+    """A compressed n-gram model."""
+
     shape: Shape
     keys: Integers
     vectors: Vectors
@@ -55,41 +56,40 @@ class SharedVectors:
 
 
 def compress(
-    teacher: NgramWeights, counts: Counts, shape: Shape, refinements: int, seed: int
+    full: NgramWeights, counts: Counts, shape: Shape, refinements: int, seed: int
 ) -> SharedVectors:
-    most_useful = np.argsort(-teacher.usefulness, kind="stable")[: shape.ngrams]
-    buckets = bucket_of(teacher.hashes[most_useful], shape.buckets)
+    """Compress `full`, whose training texts `counts` holds, in that many rounds of refinement."""
+    most_useful = np.argsort(-full.usefulness, kind="stable")[: shape.ngrams]
+    buckets = bucket_of(full.hashes[most_useful], shape.buckets)
     keys, ranks = np.unique(buckets, return_index=True)
-    objective = _Objective(teacher, most_useful[ranks], counts.blocks(keys, shape.buckets))
+    objective = _Objective(full, most_useful[ranks], counts.blocks(keys, shape.buckets))
     quantizer = _Quantizer(shape, ranks < shape.own_ngrams, objective.curvatures[:, 0], seed)
 
-    free = objective.fit(np.vstack([objective.taught, teacher.bias]), iterations=30)
+    free = objective.fit(np.vstack([objective.uncompressed, full.bias]), iterations=30)
     stored = quantizer.nearest(objective.vectors_of(free))
     multipliers = np.zeros_like(stored.table())
     for tie in np.geomspace(_LOOSEST_TIE, _TIGHTEST_TIE, refinements).tolist():
-        free = objective.fit(
-            free, iterations=3, tie=tie, tied_to=stored.table() - multipliers / tie
-        )
+        tied_to = stored.table() - multipliers / tie
+        free = objective.fit(free, iterations=3, tie=tie, tied_to=tied_to)
         stored = quantizer.nearest(objective.vectors_of(free) + multipliers / tie)
         multipliers += tie * (objective.vectors_of(free) - stored.table())
-    return SharedVectors(shape, keys, stored, free[-1], teacher.examples.rows.task)
+    return SharedVectors(shape, keys, stored, free[-1], full.examples.rows.task)
 
 
 class _Objective:
     """Fits weights (keys + 1, classes), whose last row is the bias."""
 
-    def __init__(self, teacher: NgramWeights, rows: Integers, matrix: RowBlocks) -> None:
-        self.taught = teacher.weights[rows]
-        self._matrix, self._scores = matrix, teacher.training_scores
-        self._penalties, self._examples = teacher.penalties[rows], teacher.examples
-        self._prior = _IMITATION * self.taught + (1 - _IMITATION) * teacher.pretrained[rows]
-        self._directions = class_directions(len(teacher.bias), teacher.examples.rows.task)
-        in_margin = float(np.mean(hinge(teacher.training_scores, teacher.examples)[1] != 0))
+    def __init__(self, full: NgramWeights, rows: Integers, matrix: RowBlocks) -> None:
+        self.uncompressed = full.weights[rows]
+        self._matrix, self._scores = matrix, full.training_scores
+        self._penalties, self._examples = full.penalties[rows], full.examples
+        self._prior = _IMITATION * self.uncompressed + (1 - _IMITATION) * full.pretrained[rows]
+        self._directions = class_directions(len(full.bias), full.examples.rows.task)
+        in_margin = float(np.mean(hinge(full.training_scores, full.examples)[1] != 0))
         self._curvature_of_loss = _IMITATION + (1 - _IMITATION) * in_margin
-        # The loss's second derivatives: how much an error in each row matters.
-        self.curvatures = (
-            self._penalties + self._curvature_of_loss * matrix.squared_columns()[:, None]
-        )
+        # The objective's second derivatives say how much an error in each key's weights matters.
+        squares = matrix.squared_columns()[:, None]
+        self.curvatures = self._penalties + self._curvature_of_loss * squares
 
     def vectors_of(self, weights: Floats) -> Floats:
         return weights[:-1] @ self._directions.T
@@ -97,25 +97,22 @@ class _Objective:
     def fit(
         self, start: Floats, iterations: int, tie: float = 0, tied_to: Floats | float = 0
     ) -> Floats:
-        of_bias = self._curvature_of_loss * len(self._scores)
-        curvatures = np.vstack([self.curvatures * (1 + tie), of_bias])
-        units = (curvatures**-0.5).astype(np.float32)
-
-        def objective(parameters: Floats) -> tuple[float, Floats]:
-            weights = parameters * units
-            scores = self._matrix @ weights[:-1] + weights[-1]
-            loss, errors = hinge(scores, self._examples)
-            scores -= self._scores
-            loss = (1 - _IMITATION) * loss + _IMITATION * inner(scores, scores) / 2
-            errors = (1 - _IMITATION) * errors + _IMITATION * scores
+        def penalty(weights: Floats) -> tuple[float, Floats]:
             drift, gap = weights[:-1] - self._prior, self.vectors_of(weights) - tied_to
-            penalty, pull = self._penalties * drift, tie * self.curvatures * gap
-            gradient = self._matrix.transposed_times(errors) + penalty + pull @ self._directions
-            loss += (inner(drift, penalty) + inner(gap, pull)) / 2
-            return loss, np.vstack([gradient, errors.sum(axis=0)]) * units
+            of_drift, of_gap = self._penalties * drift, tie * self.curvatures * gap
+            gradient = np.vstack([of_drift + of_gap @ self._directions, np.zeros_like(weights[-1])])
+            return (inner(drift, of_drift) + inner(gap, of_gap)) / 2, gradient
 
-        found = minimised(objective, start / units, iterations, tolerance(self._examples) / 3)
-        return found * units
+        of_bias = self._curvature_of_loss * len(self._scores)
+        units = np.vstack([self.curvatures * (1 + tie), of_bias]) ** -0.5
+        stop = tolerance(self._examples) / 3
+        return fit_linear(self._matrix, self._loss, penalty, start, units, iterations, stop)
+
+    def _loss(self, scores: Floats) -> tuple[float, Floats]:
+        loss, errors = hinge(scores, self._examples)
+        scores -= self._scores
+        loss = (1 - _IMITATION) * loss + _IMITATION * inner(scores, scores) / 2
+        return loss, (1 - _IMITATION) * errors + _IMITATION * scores
 
 
 class _Quantizer:
@@ -134,20 +131,23 @@ class _Quantizer:
         return Vectors(pointers, clusters, own)
 
     def _clustered(self, vectors: Floats, importance: Floats) -> tuple[Floats, Integers]:
+        from sklearn import cluster, exceptions, metrics  # which takes over a second
+
         count = min(self._shape.clusters, len(vectors))
         if not count:
             return vectors, np.empty(0, int)
         start, steps = ("k-means++", 20) if self._centres is None else (self._centres, 5)
-        means = KMeans(count, init=start, n_init=1, max_iter=steps, random_state=self._seed)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
+        means = cluster.KMeans(count, init=start, n_init=1, max_iter=steps, random_state=self._seed)
+        # It warns where there are fewer distinct vectors than clusters, which does no harm.
+        with warnings.catch_warnings(action="ignore", category=exceptions.ConvergenceWarning):
             self._centres = means.fit(vectors, sample_weight=importance).cluster_centers_
         of_clusters = np.bincount(means.labels_, importance, count)
         stored = _rounded(means.cluster_centers_, of_clusters, self._shape.cluster_bits)
-        return stored, pairwise_distances_argmin(vectors, stored)
+        return stored, metrics.pairwise_distances_argmin(vectors, stored)
 
 
 def _rounded(vectors: Floats, importance: np.ndarray, bits: int) -> Floats:
-    """Cutting off the few largest values leaves finer steps for the rest."""
+    """The vectors in that many bits. Clipping the largest values leaves finer steps for others."""
     limits = np.abs(vectors).max(initial=0) * np.geomspace(0.05, 1, 16, dtype=np.float32)
     candidates = (rounded(vectors.clip(-limit, limit), bits) for limit in limits)
     return min(candidates, key=lambda stored: importance @ np.square(stored - vectors).sum(axis=1))

@@ -1,21 +1,16 @@
 """Linear classifiers of many classes, in which most of an n-gram's weights are left at zero."""
 
-import warnings
 from bisect import bisect_right
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
+from scipy.sparse import csc_array, csr_array
 
-from clue_tf.linear.counts import Counts
+from clue_tf.linear.counts import Counts, idf_of
+from clue_tf.linear.liblinear import Svms, joined
 from clue_tf.model_file.encodings import ascending_bytes
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.preparation.examples import Examples
-from clue_tf.tasks.label_targets import LabelTargets
-from clue_tf.tasks.one_vs_rest import one_class, one_vs_rest
 from clue_tf.text.ngrams import WORD, bucket_of
 from clue_tf.text.sequences import Floats, Integers
 
@@ -24,17 +19,17 @@ MANY_CLASSES = 200  # with more, a weight for each n-gram and class would leave 
 _SCALES_OF_KINDS = np.array([1, 0.6, 0.5], np.float32)  # words, stems and pairs
 _INVERSE_PENALTY = 0.25
 _MOST_WEIGHTS = 500_000
-_BYTES_OF_RANGE = 8  # before the weights of the encoding `linear`
+_BYTES_OF_RANGE = 8  # the encoding `linear` stores the weights' range before them
 
 
 @dataclass(frozen=True)
 class SparseBudget:
-    """The bytes for a sparse sum's keys, cells and weights."""
+    """The bytes for a sparse n-gram model's keys, its weights, and the cells that those lie in."""
 
     bytes: int
     classes: int
     weight_bits: int
-    key_bits: int = 32  # one in 2 ** key_bits other n-grams passes for a stored one
+    key_bits: int = 32  # an n-gram that is not stored collides with a key once in 2 ** key_bits
 
     @property
     def rough_count(self) -> int:
@@ -59,20 +54,8 @@ class SparseBudget:
         return max(bisect_right(range(1, len(ngrams) + 1), self.bytes, key=size), 1)
 
 
-def sparse_svm(
-    svm: LinearSVC, matrix: csr_array, examples: Examples, most_a_class: int
-) -> tuple[csr_array, Floats]:
-    """The kernel, with only the largest weights of each class, and the bias."""
-    targets, columns, bias = LabelTargets(examples.indicators, examples.known), [], []
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        for weights, own_bias in one_vs_rest(svm, matrix, targets, examples.weights):
-            kept = np.argpartition(-np.abs(weights), min(most_a_class, len(weights) - 1))
-            columns.append((kept := kept[:most_a_class].astype(np.int32), weights[kept]))
-            bias.append(own_bias)
-    return _joined(columns, matrix.shape[1]), np.array(bias, np.float32)
-
-
 def sparse_arrays(kernel: csr_array, bias: Floats) -> Weights:
+    """The arrays in which a model file holds a sparse kernel."""
     rows = np.arange(kernel.shape[0]).repeat(np.diff(kernel.indptr))
     cells = rows * kernel.shape[1] + kernel.indices
     return {"classes.cells": cells, "classes.kernel": kernel.data, "classes.bias": bias}
@@ -81,16 +64,19 @@ def sparse_arrays(kernel: csr_array, bias: Floats) -> Weights:
 def pruned_svm(
     examples: Examples, counts: Counts, budget: SparseBudget, seed: int
 ) -> tuple[Weights, int]:
-    """The arrays of a sparse sum, and its buckets. It holds one class's weights at a time."""
-    svm = LinearSVC(C=_INVERSE_PENALTY, random_state=seed)
+    """The arrays of a sparse SVM that fits the budget, and the number of its hash buckets.
+
+    It holds only one class's dense weights at a time, so it suits any number of classes.
+    """
+    svms = Svms(examples, C=_INVERSE_PENALTY, random_state=seed)
     hashes, kinds, holding = counts.frequencies()
     used = np.flatnonzero((holding > 1) | (kinds == WORD))
-    matrix = counts.features(hashes := hashes[used])
-    idf = 1 + np.log((1 + len(examples)) / (1 + holding[used]), dtype=np.float32)
+    hashes, idf = hashes[used], idf_of(holding[used], len(examples))
+    matrix = counts.features(hashes)
     scales, squares = idf * _SCALES_OF_KINDS[kinds[used]], matrix.power(2).sum(axis=0)
     scales /= np.sqrt(squares @ scales**2 / len(examples))
-    most_a_class = 1 + 15 * budget.rough_count // budget.classes  # a common one needs more
-    cells = sparse_svm(svm, _scaled(matrix, scales), examples, most_a_class)[0].tocoo()
+    most_a_class = 1 + 15 * budget.rough_count // budget.classes  # a common class needs many
+    cells = svms.sparse(_scaled(matrix, scales), most_a_class)[0].tocoo()
 
     # A weight matters more, the more texts it acts on.
     usefulness = np.abs(cells.data) * (squares * scales**2)[cells.row] ** 0.25
@@ -101,33 +87,19 @@ def pruned_svm(
     keys, first, places = np.unique(
         bucket_of(hashes[rows], buckets), return_index=True, return_inverse=True
     )
-    mask = csr_array((np.ones(len(kept)), (places, classes)), (len(keys), budget.classes))
-    refitted = _refitted(svm, mask, counts.features(keys, buckets), scales[rows[first]], examples)
-    return {"keys": keys} | sparse_arrays(*refitted), buckets
+    mask = csc_array((np.ones(len(kept)), (places, classes)), (len(keys), budget.classes))
 
-
-def _refitted(
-    svm: LinearSVC, mask: csr_array, matrix: csr_array, scales: Floats, examples: Examples
-) -> tuple[csr_array, Floats]:
-    """Each class is fitted again to its own n-grams, which make up for those that went."""
-    by_key, by_class = _scaled(matrix, scales).tocsc(), mask.tocsc()
-    targets, columns, bias = LabelTargets(examples.indicators, examples.known), [], []
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        for label, keys in enumerate(np.split(by_class.indices, by_class.indptr[1:-1])):
-            own = by_key[:, keys] if len(keys) else np.zeros((len(examples), 1))
-            found = one_class(svm, own, targets, label, examples.weights)
-            columns.append((keys, found[0][: len(keys)] * scales[keys]))
-            bias.append(found[1])
-    return _joined(columns, len(scales)), np.array(bias, np.float32)
+    # Each class is fitted again to its remaining n-grams, which make up for those that went.
+    scales, columns = scales[rows[first]], []
+    by_key = _scaled(counts.features(keys, buckets), scales).tocsc()
+    for label, own in enumerate(np.split(mask.indices, mask.indptr[1:-1])):
+        features = by_key[:, own] if len(own) else np.zeros((len(examples), 1))
+        weights, bias = svms.one_class(features, label)
+        columns.append((own, weights[: len(own)] * scales[own], bias))
+    return {"keys": keys} | sparse_arrays(*joined(columns, len(keys))), buckets
 
 
 def _scaled(matrix: csr_array, scales: Floats) -> csr_array:
-    """In the types that `LinearSVC` takes without a copy."""
+    """The matrix with its columns scaled, in the types that `LinearSVC` takes without a copy."""
     places = (each.astype(np.int32) for each in (matrix.indices, matrix.indptr))
     return csr_array(((matrix.data * scales[matrix.indices]).astype(float), *places), matrix.shape)
-
-
-def _joined(columns: Iterable[tuple[Integers, Floats]], keys: int) -> csr_array:
-    rows, values = zip(*columns, strict=True)
-    classes = np.arange(len(rows), dtype=np.int32).repeat([*map(len, rows)])
-    return csr_array((np.concatenate(values), (np.concatenate(rows), classes)), (keys, len(rows)))

@@ -9,8 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.config import Config
-from clue_tf.linear.counts import Counts
-from clue_tf.linear.rare_numbers import without_rare_numbers
+from clue_tf.linear.counts import Counts, without_rare_numbers
 from clue_tf.linear.regression import NgramRegression, NgramWeights
 from clue_tf.linear.sampling import sample, search_share, within_memory
 from clue_tf.linear.search import Choice, coordinate_search, from_the_middle

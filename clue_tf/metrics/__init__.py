@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MEASURES = {"accuracy": "accuracy", "micro_f1": "micro F1", "macro_f1": "macro F1"}
-# Of many labels nearly all are unlikely, and counting those would make any model look calibrated.
+# With several labels to a text, the calibration error leaves out lower probabilities than this.
+# Nearly all labels are that unlikely, and counting them would make any model look calibrated.
 LEAST_CONSIDERED = 0.05
 _BINS = 15  # of equal width, for the calibration error
 
@@ -44,7 +45,7 @@ class ClassScores(TypedDict):
 
 class Scores(TypedDict):
     rows: int
-    accuracy: float  # of whole answers, which must have every known label and no wrong one
+    accuracy: float  # an answer counts as right if it has every known label and no wrong one
     accuracy_interval: Interval
     macro_f1: float
     macro_f1_interval: Interval
@@ -62,7 +63,7 @@ class Scores(TypedDict):
 def score(
     truth: Sequence[str], predicted: Sequence[str], probabilities: np.ndarray, labels: Sequence[str]
 ) -> Scores:
-    """Score each class that is true of, or predicted for, some row.
+    """The scores of one label a row, over the classes that are true of or given to some row.
 
     `probabilities` are those of the predicted labels, and `labels` are the model's.
     """
@@ -72,24 +73,10 @@ def score(
     occurring = {*truth, *predicted}
     classes = [label for label in [*labels, *unseen] if label in occurring]
     number = {label: index for index, label in enumerate(classes)}
-    true_ids = np.array([number[label] for label in truth])
-    predicted_ids = np.array([number[label] for label in predicted])
     one_hot = eye_array(len(classes), format="csr")
-    has, given = one_hot[true_ids], one_hot[predicted_ids]
-    counts = zip(classes, _class_counts(has, given), strict=True)
-    by_class = {name: class_scores(*each) for name, each in counts}
-    is_right = true_ids == predicted_ids
-    error, error_interval = _calibration_error(is_right, probabilities)
-    return Scores(
-        rows=len(truth),
-        accuracy=float(is_right.mean()),
-        accuracy_interval=share_interval(is_right.sum(), len(truth)),
-        macro_f1=float(np.mean([each["f1"] for each in by_class.values()])),
-        macro_f1_interval=macro_f1_interval(has, given, is_exclusive=True),
-        calibration_error=error,
-        calibration_error_interval=error_interval,
-        classes=by_class,
-    )
+    has, given = (one_hot[[number[label] for label in each]] for each in (truth, predicted))
+    is_right = (has * given).sum(axis=1) > 0
+    return _common_scores(has, given, classes, is_right, probabilities, is_exclusive=True)
 
 
 def score_sets(
@@ -99,10 +86,11 @@ def score_sets(
     names: Sequence[str],
     known: np.ndarray | None = None,
 ) -> Scores:
-    """For any number of labels a row. `probabilities` lack the last `names`, which are unseen.
+    """The scores of any number of labels a row, from (rows, `names`) matrices of zeros and ones.
 
-    The macro F1 is over the classes that some row has. Only the cells that are `known` count, and
-    `predicted` has no others. A row with no known cell is left out.
+    The last `names` may be classes that the model lacks, and `probabilities` has no columns for
+    those. The macro F1 is over the classes that some row has. Only the cells that are `known`
+    count, and `predicted` has no others. A row with no known cell is left out.
     """
     if known is None:
         known = np.broadcast_to(True, truth.shape)
@@ -111,38 +99,51 @@ def score_sets(
         truth, predicted = truth[scored], predicted[scored]
         probabilities, known = probabilities[scored], known[scored]
 
-    by_class: dict[str, ClassScores] = {}
-    for name, (hits, rows, given) in zip(names, _class_counts(truth, predicted), strict=True):
-        if rows or given:
-            by_class[name] = class_scores(hits, rows, given)
-            by_class[name].update({"misses": rows - hits, "false_alarms": given - hits})
-    present = np.flatnonzero(truth.sum(axis=0))
-    is_right = abs(truth - predicted).sum(axis=1) == 0
+    cells = np.nonzero((probabilities >= LEAST_CONSIDERED) & known[:, : probabilities.shape[1]])
+    scores = _common_scores(
+        truth, predicted, names, _cells(truth, *cells), probabilities[cells], is_exclusive=False
+    )
     shared, sizes = (truth * predicted).sum(axis=1), (truth + predicted).sum(axis=1)
-    micro_f1, micro_f1_interval = _ratio(2 * shared, sizes)
+    scores["micro_f1"], scores["micro_f1_interval"] = _ratio(2 * shared, sizes)
 
     likeliest = np.array([np.argsort(-row, kind="stable")[:5].copy() for row in probabilities])
     is_true = _cells(truth, np.indices(likeliest.shape)[0], likeliest).reshape(likeliest.shape)
     is_unknown = ~np.take_along_axis(known, likeliest, axis=1)
-    at_1, at_1_interval = _ratio(is_true[:, 0], 1 - is_unknown[:, 0])
-    at_5, at_5_interval = _ratio(is_true.sum(axis=1), 5 - is_unknown.sum(axis=1))
+    at_1 = _ratio(is_true[:, 0], 1 - is_unknown[:, 0])
+    at_5 = _ratio(is_true.sum(axis=1), 5 - is_unknown.sum(axis=1))
+    scores["precision_at_1"], scores["precision_at_1_interval"] = at_1
+    scores["precision_at_5"], scores["precision_at_5_interval"] = at_5
+    return scores
 
-    cells = np.nonzero((probabilities >= LEAST_CONSIDERED) & known[:, : probabilities.shape[1]])
-    error, error_interval = _calibration_error(_cells(truth, *cells), probabilities[cells])
+
+def _common_scores(
+    truth: "csr_array",
+    predicted: "csr_array",
+    names: Sequence[str],
+    correct: np.ndarray,
+    probabilities: np.ndarray,
+    *,
+    is_exclusive: bool,
+) -> Scores:
+    """Those of every task. The calibration error is that of `probabilities` against `correct`."""
+    counts = np.array([each.sum(axis=0) for each in (truth * predicted, truth, predicted)], int)
+    by_class: dict[str, ClassScores] = {}
+    for name, (hits, rows, given) in zip(names, counts.T.tolist(), strict=True):
+        if rows or given:
+            by_class[name] = class_scores(hits, rows, given)
+            if not is_exclusive:
+                by_class[name].update({"misses": rows - hits, "false_alarms": given - hits})
+    averaged = np.arange(len(names)) if is_exclusive else np.flatnonzero(truth.sum(axis=0))
+    is_right = abs(truth - predicted).sum(axis=1) == 0
+    error, error_interval = _calibration_error(correct, probabilities)
     return Scores(
         rows=len(is_right),
-        micro_f1=micro_f1,
-        micro_f1_interval=micro_f1_interval,
-        macro_f1=sum(each["f1"] for each in by_class.values()) / max(len(present), 1),
-        macro_f1_interval=macro_f1_interval(
-            truth[:, present], predicted[:, present], is_exclusive=False
-        ),
-        precision_at_1=at_1,
-        precision_at_1_interval=at_1_interval,
-        precision_at_5=at_5,
-        precision_at_5_interval=at_5_interval,
         accuracy=float(is_right.mean()),
         accuracy_interval=share_interval(is_right.sum(), len(is_right)),
+        macro_f1=sum(each["f1"] for each in by_class.values()) / max(len(averaged), 1),
+        macro_f1_interval=macro_f1_interval(
+            truth[:, averaged], predicted[:, averaged], is_exclusive=is_exclusive
+        ),
         calibration_error=error,
         calibration_error_interval=error_interval,
         classes=by_class,
@@ -150,7 +151,7 @@ def score_sets(
 
 
 def class_scores(hits: int, rows: int, given: int) -> ClassScores:
-    """Of a class that `rows` have, and that the model has `given` that many times."""
+    """The scores of a class that `rows` rows have, and that the model has `given` so often."""
     return ClassScores(
         precision=hits / max(given, 1),
         precision_interval=share_interval(hits, given),
@@ -162,12 +163,6 @@ def class_scores(hits: int, rows: int, given: int) -> ClassScores:
     )
 
 
-def _class_counts(truth: "csr_array", predicted: "csr_array") -> list[list[int]]:
-    """Each class's hits, its rows, and how often it is given."""
-    counts = [each.sum(axis=0) for each in (truth * predicted, truth, predicted)]
-    return np.array(counts, int).T.tolist()
-
-
 def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> tuple[float, Interval]:
     """A score to whose numerator and denominator each row adds, and its interval."""
     numerators, denominators = numerators.astype(int), denominators.astype(int)
@@ -176,11 +171,13 @@ def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> tuple[float, Int
 
 
 def _cells(matrix: "csr_array", rows: Any, columns: Any) -> np.ndarray:
-    """SciPy gives a sparse array when no cell is asked for."""
+    """Whether each of these cells is set."""
+    # SciPy would give a sparse array when no cell is asked for.
     return matrix[rows.ravel(), columns.ravel()] > 0 if rows.size else np.zeros(0, bool)
 
 
 def warn_of_unseen(truth: Iterable[str], labels: Sequence[str]) -> None:
+    """Warn of true classes that are not among a model's `labels`."""
     if unseen := sorted(set(truth) - set(labels)):
         log.warning("The model was not trained on %s: those rows count as wrong.", listing(unseen))
     spelled = {spelling_of(label): label for label in labels}
@@ -191,7 +188,7 @@ def warn_of_unseen(truth: Iterable[str], labels: Sequence[str]) -> None:
 
 
 def spelling_of(label: str) -> str:
-    """The same for labels that differ only in case, spacing or how a number is written."""
+    """One form for labels that differ only in case, spacing or how a number is written."""
     with suppress(ValueError):
         return str(float(label))
     return re.sub(r"[\s_-]+(?=\w)(?<!^-)", " ", normalize("NFKC", label).casefold()).strip(" .'\"")

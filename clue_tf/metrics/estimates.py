@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, scores: Mapping[str, Any], key: str, rows: int | None = None) -> Self:
-        """`scores[key]`, which is on `rows` rows, or else on `scores["rows"]`.
+        """`scores[key]` with its interval. It rests on `rows` rows, by default `scores["rows"]`.
 
         Earlier releases stored no intervals. That of an accuracy follows from the number of rows,
         and for any other score it is a rough guide.
@@ -51,7 +51,7 @@ class Estimate(NamedTuple):
         return f"{self.points()}% ({self.interval()})"
 
     def interval(self, sign: str = "") -> str:
-        """With the `sign` "+", positive ends have one too."""
+        """Such as "95% interval 78 to 87". With the `sign` "+", positive ends show it."""
         low, high = self.ends(sign)
         about = "about " if self.is_rough else ""
         return f"95% interval {about}{low} to {high}"
@@ -64,7 +64,7 @@ class Estimate(NamedTuple):
         return f"{percent:{sign}z.{decimals}f}"
 
     def ends(self, sign: str = "") -> tuple[str, str]:
-        """In percent, and rounded outwards."""
+        """The interval's ends in percent, rounded outwards."""
         return self._end(self.low, math.floor, sign), self._end(self.high, math.ceil, sign)
 
     def _end(self, end: float, outwards: Callable[[float], int], sign: str) -> str:
@@ -76,7 +76,7 @@ class Estimate(NamedTuple):
         return f"{shown:{sign}z.{decimals}f}"
 
     def _decimals(self) -> int:
-        """Of a percentage. The last digit is the first one that the interval leaves in doubt."""
+        """How many decimals to show. The last digit is the first that the interval leaves open."""
         margin = 100 * max(self.value - self.low, self.high - self.value)
         if margin >= 1:
             return 0
@@ -84,7 +84,7 @@ class Estimate(NamedTuple):
 
 
 def cell_of_score(scores: Mapping[str, Any], key: str) -> str:
-    """For a table. A score that rests on no row, such as a precision with no answer, is a dash."""
+    """A score as a table shows it. One that rests on no row, as with no answers, is a dash."""
     if scores[key] is None or scores.get(f"{key}_interval") == [0, 1]:
         return "-"
     return str(Estimate.of(scores, key))

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
 
 Interval = list[float]  # the low end and the high end. It is a list so that JSON gives it back
 
-_Z = 1.959964
-_RESAMPLES, _RESAMPLES_AT_ONCE = 1000, 50
+_Z = 1.959964  # the standard deviations within which 95% of a normal distribution lies
+_RESAMPLES = 1000
+_RESAMPLES_AT_ONCE = 50
 
 
 def wilson(hits: Any, total: Any) -> tuple[Any, Any]:
@@ -27,16 +28,17 @@ def wilson(hits: Any, total: Any) -> tuple[Any, Any]:
 
 
 def share_interval(hits: float, total: float) -> Interval:
+    """The interval of a share, such as an accuracy."""
     return _rounded(*wilson(hits, total))
 
 
 def f1_interval(hits: int, rows: int, given: int) -> Interval:
-    """Of one class, which `rows` have and which the model has `given` that many times."""
+    """The interval of the F1 of a class that `rows` rows have, and that is `given` so often."""
     return _rounded(*_f1_ends(hits, rows + given))
 
 
 def ratio_interval(numerators: NDArray[Any], denominators: NDArray[Any]) -> Interval:
-    """Of a score such as the micro-F1, to whose numerator and denominator each row adds."""
+    """The interval of a score, such as the micro F1, that is a ratio of two sums over rows."""
     from scipy.sparse import csr_array
 
     if denominators.max(initial=0) <= 1:
@@ -48,7 +50,7 @@ def ratio_interval(numerators: NDArray[Any], denominators: NDArray[Any]) -> Inte
 def macro_f1_interval(
     truth: "csr_array", predicted: "csr_array", *, is_exclusive: bool
 ) -> Interval:
-    """Of the mean F1 of the columns of two (rows, classes) matrices of zeros and ones.
+    """The interval of the mean F1 of the columns of two (rows, classes) matrices of zeros and ones.
 
     A bootstrap finds no doubt in a class whose few rows are all right, or all wrong. So the
     classes' own intervals are also combined, as in Zou and Donner's MOVER, and each end is the
@@ -63,14 +65,14 @@ def macro_f1_interval(
     # Where classes exclude each other, a mistake counts against two, which doubles the variance.
     scale = (np.sqrt(2) if is_exclusive else 1) / len(f1)
     below, above = scale * np.linalg.norm(f1 - lows), scale * np.linalg.norm(highs - f1)
-    # On few rows a class's F1 comes out low, by about this much, which many classes do not cancel.
+    # On few rows a class's F1 is biased low by about this much, and averaging does not cancel that.
     macro_f1 = f1.mean()
     bias = np.mean(macro_f1 * (1 - macro_f1) / sizes.sum(axis=0).clip(min=2))
     return _rounded(min(low, macro_f1 - below), max(high, macro_f1 + above + bias))
 
 
 def calibration_interval(error: float, variances: NDArray[Any], count: int) -> Interval:
-    """Of the calibration error of `count` probabilities, given the variance of each bin's gap.
+    """The interval of the calibration error of `count` probabilities, from its bins' variances.
 
     The error is off by no more than the sum of what the bins are off by. One more probability is
     allowed to be wholly wrong, as in the bootstrap.
@@ -81,7 +83,7 @@ def calibration_interval(error: float, variances: NDArray[Any], count: int) -> I
 
 
 def _f1_ends(hits: Any, sizes: Any) -> tuple[Any, Any]:
-    """F1 rises with the share of hits among the rows that have a class or are given it."""
+    """F1 rises with the Jaccard index, which is a plain share and so has Wilson's interval."""
     low, high = wilson(hits, sizes - hits)
     return 2 * low / (1 + low), 2 * high / (1 + high)
 
@@ -115,5 +117,5 @@ def _distinct_rows(matrix: "csr_array") -> tuple["csr_array", NDArray[Any]]:
 
 
 def _rounded(low: Any, high: Any) -> Interval:
-    """Outwards, so that the interval still holds its score."""
+    """The ends, rounded outwards so that the interval still holds its score."""
     return [max(float(np.floor(low * 1e6)) / 1e6, 0.0), min(float(np.ceil(high * 1e6)) / 1e6, 1.0)]

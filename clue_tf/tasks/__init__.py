@@ -1,6 +1,6 @@
 """What is asked of a model: its targets, its losses, its answers, and how they are scored.
 
-Prediction imports this with NumPy alone, so the methods for training import what else they need.
+Prediction imports this with NumPy alone, so the methods for training import SciPy themselves.
 """
 
 from clue_tf.tasks.multi_label import MultiLabel

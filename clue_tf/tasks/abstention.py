@@ -7,19 +7,15 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from clue_tf.metrics import class_scores
 from clue_tf.metrics.intervals import Interval, ratio_interval, share_interval
 from clue_tf.tasks.partial_label import known_among
 from clue_tf.tasks.task import Array
 
-
-class ClassAtThreshold(TypedDict):
-    rows: int  # that have the class
-    answered: int  # of those rows, rightly or not
-    given: int  # how often the model gives the class
-    precision: float | None  # None if it is never given
-    precision_interval: Interval
-    recall: float | None  # an unanswered row is a miss. None if no row has the class
-    recall_interval: Interval
+# A class's `ClassScores`, in which an unanswered row is a miss. It also has how often the class is
+# "given", and how many of its rows are "answered", rightly or not. The precision is None if it is
+# never given, and the recall is None if no row has it.
+ClassAtThreshold = dict[str, Any]
 
 
 class AtThreshold(TypedDict):
@@ -46,24 +42,21 @@ class Abstention:
         in_scope: Sequence[bool],
         least: float = 0,
     ) -> None:
-        """Each row's true classes, and the probabilities of the labels that it may be given.
+        """For each row: its true classes, the labels that it may be given, and if it is in scope.
 
-        The candidates may lack labels under the probability `least`, so no threshold can be lower.
+        The candidates map labels to probabilities. They may lack those under the probability
+        `least`, so no threshold can be lower.
         """
         self._truth, self.least = truth, least
         self._surest = np.full(len(truth), -1.0)
-        rows, names, probabilities = list[int](), list[str](), list[float]()
+        judged: list[tuple[int, str]] = []  # the candidates that are known to be right or wrong
         for row in np.flatnonzero(in_scope).tolist():
             self._surest[row] = max(candidates[row].values(), default=-1)
-            for name in sorted(known_among(candidates[row], truth[row])):
-                rows.append(row)
-                names.append(name)
-                probabilities.append(candidates[row][name])
-        # These have an item for each candidate that can be judged.
-        self._rows, self._names = np.array(rows, int), np.array(names, object)
-        self._probabilities = np.array(probabilities, float)
-        pairs = zip(rows, names, strict=True)
-        self._is_right = np.array([name in truth[row] for row, name in pairs], bool)
+            judged += [(row, name) for name in sorted(known_among(candidates[row], truth[row]))]
+        self._rows = np.array([row for row, _ in judged], int)
+        self._names = np.array([name for _, name in judged], object)
+        self._probabilities = np.array([candidates[row][name] for row, name in judged], float)
+        self._is_right = np.array([name in truth[row] for row, name in judged], bool)
 
     def thresholds(self) -> Array:
         """Each threshold at which more labels are given, from the highest down."""
@@ -81,6 +74,7 @@ class Abstention:
         return reaching(self._surest) / len(self._truth), precision
 
     def at(self, threshold: float) -> AtThreshold:
+        """All the scores at one threshold."""
         [coverage], [precision] = self.curve(np.array([threshold]))
         is_answered, is_given = self._surest >= threshold, self._probabilities >= threshold
         is_hit, count = is_given & self._is_right, len(self._truth)
@@ -100,18 +94,17 @@ class Abstention:
         rows = Counter(chain.from_iterable(self._truth))
         answered = Counter(chain.from_iterable(compress(self._truth, is_answered)))
         given, hits = Counter(self._names[is_given]), Counter(self._names[is_hit])
-        return {
-            name: ClassAtThreshold(
-                rows=rows[name],
+        classes: dict[str, ClassAtThreshold] = {}
+        for name in sorted(rows.keys() | given.keys()):
+            scores = class_scores(hits[name], rows[name], given[name])
+            classes[name] = dict(
+                scores,
                 answered=answered[name],
                 given=given[name],
-                precision=hits[name] / given[name] if given[name] else None,
-                precision_interval=share_interval(hits[name], given[name]),
-                recall=hits[name] / rows[name] if rows[name] else None,
-                recall_interval=share_interval(hits[name], rows[name]),
+                precision=scores["precision"] if given[name] else None,
+                recall=scores["recall"] if rows[name] else None,
             )
-            for name in sorted(rows.keys() | given.keys())
-        }
+        return classes
 
 
 def never_given(scores: AtThreshold) -> list[str]:

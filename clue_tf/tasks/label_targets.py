@@ -26,45 +26,40 @@ class KnownCells:
     sets: "csr_array"  # (distinct sets, classes), with a 1 for each class that is decided
     set_of_row: NDArray[np.int32]
 
-    @classmethod
-    def of(cls, labels: Sequence[Sequence[str]], classes: Sequence[str]) -> Self | None:
-        """None if every row decides every class."""
-        every_class = frozenset(classes)
-        decided = [x.known if isinstance(x, PartialLabel) else every_class for x in labels]
-        numbers = {known: number for number, known in enumerate(dict.fromkeys(decided))}
-        if all(known >= every_class for known in numbers):
-            return None
-        set_of_row = np.array([numbers[known] for known in decided], np.int32)
-        return cls(_indicators(numbers, classes), set_of_row)
-
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(self.sets, self.set_of_row[rows])
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
-        """(rows, classes). It is dense, so it is for code that holds as many scores anyway."""
+        """True in each known cell. It is dense, so it is for code that holds all scores anyway."""
         return self.sets[self.set_of_row].astype(bool).toarray()
 
     def rows_of(self, column: int) -> NDArray[np.intp]:
         """The rows that decide one class."""
         return np.flatnonzero(self.sets[:, [column]].toarray()[self.set_of_row, 0])
 
-    def totals(self, weights: NDArray[Any] | None = None) -> NDArray[np.float32]:
-        """For each class, the number or the weight of the rows that decide it."""
-        of_sets = np.bincount(self.set_of_row, weights, self.sets.shape[0])
-        return (self.sets.T @ of_sets).astype(np.float32)
+    def totals(self) -> NDArray[np.float32]:
+        """For each class, the number of rows that decide it."""
+        rows_of_sets = np.bincount(self.set_of_row, minlength=self.sets.shape[0])
+        return (self.sets.T @ rows_of_sets).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class LabelTargets:
-    """Indexing selects rows."""
+    """The cells of some rows. Indexing selects rows."""
 
     has: "csr_array"  # (rows, classes), with a 1 for each yes
     known: KnownCells | None = None  # None if no cell is unknown
 
     @classmethod
     def of(cls, labels: Sequence[Sequence[str]], classes: Sequence[str]) -> Self:
-        return cls(_indicators(labels, classes), KnownCells.of(labels, classes))
+        has, every_class = _indicators(labels, classes), frozenset(classes)
+        decided = [x.known if isinstance(x, PartialLabel) else every_class for x in labels]
+        numbers = {known: number for number, known in enumerate(dict.fromkeys(decided))}
+        if all(known >= every_class for known in numbers):
+            return cls(has)
+        set_of_row = np.array([numbers[known] for known in decided], np.int32)
+        return cls(has, KnownCells(_indicators(numbers, classes), set_of_row))
 
     def __len__(self) -> int:
         return self.has.shape[0]
@@ -75,15 +70,6 @@ class LabelTargets:
     def where_known(self, values: NDArray[Any], otherwise: float) -> NDArray[Any]:
         """The (rows, classes) `values`, with `otherwise` in the unknown cells."""
         return values if self.known is None else np.where(self.known.mask, values, otherwise)
-
-    def shares(self, weights: NDArray[Any] | None = None) -> NDArray[Any]:
-        """How common each class is among the rows that decide it, smoothed by half a row.
-
-        The `weights` of the rows have a mean of 1.
-        """
-        having = self.has.sum(axis=0) if weights is None else self.has.T @ weights
-        deciding = len(self) if self.known is None else self.known.totals(weights)
-        return (having + 0.5) / (deciding + 1)
 
 
 def _indicators(rows: Iterable[Collection[str]], classes: Sequence[str]) -> "csr_array":

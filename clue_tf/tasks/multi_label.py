@@ -9,17 +9,13 @@ import numpy as np
 
 from clue_tf.confidence import Confidence
 from clue_tf.metrics import LEAST_CONSIDERED, Scores, score_sets
-from clue_tf.tasks import label_thresholds
-from clue_tf.tasks.label_calibration import calibrated, fit_link
+from clue_tf.tasks import label_confidence
 from clue_tf.tasks.label_targets import KnownCells, LabelTargets
-from clue_tf.tasks.one_vs_rest import logistic_regressions, one_vs_rest
 from clue_tf.tasks.partial_label import PartialLabel, known_among
-from clue_tf.tasks.task import Array, Record, Task
+from clue_tf.tasks.task import Array, Names, Record, Task
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-Names = Sequence[str]
 
 
 class MultiLabel(Task):
@@ -28,8 +24,11 @@ class MultiLabel(Task):
     An unknown class of a row counts in no loss and in no score.
     """
 
-    name, measure, activation, is_exclusive = "multi-label", "micro_f1", "sigmoid", False
+    name = "multi-label"
+    measure = "micro_f1"
+    activation = "sigmoid"
     keras_objective = "clue_tf.engine.objectives:any_classes"
+    is_exclusive = False
     requires = ("multi-label",)
 
     def names(self, label: Names) -> Names:
@@ -37,16 +36,6 @@ class MultiLabel(Task):
 
     def label_of(self, name: str) -> Names:
         return (name,)
-
-    def renamed(self, label: Names, names: dict[str, str]) -> Names | None:
-        """A row has a merged class if it has any part, and lacks it only if it lacks every part."""
-        given = {names.get(name, name) for name in label} - {""}
-        if not isinstance(label, PartialLabel):
-            return tuple(sorted(given))
-        partly_decided = {names.get(name, name) for name in label.known}
-        partly_unknown = {new for old, new in names.items() if old not in label.known}
-        known = given | (partly_decided - partly_unknown - {""})
-        return PartialLabel(given, frozenset(known)) if known else None
 
     def renaming(self, labels: Iterable[Names], names: dict[str, str]) -> dict[Names, Names | None]:
         """Only the whole source shows which parts a merged class has.
@@ -58,7 +47,7 @@ class MultiLabel(Task):
         decided = set(chain(*(x.known if isinstance(x, PartialLabel) else x for x in distinct)))
         merged = set(names.values())
         parts = {old: names.get(old, old) for old in decided if old in names or old in merged}
-        return super().renaming(distinct, parts)
+        return {label: _renamed(label, parts) for label in distinct}
 
     def targets(self, labels: Sequence[Names], classes: Names) -> LabelTargets:
         return LabelTargets.of(labels, classes)
@@ -82,24 +71,9 @@ class MultiLabel(Task):
         return targets.where_known(targets.has.toarray(), otherwise=-1)
 
     def starting_bias(self, targets: LabelTargets, classes: int) -> Array:
-        """From zero, a network's first steps would all go to learning that labels are rare."""
-        return self.scores_of(targets.shares())
-
-    def fit_svm(
-        self, svm: Any, features: Any, targets: LabelTargets, weights: Array | None
-    ) -> tuple[Array, Array]:
-        columns, bias = zip(*one_vs_rest(svm, features, targets, weights), strict=True)
-        return np.stack(columns, axis=1), np.array(bias, np.float32)
-
-    def fit_logistic(
-        self, features: Array, targets: LabelTargets, weights: Array | None
-    ) -> tuple[Array, Array]:
-        return logistic_regressions(features, targets, weights)
-
-    def hinge_errors(self, scores: Array, targets: LabelTargets) -> Array:
-        cells, errors = targets.has.nonzero(), np.maximum(scores + 1, 0)
-        errors[cells] = np.minimum(scores[cells] - 1, 0)
-        return targets.where_known(errors, otherwise=0)
+        """Each class's log-odds. From zero, early steps would only learn that labels are rare."""
+        deciding = len(targets) if targets.known is None else targets.known.totals()
+        return self.scores_of((targets.has.sum(axis=0) + 0.5) / (deciding + 1))
 
     def normalise(self, scores: Array) -> Array:
         odds = np.exp(scores.clip(-50, 50, out=scores), out=scores)
@@ -113,37 +87,33 @@ class MultiLabel(Task):
         return [tuple(sorted(classes[number] for number in numbers)) for numbers in each]
 
     def quality(self, measure: str, scores: Array, targets: LabelTargets) -> float:
-        return label_thresholds.best_f1(measure, scores, targets)
+        return label_confidence.best_f1(measure, scores, targets)
 
     def calibration(self, scores: Array, targets: LabelTargets) -> tuple[float, float]:
-        return fit_link(scores, targets)[1:]
+        _, slope, loss = label_confidence.fit_link(scores, targets)
+        return slope, loss
 
     def confidence(
-        self,
-        scores: Array,
-        targets: LabelTargets,
-        *,
-        rescale: bool,
-        measure: str,
-        class_rows: Array | None = None,
-        favour_rare: bool = False,
+        self, scores: Array, targets: LabelTargets, *, rescale: bool, measure: str, **_: Any
     ) -> Confidence:
-        found = calibrated(scores, targets) if rescale else Confidence()
+        """Each label gets its own shift and threshold, so skew needs no more correction."""
+        found = label_confidence.calibrated(scores, targets) if rescale else Confidence()
         probabilities = self.probabilities(found.scaled(scores))
-        chosen = label_thresholds.chosen(measure, probabilities, targets)
+        chosen = label_confidence.thresholds(measure, probabilities, targets)
         return replace(found, label_thresholds=chosen)
 
     def outcomes(
         self, probabilities: Array, targets: LabelTargets, confidence: Confidence
     ) -> tuple[Array, Array]:
         # Past twice as many answers as there are true labels, under half of them can be right.
-        rows, columns = label_thresholds.highest(probabilities, targets, 2 * targets.has.nnz + 1)
+        rows, columns = label_confidence.highest(probabilities, targets, 2 * targets.has.nnz + 1)
         return probabilities[rows, columns], targets.has[rows, columns] > 0
 
     def confidence_bytes(self, classes: int, class_rows: Array | None = None) -> int:
         return 208 + 8 * classes
 
     def probabilities(self, scores: Array) -> Array:
+        """This spares prediction the logarithms of `normalise`."""
         np.exp(np.minimum(-scores, 80), out=scores)
         scores += 1
         return np.reciprocal(scores, out=scores)
@@ -159,7 +129,7 @@ class MultiLabel(Task):
     def answers(
         self, probabilities: Array, classes: Names, confidence: Confidence
     ) -> list[list[str]]:
-        """The likeliest first."""
+        """The labels that reach their thresholds, with the likeliest first."""
         answers: list[list[str]] = [[] for _ in probabilities]
         rows, columns = np.nonzero(probabilities >= np.array(confidence.label_thresholds or 0.5))
         for at in np.argsort(-probabilities[rows, columns], kind="stable"):
@@ -171,13 +141,9 @@ class MultiLabel(Task):
         return np.minimum(probabilities / limits, (1 - probabilities) / (1 - limits)).max(axis=1)
 
     def evaluate(
-        self,
-        labels: Sequence[Names],
-        probabilities: Array,
-        classes: list[str],
-        confidence: Confidence,
+        self, labels: Sequence[Names], probabilities: Array, classes: Names, confidence: Confidence
     ) -> Scores:
-        names = classes + sorted(self.class_counts(labels).keys() - {*classes})
+        names = [*classes, *sorted(self.class_counts(labels).keys() - {*classes})]
         truth = self.targets(labels, names)
         answers = self.answers(probabilities, classes, confidence)
         given = [[*known_among(each, label)] for each, label in zip(answers, labels, strict=True)]
@@ -194,12 +160,8 @@ class MultiLabel(Task):
         for label, answer, row in zip(labels, answers, probabilities, strict=True):
             named = (places[name] for name in (*label, *answer) if name in places)
             kept = sorted({*np.flatnonzero(row >= least).tolist(), *named})
-            found = {classes[place]: round(float(row[place]), 6) for place in kept}
-            record: Record = {
-                "label": [*label],
-                "predicted": sorted(answer),
-                "probabilities": found,
-            }
+            record: Record = {"label": [*label], "predicted": sorted(answer)}
+            record["probabilities"] = {classes[at]: round(float(row[at]), 6) for at in kept}
             if least < LEAST_CONSIDERED:
                 record["least_probability"] = least
             if isinstance(label, PartialLabel):
@@ -214,13 +176,13 @@ class MultiLabel(Task):
     def recorded_candidates(self, record: Record) -> tuple[dict[str, float], float]:
         return record["probabilities"], record.get("least_probability", LEAST_CONSIDERED)
 
-    def decisions(self, record: Record) -> list[Record]:
-        def decision(name: str, probability: float) -> Record:
-            has, given = name in record["label"], name in record["predicted"]
-            sure = probability if given else 1 - probability
-            outcome = {"has": has, "right": has == given, "sure": sure}
-            return {"about": name, "probability": probability} | outcome
 
-        found = dict.fromkeys(record["label"], 0.0) | record["probabilities"]  # 0 if it is unseen
-        known = known_among(found, self.recorded_label(record))
-        return [decision(name, each) for name, each in found.items() if name in known]
+def _renamed(label: Names, names: dict[str, str]) -> Names | None:
+    """A row has a merged class if it has any part, and lacks it only if it lacks every part."""
+    given = {names.get(name, name) for name in label} - {""}
+    if not isinstance(label, PartialLabel):
+        return tuple(sorted(given))
+    partly_decided = {names.get(name, name) for name in label.known}
+    partly_unknown = {new for old, new in names.items() if old not in label.known}
+    known = given | (partly_decided - partly_unknown - {""})
+    return PartialLabel(given, frozenset(known)) if known else None

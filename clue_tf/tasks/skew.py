@@ -8,17 +8,18 @@ class seldom passes a half, so the answers then lean towards the rare classes, a
 import numpy as np
 
 from clue_tf.confidence import Confidence
-from clue_tf.tasks.task import Array
 
-# The largest class's rows, over those of the smallest class and of the median one.
-_TIMES_THE_SMALLEST, _TIMES_THE_MEDIAN = 8, 5
+# Classes are skewed if the largest has this many times the rows of the smallest, or of the median.
+_TIMES_THE_SMALLEST = 8
+_TIMES_THE_MEDIAN = 5
 _ADDED_ROWS = 3
-_OWN_SHIFT_DEVIATION = 0.5  # of the prior on a shift, beyond what its class's size explains
+_OWN_SHIFT_DEVIATION = 0.5  # the prior's spread for the part of a shift that size does not explain
 _HIGHEST_WEIGHT = 50
 _LOWEST_THRESHOLD = 0.15  # or a class that cannot be learned would take many texts from the others
 
 
-def is_skewed(class_rows: Array) -> bool:
+def is_skewed(class_rows: np.ndarray) -> bool:
+    """Whether classes with these numbers of rows are uneven enough to correct for."""
     # The added rows keep a small sample of many even classes from seeming skewed by chance.
     ascending = np.sort(class_rows) + _ADDED_ROWS
     smallest, median, largest = ascending[0], ascending[(len(ascending) - 1) // 2], ascending[-1]
@@ -30,7 +31,9 @@ def added_bytes(classes: int) -> int:
     return 40 + 4 * classes
 
 
-def fit_scaling(scores: Array, targets: Array, trend: Array, *, favour_rare: bool) -> Confidence:
+def fit_scaling(
+    scores: np.ndarray, targets: np.ndarray, trend: np.ndarray, *, favour_rare: bool
+) -> Confidence:
     """The factor and the shifts that suit these held-out rows, and any decision weights.
 
     A rare class has too few rows to fit a shift freely. So the shifts are a fitted multiple of
@@ -45,7 +48,7 @@ def fit_scaling(scores: Array, targets: Array, trend: Array, *, favour_rare: boo
     truth = np.full(scores.shape, 1 / (rows + 1) / classes)
     truth[np.arange(rows), targets] += rows / (rows + 1)
 
-    def loss(parameters: Array) -> tuple[float, Array]:
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         factor, slope, own = np.exp(parameters[0]), parameters[1], parameters[2:]
         logs = log_softmax(factor * scores + slope * trend + own, axis=1)
         errors = np.exp(logs) - truth
@@ -62,8 +65,8 @@ def fit_scaling(scores: Array, targets: Array, trend: Array, *, favour_rare: boo
     return Confidence(round(factor, 3), shifts=_tenths(shifts), decision_weights=weights)
 
 
-def _decision_weights(probabilities: Array, shifts: Array) -> Array:
-    """A class's F1 is highest if it is given from half of that F1, as Lipton and others show.
+def _decision_weights(probabilities: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """A class's best threshold is half of the F1 that it can reach, as Lipton and others show.
 
     The F1 here is the one that the probabilities expect, since a rare class has too few rows to
     measure it. The weight is the odds against that threshold.
@@ -80,5 +83,5 @@ def _decision_weights(probabilities: Array, shifts: Array) -> Array:
     return np.maximum(weights, np.minimum(undoing, _HIGHEST_WEIGHT))
 
 
-def _tenths(values: Array) -> tuple[float, ...]:
+def _tenths(values: np.ndarray) -> tuple[float, ...]:
     return tuple(round(value, 1) for value in values.tolist())

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.linear import tfidf_svm
-from clue_tf.linear.rare_numbers import without_rare_numbers
+from clue_tf.linear.counts import without_rare_numbers
 from clue_tf.preparation.examples import Examples
 from clue_tf.runtime.classifier import raw_scores
 from clue_tf.text.tokens import Tokens

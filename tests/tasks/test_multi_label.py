@@ -17,10 +17,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_matrix
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
-from sklearn.preprocessing import normalize
 
 import clue_tf
 from clue_tf import ClueClassifier
@@ -28,7 +26,7 @@ from clue_tf.confidence import Confidence
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.datasets.splits import split_rows
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.tasks import MULTI_LABEL, one_vs_rest
+from clue_tf.tasks import MULTI_LABEL
 from tests.engine.test_resume import after_step
 from tests.helpers import (
     GRAPH_FORMATS,
@@ -147,16 +145,6 @@ def test_an_svms_scores_are_calibrated_though_they_are_no_multiple_of_the_log_od
     )
     gaps = MULTI_LABEL.probabilities(found.scaled(scores)) - chances
     assert np.abs(gaps[chances > 0.05]).mean() < 0.04
-
-
-def test_the_regressions_are_those_of_scikit_learn():
-    rng = np.random.default_rng(0)
-    features = normalize(np.c_[MATRIX + rng.normal(size=MATRIX.shape), np.ones(150)]).astype("f")
-    weights = rng.uniform(0.5, 1.5, 150).astype("f")
-    kernel, bias = MULTI_LABEL.fit_logistic(features, MULTI_LABEL.targets(LABELS, TOPICS), weights)
-    for found, truth in zip((features @ kernel + bias).T, MATRIX.T, strict=True):
-        theirs = LogisticRegression(C=1 / one_vs_rest._PENALTY).fit(features, truth, weights)
-        assert_allclose(found, theirs.decision_function(features), atol=0.2)
 
 
 def test_only_a_label_with_enough_rows_gets_its_own_threshold():

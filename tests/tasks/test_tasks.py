@@ -72,12 +72,6 @@ def test_scores_and_probabilities_are_inverses(task):
     assert np.isfinite(task.probabilities(np.float32([[1e4, -1e4, 0]]))).all()
 
 
-def test_hinge_errors_are_those_of_each_class_against_the_rest(task):
-    _, targets, scores = noisy_scores(task)
-    signs = 2 * task.indicators(targets, 3).toarray() - 1
-    assert_allclose(task.hinge_errors(scores, targets), -signs * np.maximum(1 - signs * scores, 0))
-
-
 def test_calibration_finds_the_true_factor(task):
     # For unit Gaussians whose means are 2 apart, the log-odds are twice the score.
     labels, targets, scores = noisy_scores(task, 3000)

@@ -19,6 +19,7 @@ from clue_tf.config import Config
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.engine.objectives import objective_of
 from clue_tf.linear.fitting import hinge, logistic
+from clue_tf.linear.probe import fit_probe
 from clue_tf.preparation.examples import Examples
 from clue_tf.tasks import MULTI_LABEL
 from clue_tf.tasks.partial_label import PartialLabel, with_implied_negatives
@@ -139,7 +140,7 @@ def test_the_scores_are_those_of_the_known_cells(cells):
 def test_a_regression_is_that_of_the_rows_that_decide_its_class(cells):
     labels, truth, known = cells
     features = noisy(truth) / 3
-    kernel, bias = MULTI_LABEL.fit_logistic(features, MULTI_LABEL.targets(labels, CLASSES), None)
+    kernel, bias = fit_probe(features, examples_of(labels))
     for found, has, rows in zip((features @ kernel + bias).T, truth.T, known.T, strict=True):
         theirs = LogisticRegression(C=20).fit(features[rows], has[rows])
         assert_allclose(found, theirs.decision_function(features), atol=0.2)

@@ -71,7 +71,7 @@ def test_the_large_baseline_finds_the_weights_of_scikit_learn(rows, request, mon
     examples = Corpus.read(table, None, {"class_weight": "balanced"}).train
     theirs = tfidf_svm.fit_svm(examples, 99, 0)
     request.getfixturevalue("large")
-    monkeypatch.setattr(tfidf_svm, "LinearSVC", lambda **_: None)
+    monkeypatch.setattr(tfidf_svm, "Svms", None)
     for name, ours in tfidf_svm.fit_svm(examples, 99, 0).items():
         assert ours == pytest.approx(theirs[name], abs=0.02)
 
