@@ -14,7 +14,8 @@ from clue_tf.errors import ClueError
 
 log = logging.getLogger(__name__)
 
-_TRIES, _SECONDS_BETWEEN_TRIES, _SECONDS_OF_SILENCE = 3, 1.0, 30
+TRIES = 3
+SECONDS_OF_SILENCE = 30  # after which a server is given up
 
 
 def is_cached(name: str) -> bool:
@@ -32,7 +33,7 @@ def cached_download(
     import pooch
 
     cache = _cache()
-    if (cache / name).is_dir():
+    if is_cached(name):
         return cache / name
     log.info("Downloading %s", url)
     try:
@@ -44,7 +45,7 @@ def cached_download(
                 raise ValueError("its SHA-256 checksum is not the published one")
             folder.mkdir()
             unpack(download, folder)
-            if not (cache / name).is_dir():  # another process may have been quicker
+            if not is_cached(name):  # another process may have been quicker
                 folder.rename(cache / name)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ClueError(f"{url} did not send a whole archive. {by_hand}") from error
@@ -60,17 +61,18 @@ def _cache() -> Path:
 
 
 def _download(url: str, file: Path) -> None:
+    """Try again after a broken connection or a busy server, but not after a refusal."""
     import pooch
     from requests import RequestException
 
-    options = {"progressbar": True, "chunk_size": 1 << 16, "timeout": _SECONDS_OF_SILENCE}
-    for tried in range(1, _TRIES + 1):
+    options = {"progressbar": True, "chunk_size": 1 << 16, "timeout": SECONDS_OF_SILENCE}
+    for tried in range(1, TRIES + 1):
         try:
             pooch.HTTPDownloader(**options)(url, file, None)
             return
         except RequestException as error:
             status = 500 if error.response is None else error.response.status_code
-            if tried == _TRIES or (status < 500 and status != 429):
+            if tried == TRIES or (status < 500 and status != 429):
                 raise
             log.warning("The download failed (%s). Trying again.", type(error).__name__)
-            time.sleep(tried * _SECONDS_BETWEEN_TRIES)
+            time.sleep(tried)  # seconds

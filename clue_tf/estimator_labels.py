@@ -1,4 +1,7 @@
-"""The forms of scikit-learn's `y`. Each reads its labels, and gives answers in the same form."""
+"""The forms of scikit-learn's `y`. Each reads its labels, and gives answers in the same form.
+
+Users' pickled estimators name these classes and this module, so neither may be renamed.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -30,6 +33,7 @@ class Values:
         return [None if _is_missing(value) else [value] for value in values]
 
     def classes(self, rows: list[Any]) -> Classes:
+        """The estimator's `classes_`, from the rows of `read` that are not None."""
         values = pd.Series([value for row in rows for value in row], dtype=object)
         typed = values.infer_objects().to_numpy()
         check_classification_targets(typed)
@@ -41,11 +45,12 @@ class Values:
         return [name_of[value] for [value] in rows]
 
     def accuracy(self, rows: list[Any], labels: list[Label], classes: Classes, weights: Any) -> Any:
-        """Of the model's `labels`, against the rows of `read` that are not None."""
+        """The accuracy of the model's `labels`, against the rows of `read` that are not None."""
         truth = pd.Series([value for [value] in rows], dtype=object).infer_objects()
         return accuracy_score(truth, self.answers(labels, classes), sample_weight=weights)
 
     def answers(self, labels: list[Label], classes: Classes) -> Any:
+        """The model's `labels` in this form."""
         return classes[self.task.targets(labels, names_of(classes))]
 
     def probabilities(self, found: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -77,12 +82,6 @@ class Lists(Values):
         return found
 
 
-class _Ticked(list[Any]):
-    """The classes that a row of a matrix has. It leaves those in `unknown` undecided."""
-
-    unknown: Sequence[Any] = ()
-
-
 class Indicators(Lists):
     """A 0/1 column for each class. The classes are the columns' names, or else their numbers.
 
@@ -90,34 +89,43 @@ class Indicators(Lists):
     NaN means unknown.
     """
 
-    _no, _yes = 0, 1  # for the pickles of earlier releases, which lack them
+    # The pickles of earlier releases lack these two.
+    _no = 0
+    _yes = 1
 
     def __init__(self, y: Any) -> None:
         self._classes = np.asarray(getattr(y, "columns", range(np.shape(y)[1])))
         self._sparse_type = type(y) if issparse(y) else None
-        self._no, self._yes = _no_and_yes(_numbers(y))
+        values = _distinct(_numbers(y)).astype(int).tolist()
+        if len(values) == 2:
+            self._no, self._yes = values
 
     def read(self, y: Any) -> list[Any]:
-        matrix = _numbers(y)
-        if matrix.shape[1:] != self._classes.shape:
-            raise ClueError(f"y must be a matrix with {len(self._classes)} columns, as in fit.")
-        ticked = csr_array(matrix == self._yes)
-        blank = _blanks(matrix)
-        rows: list[Any] = []
-        for has, unknown in zip(_columns_by_row(ticked), _columns_by_row(blank), strict=True):
-            row = _Ticked(self._classes[has].tolist())
-            row.unknown = self._classes[unknown].tolist()
-            rows.append(None if len(unknown) == len(self._classes) else row)
-        return rows
+        """Each row's label, or None if all its cells are blank."""
+        matrix, names = _numbers(y), np.array(names_of(self._classes), object)
+        if matrix.shape[1:] != names.shape:
+            raise ClueError(f"y must be a matrix with {len(names)} columns, as in fit.")
+
+        @cache  # rows with the same blanks share one set
+        def known(*blanks: int) -> frozenset[str]:
+            return frozenset(np.delete(names, blanks))
+
+        def label(has: list[int], blanks: list[int]) -> Label | None:
+            if len(blanks) == len(names):
+                return None
+            return PartialLabel(names[has], known(*blanks)) if blanks else tuple(sorted(names[has]))
+
+        # Only NaN differs from itself. Unlike `isnan`, this test keeps a sparse matrix sparse.
+        return [*map(label, _true_columns(matrix == self._yes), _true_columns(matrix != matrix))]
 
     def classes(self, rows: list[Any]) -> Classes:
         return self._classes
 
     def labels(self, rows: list[Any], classes: Classes) -> list[Label]:
-        return with_implied_negatives(self._partial_labels(rows, classes))
+        return with_implied_negatives(rows)
 
     def accuracy(self, rows: list[Any], labels: list[Label], classes: Classes, weights: Any) -> Any:
-        pairs = zip(self._partial_labels(rows, classes), labels, strict=True)
+        pairs = zip(rows, labels, strict=True)
         right = [set(true) == known_among(given, true) for true, given in pairs]
         return np.average(right, weights=weights)
 
@@ -127,21 +135,9 @@ class Indicators(Lists):
             return self._sparse_type(matrix * self._yes)
         return np.where(matrix.toarray(), self._yes, self._no)
 
-    def _partial_labels(self, rows: list[_Ticked], classes: Classes) -> list[Label]:
-        name_of = dict(zip(classes.tolist(), names_of(classes), strict=True))
-
-        @cache
-        def known(*unknown: Any) -> frozenset[str]:
-            return frozenset(name_of.values()) - {name_of[value] for value in unknown}
-
-        return [
-            PartialLabel(label, known(*row.unknown)) if row.unknown else label
-            for row, label in zip(rows, super().labels(rows, classes), strict=True)
-        ]
-
 
 def form_of(y: Any, multi_label: bool | None) -> Values:
-    """A table of one column is that column, as elsewhere in scikit-learn."""
+    """The form of `y`. A table of one column counts as that column, as scikit-learn has it."""
     is_table = len(getattr(y, "shape", ())) == 2
     sizes = set() if is_table else {len(row) if _is_list(row) else None for row in y}
     if (is_table or (len(sizes) == 1 and None not in sizes)) and _is_indicator_matrix(y):
@@ -156,7 +152,7 @@ def form_of(y: Any, multi_label: bool | None) -> Values:
 
 
 def _is_indicator_matrix(y: Any) -> bool:
-    """By scikit-learn's rule, applied to the cells that are not blank."""
+    """Apply scikit-learn's rule for such a matrix to the cells that are not blank."""
     if issparse(y):
         values = _distinct(_numbers(y))
     else:
@@ -180,19 +176,9 @@ def _distinct(matrix: Any) -> NDArray[Any]:
     return values[~np.isnan(values)]
 
 
-def _no_and_yes(matrix: Any) -> tuple[int, int]:
-    values = _distinct(matrix).astype(int).tolist()
-    return (values[0], values[1]) if len(values) == 2 else (0, 1)
-
-
-def _blanks(matrix: Any) -> csr_array:
-    if issparse(matrix):
-        return csr_array((np.isnan(matrix.data), matrix.indices, matrix.indptr), matrix.shape) != 0
-    return csr_array(np.isnan(matrix))
-
-
-def _columns_by_row(matrix: csr_array) -> list[NDArray[Any]]:
-    return np.split(matrix.indices, matrix.indptr[1:-1])
+def _true_columns(cells: Any) -> Any:
+    """For each row, a list of the columns in which it is true."""
+    return csr_array(cells).tolil().rows
 
 
 def names_of(classes: Sequence[Any] | Classes) -> list[str]:

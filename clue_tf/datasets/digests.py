@@ -9,6 +9,7 @@ from clue_tf.text.tokenizer import normalise
 
 
 def digests(texts: list[str], salt: int = 0) -> Integers:
+    """A 64-bit hash of each text. Stored runs and models hold these, so they must not change."""
     return np.fromiter((_digest(text, salt) for text in texts), np.uint64, len(texts))
 
 

@@ -1,7 +1,6 @@
 """Splits that keep each customer or thread on one side, or that set the newest rows aside."""
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import coo_array
 
 from clue_tf.datasets.corpus import Rows
@@ -11,7 +10,7 @@ from clue_tf.text.sequences import Integers
 
 
 def group_hashes(rows: Rows, seed: int) -> np.ndarray:
-    """The hash of each row's group. A row without a group is in one with its text's repeats."""
+    """The hash of each row's group. A row without a group forms one with its text's repeats."""
     of_texts = digests(rows.texts, seed + 1)
     if not (names := rows.extras.get("group")):
         return of_texts
@@ -29,25 +28,27 @@ def split_groups(
     """
     hashes = group_hashes(rows, seed)
     groups = np.unique(hashes, return_inverse=True)[1]
-    keys = pd.Series(_times(rows.extras["date"]) if "date" in rows.extras else ~hashes)
-    order = np.argsort(keys.groupby(groups).min().to_numpy(), kind="stable")[::-1]
+    keys = _times(rows.extras["date"]) if "date" in rows.extras else ~hashes
+    least_key = np.full(groups.max() + 1, keys.max(), keys.dtype)
+    np.minimum.at(least_key, groups, keys)
+    order = np.argsort(least_key, kind="stable")[::-1]
 
     classes = rows.distinct_labels()
     members = coo_array((np.ones(len(rows)), (groups, np.arange(len(rows))))).tocsr()
-    counts = members @ rows.task.indicators(rows.targets(classes), len(classes))
-    left, sizes, wanted = counts.sum(axis=0), np.bincount(groups), max(fraction * len(rows), 1)
+    counts = members @ rows.task.indicators(rows.targets(classes), len(classes))  # group × class
+    left, sizes = counts.sum(axis=0), np.bincount(groups)
+    wanted = max(fraction * len(rows), 1)
     if allowed is not None:
         order = order[np.bincount(groups, allowed)[order] == sizes[order]]
         wanted = min(wanted, sizes[order].sum() / 2)
     aside, total = np.zeros(len(sizes), bool), 0
-    smallest = sizes[order].min(initial=len(rows))
+    most = max(2 * wanted, sizes[order].min(initial=len(rows)))  # the smallest group always fits
     for group in order:
         own = slice(*counts.indptr[group : group + 2])
         its_classes, its_counts = counts.indices[own], counts.data[own]
-        if total + sizes[group] <= max(2 * wanted, smallest) and all(
-            left[its_classes] > its_counts
-        ):
-            aside[group], total = True, total + sizes[group]
+        if total + sizes[group] <= most and all(left[its_classes] > its_counts):
+            aside[group] = True
+            total += sizes[group]
             left[its_classes] -= its_counts
             if total >= wanted:
                 break
@@ -61,7 +62,9 @@ def split_groups(
 
 
 def _times(cells: list[str]) -> np.ndarray:
-    """Only a form with the year first can be read without guessing at day and month."""
+    """Dates as numbers. The year must come first, or day and month would have to be guessed."""
+    import pandas as pd  # slow to import, and most runs have no dates
+
     column = pd.Series(cells)
     if (numbers := pd.to_numeric(column, errors="coerce")).notna().all():
         return numbers.to_numpy()

@@ -22,21 +22,24 @@ def split_rows(
     aside the texts with the lowest hashes, which other rows and their order hardly affect. If only
     some rows are `allowed` to be set aside, at most half of those are.
     """
-    labels, texts = rows.strata(), digests(rows.texts, seed + 1) if by_hash else rows.digests
+    labels = rows.strata()
+    texts = digests(rows.texts, seed + 1) if by_hash else rows.digests
     shuffled = np.random.default_rng(seed).permutation(len(rows))
     order = np.lexsort((labels, ~texts)) if by_hash else shuffled
     totals = np.bincount(labels)
-    rooms = np.rint(fraction * totals).clip(min=1).astype(int)
+    rooms = np.rint(fraction * totals).clip(min=1).astype(int)  # the rows to set aside, by class
     if allowed is not None:
-        order = order[np.argsort(allowed[order], kind="stable")]  # a class keeps its first row
+        # A class keeps its first row, so the rows that must stay anyway come first.
+        order = order[np.argsort(allowed[order], kind="stable")]
         halves = np.bincount(labels[allowed], minlength=len(totals)) // 2
         rooms = np.minimum(rooms, halves) if halves.any() else rooms
     labels, texts = labels[order], texts[order]
+    # A group is a text with its repeats. It is `free` if it may be set aside.
     _, first_row, group_of_row, sizes = np.unique(
         texts, return_index=True, return_inverse=True, return_counts=True
     )
     free = np.ones(len(sizes), bool) if allowed is None else allowed[order[first_row]]
-    free[group_of_row[first_of_each_class(rows, order)]] = False
+    free[group_of_row[_first_of_each_class(rows, order)]] = False
     groups = np.flatnonzero(free)
     if not by_hash:  # a fresh order, since that of `first_row` favours texts with many repeats
         groups = np.random.default_rng([seed, 1]).permutation(groups)
@@ -60,7 +63,7 @@ def split_rows(
     return np.sort(order[~aside[group_of_row]]), np.sort(order[aside[group_of_row]])
 
 
-def first_of_each_class(rows: Rows, order: Integers) -> Integers:
+def _first_of_each_class(rows: Rows, order: Integers) -> Integers:
     """The places in `order` at which a class first occurs."""
     classes = rows.distinct_labels()
     by_class = rows.task.indicators(rows.targets(classes)[order], len(classes)).tocsc()

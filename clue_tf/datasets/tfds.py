@@ -23,14 +23,11 @@ def read_tfds(name: str, split: str, request: Request, classes: Sequence[str] = 
     """Read the labelled rows of one split, if it has any. `classes` replace TFDS's own names."""
     builder = _builder(name)
     asked, trained = request.columns, request.trained_on
-    if (
-        trained
-        and not (asked.text or asked.label)
-        and asked.field == trained.field
-        and _has(builder, trained)
-    ):
-        request = replace(request, columns=replace(asked, text=trained.text, label=trained.label))
-    text, label = _features(name, builder, request)
+    if trained and asked.field == trained.field and not (asked.text or asked.label):
+        names = filter(None, (*trained.text, trained.label))
+        if all(each in builder.info.features for each in names):
+            asked = replace(asked, text=trained.text, label=trained.label)
+    text, label = _features(name, builder, asked)
     classes = classes or builder.info.features[label].names
     _prepare(name, builder)
     for candidate in _SPLITS[split]:
@@ -42,13 +39,12 @@ def read_tfds(name: str, split: str, request: Request, classes: Sequence[str] = 
         )
         for batch, numbers in examples.batch(1024).as_numpy_iterator():
             for cells, number in zip(batch, numbers, strict=True):
-                if number >= 0:
+                if number >= 0:  # -1 is a label that was withheld
                     parts = [cell.decode(errors="replace").strip() for cell in cells]
-                    named = request.columns.text
-                    texts.append(join(parts) if named else request.select_field(name, parts))
+                    texts.append(join(parts) if asked.text else request.select_field(name, parts))
                     labels.append(classes[number])
         if texts:
-            return Rows(texts, labels, request.columns, classes, layout="TFDS")
+            return Rows(texts, labels, asked, classes, layout="TFDS")
     return None
 
 
@@ -71,11 +67,7 @@ def _builder(name: str) -> Any:
         raise ClueError(f"TFDS cannot open {name}: {error}") from error
 
 
-def _has(builder: Any, columns: Columns) -> bool:
-    return all(key in builder.info.features for key in (*columns.text, columns.label) if key)
-
-
-def _features(name: str, builder: Any, request: Request) -> tuple[list[str], str]:
+def _features(name: str, builder: Any, columns: Columns) -> tuple[list[str], str]:
     """Return the names of the text features, title first, and of the label."""
     import tensorflow_datasets as tfds
 
@@ -84,12 +76,12 @@ def _features(name: str, builder: Any, request: Request) -> tuple[list[str], str
     texts = [key for key, value in features.items() if isinstance(value, tfds.features.Text)]
     labels = [key for key, value in features.items() if isinstance(value, tfds.features.ClassLabel)]
     supervised = list(builder.info.supervised_keys or ())
-    if request.columns.label_columns:
+    if columns.label_columns:
         raise ClueError(f"tfds:{name} has one label to a text. Give --label-column only once.")
-    asked_label = [request.columns.label] if request.columns.label else []
+    asked_label = [columns.label] if columns.label else []
     [label] = _choose(name, "label", labels, asked_label, supervised)
-    text = _choose(name, "text", texts, list(request.columns.text), supervised)
-    if not request.columns.text and "title" in texts and "title" not in text:
+    text = _choose(name, "text", texts, list(columns.text), supervised)
+    if not columns.text and "title" in texts and "title" not in text:
         text.insert(0, "title")  # the supervised pair leaves it out
     return text, label
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 Checksums = NDArray[np.uint32]
 
-_FEWEST_IN_BULK, _MOST_BYTES = 300, 32
+_FEWEST_IN_BULK = 300  # words
+_MOST_BYTES = 32  # of a word that the tables cover
 
 
 def checksums(words: Iterable[str]) -> Checksums:
@@ -17,7 +18,7 @@ def checksums(words: Iterable[str]) -> Checksums:
 
 
 def word_checksums(words: list[str], letters: int) -> tuple[Checksums, Checksums]:
-    """Of each word in UTF-8, and of its first `letters` characters followed by a space."""
+    """The CRC-32 of each word in UTF-8, and of its first `letters` characters and a space."""
     if len(words) < _FEWEST_IN_BULK:
         return _one_by_one(words, letters)
     sizes = np.fromiter(map(len, words), np.intp, len(words))
@@ -25,7 +26,8 @@ def word_checksums(words: list[str], letters: int) -> tuple[Checksums, Checksums
     codes = np.frombuffer("".join(words).encode("ascii", "replace") + bytes(letters), np.uint8)
     starts = ends - sizes
     terms, of_zeros = _tables()
-    # A checksum is that of as many zeros, with a term for each byte and its distance from the end.
+    # CRC-32 is linear. A word's checksum is that of as many zero bytes, XORed with a term for each
+    # byte that depends only on its value and its distance from the end.
     distances = (ends.repeat(sizes) - np.arange(1, ends[-1] + 1)) << 8
     running = np.zeros(ends[-1] + 1, np.uint32)
     np.bitwise_xor.accumulate(
@@ -35,7 +37,9 @@ def word_checksums(words: list[str], letters: int) -> tuple[Checksums, Checksums
     kept = np.minimum(sizes, letters)
     stems = of_zeros.take(kept + 1) ^ terms[ord(" ")]
     for place in range(letters):
-        stems ^= terms.take((kept - place << 8 | codes.take(starts + place)) * (place < kept))
+        # Past the end of a short word, term 0 is used, which is zero.
+        index = ((kept - place) << 8) | codes.take(starts + place)
+        stems ^= terms.take(np.where(place < kept, index, 0))
     others = np.flatnonzero((sizes > _MOST_BYTES) | ~np.fromiter(map(str.isascii, words), bool))
     whole[others], stems[others] = _one_by_one([words[n] for n in others.tolist()], letters)
     return whole, stems
@@ -47,6 +51,7 @@ def _one_by_one(words: list[str], letters: int) -> tuple[Checksums, Checksums]:
 
 @cache
 def _tables() -> tuple[Checksums, Checksums]:
+    """The term for each distance and byte, and the checksum of each number of zero bytes."""
     of_zeros = np.array([crc32(bytes(size)) for size in range(_MOST_BYTES + 1)], np.uint32)
     alone = [[crc32(bytes([b]) + bytes(n)) for b in range(256)] for n in range(_MOST_BYTES)]
     return (np.array(alone, np.uint32) ^ of_zeros[1:, None]).ravel(), of_zeros

@@ -19,7 +19,7 @@ _MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
 
 
 def chunks_of(texts: list[str]) -> Tokens:
-    """No token spans two chunks, and nearly every chunk of an ASCII text is one token."""
+    """Cut texts into chunks. No token spans two, and in ASCII nearly every chunk is one token."""
     # Once glibc has freed a block this large, it reuses the memory of the arrays below. Otherwise
     # it returns each to the system, and the page faults take a quarter of a small model's time.
     np.empty(30 << 20, np.uint8)
@@ -34,10 +34,11 @@ def chunks_of(texts: list[str]) -> Tokens:
 
     firsts = _first_occurrences(data, starts, ends)
     is_first = firsts == np.arange(len(firsts))
-    distinct = Sequences(np.frombuffer(data, np.uint8), starts, ends + 1 - starts)[
-        np.flatnonzero(is_first)
-    ]
-    (spelled := distinct.end_to_end())[distinct.lengths.cumsum() - 1] = ord(" ")
+    # Each distinct chunk is taken with the byte after it, which becomes a space to split at.
+    chunks = Sequences(np.frombuffer(data, np.uint8), starts, ends + 1 - starts)
+    distinct = chunks[np.flatnonzero(is_first)]
+    spelled = distinct.end_to_end()
+    spelled[distinct.lengths.cumsum() - 1] = ord(" ")
     text_ends = (np.fromiter(map(len, encoded), np.intp, len(texts)) + 1).cumsum()
     return Tokens(
         spelled.tobytes().decode(errors="surrogatepass").split(" ")[:-1],
@@ -49,7 +50,7 @@ def chunks_of(texts: list[str]) -> Tokens:
 def _first_occurrences(data: bytes, starts: Integers, ends: Integers) -> Integers:
     """For each chunk, the number of the first one that is equal to it."""
     sizes, bits = ends - starts, len(starts).bit_length()
-    # A chunk of under sixteen bytes is two numbers.
+    # A chunk of under sixteen bytes fits in two 64-bit numbers, which index a hash table.
     eight_bytes = np.ndarray(len(data) - 7, "<u8", data, strides=1)
     head, tail = eight_bytes[starts] & _MASKS.take(sizes, mode="clip"), np.zeros(len(sizes), "u8")
     long = np.flatnonzero(sizes > 8)

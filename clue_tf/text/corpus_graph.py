@@ -26,12 +26,13 @@ def corpus_graph(texts: Sequences, words: int) -> csr_array:
 
 
 def most_edges(texts: Sequences, words: int) -> int:
-    """A bound, from the texts' lengths alone."""
+    """An upper bound on the graph's edges, from the texts' lengths alone."""
     pairs = int((texts.lengths * np.minimum(texts.lengths - 1, 2 * (WINDOW - 1))).sum())
     return min(pairs, words**2) + 2 * int(texts.lengths.sum()) + len(texts) + words
 
 
 def _positive_pmi(texts: Sequences, words: int) -> csr_array:
+    """The pointwise mutual information of words in sliding windows, where it is positive."""
     in_each_text = np.maximum(texts.lengths - WINDOW + 1, texts.lengths > 0)
     shifts = np.repeat(texts.starts - (in_each_text.cumsum() - in_each_text), in_each_text)
     sizes = np.repeat(np.minimum(texts.lengths, WINDOW), in_each_text)

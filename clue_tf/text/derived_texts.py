@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, cycle, islice, pairwise
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
-from sklearn.preprocessing import normalize
 
 from clue_tf.text.tokenizer import Tokenizer, is_word
 from clue_tf.text.vectors import WordVectors
@@ -16,8 +14,10 @@ from clue_tf.text.vectors import WordVectors
 Text = list[tuple[str, str]]
 
 _LONGEST = 40  # tokens. Of a longer text, a stretch is used
-_MOST_OF_A_TEXT, _MOST_SOURCES = 36, 20_000
-_NEIGHBOURS, _CHANGED_SHARE = 15, 0.3
+_MOST_OF_A_TEXT = 36  # new texts that are made from one
+_MOST_SOURCES = 20_000
+_NEIGHBOURS = 15  # similar words, from which a replacement is drawn
+_CHANGED_SHARE = 0.3  # of the tokens that an edit swaps or drops
 
 
 def derived_texts(
@@ -28,7 +28,10 @@ def derived_texts(
     most_tokens: int,
     seed: int,
 ) -> list[str]:
-    """Each of `words` alone, and changed `texts` up to `most_tokens`. The commonest come first."""
+    """Each of `words` as a text of its own, then edited `texts` of `most_tokens` tokens in all.
+
+    `words` must be in order of falling frequency.
+    """
     rng = random.Random(seed)
     sample = rng.sample(texts, min(len(texts), _MOST_SOURCES))
     sources = [text for written in sample if (text := _split(written, tokenizer))]
@@ -36,8 +39,8 @@ def derived_texts(
     for text in islice(cycle(sources), _MOST_OF_A_TEXT * len(sources)):
         if tokens >= most_tokens:
             break
-        derived.append(edited := editor.edited(text))
-        tokens += len(edited)
+        derived.append(editor.edited(text))
+        tokens += len(derived[-1])
     return [*filter(None, dict.fromkeys([*filter(is_word, words), *map(_joined, derived)]))]
 
 
@@ -50,6 +53,8 @@ def _split(written: str, tokenizer: Tokenizer) -> Text:
 
 
 class _Editor:
+    """Makes one random edit to a text. The numbers beside the edits are their odds."""
+
     def __init__(
         self, texts: list[Text], words: list[str], vectors: WordVectors, rng: random.Random
     ) -> None:
@@ -97,7 +102,7 @@ class _Editor:
 
 
 def _in_place_of(old: tuple[str, str], word: str) -> tuple[str, str]:
-    return word, " " * old[1].startswith(" ") + word
+    return word, f" {word}" if old[1].startswith(" ") else word
 
 
 def _joined(text: Text) -> str:
@@ -110,6 +115,11 @@ def _joined(text: Text) -> str:
 
 
 def _neighbours(words: list[str], vectors: WordVectors) -> dict[str, list[str]]:
+    """The words whose vectors are nearest to each word's."""
+    # These are slow to import, and most runs have no teacher.
+    from sklearn.neighbors import NearestNeighbors
+    from sklearn.preprocessing import normalize
+
     rows = np.flatnonzero(vectors.found & np.array([*map(is_word, words)], bool))
     if len(rows) < 2:
         return {}

@@ -7,16 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.text.ngrams import (
-    EMPHASIS,
-    LONGEST_WINDOW,
     PAIR,
-    PLACE_BITS,
     WORD,
     KeyIndex,
     Ngrams,
     bucket_of,
     character_hashes,
-    damped,
     ngrams_of,
     places_in_texts,
     word_hashes,
@@ -28,15 +24,26 @@ from clue_tf.text.vocabulary import CONTINUATION, Vocabulary
 
 Inputs = dict[str, NDArray[Any]]
 
+_LONGEST_WINDOW = 32
+# How much a token counts at each place, since a text's opening tends to say what it is about.
+# Later tokens count as much as the last place. Model files depend on these numbers.
+_PLACE_BITS = 9
+_LAST_PLACE = (1 << _PLACE_BITS) - 1
+_EMPHASIS = 1 + 2 * np.exp(-np.arange(_LAST_PLACE + 1, dtype=np.float32) / 15)
+
 
 class Featurizer(ABC):
+    """Turns tokens into one kind of model's inputs."""
+
     descriptions: ClassVar[dict[str, str]]  # of the arrays of `export_inputs`
 
     @abstractmethod
-    def __call__(self, tokens: Tokens) -> tuple[Any, ...]: ...
+    def __call__(self, tokens: Tokens) -> tuple[Any, ...]:
+        """The features of the texts, in the form that the model's NumPy code takes."""
 
     @abstractmethod
-    def known(self, words: list[str]) -> list[bool]: ...
+    def known(self, words: list[str]) -> list[bool]:
+        """Whether the model has weights for each word."""
 
     @abstractmethod
     def export_inputs(self, tokens: Tokens) -> Inputs:
@@ -49,10 +56,12 @@ class Featurizer(ABC):
 
 class WordIds(NamedTuple):
     inputs: dict[str, Sequences]  # "tokens" and, with a parser, "heads"
-    pieces: list[Integers]  # that spell each id past the vocabulary's end
+    pieces: list[Integers]  # for each id past the vocabulary's end, the pieces that spell it
 
 
 class WordFeaturizer(Featurizer):
+    """Gives each token its id. A word that the vocabulary lacks may be spelled from pieces."""
+
     descriptions: ClassVar = {
         "tokens": "int32 (texts, tokens, pieces), padded with 0. Each token's line of "
         "vocabulary.txt, counted from 0. For a word that is not there, the first line that is # "
@@ -106,32 +115,35 @@ class NgramFeaturizer(Featurizer):
         "families ngrams and, with a window, pruned.",
     }
 
-    _emphasis = EMPHASIS
+    _emphasis = _EMPHASIS
 
     def __init__(self, keys: Integers, buckets: int = 2**32, window: int = 0) -> None:
-        if not 0 <= window <= LONGEST_WINDOW:
+        if not 0 <= window <= _LONGEST_WINDOW:
             raise ValueError(f"its window cannot be {window}")
         self.keys, self.buckets, self.window = keys, buckets, window
         self._find = KeyIndex(keys)
 
     def __call__(self, tokens: Tokens) -> tuple[Integers, Integers, Floats]:
         """(text, key, weight) for each key that a text holds, in the order of the texts."""
+        # With its text, key and place in one number, a plain sort brings equal n-grams together.
         key_bits = len(self.keys).bit_length()
-        of_tokens = np.arange(len(tokens)).repeat(tokens.lengths) << key_bits + PLACE_BITS
-        of_tokens |= places_in_texts(tokens.lengths)
+        text_of_token = np.arange(len(tokens)).repeat(tokens.lengths)
+        places = np.minimum(places_in_texts(tokens.lengths), _LAST_PLACE)
+        of_tokens = (text_of_token << (key_bits + _PLACE_BITS)) | places
 
         def known(ngrams: Ngrams) -> Integers:
-            keys = self._find(bucket_of(ngrams.hashes, self.buckets)).astype(np.int64) << PLACE_BITS
-            packed = of_tokens[ngrams.tokens] | keys[ngrams.occurrences]
-            return packed.compress(packed >= 0)
+            keys = self._find(bucket_of(ngrams.hashes, self.buckets)).astype(np.int64)
+            packed = of_tokens[ngrams.tokens] | (keys << _PLACE_BITS)[ngrams.occurrences]
+            return packed.compress(packed >= 0)  # an unknown key is -1, which sets the sign bit
 
-        # With its text, key and place in one number, a plain sort brings equal n-grams together.
-        (found := np.concatenate([*map(known, self.ngrams(tokens))])).sort()
-        is_first = np.diff(cells := found >> PLACE_BITS, prepend=-1) > 0
-        emphasis = self._emphasis.take(found & len(EMPHASIS) - 1)
+        found = np.concatenate([*map(known, self.ngrams(tokens))])
+        found.sort()
+        cells = found >> _PLACE_BITS
+        is_first = np.diff(cells, prepend=-1) > 0
+        emphasis = self._emphasis.take(found & _LAST_PLACE)
         counts = np.bincount(is_first.cumsum(), emphasis)[1:].astype(np.float32)
         cells = cells.compress(is_first)
-        texts, keys = cells >> key_bits, cells & (1 << key_bits) - 1
+        texts, keys = cells >> key_bits, cells & ((1 << key_bits) - 1)
         return texts, keys, self._weights(counts, texts, keys, tokens)
 
     def ngrams(self, tokens: Tokens) -> list[Ngrams]:
@@ -157,7 +169,8 @@ class NgramFeaturizer(Featurizer):
         return sizes, {"ngram_keys.txt": self.keys.tolist()}
 
     def _weights(self, counts: Floats, texts: Integers, keys: Integers, tokens: Tokens) -> Floats:
-        return damped(counts, tokens.lengths[texts])
+        """An n-gram's weight in a text, from its summed emphasis and the text's length."""
+        return (1 + np.log(counts)) / np.sqrt(tokens.lengths[texts], dtype=np.float32)
 
 
 class TfIdfFeaturizer(NgramFeaturizer):
@@ -171,7 +184,7 @@ class TfIdfFeaturizer(NgramFeaturizer):
         "family tfidf.",
     }
 
-    _emphasis = np.ones_like(EMPHASIS)
+    _emphasis = np.ones_like(_EMPHASIS)
 
     def __init__(self, keys: Integers, idf: Floats) -> None:
         super().__init__(keys)

@@ -12,10 +12,12 @@ import regex
 _CHARACTERS_READ = 400
 _TEXTS_SAMPLED = 2000
 # Less than this in Latin script could be a typo or jargon as well as another language.
-_FEWEST_WORDS, _FEWEST_LETTERS = 2, 6
+_FEWEST_WORDS = 2
+_FEWEST_LETTERS = 6
 # How many times as likely as English another language must be: for the whole text, and for the
 # text without its names.
-_ODDS, _ODDS_WITHOUT_NAMES = 30, 3
+_ODDS = 30
+_ODDS_WITHOUT_NAMES = 3
 # py3langid's codes for English, for Nigerian Pidgin, which slang resembles, and for no language.
 _AS_GOOD_AS_ENGLISH = ("en", "pcm", "zxx")
 

@@ -19,20 +19,17 @@ from clue_tf.text.tokens import Tokens
 Hashes = NDArray[np.uint32]
 
 WORD, STEM, PAIR, NEARBY = range(4)
-LONGEST_WINDOW = 32
-# How much a token counts at each place. A text's opening tends to say what it is about.
-PLACE_BITS = 9
-EMPHASIS = 1 + 2 * np.exp(-np.arange(1 << PLACE_BITS, dtype=np.float32) / 15)
 
-_STEM_LETTERS, _LONGEST_WORD = 4, 40
+_STEM_LETTERS = 4
+_LONGEST_WORD = 40
 
 
 class Ngrams(NamedTuple):
     """The n-grams of one kind. Those within a word are listed once for each distinct word."""
 
     hashes: Integers
-    occurrences: Integers | slice = slice(None)  # each as its place in `hashes`
-    tokens: Integers | slice = slice(None)  # at which each occurs, if not one at every token
+    occurrences: Integers | slice = slice(None)  # each occurrence's place in `hashes`
+    tokens: Integers | slice = slice(None)  # each one's token, unless every token has one
 
 
 def ngrams_of(tokens: Tokens, window: int = 0) -> list[Ngrams]:
@@ -45,6 +42,7 @@ def ngrams_of(tokens: Tokens, window: int = 0) -> list[Ngrams]:
     starts = (lengths.cumsum() - lengths)[lengths > 0]
 
     def before(hashes: Hashes) -> Hashes:
+        """The hash at the token before each, or 0 at the start of a text."""
         earlier = np.roll(hashes, 1)
         earlier[starts] = 0
         return earlier
@@ -53,19 +51,14 @@ def ngrams_of(tokens: Tokens, window: int = 0) -> list[Ngrams]:
     kinds = [Ngrams(words, ids), Ngrams(stems, ids), Ngrams(_scrambled(3 * before(own) + own))]
     earlier = own = stems.take(ids)
     for _ in range(window):
-        kinds.append(Ngrams(_scrambled((earlier := before(earlier)) + own)))
+        earlier = before(earlier)
+        kinds.append(Ngrams(_scrambled(earlier + own)))
     return kinds
 
 
 def places_in_texts(lengths: Integers) -> Integers:
-    """Each token's place, up to the one from which they all have the same `EMPHASIS`."""
-    starts = np.repeat(lengths.cumsum() - lengths, lengths)
-    return np.minimum(np.arange(len(starts)) - starts, len(EMPHASIS) - 1)
-
-
-def damped(counts: NDArray[np.float32], lengths: Integers) -> NDArray[np.float32]:
-    """The weight of an n-gram in a text, from its tokens' summed emphasis and the text's length."""
-    return (1 + np.log(counts)) / np.sqrt(lengths, dtype=np.float32)
+    """Each token's place in its text, counted from 0."""
+    return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
 def word_hashes(words: Iterable[str]) -> Hashes:
@@ -87,6 +80,7 @@ def _runs(word: str) -> bytes:
 
 
 def bucket_of(hashes: Integers, buckets: int) -> Integers:
+    """Scale 32-bit hashes down to `buckets` values, which keeps their order."""
     return (hashes * np.uint64(buckets) >> np.uint64(32)).view(np.int64)
 
 
@@ -94,7 +88,7 @@ class KeyIndex:
     """Finds numbers among ascending, evenly spread keys, several times faster than bisection."""
 
     def __init__(self, keys: Integers) -> None:
-        self._keys = np.r_[keys.astype(np.int64), 2**62]  # the last stops every scan
+        self._keys = np.r_[keys.astype(np.int64), 2**62]  # the sentinel stops every scan
         highest = int(keys[-1])
         self._shift = (highest // (16 * len(keys))).bit_length()
         # Each slot points to the first key in it or after it, and one more slot past them all.
@@ -104,12 +98,13 @@ class KeyIndex:
     def __call__(self, wanted: Integers) -> Integers:
         """Each number's place among the keys, or -1."""
         places = self._first_of_slot.take(wanted >> self._shift, mode="clip")
-        behind = np.flatnonzero((found := self._keys.take(places)) < wanted)
+        found = self._keys.take(places)
+        behind = np.flatnonzero(found < wanted)
         while len(behind):
             places[behind] += 1
             found[behind] = self._keys[places[behind]]
             behind = behind[found[behind] < wanted[behind]]
-        return (places + 1) * (found == wanted) - 1
+        return np.where(found == wanted, places, -1)
 
 
 def _scrambled(values: Hashes) -> Hashes:

@@ -18,12 +18,13 @@ TOKENIZER_VERSIONS = (1, 2)
 
 LINK = "<url>"
 NUMBER = "<num>"
-_FEWEST_IN_BULK, _CHARACTERS_AT_ONCE = 16, 1 << 21
+CHARACTERS_AT_ONCE = 1 << 21  # bounds the memory that tokenizing in bulk takes
+_FEWEST_IN_BULK = 16  # texts
 
 _ENTITY = re.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,31}|#[0-9]{1,7}|#[Xx][0-9A-Fa-f]{1,6});")
 _LINE_BREAK_TAG = re.compile(r"<br ?/?>")
 _LINK = re.compile(r"\b(?:https?://|www\.)[!#-;=?-~]+")
-# Soft hyphens, joiners, direction marks and emoji variants. A zero-width space does part words.
+# Soft hyphens, joiners, direction marks and emoji variants. A zero-width space separates words.
 INVISIBLE = r"[\p{Default_Ignorable_Code_Point}--\u200b]"
 _INVISIBLE = regex.compile(INVISIBLE, regex.V1)
 # Normalising sorts a run of marks, in quadratic time. No language has runs of over 30.
@@ -67,7 +68,7 @@ def normalise(text: str) -> str:
 
 
 def is_word(token: str) -> bool:
-    """Of letters and digits, with their marks, which `str.isalnum` does not allow."""
+    """Whether a token is letters and digits. Unlike `str.isalnum`, this allows their marks."""
     return token[:1].isalnum() and all(unicodedata.category(each)[0] in "LMN" for each in token)
 
 
@@ -78,7 +79,7 @@ class Tokenizer:
     mask_numbers: bool = False
     keep_punctuation: bool = True
     stop_words: frozenset[str] = frozenset()
-    version: int = 1  # which the first release's pickles leave unsaid. Training asks for the latest
+    version: int = 1  # the default is for the first release's pickles. Training asks for the latest
 
     @property
     def requires(self) -> tuple[str, ...]:
@@ -88,14 +89,14 @@ class Tokenizer:
         return self._split(self._normalised(text))
 
     def of_texts(self, texts: Sequence[str], most: int | None = None) -> Tokens:
-        """The `first` tokens of each text, or all. From a few texts on, this is the quicker way."""
+        """Each text's tokens, or its first `most`. For many texts this is quicker than a loop."""
         read = texts
         if most and max(map(len, texts), default=0) > most:
             read = [self._opening(text, most) for text in texts]
         if len(texts) < _FEWEST_IN_BULK:
             tokens = Tokens.of(map(self, read))
         else:
-            parts = slices_of(np.fromiter(map(len, read), np.intp), _CHARACTERS_AT_ONCE)
+            parts = slices_of(np.fromiter(map(len, read), np.intp), CHARACTERS_AT_ONCE)
             found = (self._in_bulk(read[part]) for part in parts)
             tokens = Tokens.joined(found) if len(parts) > 1 else next(found)
         return replace(tokens.cut(most) if most else tokens, texts=list(texts))
@@ -106,10 +107,13 @@ class Tokenizer:
         words, lengths = chunks.words, np.ones(len(chunks.words), np.intp)
         is_plain = np.fromiter(map(str.isalpha, words), bool)
         is_plain &= np.fromiter(map(str.isascii, words), bool)
+        # With stop words, even a plain word may give no token.
+        places = range(len(words)) if self.stop_words else np.flatnonzero(~is_plain).tolist()
         tokens: list[str] = []
         done = 0
-        for place in np.flatnonzero(~is_plain | bool(self.stop_words)).tolist():
-            lengths[place] = len(split := self._split(words[place]))
+        for place in places:
+            split = self._split(words[place])
+            lengths[place] = len(split)
             tokens += words[done:place] + split
             done = place + 1
         return chunks.replaced(Tokens.of_flat(tokens + words[done:], lengths))
@@ -137,6 +141,7 @@ class Tokenizer:
         return self(self._opening(text, count))[:count]
 
     def _opening(self, text: str, count: int) -> str:
+        """A start of the text that is long enough to give its first `count` tokens."""
         size = 16 * count + 1000
         # A cut changes only the last few tokens before it.
         while size < len(text) and len(self(text[:size])) < count + 40:

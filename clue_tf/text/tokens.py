@@ -23,12 +23,13 @@ class Tokens:
 
     @classmethod
     def of(cls, texts: Iterable[Sequence[str]], as_written: Iterable[str] = ()) -> Self:
-        lengths = np.fromiter(map(len, texts := list(texts)), np.int64)
+        texts = list(texts)
+        lengths = np.fromiter(map(len, texts), np.int64)
         return replace(cls.of_flat(chain.from_iterable(texts), lengths), texts=list(as_written))
 
     @classmethod
     def of_flat(cls, tokens: Iterable[str], lengths: Integers) -> Self:
-        """From the texts' tokens end to end."""
+        """Make it from all the texts' tokens, end to end."""
         seen: dict[str, int] = {}
         firsts = np.fromiter(map(seen.setdefault, tokens, count()), np.intp)
         is_first = firsts == np.arange(len(firsts))
@@ -55,7 +56,7 @@ class Tokens:
         return self.joined([self, other]) if len(other) else self
 
     def replaced(self, each_word: Self) -> Self:
-        """With the tokens of its text in `each_word` in place of every word."""
+        """Replace each word with any number of tokens: `words[n]` with text n of `each_word`."""
         found = Sequences.of(each_word.ids, each_word.lengths)[self.ids.astype(np.intp)]
         ends = np.r_[0, found.lengths.cumsum()][self.lengths.cumsum()]
         return type(self)(each_word.words, found.end_to_end(), np.diff(ends, prepend=0))
@@ -69,6 +70,7 @@ class Tokens:
         return self if is_short else self._only(Sequences.of(self.ids, self.lengths).cut(length))
 
     def parts(self, texts: int) -> Iterator[Self]:
+        """Consecutive parts of at most this many texts."""
         if 0 < len(self) <= texts:
             return iter([self])
         return (self.take(slice(start, start + texts)) for start in range(0, len(self), texts))

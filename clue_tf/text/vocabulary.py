@@ -12,9 +12,9 @@ from clue_tf.text.sequences import UNKNOWN, Integers, Sequences, slices_of
 from clue_tf.text.tokens import Tokens
 
 FIRST_WORD = UNKNOWN + 1
-# Starts a piece from within a word. No token does, since each mark is a token of its own.
+# The prefix of a piece from within a word. No token has it, since each mark is its own token.
 CONTINUATION = "##"
-# Starts the hash that a model file has in place of a rare word. Hexadecimal digits follow it.
+# The prefix of the hexadecimal hash that a model file has in place of a rare word.
 _HASHED = "#"
 
 _LONGEST_WORD_IN_PIECES = 40
@@ -102,7 +102,7 @@ def words_in_many_texts(tokens: Tokens, fewest: int) -> set[str]:
     for part in slices_of(distinct.lengths, _TOKENS_AT_ONCE):
         texts = distinct[part]
         ids, rows = texts.end_to_end(), np.arange(len(texts)).repeat(texts.lengths)
-        is_undecided = texts_holding[ids] < fewest  # which in a large corpus few tokens are
+        is_undecided = texts_holding[ids] < fewest  # in a large corpus, this skips most tokens
         pairs = np.unique(rows[is_undecided] * len(tokens.words) + ids[is_undecided])
         texts_holding += np.bincount(pairs % len(tokens.words), minlength=len(tokens.words))
     return {tokens.words[id_] for id_ in np.flatnonzero(texts_holding >= fewest).tolist()}

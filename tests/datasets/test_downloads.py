@@ -45,7 +45,7 @@ FAULTS = {
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(downloads, "_SECONDS_BETWEEN_TRIES", 0)
+    monkeypatch.setattr(downloads.time, "sleep", lambda _: None)
 
 
 def publish(monkeypatch, name, **changes):
@@ -140,7 +140,7 @@ def test_a_download_that_breaks_off_is_tried_again(server, monkeypatch):
 
 
 def test_a_server_that_never_answers_is_given_up(monkeypatch):
-    monkeypatch.setattr(downloads, "_SECONDS_OF_SILENCE", 0.05)
+    monkeypatch.setattr(downloads, "SECONDS_OF_SILENCE", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         publish(monkeypatch, "dbpedia", archive=f"http://127.0.0.1:{silent.getsockname()[1]}/")
         with pytest.raises(ClueError, match="timed out"):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, partial
 from itertools import islice, repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
@@ -18,6 +18,9 @@ from clue_tf.datasets.sheet import Sheet
 from clue_tf.datasets.usual_names import Names, count_names
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import open_bytes
+
+# For each row, the merged ranges that start in it: their column, from 0, and their last row.
+_Merged = dict[int, list[tuple[int, int]]]
 
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>]")
@@ -62,12 +65,7 @@ def _sheet_with_data(path: Path, book: Any, names: Names) -> Any:
     return book[best[0]] if best else None
 
 
-class _Merged(NamedTuple):
-    column: int  # from 0
-    last_row: int
-
-
-def _layout(sheet: Any) -> tuple[dict[int, list[_Merged]], bool]:
+def _layout(sheet: Any) -> tuple[_Merged, bool]:
     """The merged ranges by their first rows, and whether the sheet has any formula.
 
     openpyxl gives the ranges only if it loads every cell, at some fifty times the file's size.
@@ -80,11 +78,11 @@ def _layout(sheet: Any) -> tuple[dict[int, list[_Merged]], bool]:
             text, tail = tail + block, block[-100:]  # a tag may lie across two blocks
             ranges.update(_MERGED.findall(text))
             has_formulas = has_formulas or bool(_FORMULA.search(text))
-    merged: dict[int, list[_Merged]] = {}
+    merged: _Merged = {}
     for each in ranges:
         left, top, _, bottom = range_boundaries(each.decode())
         if left and top and bottom:
-            merged.setdefault(top, []).append(_Merged(left - 1, bottom))
+            merged.setdefault(top, []).append((left - 1, bottom))
     return merged, has_formulas
 
 
@@ -95,19 +93,18 @@ def _is_calculated(stream: Any) -> bool:
     return True
 
 
-def _filled_down(records: Iterator[Record], merged: dict[int, list[_Merged]]) -> Iterator[Record]:
+def _filled_down(records: Iterator[Record], merged: _Merged) -> Iterator[Record]:
     """Copy a merged range's value into each of its rows, unless that row is blank."""
-    current: dict[_Merged, str] = {}
+    current: list[tuple[int, int, str]] = []  # the column, last row and value of each open range
     for number, own in records:
-        current = {each: value for each, value in current.items() if each.last_row >= number}
+        current = [(column, last, value) for column, last, value in current if last >= number]
         cells = [*own]
         if any(cells):
-            for each, value in current.items():
-                cells += [""] * (each.column + 1 - len(cells))
-                cells[each.column] = value
-        for each in merged.get(number, ()):
-            if each.column < len(cells):
-                current[each] = cells[each.column]
+            for column, _, value in current:
+                cells += [""] * (column + 1 - len(cells))
+                cells[column] = value
+        starting = merged.get(number, ())
+        current += [(at, last, cells[at]) for at, last in starting if at < len(cells)]
         yield number, cells
 
 

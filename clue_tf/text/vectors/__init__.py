@@ -34,27 +34,24 @@ log = logging.getLogger(__name__)
 AUTO_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # Under this share of letters in words that the model knows whole, the text is not English.
 ENGLISH_SHARE = 0.45
-_COMMON_WORDS, _COMMON_PIECES = 25_000, 30_000
+_COMMON_WORDS = 25_000
+_COMMON_PIECES = 30_000
 
 
 def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int) -> WordVectors:
     """Return vectors for `words`, at most `width` wide, and report how many were found."""
-    vectors = (
-        _auto(words, counts, width) if source == "auto" else read_vectors(source, words, width)
-    )
+    is_auto = source == "auto"
+    vectors = _auto(words, counts, width) if is_auto else read_vectors(source, words, width)
     if vectors.source == "none":
         if vectors.note:
             log.warning("Starting from random word vectors: %s", vectors.note)
         return vectors
     if not vectors.found.any():
         raise ClueError(f"{source} has a vector for none of the words in the training texts.")
+    of_words, of_text = vectors.whole.mean(), np.average(vectors.whole, weights=counts)
     log.info(
-        "Vectors: %s, %d wide; it has %.1f%% of the vocabulary and %.1f%% of the running text "
-        "as whole words",
-        vectors.source,
-        vectors.width,
-        100 * vectors.whole.mean(),
-        100 * np.average(vectors.whole, weights=counts),
+        f"Vectors: {vectors.source}, {vectors.width} wide; it has {of_words:.1%} of the vocabulary "
+        f"and {of_text:.1%} of the running text as whole words"
     )
     return vectors
 
@@ -74,20 +71,19 @@ def with_unseen_words(
     if source != "none":
         path = _path(source)
         listed = file_words(path) if path.is_file() else token_words(source)
-        if pieces:
-            # A piece from within a word may start with a mark.
-            others = (
-                word for word in listed if is_word(re.sub(f"^{CONTINUATION}(?=.)", "a", word))
-            )
-        else:
-            others = (
-                word
-                for word in listed
-                if is_word(word) and len(word) > 2 and not any(map(str.isnumeric, word))
-            )
+        others = filter(_is_word_or_piece if pieces else _is_plain_word, listed)
         common = islice(others, _COMMON_PIECES if pieces else _COMMON_WORDS)
         words = list(dict.fromkeys([*words, *map(normalise, common)]))
     return words, read_vectors(source, words, width)
+
+
+def _is_word_or_piece(entry: str) -> bool:
+    """A piece from within a word may start with a mark, so test it with a letter before it."""
+    return is_word(re.sub(f"^{CONTINUATION}(?=.)", "a", entry))
+
+
+def _is_plain_word(entry: str) -> bool:
+    return is_word(entry) and len(entry) > 2 and not any(map(str.isnumeric, entry))
 
 
 def _path(source: str) -> Path:
@@ -95,7 +91,7 @@ def _path(source: str) -> Path:
 
 
 def read_vectors(source: str, words: Sequence[str], width: int) -> WordVectors:
-    """From a source other than `auto`, and without a report."""
+    """Like `load_vectors`, but it reports nothing and the source cannot be `auto`."""
     if source == "none":
         return WordVectors.none(len(words), width)
     path = _path(source)
@@ -116,9 +112,9 @@ def english_share(words: Sequence[str], counts: Integers) -> float:
 
 
 def _share_known(whole: np.ndarray, words: Sequence[str], counts: Integers) -> float:
-    # Letters, not words: an English model knows the short words of many languages by chance,
-    # and single characters of many scripts.
-    letters = counts * np.array([len(word) * word[0].isalpha() for word in words])
+    # Letters are counted rather than words, since an English model knows the short words of many
+    # languages by chance, and single characters of many scripts.
+    letters = counts * np.array([len(word) if word[0].isalpha() else 0 for word in words])
     known = whole & np.array([word.isascii() for word in words])
     return letters[known].sum() / max(letters.sum(), 1)
 

@@ -61,7 +61,7 @@ def _find_width(path: Path, lines: Lines) -> tuple[int, Lines]:
     if len(fields) == 2 and all(field.isdecimal() for field in fields):
         width = int(fields[1])
     else:
-        top = [(number, line), *islice(lines, 20)]  # of which some may end their word in a number
+        top = [(number, line), *islice(lines, 20)]  # a few entries may end in a number
         ends = (reversed(each.split(" ")[1:]) for _, each in top)
         width = mode(len([*takewhile(_is_number, fields)]) for fields in ends)
         lines = chain(top, lines)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,8 +37,8 @@ def read_token_table(source: str, words: Sequence[str], width: int) -> WordVecto
     except Exception as error:  # safetensors raises plain Exception
         raise ClueError(f"Cannot read the token table of {source}: {error}.") from error
     found = sizes > 0
-    vectors = WordVectors(source, narrowed(means @ table, found, width), found, whole=sizes == 1)
-    return replace(vectors, revision=revision_of(source))
+    matrix = narrowed(means @ table, found, width)
+    return WordVectors(source, matrix, found, whole=sizes == 1, revision=revision_of(source))
 
 
 def token_words(source: str) -> list[str]:
@@ -51,7 +50,7 @@ def token_words(source: str) -> list[str]:
 
 
 def split_into_pieces(source: str, words: Sequence[str]) -> list[list[int]]:
-    """Our words are in lower case, so a cased model gets the spelling that it has most whole."""
+    """Each word's piece ids. A cased model gets the spelling that takes the fewest pieces."""
     tokenizer = _tokenizer(source)
     pieces = tokenizer.of_words([_SPOKEN.get(word, word) for word in words])
     is_cased = any(piece != piece.lower() and piece[-1] not in "]>" for piece in tokenizer.pieces())
