@@ -15,9 +15,10 @@ from clue_tf.datasets import folders
 from clue_tf.datasets.adapters import delimited
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sources import read_test_rows, read_training_rows
-from tests.helpers import run_cli, write_csv
+from tests.helpers import RELEASED, run_cli, write_csv
 
 ROWS = [("null", "01"), ("café =1", "10"), ("ПРИВЕТ", "2"), ("three", "NA"), ("four", "None")]
+MODEL = RELEASED / "1" / "tfidf.clue"
 
 
 def pairs(path, read=read_training_rows):
@@ -59,8 +60,12 @@ def write_folders(path):
 
 @pytest.fixture(
     params=[
-        *(("a.jsonl", write_jsonl), ("a.jsonl.gz", write_jsonl), ("a.parquet", write_parquet)),
-        *(("a.xlsx", write_workbook), ("a.train", write_fasttext), ("a", write_folders)),
+        ("a.jsonl", write_jsonl),
+        ("a.jsonl.gz", write_jsonl),
+        ("a.parquet", write_parquet),
+        ("a.xlsx", write_workbook),
+        ("a.train", write_fasttext),
+        ("a", write_folders),
     ],
     ids=lambda param: param[0],
 )
@@ -74,11 +79,11 @@ def test_texts_and_labels_are_kept_as_written(source):
     assert pairs(source) == pairs(source, read_test_rows) == ROWS
 
 
-def test_predict_and_evaluate_read_it_too(source, toy_run):
-    answers = csv.DictReader(io.StringIO(run_cli("predict", toy_run.folder, source).out))
+def test_predict_and_evaluate_read_it_too(source):
+    answers = csv.DictReader(io.StringIO(run_cli("predict", MODEL, source).out))
     texts = [answer["text"] for answer in answers if answer.get("id") != "README"]
     assert texts == [text for text, _ in ROWS]
-    assert "on 5 rows" in run_cli("evaluate", toy_run.folder, source).out
+    assert "on 5 rows" in run_cli("evaluate", MODEL, source).out
 
 
 def test_class_folders_may_be_divided_into_train_and_test(tmp_path):

@@ -179,7 +179,7 @@ def test_the_run_says_how_it_read_its_input(tmp_path):
     rows = [("text", "label"), *ROWS, ("", "sport"), ("new", ""), ("", ""), ("text", "label")]
     result = train(tmp_path, write_csv(tmp_path / "a.csv", rows))
     said = "as CSV, with the text in 'text' and the labels in 'label': 16 rows, of which "
-    assert f"{said}1 unlabelled, 1 empty and 2 skipped." in result.out
+    assert f"{said}1 unlabelled, 1 empty and 2 skipped." in result.err
     assert "1 rows have a label but an empty text" in result.err
     empty = write_csv(tmp_path / "b.csv", [("text", "label"), ("", "a"), ("", "b")])
     assert "has no text" in run_cli("train", empty).err
@@ -217,7 +217,7 @@ def test_several_files_and_patterns_are_one_source(tmp_path):
     FRAME[9:].to_parquet(tmp_path / "[4].parquet")
     source = [tmp_path / "*.csv", tmp_path / "[4].parquet"]
     assert (pairs(source), read(source).unlabelled) == (ROWS, ["not yet"])
-    assert train(tmp_path, *source).out.count("Read ") == 4
+    assert train(tmp_path, *source).err.count("Read ") == 4
     assert "on 12 rows" in run_cli("evaluate", tmp_path / "run", *source).out
     assert len(run_cli("predict", tmp_path / "run", source[0]).out.splitlines()) == 11
     assert "No file matches" in train(tmp_path, tmp_path / "*.tsv", "--overwrite").err

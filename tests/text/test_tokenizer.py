@@ -25,11 +25,11 @@ def test_the_manuals_vectors(vector):
         assert Tokenizer(**{"version": version} | settings)(vector["text"]) == vector["tokens"]
 
 
-def test_a_new_model_ignores_vowel_marks_and_a_stored_one_does_not(encoder_run):
+def test_a_new_model_ignores_vowel_marks_and_a_stored_one_does_not(toy_csv, tmp_path):
     spellings = ["كتب", "كَتَبَ", "كتـــب"]
-    inputs = clue_tf.load(encoder_run.folder).encode(spellings)
-    assert all((array == array[0]).all() for array in inputs.values())
-    assert {*map(tokenize.cleaned, spellings)} == {"كتب"}
+    new = clue_tf.load(clue_tf.train(toy_csv, out=tmp_path, model="tfidf-linear")).saved.tokenizer
+    assert [new(text) for text in spellings] == [["كتب"]] * 3
+    assert {*map(new.cleaned, spellings)} == {"كتب"}
     stored = SavedModel.read(RELEASED / "1" / "tfidf.clue").as_stored().tokenizer
     assert [stored(text)[0] for text in spellings] == spellings
 
@@ -79,7 +79,7 @@ PARTS = [
     ["1.5 a1.5.6 1,000. ٣.٣ <url> www.a.b x>y", "", "eightttta eighttttb eightttt"], tokenize, None
 )
 def test_many_texts_at_once_give_the_tokens_of_each(texts, tokenize, most):
-    with mock.patch.object(tokenizer, "_CHARACTERS_AT_ONCE", 300):
+    with mock.patch.object(tokenizer, "CHARACTERS_AT_ONCE", 300):
         found = tokenize.of_texts(texts := texts * 16, most)
     each = Tokens.of(tokenize(text)[:most] for text in texts)
     assert (found.words, list(found), found.texts) == (each.words, list(each), texts)
