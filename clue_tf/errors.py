@@ -5,7 +5,10 @@ from difflib import get_close_matches
 
 
 class ClueError(ValueError):
-    """A problem with the input or the settings, described so that the user can mend it."""
+    """A problem with the input or the settings, described so that the user can mend it.
+
+    It is a `ValueError`. The `clue-tf` command prints its message and exits with status 2.
+    """
 
 
 class BudgetError(ClueError):
@@ -13,7 +16,7 @@ class BudgetError(ClueError):
 
     def __init__(self, message: str, smallest: int = 0) -> None:
         super().__init__(message)
-        self.smallest = smallest  # the budget that it needs
+        self.smallest = smallest  # The smallest budget in which the model would fit.
 
 
 class OfflineError(ClueError):
@@ -24,6 +27,7 @@ class OfflineError(ClueError):
 
 
 def not_in_numpy(reason: str) -> ClueError:
+    """The error for a network that a .clue file cannot hold, for the given `reason`."""
     return ClueError(
         f"A .clue file predicts in NumPy, and cannot hold this network: {reason}. "
         "Keep it with network.save, and predict, explain and plot with clue_tf.from_keras."

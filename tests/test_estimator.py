@@ -18,17 +18,25 @@ from clue_tf import ClueClassifier
 from tests.helpers import TINY, TOPICS, tagged_rows, toy_rows
 
 TEXTS, LABELS = map(list, zip(*toy_rows(120), strict=True))
-QUICK = {
+# Most of these kiwis are fruit, but the few that are sport weigh more.
+CONFLICT = (
+    [*TEXTS, *(f"kiwi kiwi {n}" for n in range(60))],
+    [*LABELS, *["fruit"] * 40, *["sport"] * 20],
+)
+WEIGHTS = [*[1] * len(TEXTS), *[0.05] * 40, *[3] * 20]
+LINEAR = {
     "svm": {"model": "tfidf-linear"},
     "budget": {"max_size": "2KiB", "vectors": "none", "settings": {"time_limit": 1e-3}},
-    "clue": {"settings": TINY},
 }
 
 
-def test_the_default_model_fits_quietly_and_survives_a_pickle(tmp_path, capsys, caplog):
+def test_the_default_model_fits_quietly_by_its_weights_and_survives_a_pickle(
+    tmp_path, capsys, caplog
+):
     caplog.set_level("WARNING", "clue_tf")  # as in a process where the command has not run
-    fitted = ClueClassifier(num_clusters=2, settings=TINY).fit(TEXTS, LABELS)
+    fitted = ClueClassifier(num_clusters=2, settings=TINY).fit(*CONFLICT, sample_weight=WEIGHTS)
     assert capsys.readouterr() == ("", "")
+    assert fitted.predict(["kiwi kiwi"]) == ["sport"]
     assert fitted.score(*zip(*toy_rows(30, seed=1), strict=True)) > 0.9
     assert len(fitted.metrics_["holdout_clusters"]["usage"]) == 2
 
@@ -67,12 +75,9 @@ def test_a_grid_search_reaches_any_setting():
     assert search.best_params_ == {"settings": {"max_length": 20}}
 
 
-@pytest.mark.parametrize("kind", QUICK)
+@pytest.mark.parametrize("kind", LINEAR)
 def test_sample_weights_settle_a_conflict(kind):
-    texts = [*TEXTS, *(f"kiwi kiwi {n}" for n in range(60))]
-    labels = [*LABELS, *["fruit"] * 40, *["sport"] * 20]
-    weights = [*[1] * len(TEXTS), *[0.05] * 40, *[3] * 20]
-    fitted = ClueClassifier(**QUICK[kind]).fit(texts, labels, sample_weight=weights)
+    fitted = ClueClassifier(**LINEAR[kind]).fit(*CONFLICT, sample_weight=WEIGHTS)
     assert fitted.predict(["kiwi kiwi"]) == ["sport"]
 
 
@@ -122,9 +127,7 @@ def test_it_takes_scikit_learns_seeds_and_class_weights():
             .score(TEXTS, LABELS)
             == 1
         )
-    texts = [*TEXTS, *(f"kiwi kiwi {n}" for n in range(60))]
-    labels = [*LABELS, *["fruit"] * 40, *["sport"] * 20]
-    fitted = ClueClassifier("tfidf-linear", class_weight={"sport": 9}).fit(texts, labels)
+    fitted = ClueClassifier("tfidf-linear", class_weight={"sport": 9}).fit(*CONFLICT)
     assert fitted.predict(["kiwi kiwi"]) == ["sport"]
 
 

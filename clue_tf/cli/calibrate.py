@@ -3,28 +3,22 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Option
 
 from clue_tf.cli import options
 from clue_tf.terminal import printable
 
 
+@options.with_reading(options.TEXT_FLAGS | options.LABEL_FLAGS)
 def calibrate(
-    context: Context,
     model: options.Model,
     source: options.Source,
     out: Annotated[Path, Option(metavar="FILE", help="The new model file.")],
     out_of_scope: Annotated[
         Path | None, Option(metavar="FILE", help="Texts that are of none of the classes.")
     ] = None,
-    field: options.Field = None,
-    text_columns: options.TextColumns = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    empty_is_unlabelled: options.EmptyIsUnlabelled = False,
-    label_map: options.LabelMap = None,
-    no_header: options.NoHeader = False,
-    encoding: options.Encoding = None,
+    *,
+    reading: options.Settings,
 ) -> None:
     """Fit a model's probabilities and thresholds to labelled rows that it has not seen."""
     from clue_tf.datasets.corpus import Columns, Request
@@ -36,10 +30,8 @@ def calibrate(
     if out_of_scope:
         columns = SavedModel.read(model_path(model)).columns
         # These texts come from elsewhere, so they need not have all of the model's columns.
-        asked = Columns(str(field or columns.field))
-        request = Request(asked, encoding or "utf-8", earlier=columns)
+        asked = Columns(str(reading.get("field", columns.field)))
+        request = Request(asked, reading.get("encoding", "utf-8"), earlier=columns)
         outside = [text for _, text in read_texts(out_of_scope, request, [])]
-    written = calibration.calibrate(
-        model, source, out=out, out_of_scope=outside, **options.reading(context.params)
-    )
+    written = calibration.calibrate(model, source, out=out, out_of_scope=outside, **reading)
     print(printable(f"Saved {written}"))

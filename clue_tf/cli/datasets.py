@@ -10,14 +10,12 @@ def datasets() -> None:
 
     rows = []
     for name, named in CATALOG.items():
-        usual = (
-            "TFDS"
-            if named.tfds
-            else "download"
-            if named.archive or named.split_files
-            else "built in"
-        )
+        if local_copy(name):
+            origin = "CLUE_DATA"
+        elif named.tfds:
+            origin = "TFDS"
+        else:
+            origin = "download" if named.archive or named.split_files else "built in"
         counts = (len(named.classes), named.rows["train"], named.rows["test"])
-        origin = "CLUE_DATA" if local_copy(name) else usual
         rows.append([name, *(f"{count:,}" for count in counts), origin, named.about])
     print_table(["name", "classes", "train", "test", "from", "about"], rows, numbers=range(1, 4))

@@ -2,39 +2,44 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Option
+from typer import Option
 
 from clue_tf.cli import options
-from clue_tf.cli.tables import print_scores, print_table
+from clue_tf.cli.tables import headline, print_classes, print_table
+from clue_tf.comparison import is_beyond_chance
 from clue_tf.errors import ClueError, listing
+from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate, cell_of_score
 from clue_tf.terminal import printable
 
 if TYPE_CHECKING:
+    from clue_tf.review.comparing import Comparison
     from clue_tf.tasks.abstention import AtThreshold
 
+_OTHER_SCORES = {
+    "macro_f1": "Macro F1",
+    "precision_at_1": "precision at 1",
+    "precision_at_5": "precision at 5",
+    "calibration_error": "calibration error",
+}
+_FLIPS_SHOWN = 20
+_CHARACTERS_SHOWN = 70
 
+
+@options.with_reading(options.TEXT_FLAGS | options.LABEL_FLAGS | {"id_column": options.IdColumn})
 def evaluate(
-    context: Context,
     model: options.Model,
     source: options.Source,
     against: Annotated[
         Path | None, Option(metavar="MODEL", help="Another model to compare it with, row by row.")
     ] = None,
-    id_column: options.IdColumn = None,
-    field: options.Field = None,
-    text_columns: options.TextColumns = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    empty_is_unlabelled: options.EmptyIsUnlabelled = False,
-    label_map: options.LabelMap = None,
-    no_header: options.NoHeader = False,
-    encoding: options.Encoding = None,
     threshold: options.Threshold = None,
     min_precision: options.MinPrecision = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    *,
+    reading: options.Settings,
 ) -> None:
     """Score a model on a labelled file, or on a data set's test split."""
     import numpy as np
@@ -44,14 +49,16 @@ def evaluate(
     from clue_tf.runtime.classifier import open_model
     from clue_tf.tasks.abstention import Abstention
 
-    reading = options.reading(context.params)
     if against:
-        from clue_tf.cli.comparison import print_comparison
         from clue_tf.review.comparing import compare
 
         if threshold is not None or min_precision is not None:
             raise ClueError("--against compares every answer, so it takes no threshold.")
-        print_comparison(compare(model, against, source, **reading), as_json=as_json)
+        comparison = compare(model, against, source, **reading)
+        if as_json:
+            print(json.dumps(_as_record(comparison), indent=2))
+        else:
+            _print_comparison(comparison)
         return
     saved, classifier = open_model(model)
     threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
@@ -72,7 +79,10 @@ def evaluate(
     if as_json:
         print(json.dumps({**scores, **(kept or {})}, indent=2))
         return
-    print_scores(task.measure, scores)
+    print_classes(scores["classes"])
+    print(f"\n{headline('', task.measure, scores)}")
+    others = {name: key for key, name in _OTHER_SCORES.items() if key in scores}
+    print(", ".join(f"{name} {Estimate.of(scores, key)}" for name, key in others.items()))
     if kept:
         _print_at_threshold(kept, len(rows))
 
@@ -80,14 +90,12 @@ def evaluate(
 def _print_at_threshold(scores: "AtThreshold", rows: int) -> None:
     from clue_tf.tasks.abstention import never_given
 
-    table = [
-        [
-            name,
-            *(f"{of['rows']:,}", f"{of['answered']:,}", f"{of['given']:,}"),
-            *(cell_of_score(of, "precision"), cell_of_score(of, "recall")),
-        ]
-        for name, of in scores["classes_at_threshold"].items()
-    ]
+    table = []
+    for name, each in scores["classes_at_threshold"].items():
+        counts = f"{each['rows']:,}", f"{each['answered']:,}", f"{each['given']:,}"
+        table.append(
+            [name, *counts, cell_of_score(each, "precision"), cell_of_score(each, "recall")]
+        )
     print()
     print_table(["class", "rows", "answered", "given", "precision", "recall"], table, range(1, 6))
     line = (
@@ -99,3 +107,47 @@ def _print_at_threshold(scores: "AtThreshold", rows: int) -> None:
     print(f"\n{line}")
     if missing := never_given(scores):
         print(printable(f"Never given at this threshold: {listing(missing)}"))
+
+
+def _print_comparison(found: "Comparison") -> None:
+    by_class: Any = found.classes.to_dict("records")
+    classes = []
+    for each in by_class:
+        ours, theirs = Estimate.of(each, "f1"), Estimate.of(each, "other_f1")
+        change = ours.less(theirs).points("+")
+        classes.append([each["label"], f"{each['rows']:,}", str(ours), str(theirs), change])
+    print_table(["class", "rows", "F1", "the other's", "change"], classes, range(1, 5))
+    _print_flipped(found.flipped)
+
+    ours = Estimate(found.score, *found.score_interval)
+    theirs = Estimate(found.other_score, *found.other_score_interval)
+    lead = Estimate(found.score - found.other_score, *found.interval)
+    verdict = "That may be chance"
+    if is_beyond_chance(lead.low, lead.high):
+        verdict = "It is better" if lead.low > 0 else "It is worse"
+    print(
+        f"On {found.rows:,} rows, its {MEASURES[found.measure]} is {ours} and the other's "
+        f"{theirs}: {lead.points('+')} points ({lead.interval('+')}). {verdict}."
+    )
+
+
+def _print_flipped(flipped: Any) -> None:
+    """Show some of the rows on which two models' answers differ, and count them all."""
+    from clue_tf.cli.writers import cell_of
+
+    if len(flipped):
+        print()
+        shown = flipped.groupby("outcome", sort=False).head(_FLIPS_SHOWN // 2)[:_FLIPS_SHOWN]
+        shown = shown.assign(text=[" ".join(x.split())[:_CHARACTERS_SHOWN] for x in shown["text"]])
+        rows = ([*map(cell_of, row)] for row in shown.itertuples(index=False))
+        print_table(["id", "text", "label", "answer", "the other's", "outcome"], rows, range(0))
+    counts = flipped["outcome"].value_counts()
+    print(
+        f"\n{len(flipped):,} answers differ: {counts.get('better', 0):,} are better and "
+        f"{counts.get('worse', 0):,} worse. --json lists them all."
+    )
+
+
+def _as_record(found: "Comparison") -> dict[str, Any]:
+    tables = {name: getattr(found, name).to_dict("records") for name in ("classes", "flipped")}
+    return found._asdict() | {"difference": found.score - found.other_score} | tables

@@ -28,9 +28,8 @@ def export(
 
     difference = exporter.export(model, output_format, out.expanduser())
     if difference is None:
-        check = (
-            f"It was not checked, since no {exporter.format_named(output_format).needs} is here."
-        )
+        needed = exporter.format_named(output_format).needs
+        check = f"It was not checked, since no {needed} is here."
     else:
         check = f"Its probabilities are within {difference:.1g} of the original's."
     print(printable(f"Wrote {out}. {check}"))

@@ -8,14 +8,9 @@ from clue_tf.cli.tables import print_table
 from clue_tf.terminal import size
 
 if TYPE_CHECKING:
-    from clue_tf.model_file.saved_model import Part
+    from clue_tf.model_file.saved_model import Part, SavedModel
 
 _WORDS_SHOWN = 10
-
-
-def _described(part: "Part") -> str:
-    values = part.architecture | {"max_length": part.max_length, "factor": part.factor}
-    return f"{part.kind} ({', '.join(f'{key}={value}' for key, value in values.items())})"
 
 
 def info(model: options.Model) -> None:
@@ -23,31 +18,15 @@ def info(model: options.Model) -> None:
     from clue_tf.model_file.saved_model import bytes_by_part, model_path
     from clue_tf.runs.provenance import training_facts
     from clue_tf.runtime.classifier import open_model
-    from clue_tf.runtime.embeddings import poster_megabytes
-    from clue_tf.text.vocabulary import FIRST_WORD
 
     saved, classifier = open_model(model)
-    parts = bytes_by_part(model_path(model))
-    weights = saved.parts[0].weights
-    columns, hashed = saved.columns, "keys" in weights
-    known = "n-grams" if hashed else "words"
-    others = ("keys", "tokenizer")
-    parameters = {
-        f"{name} of part {number}" if number else name: array
-        for number, part in enumerate(saved.parts)
-        for name, array in part.weights.items()
-        if not name.endswith(others)
-    }
-    embedding, whole = poster_megabytes(parameters)
-    poster_size = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
+    sizes, columns = bytes_by_part(model_path(model)), saved.columns
     facts = {
         "model": saved.model,
         "task": saved.task.name,
-        "size": f"{size(sum(parts.values()))}, format version {saved.format_version}",
+        "size": f"{size(sum(sizes.values()))}, format version {saved.format_version}",
         "architecture": " + ".join(map(_described, saved.parts)),
-        "parameters": f"{sum(array.size for array in parameters.values()):,}",
-        "size by Chen and Gimpel's count": poster_size if embedding else "",
-        known: f"{len(weights.get('keys', saved.vocabulary.words)):,}",
+        **_counts(saved),
         "maximum length": f"{saved.max_length:,} tokens",
         "field": columns.field,
         "text columns": ", ".join(columns.text),
@@ -55,18 +34,49 @@ def info(model: options.Model) -> None:
         **training_facts(model_path(model), saved.task.measure),
         "labels": ", ".join(saved.labels),
     }
-    print_table(["", ""], [fact for fact in facts.items() if fact[1]], numbers=range(0))
-
+    print_table(["", ""], [(name, fact) for name, fact in facts.items() if fact], range(0))
     print()
-    print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in parts.items()], range(1, 2))
+    print_table(["part", "bytes"], [(part, f"{n:,}") for part, n in sizes.items()], range(1, 2))
     if members := classifier.word_clusters():
-        # The pointers also count the n-grams and rare words that the file does not spell out.
-        pointers = weights.get("words.pointers")
-        first = 0 if hashed else FIRST_WORD
-        sizes = Counter(() if pointers is None else pointers[first:].tolist())
-        rows = [
-            (str(at), f"{sizes[at] or len(words):,}", " ".join(words[:_WORDS_SHOWN]))
-            for at, words in members.items()
-        ]
         print()
-        print_table(["cluster", known if sizes else "words", "most frequent words"], rows, range(2))
+        _print_clusters(saved.parts[0], members)
+
+
+def _described(part: "Part") -> str:
+    values = part.architecture | {"max_length": part.max_length, "factor": part.factor}
+    return f"{part.kind} ({', '.join(f'{key}={value}' for key, value in values.items())})"
+
+
+def _counts(saved: "SavedModel") -> dict[str, str]:
+    """How many parameters the model has, and how many words or n-grams it knows."""
+    from clue_tf.runtime.embeddings import poster_megabytes
+
+    parameters = {
+        f"{name} of part {number}" if number else name: array
+        for number, part in enumerate(saved.parts)
+        for name, array in part.weights.items()
+        if not name.endswith(("keys", "tokenizer"))
+    }
+    counts = {"parameters": f"{sum(array.size for array in parameters.values()):,}"}
+    embedding, whole = poster_megabytes(parameters)
+    if embedding:
+        megabytes = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
+        counts["size by Chen and Gimpel's count"] = megabytes
+    if "keys" in saved.parts[0].weights:
+        return counts | {"n-grams": f"{len(saved.parts[0].weights['keys']):,}"}
+    return counts | {"words": f"{len(saved.vocabulary.words):,}"}
+
+
+def _print_clusters(part: "Part", members: dict[int, list[str]]) -> None:
+    from clue_tf.text.vocabulary import FIRST_WORD
+
+    # The pointers also count the n-grams and rare words that the file does not spell out.
+    pointers = part.weights["words.pointers"].tolist() if "words.pointers" in part.weights else []
+    counts_ngrams = bool(pointers) and "keys" in part.weights
+    sizes = Counter(pointers if counts_ngrams else pointers[FIRST_WORD:])
+    rows = [
+        (str(at), f"{sizes[at] or len(words):,}", " ".join(words[:_WORDS_SHOWN]))
+        for at, words in members.items()
+    ]
+    header = ["cluster", "n-grams" if counts_ngrams else "words", "most frequent words"]
+    print_table(header, rows, range(2))

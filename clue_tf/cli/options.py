@@ -1,9 +1,12 @@
 """The arguments that several verbs share."""
 
 import logging
+from collections.abc import Callable, Mapping
 from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
@@ -15,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class FieldChoice(StrEnum):
-    title = "title"  # type: ignore[assignment]  # hides str.title
+    title = "title"  # type: ignore[assignment]  # It hides str.title.
     body = "body"
     both = "both"
 
@@ -69,28 +72,65 @@ MinPrecision = Annotated[
 def chosen_threshold(
     confidence: Confidence, threshold: float | None, min_precision: float | None
 ) -> float | None:
+    """The threshold that `--threshold` or `--min-precision` asks for, if either is given."""
     if threshold is not None and not 0 <= threshold <= 1:
         raise ClueError(f"--threshold is a probability such as 0.8, not {threshold}.")
     threshold = confidence.chosen_threshold(threshold, min_precision)
     if min_precision and not threshold:
         exception = " but texts that are out of scope" if confidence.scope else ""
-        log.info(
-            "All answers together are that precise, so --min-precision %s rejects nothing%s.",
-            *(min_precision, exception),
-        )
+        message = "All answers together are that precise, so --min-precision %s rejects nothing%s."
+        log.info(message, min_precision, exception)
     return threshold
 
 
-def reading(flags: dict[str, Any]) -> dict[str, Any]:
-    """The settings that a verb's flags for reading rows stand for, of those that were given."""
-    same = ("field", "text_columns", "label_column", "id_column", "label_separator", "label_map")
-    names = (*same, "empty_is_unlabelled", "encoding")
-    given = {name: flags[name] for name in names if flags.get(name)}
-    return given | {"header": False} if flags["no_header"] else given
+Settings = dict[str, Any]
+Command = Callable[..., None]
+
+TEXT_FLAGS = {
+    "field": Field,
+    "text_columns": TextColumns,
+    "no_header": NoHeader,
+    "encoding": Encoding,
+}
+LABEL_FLAGS = {
+    "label_column": LabelColumn,
+    "label_separator": LabelSeparator,
+    "empty_is_unlabelled": EmptyIsUnlabelled,
+    "label_map": LabelMap,
+}
 
 
-def reading_flags(config: dict[str, Any]) -> list[str]:
-    """The flags that read a source as a run did, from its config.json. The inverse of `reading`."""
+def with_reading(flags: Mapping[str, Any]) -> Callable[[Command], Command]:
+    """Give a verb `flags` that say how to read its source, such as `TEXT_FLAGS`.
+
+    The verb has a keyword parameter `reading`, in which it gets the settings for those flags that
+    the user gave.
+    """
+
+    def decorate(verb: Command) -> Command:
+        @wraps(verb)
+        def run(**values: Any) -> None:
+            given = {name: values.pop(name) for name in flags}
+            reading = {name: value for name, value in given.items() if value}
+            if reading.pop("no_header", False):
+                reading["header"] = False
+            verb(**values, reading=reading)
+
+        # Typer finds a command's flags in its signature.
+        parameters = [x for x in signature(verb).parameters.values() if x.name != "reading"]
+        for name, kind in flags.items():
+            default = False if get_args(kind)[0] is bool else None
+            parameters.append(
+                Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+            )
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def reading_flags(config: Settings) -> list[str]:
+    """The flags that read a source as a run did, given that run's config.json."""
     flags = [f"--text-column={name}" for name in config["text_columns"]]
     labels = config["label_column"] or []
     flags += [f"--label-column={x}" for x in ([labels] if isinstance(labels, str) else labels)]
@@ -106,14 +146,9 @@ def reading_flags(config: dict[str, Any]) -> list[str]:
     return flags + [flag for flag, is_on in switches.items() if is_on]
 
 
-def request_like_training(
-    trained_on: Columns,
-    field: FieldChoice | None,
-    text_columns: list[str] | None,
-    encoding: str | None,
-    no_header: bool,
-) -> Request:
+def request_like_training(trained_on: Columns, reading: Settings) -> Request:
     """Read the columns that the model was trained on, unless the flags name others."""
-    columns = Columns(str(field or trained_on.field), tuple(text_columns or ()))
-    request = Request(columns, encoding or "utf-8", header=not no_header)
+    field = str(reading.get("field", trained_on.field))
+    columns = Columns(field, tuple(reading.get("text_columns", ())))
+    request = Request(columns, reading.get("encoding", "utf-8"), header=reading.get("header", True))
     return request.like(trained_on)

@@ -12,7 +12,7 @@ from typing import Annotated, TypeVar
 from typer import Argument, Option
 
 from clue_tf.cli import options
-from clue_tf.files import STANDARD_INPUT
+from clue_tf.files import STANDARD_INPUT, json_line
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ class Format(StrEnum):
     jsonl = "jsonl"
 
 
+@options.with_reading(options.TEXT_FLAGS)
 def predict(
     model: options.Model,
     file: Annotated[
@@ -43,13 +44,11 @@ def predict(
     output_format: Annotated[Format, Option("--format", help="The output's format.")] = Format.csv,
     threshold: options.Threshold = None,
     min_precision: options.MinPrecision = None,
-    field: options.Field = None,
-    text_columns: options.TextColumns = None,
-    no_header: options.NoHeader = False,
-    encoding: options.Encoding = None,
+    *,
+    reading: options.Settings,
 ) -> None:
     """Label texts, in order and as they arrive."""
-    from clue_tf.cli.writers import CsvWriter, JsonLinesWriter, check_output_is_no_input
+    from clue_tf.cli.writers import check_output_is_no_input, print_csv_rows
     from clue_tf.datasets.cells import well_formed
     from clue_tf.datasets.texts import has_path_ids, read_texts
     from clue_tf.runtime.answers import answers, layout_of, predicted
@@ -60,26 +59,28 @@ def predict(
     threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
     if file == STANDARD_INPUT and sys.stdin.isatty():
         log.info("Type a text on each line; Ctrl-D ends.")
-    request = options.request_like_training(saved.columns, field, text_columns, encoding, no_header)
+    request = options.request_like_training(saved.columns, reading)
     id_columns = [*dict.fromkeys(id_columns or ())]
     rows = read_texts(file, request, id_columns)
-    # Several keep their names, with a prefix so that none can be taken for a column of the answer.
+    # Several id columns keep their names. A prefix sets them apart from the answer's columns.
     if len(id_columns) > 1:
         ids = [f"id_{name}" for name in id_columns]
     else:
         ids = ["id"] if id_columns or has_path_ids(file, request) else []
     top_k = min(top_k, len(saved.labels))
     layout = layout_of(classifier)
-    writer = (
-        CsvWriter(layout, ids, top_k)
-        if output_format is Format.csv
-        else JsonLinesWriter(layout, ids)
-    )
+    if output_format is Format.csv:
+        print_csv_rows([[*ids, "text", *layout.header(top_k), "note"]])
     for batch in _as_they_arrive(rows):
         texts = [well_formed(text) for _, text in batch]
         found = answers(saved, predicted(classifier, texts), top_k, threshold)
         pairs = zip(batch, found, strict=True)
-        writer.write((own_ids, answer._replace(text=text)) for (own_ids, text), answer in pairs)
+        if output_format is Format.csv:
+            print_csv_rows([*own, text, *layout.cells(x), x.note] for (own, text), x in pairs)
+        else:
+            for (own_ids, text), answer in pairs:
+                record = dict(zip(ids, own_ids, strict=False)) | layout.record(answer)
+                sys.stdout.write(json_line(record | {"text": text}))
         sys.stdout.flush()
 
 

@@ -8,15 +8,14 @@ from typer import Argument, Option
 from clue_tf.cli import options
 
 
+@options.with_reading(options.TEXT_FLAGS)
 def suggest(
     model: options.Model,
     file: Annotated[Path, Argument(metavar="FILE", help="Texts, in any form that predict takes.")],
     count: Annotated[int, Option(min=1, metavar="N", help="How many to choose.")] = 100,
     id_column: options.IdColumn = None,
-    field: options.Field = None,
-    text_columns: options.TextColumns = None,
-    no_header: options.NoHeader = False,
-    encoding: options.Encoding = None,
+    *,
+    reading: options.Settings,
 ) -> None:
     """List the texts that are most worth labelling, as CSV with an empty column for the labels."""
     from clue_tf.cli.writers import check_output_is_no_input, print_csv
@@ -27,7 +26,7 @@ def suggest(
 
     check_output_is_no_input(file)
     columns = SavedModel.read(model_path(model)).columns
-    request = options.request_like_training(columns, field, text_columns, encoding, no_header)
+    request = options.request_like_training(columns, reading)
     rows = list(read_texts(file, request, [id_column] if id_column else []))
     table = suggesting.suggest(model, [text for _, text in rows], count)
     ids = [well_formed(own[0]) if own else str(row) for row, (own, _) in enumerate(rows, 1)]

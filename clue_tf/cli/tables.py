@@ -1,4 +1,4 @@
-"""Tables on standard output."""
+"""Tables and scores on standard output."""
 
 import re
 import sys
@@ -8,13 +8,6 @@ from typing import Any
 from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate, cell_of_score
 from clue_tf.terminal import printable
-
-_OTHERS = {
-    "macro_f1": "Macro F1",
-    "precision_at_1": "precision at 1",
-    "precision_at_5": "precision at 5",
-    "calibration_error": "calibration error",
-}
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: range) -> None:
@@ -44,16 +37,8 @@ def print_classes(classes: Mapping[str, Any]) -> None:
     print_table(["class", "precision", "recall", "F1", "rows"], rows, range(1, 5))
 
 
-def print_scores(measure: str, scores: Any) -> None:
-    print_classes(scores["classes"])
-    print(f"\n{headline('', measure, scores)}")
-    others = (
-        f"{name} {Estimate.of(scores, key)}" for key, name in _OTHERS.items() if key in scores
-    )
-    print(", ".join(others))
-
-
 def headline(split: str, measure: str, scores: Any) -> str:
+    """Such as "Test accuracy 83% (95% interval 78 to 87) on 300 rows". `split` may be empty."""
     name = f"{split} {MEASURES[measure]}".strip()
     estimate = Estimate.of(scores, measure)
     return f"{name[0].upper()}{name[1:]} {estimate.in_full()} on {scores['rows']:,} rows"

@@ -1,4 +1,4 @@
-"""Predictions and tables on standard output, as CSV or JSON Lines."""
+"""Writing CSV to standard output safely."""
 
 import csv
 import json
@@ -16,25 +16,22 @@ from clue_tf.datasets.cells import well_formed
 from clue_tf.datasets.folders import files_in
 from clue_tf.datasets.sources import Source, paths_of
 from clue_tf.errors import ClueError
-from clue_tf.files import STANDARD_INPUT, display_name, json_line
-from clue_tf.runtime.answers import Answer, OneLabel
+from clue_tf.files import STANDARD_INPUT, display_name
 from clue_tf.tasks.partial_label import PartialLabel
 from clue_tf.terminal import printable
 
-Rows = Iterable[tuple[list[str], Answer]]  # each with its ids
-
 
 def check_output_is_no_input(source: Source) -> None:
-    """Output that is appended to its own input spoils that file, and is read again without end."""
+    """Refuse to append output to its own input, which would be read again without end."""
     try:
         output = os.fstat(sys.stdout.fileno())
-    except OSError:  # it is no file at all
+    except OSError:  # Standard output is not a file.
         return
     if not stat.S_ISREG(output.st_mode):
         return
     for part in map(Path, paths_of(source)):
         for path in files_in(part) if part.is_dir() else [part]:
-            with suppress(OSError):  # reading it will say what is wrong
+            with suppress(OSError):  # Reading the file later will say what is wrong.
                 own = os.fstat(sys.stdin.fileno()) if path == STANDARD_INPUT else path.stat()
                 if os.path.samestat(own, output):
                     raise ClueError(
@@ -51,8 +48,8 @@ def _as_text(cell: str) -> str:
 
 
 def cell_of(value: object) -> str:
-    """Several labels become a JSON list, which training reads without any flag."""
-    if isinstance(value, PartialLabel):  # a list would deny the classes that it leaves unknown
+    """A value as text. Several labels become a JSON list, which training reads without any flag."""
+    if isinstance(value, PartialLabel):  # A list would deny the classes that are left unknown.
         decided = {name: int(name in value) for name in sorted(value.known)}
         return json.dumps(decided, ensure_ascii=False)
     if isinstance(value, list | tuple):
@@ -62,29 +59,11 @@ def cell_of(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def print_csv_rows(rows: Iterable[Iterable[str]]) -> None:
+    csv.writer(sys.stdout, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
+
+
 def print_csv(table: Any) -> None:
-    """A DataFrame, without its index."""
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(table.columns)
-    writer.writerows([_as_text(cell_of(x)) for x in row] for row in table.itertuples(index=False))
-
-
-class CsvWriter:
-    def __init__(self, layout: OneLabel, ids: list[str], top_k: int) -> None:
-        self._layout, self._writer = layout, csv.writer(sys.stdout, lineterminator="\n")
-        self._writer.writerow([*ids, "text", *layout.header(top_k), "note"])
-
-    def write(self, rows: Rows) -> None:
-        for ids, answer in rows:
-            cells = (*ids, answer.text, *self._layout.cells(answer), answer.note)
-            self._writer.writerow(map(_as_text, cells))
-
-
-class JsonLinesWriter:
-    def __init__(self, layout: OneLabel, ids: list[str]) -> None:
-        self._layout, self._ids = layout, ids
-
-    def write(self, rows: Rows) -> None:
-        for ids, answer in rows:
-            named: dict[str, object] = dict(zip(self._ids, ids, strict=False))
-            sys.stdout.write(json_line(named | self._layout.record(answer)))
+    """Print a DataFrame, without its index."""
+    print_csv_rows([table.columns])
+    print_csv_rows(map(cell_of, row) for row in table.itertuples(index=False))

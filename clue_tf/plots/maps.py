@@ -95,9 +95,9 @@ def centroids_among_words(
 
 
 def _centroids(run: Run) -> Floats:
-    if (centroids := run.opened[0].parts[0].weights.get("centroids")) is None:
+    if run.centroids is None:
         raise ClueError("Only a CluE model has centroids.")
-    return centroids
+    return run.centroids
 
 
 def tsne(vectors: Floats) -> Floats:

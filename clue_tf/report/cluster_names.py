@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
@@ -12,54 +12,58 @@ from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import frequent_words
+from clue_tf.text.sequences import Floats
 from clue_tf.text.tokenizer import UNSPACED, is_word
 
-_WORDS, _TEXTS_COUNTED, _USUAL_SHARE = 10, 2000, 0.25
-_UNSPACED, _RUNS = regex.compile(UNSPACED), (2, 3, 4)
+_WORDS = 10  # in a cluster's name
+_TEXTS_COUNTED = 2000
+# There is a list of stop words only for English. In any language, a word counts as one if it is in
+# more than this share of the texts.
+_STOP_WORD_SHARE = 0.25
+_UNSPACED = regex.compile(UNSPACED)
+_RUN_LENGTHS = (2, 3, 4)
 
 
 class Cluster(NamedTuple):
+    """A cluster of words, or one of texts, which also has a `share` of them and their `labels`."""
+
     number: int
     words: list[str]
-    share: float | None = None  # of the texts
-    labels: list[tuple[str, float]] | None = None  # the commonest among its texts, and their shares
+    share: float | None = None
+    labels: list[tuple[str, float]] | None = None  # The commonest, each with its share.
 
 
 def named_clusters(run: FinishedRun) -> tuple[str, list[Cluster]]:
-    """How the words were chosen, and the clusters."""
+    """A sentence on how the words were chosen, and the clusters."""
     saved, model = run.opened
-    if run.codes is not None:
-        return "The words that most set each cluster's texts apart.", _clusters_of_texts(run)
+    if run.codes is not None and run.centroids is not None:
+        clusters = _clusters_of_texts(run, *run.codes, run.centroids)
+        return "The words that most set each cluster's texts apart.", clusters
     texts = run.answers["text"][:_TEXTS_COUNTED]
-    holding = Counter(word for text in texts for word in {*saved.tokenizer(text)})
-    # Other languages have no list of stop words here, but theirs are in a large share of texts.
-    usual = {word for word, count in holding.items() if count > max(_USUAL_SHARE * len(texts), 9)}
+    texts_with = Counter(word for text in texts for word in {*saved.tokenizer(text)})
+    most_texts = max(_STOP_WORD_SHARE * len(texts), 9)
 
     def telling(words: Iterable[str]) -> list[str]:
-        return [
-            *islice((word for word in words if _is_telling(word) and word not in usual), _WORDS)
-        ]
+        kept = (word for word in words if _is_telling(word) and texts_with[word] <= most_texts)
+        return [*islice(kept, _WORDS)]
 
-    if "centroids" in saved.parts[0].weights:
+    if run.centroids is not None:
         words, vectors = frequent_words(model, 5000)
-        nearest = pairwise_distances(
-            saved.parts[0].weights["centroids"], vectors, "cosine"
-        ).argsort(axis=1)
+        nearest = pairwise_distances(run.centroids, vectors, "cosine").argsort(axis=1)
         clusters = [Cluster(n, telling(words[i] for i in row)) for n, row in enumerate(nearest)]
         return "The common words that lie nearest to each centroid.", clusters
-    clusters = [
-        Cluster(n, own) for n, each in model.word_clusters().items() if (own := telling(each))
-    ]
-    return "The most frequent of the words that share each vector.", clusters
+    clusters = [Cluster(n, telling(words)) for n, words in model.word_clusters().items()]
+    named = [cluster for cluster in clusters if cluster.words]
+    return "The most frequent of the words that share each vector.", named
 
 
-def _clusters_of_texts(run: FinishedRun) -> list[Cluster]:
-    assert run.codes is not None
-    (rows, codes), saved = run.codes, run.opened[0]
-    nearest = pairwise_distances_argmin(codes, saved.parts[0].weights["centroids"])
-    holding: list[Counter[str]] = [Counter() for _ in saved.parts[0].weights["centroids"]]
+def _clusters_of_texts(
+    run: FinishedRun, rows: Any, codes: Floats, centroids: Floats
+) -> list[Cluster]:
+    nearest = pairwise_distances_argmin(codes, centroids)
+    holding: list[Counter[str]] = [Counter() for _ in centroids]
     for text, cluster in zip(rows["text"], nearest, strict=True):
-        holding[cluster].update(sorted(set(words_of(saved.tokenizer(text)))))
+        holding[cluster].update(sorted(set(words_of(run.opened[0].tokenizer(text)))))
     overall: Counter[str] = sum(holding, Counter())
     clusters = []
     for number, counts in enumerate(holding):
@@ -71,7 +75,7 @@ def _clusters_of_texts(run: FinishedRun) -> list[Cluster]:
 
 
 def characteristic_words(own: Counter[str], overall: Counter[str]) -> list[str]:
-    """Those that occur most often beyond what the cluster's size predicts, in standard errors."""
+    """The words whose counts most exceed what the cluster's size predicts, in standard errors."""
     share = own.total() / max(overall.total(), 1)
 
     def surprise(word: str) -> float:
@@ -79,6 +83,7 @@ def characteristic_words(own: Counter[str], overall: Counter[str]) -> list[str]:
 
     chosen: list[str] = []
     for word in sorted(own, key=lambda word: (surprise(word), len(word)), reverse=True):
+        # Runs of characters overlap, and would fill the name with pieces of one word.
         if not (_UNSPACED.match(word) and any(word in other or other in word for other in chosen)):
             chosen.append(word)
         if len(chosen) == _WORDS:
@@ -91,11 +96,12 @@ def words_of(tokens: list[str]) -> Iterator[str]:
     for is_unspaced, group in groupby(tokens, lambda token: bool(_UNSPACED.match(token))):
         run = list(group)
         if is_unspaced:
-            yield from ("".join(run[at : at + n]) for n in _RUNS for at in range(len(run) - n + 1))
+            for length in _RUN_LENGTHS:
+                yield from ("".join(run[at : at + length]) for at in range(len(run) - length + 1))
         else:
             yield from filter(_is_telling, run)
 
 
 def _is_telling(word: str) -> bool:
-    is_letter = len(word) == 1 and word.isascii()  # as is left of it's and don't
+    is_letter = len(word) == 1 and word.isascii()  # Such as the end of "it's" or "don't".
     return word[0].isalpha() and is_word(word) and not (is_letter or word in ENGLISH_STOP_WORDS)

@@ -60,7 +60,7 @@ class Figures:
             add("inside", "Losses", plots.losses, "Each is shown before its weight is applied.")
 
     def _add_maps(self) -> None:
-        run, saved = self._run, self._run.opened[0]
+        run = self._run
         timed = self._deadline.seconds_for(lambda: tsne(np.eye(_POINTS_TIMED, dtype=np.float32)))
         seconds_a_point = _SLOWDOWN_OF_A_LARGE_MAP * timed / _POINTS_TIMED
 
@@ -82,21 +82,20 @@ class Figures:
             remark = "The numbered centroids among the texts' latent codes, by true label (t-SNE)."
             points = len(run.codes[0])
             add("Map of codes", plots.centroids_among_codes, remark, points, seconds_a_point)
-        if "centroids" in saved.parts[0].weights:
+        if run.centroids is not None:
             remark = "The numbered centroids among the commonest words (t-SNE)."
-            points = len(saved.vocabulary)
+            points = len(run.opened[0].vocabulary)
             add("Map of words", plots.centroids_among_words, remark, points, seconds_a_point)
 
     def _add_alignments(self) -> None:
-        saved, model = self._run.opened
-        if "centroids" not in saved.parts[0].weights:
+        if self._run.centroids is None:
             return
         by_length = sorted(self._run.answers["text"], key=len)
         text = by_length[len(by_length) // 2]
         if self._speed.seconds_to_explain(text) >= self._deadline.seconds_left():
             self.left_out.append("Alignment")
             return
-        example = model.explain(text)
+        example = self._run.opened[1].explain(text)
         if example.tokens and example.alignments is not None:
             remark = "How one text's words align to the centroids: not their importance or topic."
             for layer in range(len(example.alignments)):

@@ -11,18 +11,20 @@ from clue_tf.runs.verdicts import against_baseline, weak_classes
 from clue_tf.tasks.abstention import AtThreshold, ClassAtThreshold, never_given
 from clue_tf.tasks.partial_label import known_among
 
-SURE = 0.8  # from which a mistake is listed as a likely wrong label
+SURE = 0.8  # A mistake that the model is this sure of is listed as a likely wrong label.
 _WANTED_PRECISION = 0.95
 _MOST_CLASSES_AT_A_THRESHOLD = 150
 
 
 class Threshold(NamedTuple):
+    """The threshold for one precision, and its scores if the run kept enough to compute them."""
+
     asked: float
     threshold: float
-    scores: AtThreshold | None  # on the report's rows. None if the run kept too little to tell
+    scores: AtThreshold | None
 
     def weakest_classes(self) -> list[tuple[str, ClassAtThreshold]]:
-        """Those with the lowest recall, and last any that no row has."""
+        """The classes with the lowest recall. Any that no row has come last."""
         classes = self.scores["classes_at_threshold"] if self.scores else {}
         by_recall = sorted(classes.items(), key=lambda x: (not x[1]["rows"], x[1]["recall"] or 0))
         return by_recall[:_MOST_CLASSES_AT_A_THRESHOLD]
@@ -41,7 +43,7 @@ def verdict(run: FinishedRun) -> str:
 
 
 def thresholds(run: FinishedRun) -> list[Threshold]:
-    """Those of `--min-precision`, and what each gives on the report's rows."""
+    """The thresholds of `--min-precision`, and what each gives on the report's rows."""
     abstention = run.abstention
     return [
         Threshold(asked, each, abstention.at(each) if each >= abstention.least else None)

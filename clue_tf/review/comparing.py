@@ -10,51 +10,87 @@ from clue_tf.comparison import paired_difference
 from clue_tf.datasets.corpus import Rows
 from clue_tf.datasets.sources import Source
 from clue_tf.errors import ClueError
+from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.review.labelled_rows import ModelPath, rows_for, warn_if_trained_on
 from clue_tf.runs.overlap import texts_trained_on
-from clue_tf.runtime.classifier import open_model
+from clue_tf.runtime.classifier import Classifier, open_model
 from clue_tf.tasks.partial_label import known_among
 
 log = logging.getLogger(__name__)
 
 
 class Comparison(NamedTuple):
-    """What `compare` returns. Scores are fractions."""
+    """What `compare` returns. Scores are fractions, and intervals are at 95%.
 
-    measure: str  # "accuracy" or "micro_f1"
+    Attributes:
+        measure: The kind of score: "accuracy", or "micro_f1" if a text can have several labels.
+        score: The model's score.
+        other_score: The other model's score.
+        interval: The interval of `score` minus `other_score`. If it leaves out zero, the
+            difference is more than chance.
+        classes: A row for each class, the largest fall first. Its columns are `label`, `rows`,
+            `f1`, `other_f1`, `change`, `f1_interval` and `other_f1_interval`.
+        flipped: The rows on which the answers differ. Its columns are `id`, `text`, `label`,
+            `predicted`, `other_predicted` and `outcome`, which is "worse", "changed" or "better".
+        rows: How many rows were scored.
+        score_interval: The interval of `score`.
+        other_score_interval: The interval of `other_score`.
+    """
+
+    measure: str
     score: float
     other_score: float
-    interval: tuple[float, float]  # 95%, of `score` less `other_score`
-    # label, rows, f1, other_f1, change, f1_interval and other_f1_interval; the largest fall first
+    interval: tuple[float, float]
     classes: pd.DataFrame
-    flipped: pd.DataFrame  # id, text, label, predicted, other_predicted and outcome
+    flipped: pd.DataFrame
     rows: int
     score_interval: tuple[float, float]
     other_score_interval: tuple[float, float]
 
 
 def compare(model: ModelPath, against: ModelPath, source: Source, **reading: Any) -> Comparison:
-    """Do what `clue-tf evaluate --against` does. `reading` are settings such as `id_column`."""
-    (saved, classifier), (other, other_classifier) = map(open_model, map(Path, (model, against)))
-    if (task := saved.task) is not other.task:
+    """Score two models on the same rows, as `clue-tf evaluate --against` does.
+
+    Args:
+        model: A `.clue` file or a run folder.
+        against: The model to compare it with.
+        source: Labelled rows, in any form that `train` takes. Of a data set, its test split.
+        **reading: Settings for how to read `source`: `field`, `text_columns`, `label_column`,
+            `id_column`, `label_separator`, `label_map`, `empty_is_unlabelled`, `header` and
+            `encoding`. By default, it is read by the columns that the model was trained on.
+
+    Returns:
+        Both scores, the change for each class, and the rows on which the answers differ.
+
+    Raises:
+        ClueError: One model gives each text one label and the other several, or a file cannot
+            be read.
+    """
+    saved, classifier = open_model(Path(model))
+    other, other_classifier = open_model(Path(against))
+    task = saved.task
+    if task is not other.task:
         raise ClueError(f"{model} is {task.name}, and {against} is {other.task.name}.")
-    rows, scores, answers = rows_for(saved, source, {"id_column": ""} | reading), [], []
-    for path, own, each in ((model, saved, classifier), (against, other, other_classifier)):
+    rows = rows_for(saved, source, {"id_column": ""} | reading)
+
+    def scored(path: ModelPath, own: SavedModel, classifier: Classifier) -> tuple[Any, list[Any]]:
         if texts_trained_on(Path(path)) is None:
             log.info("No run folder says whether %s has trained on these rows.", path)
         warn_if_trained_on(path, rows, str(path))
-        deciding = each.predict_proba(rows.texts), own.labels, own.confidence
-        scores.append(dict[str, Any](task.evaluate(rows.labels, *deciding)))
-        answers.append(task.answers(*deciding))
-    _, low, high = paired_difference(*(map(task.names, each) for each in (rows.labels, *answers)))
-    ours, theirs = scores
+        deciding = classifier.predict_proba(rows.texts), own.labels, own.confidence
+        return task.evaluate(rows.labels, *deciding), task.answers(*deciding)
+
+    ours, our_answers = scored(model, saved, classifier)
+    theirs, their_answers = scored(against, other, other_classifier)
+    names = (map(task.names, each) for each in (rows.labels, our_answers, their_answers))
+    _, low, high = paired_difference(*names)
     return Comparison(
         measure=task.measure,
         score=ours[task.measure],
         other_score=theirs[task.measure],
         interval=(low, high),
         classes=_classes(ours["classes"], theirs["classes"]),
-        flipped=_flipped(rows, *answers),
+        flipped=_flipped(rows, our_answers, their_answers),
         rows=ours["rows"],
         score_interval=tuple(ours[f"{task.measure}_interval"]),
         other_score_interval=tuple(theirs[f"{task.measure}_interval"]),
@@ -78,6 +114,7 @@ def _flipped(rows: Rows, ours: list[Any], theirs: list[Any]) -> pd.DataFrame:
     for row in zip(rows.extras["id"], rows.texts, rows.labels, ours, theirs, strict=True):
         true, given, other = (known_among(names(each), names(row[2])) for each in row[2:])
         if given != other:
+            # A class that is only in the truth, or only in an answer, is one mistake.
             gain = len(true ^ other) - len(true ^ given)
             found.append((*row, "better" if gain > 0 else "worse" if gain < 0 else "changed"))
     columns = ["id", "text", "label", "predicted", "other_predicted", "outcome"]

@@ -19,15 +19,13 @@ log = logging.getLogger(__name__)
 
 ModelPath = str | os.PathLike[str]
 
-_READING = {
-    *("field", "text_columns", "label_column", "id_column", "label_separator", "label_map"),
-    *("empty_is_unlabelled", "header", "encoding"),
-}
+_TEXT_SETTINGS = {"field", "text_columns", "id_column", "header", "encoding"}
+_LABEL_SETTINGS = {"label_column", "label_separator", "label_map", "empty_is_unlabelled"}
 
 
 def rows_for(saved: SavedModel, source: sources.Source, reading: dict[str, Any]) -> Rows:
-    """Tables or a test split, read by the model's own columns unless `reading` names others."""
-    if unknown := reading.keys() - _READING:
+    """Read tables or a test split, by the model's own columns unless `reading` names others."""
+    if unknown := reading.keys() - _TEXT_SETTINGS - _LABEL_SETTINGS:
         raise ClueError(f"These settings are not about reading rows: {listing(sorted(unknown))}.")
     columns = saved.columns.of_labels(saved.labels)
     config = Config().changed(**{"field": columns.field} | reading)
@@ -47,7 +45,5 @@ def rows_for(saved: SavedModel, source: sources.Source, reading: dict[str, Any])
 
 def warn_if_trained_on(model: ModelPath, rows: Rows, name: str = "The model") -> None:
     if seen := rows_trained_on(Path(model), rows.texts):
-        log.warning(
-            "%s trained on the texts of %s of these %s rows, which flatters it.",
-            *(name, f"{seen:,}", f"{len(rows):,}"),
-        )
+        share = f"{seen:,} of these {len(rows):,} rows"
+        log.warning("%s trained on the texts of %s, which flatters it.", name, share)

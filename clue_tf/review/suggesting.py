@@ -18,23 +18,39 @@ from clue_tf.runs.overlap import texts_trained_on
 from clue_tf.runtime.classifier import checked_texts, open_model, vectors_of_texts
 from clue_tf.text.sequences import Floats, Integers
 
+# The choice is made among the least sure texts, of which it takes this many for each one wanted.
 _CANDIDATES_A_CHOICE = 10
 
 
 def suggest(model: ModelPath, texts: Iterable[str], count: int) -> pd.DataFrame:
-    """Do what `clue-tf suggest` does. The index of the table has each text's place in `texts`."""
+    """Choose the texts that are most worth labelling, as `clue-tf suggest` does.
+
+    They are texts that the model is unsure of, and that are unlike each other. Empty texts,
+    repeats, and those that the model's run already had labels for are never chosen.
+
+    Args:
+        model: A `.clue` file or a run folder.
+        texts: The texts to choose from, or a DataFrame with the model's text columns.
+        count: The most texts to choose.
+
+    Returns:
+        A table with each chosen `text` and the label that the model `suggested`, the least sure
+        first. Its index is each text's place in `texts`.
+    """
     if count < 1:
         raise ClueError(f"The count must be at least 1, not {count}.")
     saved, classifier = open_model(Path(model))
-    texts = list(checked_texts(texts, saved.columns))
+    texts = checked_texts(texts, saved.columns)
     texts = [well_formed(text) if isinstance(text, str) else text for text in texts]
     probabilities = classifier.predict_proba(texts)
     hashes, rows = np.unique(digests(texts), return_index=True)
     labelled = texts_trained_on(Path(model), with_holdout=True)
-    rows = rows[(hashes != digests([""])) & ~np.isin(hashes, [] if labelled is None else labelled)]
+    is_labelled = np.isin(hashes, [] if labelled is None else labelled)
+    rows = rows[(hashes != digests([""])) & ~is_labelled]
     doubts = saved.task.doubts(probabilities[rows], saved.confidence)
     order = np.argsort(-doubts, kind="stable")[: _CANDIDATES_A_CHOICE * count]
-    if len(rows := rows[order]) > count:
+    rows = rows[order]
+    if len(rows) > count:
         vectors = vectors_of_texts(classifier, [texts[row] for row in rows])
         rows = rows[unlike_each_other(vectors, doubts[order], count)]
     suggested = saved.task.answers(probabilities[rows], saved.labels, saved.confidence)
@@ -44,11 +60,11 @@ def suggest(model: ModelPath, texts: Iterable[str], count: int) -> pd.DataFrame:
 def unlike_each_other(vectors: Floats, doubts: Floats, count: int) -> Integers:
     """The most typical of each of `count` clusters, as in Zhdanov's diverse mini-batches."""
     means, vectors = KMeans(count, n_init=1, max_iter=20, random_state=0), normalize(vectors)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
+    # Equal vectors can leave a cluster empty. Other texts then make up the count.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         clusters = means.fit_predict(vectors, sample_weight=doubts + 1e-6)
-    nearest_first = np.argsort(
-        np.square(vectors - means.cluster_centers_[clusters]).sum(axis=1), kind="stable"
-    )
+    distances = np.square(vectors - means.cluster_centers_[clusters]).sum(axis=1)
+    nearest_first = np.argsort(distances, kind="stable")
     typical = nearest_first[np.unique(clusters[nearest_first], return_index=True)[1]]
-    others = np.setdiff1d(np.arange(len(vectors)), typical)  # in case some clusters are empty
+    others = np.setdiff1d(np.arange(len(vectors)), typical)
     return np.sort(np.r_[typical, others][:count])

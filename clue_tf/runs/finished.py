@@ -60,6 +60,11 @@ class Run:
         classes = {name: _with_intervals(each) for name, each in scores["classes"].items()}
         return scores | {"classes": classes}
 
+    @property
+    def centroids(self) -> Floats | None:
+        """The centroids of CluE's clusters. None for any other model."""
+        return self.opened[0].parts[0].weights.get("centroids")
+
     def table_of(self, records: Iterable[dict[str, Any]], numbers: Any = ()) -> pd.DataFrame:
         """Make `answers`. Rows without ids are named by `numbers`, or else counted from 1."""
         # A record may decide only some classes, which its `known` lists. The label takes that in.

@@ -13,7 +13,7 @@ from clue_tf.model_file.saved_model import MODEL_FILE
 
 
 def training_facts(file: Path, measure: str) -> dict[str, str]:
-    """Empty unless `file` is the model of a finished run."""
+    """The date, rows and scores of training. Empty unless `file` is a finished run's model."""
     with suppress(ClueError, OSError, LookupError, TypeError, ValueError):
         metrics, config = (read_json(file.with_name(n)) for n in ("metrics.json", "config.json"))
         if file.name != MODEL_FILE or metrics["model_bytes"] != file.stat().st_size:

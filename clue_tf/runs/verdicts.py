@@ -52,7 +52,7 @@ def weak_classes(run: "FinishedRun") -> list[str]:
 
 
 def cross_validated(run: "FinishedRun") -> str:
-    """Empty unless the run had so few rows that it was cross-validated."""
+    """A sentence on the scores from cross-validation, which only a run with few rows has."""
     if not (scores := run.metrics.get("cross_validated")):
         return ""
     measure = run.task.measure
@@ -63,15 +63,15 @@ def cross_validated(run: "FinishedRun") -> str:
 
 
 def chosen_by_search(run: "FinishedRun") -> str:
-    """Empty unless the run is the winner of a search."""
+    """A caution that the holdout chose the run's settings. Empty unless it won a search."""
     if len(run.trial_scores) < 2:
         return ""
     rows, measure = run.metrics["holdout_rows"], run.config["select_by"]
     best = run.trial_scores[0]
-    level = sum(each.value >= best.low for each in run.trial_scores[1:])
+    close = sum(each.value >= best.low for each in run.trial_scores[1:])
     return (
         f"These settings were chosen on the {rows:,} holdout rows, as the best of "
         f"{len(run.trial_scores):,} trials, so scores on those rows flatter them. Their trial had "
-        f"a holdout {MEASURES[measure]} of {best.in_full()}, and {level:,} of the other trials "
+        f"a holdout {MEASURES[measure]} of {best.in_full()}, and {close:,} of the other trials "
         "scored within that interval."
     )

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The routes of the HTTP service."""
 
 import asyncio
 import json
@@ -44,11 +44,18 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 def create_app(
     saved: SavedModel, classifier: Classifier, token: str = "", hosts: Sequence[str] | None = ()
 ) -> FastAPI:
-    """`hosts` are the names that it answers to besides its own. None stands for any name."""
+    """Make the service for one model.
+
+    Args:
+        saved: The model as it is stored.
+        classifier: The same model, ready to predict.
+        token: The bearer token that predictions and explanations need, if it is not empty.
+        hosts: The host names that it answers to besides its own. None stands for any name.
+    """
     app = FastAPI(
         title="clue_tf",
         version=version("clue_tf"),
-        docs_url=None,  # these two pages load their scripts from elsewhere
+        docs_url=None,  # FastAPI's two pages of docs would load scripts from other sites.
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
@@ -57,13 +64,11 @@ def create_app(
     batcher, layout = Batcher(partial(predicted, classifier)), layout_of(classifier)
     predictions = _Admission(limits.MOST_REQUESTS_WAITING, token)
     explanations = _Admission(limits.MOST_EXPLANATIONS_WAITING, token)
-    explainer = ThreadPoolExecutor(1)  # so that explanations never hold up predictions' threads
+    explainer = ThreadPoolExecutor(1)  # Explanations are slow, so they get a thread of their own.
 
-    def post(path: str, body: Any) -> Callable[..., Any]:
-        security: dict[str, Any] = {"security": [{"token": []}]} if token else {}
-        return app.post(path, openapi_extra=described(body) | security, responses=_REFUSALS)
+    security: dict[str, Any] = {"security": [{"token": []}]} if token else {}
 
-    @post("/predict", Predict)
+    @app.post("/predict", openapi_extra=described(Predict) | security, responses=_REFUSALS)
     async def predict(request: Request) -> Response:
         """Gives `predictions`, each as a line of `clue-tf predict --format jsonl`."""
         with predictions.admitted(request):
@@ -76,7 +81,7 @@ def create_app(
             found = answers(saved, await batcher(body.texts), body.top_k, threshold)
             return _json({"predictions": [*map(layout.record, found)]})
 
-    @post("/explain", Explain)
+    @app.post("/explain", openapi_extra=described(Explain) | security, responses=_REFUSALS)
     async def explain(request: Request) -> Response:
         """Gives what `clue-tf explain --json` prints."""
         with explanations.admitted(request):
@@ -105,6 +110,7 @@ class _Admission:
 
     @contextmanager
     def admitted(self, request: Request) -> Iterator[None]:
+        """Hold a place for the request, and answer any `ClueError` meanwhile with status 422."""
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         is_right = compare_digest(given.strip().encode("latin-1"), self._token)
         if self._token and not (is_right and scheme.lower() == "bearer"):

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from clue_tf.runtime.answers import Predicted
 
 _TEXTS_A_BATCH = 1024
-# The clients that a batch answers tend to ask again at once. Waiting for them, for up to this share
-# of the batch's time, keeps them in one batch and not in two that take turns.
-_WAITING_SHARE, _LONGEST_WAIT = 0.25, 0.05
+# The clients that a batch answers tend to ask again at once. Waiting briefly for them keeps them in
+# one batch, and not in two that take turns. The wait is at most this share of a batch's time.
+_WAITING_SHARE = 0.25
+_LONGEST_WAIT = 0.05  # seconds
 
 
 class _Job(NamedTuple):
@@ -31,10 +32,11 @@ class Batcher:
         self._arrival = asyncio.Event()
 
     async def __call__(self, texts: list[str]) -> list[Predicted]:
-        self._jobs.append(job := _Job(texts, asyncio.get_running_loop().create_future()))
+        job = _Job(texts, asyncio.get_running_loop().create_future())
+        self._jobs.append(job)
         self.texts_waiting += len(texts)
         if not self._worker or self._worker.done():
-            self._arrival = asyncio.Event()  # one serves only the loop that first waits for it
+            self._arrival = asyncio.Event()  # An event is tied to the loop that first waits on it.
             self._worker = asyncio.create_task(self._work())
         self._arrival.set()
         return await job.result
@@ -55,7 +57,7 @@ class Batcher:
         try:
             found = iter(await asyncio.to_thread(self._predict, texts))
         except Exception as error:
-            if len(batch) > 1:  # one request's fault must not fail the others
+            if len(batch) > 1:  # Try each alone, so that one request's fault fails no other.
                 for job in batch:
                     await self._answer([job])
             elif not batch[0].result.done():
@@ -63,10 +65,11 @@ class Batcher:
             return
         for job in batch:
             own = [*islice(found, len(job.texts))]
-            if not job.result.done():  # unless it was cancelled
+            if not job.result.done():  # A cancelled request counts as done.
                 job.result.set_result(own)
 
     async def _gather(self, requests: int, seconds: float) -> None:
+        """Wait up to `seconds` for that many requests, or for enough texts to fill a batch."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while len(self._jobs) < requests and self.texts_waiting < _TEXTS_A_BATCH:

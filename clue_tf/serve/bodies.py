@@ -35,13 +35,13 @@ Kind = TypeVar("Kind", bound=Body)
 
 
 def described(kind: type[Body]) -> dict[str, Any]:
-    """For OpenAPI, since FastAPI does not see a body that the route reads itself."""
+    """Describe a body for OpenAPI, since FastAPI does not see one that a route reads itself."""
     content = {"application/json": {"schema": kind.model_json_schema()}}
     return {"requestBody": {"required": True, "content": content}}
 
 
 async def read(request: Request, kind: type[Kind]) -> Kind:
-    """FastAPI would read a body of any size, and repeat the texts in its errors."""
+    """Read and check a body. FastAPI would read one of any size, and quote its texts in errors."""
     try:
         return kind.model_validate_json(_cleaned(await _content(request)))
     except ValidationError as error:
@@ -59,7 +59,7 @@ def _cleaned(content: bytearray) -> bytes:
     try:
         document = json.dumps(json.loads(content), ensure_ascii=False)
     except (ValueError, RecursionError):
-        return bytes(content)  # pydantic says what is wrong with it
+        return bytes(content)  # pydantic will say what is wrong with it.
     return document.replace("\ufeff", "").encode(errors="ignore")
 
 

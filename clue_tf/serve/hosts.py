@@ -29,7 +29,10 @@ class OwnHostsOnly:
             await self._app(scope, receive, send)
 
     def _foreign_header(self, scope: Scope) -> str | None:
-        """A browser always sends Host, so a request without one comes from no page."""
+        """The name of the header that names another site, if one does.
+
+        A browser always sends Host, so a request without one comes from no page, and may pass.
+        """
         headers = Headers(scope=scope)
         host, origin = headers.get("host"), headers.get("origin")
         if host is not None:

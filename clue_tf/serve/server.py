@@ -21,6 +21,7 @@ TOKEN_VARIABLE = "CLUE_TOKEN"
 
 
 def serve(model: Path, host: str, port: int, allowed_hosts: Sequence[str] = ()) -> None:
+    """Answer requests for `model` until SIGINT or SIGTERM."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     allowed = [host_name(given) for given in allowed_hosts]
     saved, classifier = open_model(model)
@@ -29,11 +30,11 @@ def serve(model: Path, host: str, port: int, allowed_hosts: Sequence[str] = ()) 
         app = create_app(saved, classifier, token, hosts_to_answer(host, address, allowed))
         if warning := exposure(address, token):
             log.warning(warning)
-        # A URL may hold a text too, so there is no access log.
-        server = uvicorn.Server(
-            uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False)
-        )
-        # uvicorn finishes the requests in flight, and then raises the signal again for these.
+        # There is no access log, because a client might put a private text in the URL.
+        config = uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False)
+        server = uvicorn.Server(config)
+        # uvicorn finishes the requests in flight, and then raises the signal again. These handlers
+        # take it then, so that the process exits cleanly.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         shown = f"[{address}]" if ":" in address else address
@@ -49,6 +50,7 @@ def hosts_to_answer(host: str, address: str, allowed: list[str]) -> list[str] | 
 
 
 def exposure(address: str, token: str) -> str:
+    """A warning if other machines can use the model without a token, and otherwise nothing."""
     if token or ip_address(address).is_loopback:
         return ""
     return f"Anyone who can reach {address} can use this model. Set {TOKEN_VARIABLE} to guard it."

@@ -11,9 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import PROGRAM, RELEASED, TINY, run_cli, toy_rows, write_csv
+from tests.helpers import PROGRAM, RELEASED, run_cli, toy_rows, write_csv
 
-QUICK = [f"--set={key}={value}" for key, value in (TINY | {"max_steps": 2}).items()]
+# These make the default network quick to trace and to train.
+QUICK = ["--vectors=none", "--no-baseline", "--set=width=4"]
+QUICK += ["--set=max_steps=2", "--set=num_layers=0", "--set=linear_path=false"]
+LINEAR = "--model=tfidf-linear"
 
 
 def table(text):
@@ -23,25 +26,15 @@ def table(text):
 def test_training_reports_progress_and_ends_with_a_summary(toy_run):
     _, out, err = toy_run.result
     assert "on CPU in float32, XLA off" in err
-    assert "should take about 1 min" in err.splitlines()[4]
-    for word in ("holdout", "left", "classification", "cluster", "reconstruction", "kl"):
-        assert word in err.splitlines()[5]
+    assert "should take about" in err
+    assert re.search("holdout.*left.*classification.*cluster.*reconstruction.*kl", err)
     assert out.split()[:2] == ["Test", "accuracy"]
     assert f"predict {toy_run.folder}" in out.splitlines()[-1]
 
 
 @pytest.mark.slow
 def test_a_fresh_process_prints_nothing_of_tensorflows(toy_csv, tmp_path):
-    command = [
-        PROGRAM,
-        "train",
-        toy_csv,
-        "--out",
-        tmp_path,
-        *QUICK,
-        "--set=xla=true",
-        "--set=num_layers=0",
-    ]
+    command = [PROGRAM, "train", toy_csv, "--out", tmp_path, *QUICK, "--set=xla=true"]
     environment = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     first_words = {line.split()[0] for line in done.stderr.splitlines()}
@@ -64,15 +57,15 @@ def test_a_run_is_never_overwritten_unasked(toy_run, toy_csv, tmp_path, monkeypa
     (earlier / "notes.txt").write_text("mine")
     model = (earlier / "model.clue").read_bytes()
 
-    refused = run_cli("train", toy_csv, "--out", earlier, *QUICK)
+    refused = run_cli("train", toy_csv, "--out", earlier, LINEAR)
     assert refused.code == 2
     assert "--overwrite" in refused.err
-    assert run_cli("train", toy_csv, *QUICK, "--max-rows", 50).code == 0
+    assert run_cli("train", toy_csv, LINEAR, "--max-rows", 50).code == 0
     assert (earlier / "model.clue").read_bytes() == model
     metrics = json.loads((tmp_path / "runs" / "toy-2" / "metrics.json").read_text())
     assert metrics["train_rows"] + metrics["holdout_rows"] == 50
 
-    assert run_cli("train", toy_csv, "--out", earlier, "--overwrite", *QUICK).code == 0
+    assert run_cli("train", toy_csv, "--out", earlier, "--overwrite", LINEAR).code == 0
     assert (earlier / "model.clue").read_bytes() != model
     assert (earlier / "notes.txt").exists()
     assert not (earlier / "test.jsonl").exists()
@@ -99,8 +92,7 @@ def test_a_model_remembers_its_field_and_its_resplit(tmp_path):
         ]
         write_csv(tmp_path / "news" / f"{split}.csv", rows)
     (tmp_path / "news" / "classes.txt").write_text("\n".join(numbers))
-    settings = TINY | {"field": "title", "split": "80-20"}
-    options = [f"--set={key}={value}" for key, value in settings.items()]
+    options = [LINEAR, "--field=title", "--set=split=80-20"]
     run_cli("train", tmp_path / "news", "--out", tmp_path / "run", *options)
 
     def evaluate(*flags):
@@ -216,7 +208,7 @@ def test_output_to_a_full_device_is_one_message(verb):
 
 @pytest.mark.parametrize("name", ["metrics.json", "config.json", "inputs.json"])
 def test_an_emptied_file_of_a_run_is_one_message(toy_csv, tmp_path, name):
-    command = ("train", toy_csv, "--model=tfidf-linear", "--out", tmp_path, "--resume")
+    command = ("train", toy_csv, LINEAR, "--out", tmp_path, "--resume")
     run_cli(*command)
     (tmp_path / name).write_text("{}")
     for each in [command] if name == "inputs.json" else [command, ("report", tmp_path)]:

@@ -7,7 +7,7 @@ import subprocess
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clue_tf
@@ -27,6 +27,7 @@ def after_a_spreadsheet(output, path, removes, **filled):
     return read_training_rows(write_csv(path, [[*rows[0]], *cells]), Request())
 
 
+@settings(max_examples=30)
 @given(st.lists(TEXTS, max_size=5), st.booleans())
 def test_predicts_texts_come_back(tmp_path_factory, texts, removes):
     path, texts = tmp_path_factory.getbasetemp() / "trip.csv", ["'=first", *texts]

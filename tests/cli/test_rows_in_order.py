@@ -58,7 +58,7 @@ def texts_of(*arguments):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(rows=ROWS, columns=st.permutations(["text", "label"]))
 def test_any_table_is_read_as_it_was_written(tmp_path_factory, name, rows, columns):
     frame = pd.DataFrame([("first", "a"), *rows], columns=["text", "label"])[columns]

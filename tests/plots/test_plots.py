@@ -14,6 +14,7 @@ import clue_tf
 from clue_tf import plots
 from clue_tf.plots.style import Names, as_text
 from clue_tf.plots.sweeps import sweep
+from clue_tf.runs.finished import FinishedRun, RunInMemory
 
 
 @pytest.fixture(scope="module")
@@ -106,3 +107,13 @@ def test_a_sweep_draws_the_best_trials_with_their_intervals():
     stored = trials.assign(holdout_score_low=[0.6, 0.3, 0.7], holdout_score_high=[0.8, 0.6, 1])
     band = sweep(stored, "width", "macro_f1", holdout_rows=100).axes[0].collections[0]
     assert_allclose(np.unique(band.get_paths()[0].vertices, axis=0)[:, 1], [0.3, 0.6, 0.7, 1])
+
+
+def test_a_run_in_memory_is_plotted_as_its_folder_is(svm_run):
+    stored = FinishedRun(svm_run)
+    records = map(json.loads, (svm_run / "test.jsonl").read_text().splitlines())
+    run = RunInMemory(stored.opened, stored.metrics, records, history=pd.DataFrame())
+    ours, theirs = (plots.confusion(each).images[0].get_array() for each in (run, svm_run))
+    assert_array_equal(ours, theirs)
+    points = plots.text_vectors(run, most_points=20).collections
+    assert sum(len(each.get_offsets()) for each in points) == 20

@@ -3,9 +3,8 @@
 import csv
 import io
 import json
-import os
 import re
-import subprocess
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ from clue_tf.comparison import paired_difference
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.review.suggesting import unlike_each_other
 from tests.helpers import (
-    PROGRAM,
     TOPICS,
     metrics_of,
     run_cli,
@@ -217,20 +215,22 @@ def test_calibrating_on_harder_rows_makes_a_model_less_sure_and_replaces_nothing
     assert "rejects nothing" in run_cli("predict", out, source, "--min-precision=0.5").err
 
 
-@pytest.mark.slow
-def test_the_page_runs_as_it_is_written(tmp_path, monkeypatch):
+def test_the_commands_of_the_page_run_in_order(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/guide/improving.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     for seed, name in enumerate(("tickets", "recent", "latest")):
         saved_as(tickets(120, seed), f"{name}.csv")
     saved_as(tickets(120, 9).drop(columns="label"), "inbox.csv")
-    environment = os.environ | {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
-    for block in re.findall(r"(?s)```sh\n(.*?)```", page):
-        subprocess.run(["sh", "-ec", block], env=environment, check=True)
-        if "> to-label.csv" in block:
-            saved_as(
-                pd.read_csv("to-label.csv").assign(label=lambda x: x.suggested), "to-label.csv"
-            )
+    for line in re.findall(r"(?m)^clue-tf (.*)", page):
+        command, _, output = line.partition(" > ")
+        # The quickest model will do. The later runs start from the first, and so keep its kind.
+        model = ["--model=tfidf-linear"] if command.endswith("--out runs/first") else []
+        result = run_cli(*shlex.split(command), *model)
+        assert result.code == 0, result.err
+        if output == "to-label.csv":
+            saved_as(pd.DataFrame(rows_of(result)).assign(label=lambda x: x.suggested), output)
+        elif output:
+            Path(output).write_text(result.out, "utf-8")
     exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})
     assert {*pd.read_csv("answers.csv").label.dropna()} == {*TOPICS}
     assert Path("again.clue").read_bytes() == Path("router.clue").read_bytes()

@@ -26,6 +26,7 @@ from clue_tf.serve.app import create_app
 from clue_tf.serve.batching import Batcher
 from clue_tf.serve.hosts import host_name
 from clue_tf.serve.server import exposure, hosts_to_answer
+from clue_tf.text.tokenizer import Tokenizer
 from tests.browser import new_page
 from tests.helpers import RELEASED, run_cli
 
@@ -35,8 +36,8 @@ TEXTS = ["rain and snow", "", "xqzv", "a plum in the rain ☃"]
 
 
 @contextmanager
-def serving(saved, token="", classifier=None, hosts=()):
-    app = create_app(saved, classifier or Classifier(saved), token, hosts)
+def serving(saved, token="", hosts=()):
+    app = create_app(saved, Classifier(saved), token, hosts)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         (thread := threading.Thread(target=server.run, args=([listener],))).start()
@@ -51,19 +52,6 @@ def serving(saved, token="", classifier=None, hosts=()):
 def url():
     with serving(SavedModel.read(ONE_LABEL)) as url:
         yield url
-
-
-class Held(Classifier):
-    """It answers only once it is released."""
-
-    def __init__(self, saved):
-        super().__init__(saved)
-        self.entered, self.released = threading.Event(), threading.Event()
-
-    def _tokenized(self, texts):
-        self.entered.set()
-        assert self.released.wait(60)
-        return super()._tokenized(texts)
 
 
 @pytest.mark.parametrize("path", [ONE_LABEL, SEVERAL_LABELS], ids=["one", "several"])
@@ -188,12 +176,19 @@ def test_a_body_that_is_too_large_or_too_slow_is_not_waited_for(url, monkeypatch
 )
 def test_a_busy_service_refuses_more_and_stays_healthy(monkeypatch, limit, route, body):
     monkeypatch.setattr(limits, limit, 1)
-    held = Held(saved := SavedModel.read(ONE_LABEL))
-    with serving(saved, classifier=held) as url, ThreadPoolExecutor(1) as pool:
+    entered, released, of_texts = threading.Event(), threading.Event(), Tokenizer.of_texts
+
+    def held(*arguments):
+        entered.set()
+        assert released.wait(60)
+        return of_texts(*arguments)
+
+    monkeypatch.setattr(Tokenizer, "of_texts", held)
+    with serving(SavedModel.read(ONE_LABEL)) as url, ThreadPoolExecutor(1) as pool:
         first = pool.submit(requests.post, f"{url}/{route}", json=body)
-        assert held.entered.wait(60)
+        assert entered.wait(60)
         second, health = requests.post(f"{url}/{route}", json=body), requests.get(f"{url}/health")
-        held.released.set()
+        released.set()
         assert [each.status_code for each in (second, health, first.result())] == [503, 200, 200]
         assert requests.post(f"{url}/{route}", json=body).ok
 
