@@ -13,9 +13,8 @@ import pytest
 
 from tests.helpers import PROGRAM, RELEASED, run_cli, toy_rows, write_csv
 
-# These make the default network quick to trace and to train.
-QUICK = ["--vectors=none", "--no-baseline", "--set=width=4"]
-QUICK += ["--set=max_steps=2", "--set=num_layers=0", "--set=linear_path=false"]
+# A network that is quick to trace and to train.
+QUICK = ["--model=textcnn", "--vectors=none", "--no-baseline", "--set=width=4", "--set=max_steps=2"]
 LINEAR = "--model=tfidf-linear"
 
 
