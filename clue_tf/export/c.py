@@ -1,4 +1,4 @@
-"""A C library of two files: the runtime's sources, with the model's data put in their midst."""
+"""A C library of two files: the runtime's sources, with the model's data compiled in."""
 
 import re
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from clue_tf.export.format import Format, Runner
+from clue_tf.export.exporter import Format, Runner
 from clue_tf.export.linear_model import LinearModel, Stored, output_of, runtime_file
 from clue_tf.export.unicode_tables import properties, unicode_tables
 from clue_tf.model_file.encodings import packed_bits, to_levels
@@ -17,14 +17,13 @@ from clue_tf.runtime.ngrams import vector_rows
 
 _INCLUDE = re.compile(r'(?m)^#include "(?!model\.h)(.+)"\n')
 _BITS_OF_FLOATS = 22  # for an array that its file does not round
-_KEYS_A_SLOT = 1
 
 
 class CLibrary(Format):
     needs = "C compiler"
 
     def write(self, saved: SavedModel, folder: Path) -> None:
-        model = LinearModel.of(saved)
+        model = LinearModel(saved)
         generated = {"sizes.h": _sizes(saved, model), "data.h": _data(saved, model)}
 
         def included(match: re.Match[str]) -> str:
@@ -82,7 +81,7 @@ def _data(saved: SavedModel, model: LinearModel) -> str:
     ]
     stop_words = sorted(zlib.crc32(word.encode()) for word in tokenizer.stop_words)
     numbers = unicode_tables() | _places(model) | {"stop_words": stop_words}
-    angles = np.arange(4 * classes * model.is_cosine) * np.pi / (2 * classes)
+    angles = np.arange(4 * classes if model.is_cosine else 0) * np.pi / (2 * classes)
     values = dict.fromkeys(("clusters", "idf"), Stored("float32", np.empty(0))) | model.arrays
     values["cosines"] = Stored("float32", np.cos(angles))
     values["shifts"] = Stored("float32", np.array(confidence.shifts))
@@ -97,10 +96,13 @@ def _data(saved: SavedModel, model: LinearModel) -> str:
 
 
 def _places(model: LinearModel) -> dict[str, Sequence[int] | np.ndarray]:
-    """What leads from a bucket to its key, and from there to its weights, without a search."""
+    """The indexes that lead from a bucket to its key, and on to its weights, without a search.
+
+    A bucket's high bits are its slot, and there are about as many slots as keys.
+    """
     arrays = {name: stored.values for name, stored in model.arrays.items()}
     keys, none = arrays["keys"].astype(np.int64), np.empty(0, int)
-    low_bits = min((_KEYS_A_SLOT * model.buckets // len(keys)).bit_length(), 32)
+    low_bits = min((model.buckets // len(keys)).bit_length(), 32)
     slots = np.arange(((model.buckets - 1) >> low_bits) + 2)
     rows, columns = np.divmod(arrays.get("cells", none), model.width)
     shared = len(arrays.get("clusters", none)) // model.width
@@ -121,6 +123,7 @@ def _packed(
     lowest: float = 0,
     step: float = 1,
 ) -> str:
+    """The C source of a `packed` array of packed.h, whose values are lowest + step × number."""
     bits = bits or int(np.max(numbers, initial=1)).bit_length()
     content = packed_bits(np.asarray(numbers, np.int64), bits)
     words = np.frombuffer(content + bytes(8 - len(content) % 4), "<u4")

@@ -1,5 +1,7 @@
-"""An export's folder, which appears only once the model in it has agreed with the original."""
+"""Exporting a model. Nothing is written unless the export answers as the original does."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
@@ -7,14 +9,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from clue_tf.errors import ClueError
-from clue_tf.export.format import Format, Runner
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import Classifier, open_model
 from clue_tf.startup import start_tensorflow
 
-TOLERANCE = 1e-3  # of a probability
+TOLERANCE = 1e-3  # the most by which an export's probability may differ
 
-_GRAPHS = "clue_tf.export.graphs"  # which imports TensorFlow
+_GRAPHS = "clue_tf.export.graphs"  # this module imports TensorFlow
 FORMATS = {
     "keras": f"{_GRAPHS}:KERAS",
     "savedmodel": f"{_GRAPHS}:SAVED_MODEL",
@@ -26,6 +27,21 @@ _AWKWARD_TEXTS = (
     *("", "!!!", "xqzv ☃ 字", "THE Straße&amp;ＡＢ &#39;cafe\u0301’s<br />www.a.org 1,250.5"),
     "Привет ΟΔΟΣ كَتَبَ हिन्दी 한국어 ไทย 👍🏽",
 )
+
+Runner = Callable[[list[str]], np.ndarray]  # takes texts, and gives their probabilities
+
+
+class Format(ABC):
+    """A way to write a model, and to run what was written."""
+
+    needs = ""  # the program that runs it, if a machine may lack that
+
+    @abstractmethod
+    def write(self, saved: SavedModel, folder: Path) -> None: ...
+
+    @abstractmethod
+    def load(self, folder: Path, scratch: Path) -> Runner | None:
+        """The export in its own runtime, or None if this machine lacks that."""
 
 
 def format_named(name: str) -> Format:
@@ -53,14 +69,15 @@ def export(model: Path, format_name: str, out: Path) -> float | None:
                     "probability, so nothing was written."
                 )
             out.mkdir(exist_ok=True)
-            for part in folder.iterdir():
-                part.rename(out / part.name)
+            for file in folder.iterdir():
+                file.rename(out / file.name)
     except OSError as error:
         raise ClueError(f"Cannot write to {out}: {error.strerror or error}.") from error
     return difference
 
 
 def _difference(saved: SavedModel, classifier: Classifier, run: Runner) -> float:
+    """The largest gap between probabilities, on random texts of the model's words and odd ones."""
     words = [*saved.vocabulary.spelled[:3000], *saved.labels[:100]]
     words += ["the", "good", "not", "xqzv", "unclassifiableness"]
     rng = np.random.default_rng(0)

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from clue_tf.confidence import PRECISIONS
 from clue_tf.errors import ClueError
-from clue_tf.export.format import Format, Runner
+from clue_tf.export.exporter import Format, Runner
 from clue_tf.export.portable import portable_model
 from clue_tf.files import write_json
 from clue_tf.model_file.saved_model import SavedModel
@@ -62,6 +62,7 @@ def _in_full_precision() -> Iterator[None]:
 
 
 def _describe(saved: SavedModel, classifier: Classifier, folder: Path) -> None:
+    """Write the files from which another program can make the inputs and read the outputs."""
     featurizers, tokenizer = export_featurizers(classifier), asdict(saved.tokenizer)
     description = {
         "inputs": {name: text for each in featurizers for name, text in each.descriptions.items()},
@@ -72,10 +73,9 @@ def _describe(saved: SavedModel, classifier: Classifier, folder: Path) -> None:
         "thresholds": dict(zip(PRECISIONS, saved.confidence.thresholds, strict=False)),
         "task": saved.task.name,
     }
-    if weights := saved.confidence.decision_weights:
-        description["decision_weights"] = dict(zip(saved.labels, weights, strict=True))
-    if own := saved.confidence.label_thresholds:
-        description["label_thresholds"] = dict(zip(saved.labels, own, strict=True))
+    for name in ("decision_weights", "label_thresholds"):
+        if values := getattr(saved.confidence, name):
+            description[name] = dict(zip(saved.labels, values, strict=True))
     for sizes, files in (each.export_facts() for each in featurizers):
         description |= sizes
         for name, lines in files.items():

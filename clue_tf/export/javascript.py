@@ -4,14 +4,16 @@ import json
 import re
 import shutil
 from base64 import b64encode
+from collections import defaultdict
+from html.entities import html5
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from clue_tf.export import entities
-from clue_tf.export.format import Format, Runner
+from clue_tf.export.exporter import Format, Runner
 from clue_tf.export.linear_model import LinearModel, output_of, runtime_file
+from clue_tf.export.unicode_tables import renumbered
 from clue_tf.model_file.encodings import ENCODINGS
 from clue_tf.model_file.saved_model import SavedModel
 
@@ -51,8 +53,8 @@ class JavaScript(Format):
 
 
 def _data(saved: SavedModel) -> dict[str, Any]:
-    """A `Model` of classifier.mjs."""
-    model, tokenizer, confidence = LinearModel.of(saved), saved.tokenizer, saved.confidence
+    """The model as classifier.mjs takes it, whose type there is `Model`."""
+    model, tokenizer, confidence = LinearModel(saved), saved.tokenizer, saved.confidence
     return {
         "labels": saved.labels,
         "multiLabel": not saved.task.is_exclusive,
@@ -62,8 +64,8 @@ def _data(saved: SavedModel) -> dict[str, Any]:
             "keepPunctuation": tokenizer.keep_punctuation,
             "stopWords": sorted(tokenizer.stop_words),
             "maxLength": saved.max_length,
-            "entities": entities.compact_table(),
-            "renumbered": entities.renumbered(),
+            "entities": _named_entities(),
+            "renumbered": renumbered(),
         },
         "buckets": model.buckets,
         "window": model.window,
@@ -81,6 +83,25 @@ def _data(saved: SavedModel) -> dict[str, Any]:
             for name, (encoding, values) in model.arrays.items()
         },
     }
+
+
+def _named_entities() -> str:
+    """HTML's named entities in a form that compresses well, for tokenizer.mjs to read.
+
+    Each entry is the rise from the previous code point (left out if it is 1), any second code
+    point, and the names. "!" marks a name that also works without its semicolon.
+    """
+    spellings = defaultdict(list)
+    for name, text in html5.items():
+        if name.endswith(";"):
+            spellings[text].append(name[:-1] + ("!" if name[:-1] in html5 else ""))
+    entries, last = [], 0
+    for text in sorted(spellings):
+        rise, last = ord(text[0]) - last, ord(text[0])
+        second = "".join(f"+{ord(each)}" for each in text[1:])
+        names = " ".join(sorted(spellings[text], key=str.lower))
+        entries.append(f"{'' if rise == 1 else rise}{second}{names}")
+    return ",".join(entries)
 
 
 JAVASCRIPT = JavaScript()

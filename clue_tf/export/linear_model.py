@@ -1,20 +1,20 @@
-"""The sums of n-grams in one form, which the JavaScript and C runtimes both run."""
+"""The n-gram models in the one form that the JavaScript and C runtimes both run."""
 
 import subprocess
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from clue_tf.errors import ClueError
 from clue_tf.model_file.saved_model import SavedModel
 
-# For each kind of part, a model file's name for each of the runtimes' arrays.
+# For each kind of part that the runtimes can run, their name for each array and the file's name.
 _KERNEL = {"weights": "classes.kernel", "cells": "classes.cells"}
 _ARRAYS = {
     "ngrams": {"weights": "words.own", "clusters": "words.clusters", "pointers": "words.pointers"},
+    "linear": _KERNEL,
     "pruned": _KERNEL,
     "tfidf": _KERNEL | {"idf": "idf"},
 }
@@ -25,39 +25,29 @@ class Stored(NamedTuple):
     values: np.ndarray
 
 
-@dataclass(frozen=True)
 class LinearModel:
-    arrays: dict[str, Stored]
-    buckets: int
-    window: int
-    is_cosine: bool  # whether its rows are vectors, which a cosine transform turns into scores
-    width: int  # of a row
-    thresholds: list[float]
-
-    @classmethod
-    def of(cls, saved: SavedModel) -> Self:
-        part = saved.parts[0]
-        if len(saved.parts) > 1 or part.factor != 1 or part.kind not in _ARRAYS:
+    def __init__(self, saved: SavedModel) -> None:
+        part, classes = saved.parts[0], len(saved.labels)
+        is_alone = len(saved.parts) == 1 and part.factor == 1
+        if not is_alone or part.kind not in _ARRAYS or "character-ngrams" in part.requires:
             raise ClueError(
-                f"Only a sum of n-grams or tfidf-linear runs in JavaScript and C, not this "
-                f"{saved.model}. It can teach one: clue-tf train DATA --max-size 50KiB "
-                "--teacher MODEL. With a larger budget, add --model compact-pruned."
+                "JavaScript and C run only n-gram models and tfidf-linear, not this "
+                f"{saved.model}. To train one that learns from it, run: clue-tf train DATA "
+                "--max-size 50KiB --teacher MODEL. For a larger budget, add --model compact-pruned."
             )
         names = {"keys": "keys", "bias": "classes.bias"} | _ARRAYS[part.kind]
-        arrays = {
+        self.arrays = {
             ours: Stored(part.encodings[name], part.weights[name].ravel())
             for ours, name in names.items()
             if name in part.weights
         }
-        classes, is_cosine = len(saved.labels), part.kind == "ngrams"
-        return cls(
-            arrays,
-            buckets=part.architecture.get("buckets", 2**32),
-            window=int(part.weights.get("classes.window", [0])[0]),
-            is_cosine=is_cosine,
-            width=classes - (is_cosine and saved.task.is_exclusive),
-            thresholds=[*saved.confidence.label_thresholds] or [0.5] * classes,
-        )
+        self.buckets = part.architecture.get("buckets", 2**32)
+        self.window = int(part.weights.get("classes.window", [0])[0])
+        # Whether a key's row is a vector, which a cosine transform turns into scores. Where classes
+        # compete, such a vector has one number fewer than there are classes.
+        self.is_cosine = part.kind == "ngrams"
+        self.width = classes - 1 if self.is_cosine and saved.task.is_exclusive else classes
+        self.thresholds = [*saved.confidence.label_thresholds] or [0.5] * classes
 
 
 def runtime_file(language: str, name: str) -> str:

@@ -1,5 +1,6 @@
-"""The tables of the C runtime's tokenizer, from the Unicode data that Python's own uses."""
+"""The tables that the exported tokenizers need, from the data that Python's tokenizer uses."""
 
+import html
 import sys
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -10,7 +11,6 @@ from itertools import accumulate
 import numpy as np
 import regex
 
-from clue_tf.export.entities import renumbered
 from clue_tf.text import tokenizer
 
 Tables = dict[str, Sequence[int] | np.ndarray]
@@ -30,7 +30,7 @@ _PROPERTIES = (
 
 @cache
 def properties() -> np.ndarray:
-    """Of every code point, and of the one past them that ends a text."""
+    """The bits of `_PROPERTIES` for every code point, and for one more that marks a text's end."""
     found = np.zeros(sys.maxunicode + 2, np.uint8)
     for bit, pattern in enumerate(_PROPERTIES):
         for match in regex.finditer(f"{pattern}+", _every_character(), regex.V1):
@@ -85,6 +85,16 @@ def _compositions(decomposing: list[str]) -> Tables:
         "composition_seconds": seconds,
         "composition_results": results,
     }
+
+
+def renumbered() -> dict[int, str]:
+    """HTML's numeric entities that stand for another character, or for nothing."""
+    noncharacters = [
+        *range(0xFDD0, 0xFDF0),
+        *(n << 16 | last for n in range(17) for last in (0xFFFE, 0xFFFF)),
+    ]
+    decoded = {code: html.unescape(f"&#{code};") for code in [*range(0xA0), *noncharacters]}
+    return {code: text for code, text in decoded.items() if text != chr(code)}
 
 
 def _entities() -> Tables:

@@ -1,4 +1,4 @@
-"""A manifest and named arrays in one checked string of bytes."""
+"""The bytes of a `.clue` file: a header, a JSON manifest, named arrays and a checksum."""
 
 import math
 import struct
@@ -82,6 +82,7 @@ def _check_shapes(shapes: list[list[int]]) -> None:
     for shape in shapes:
         if len(shape) > 4 or not all(type(n) is int and 0 <= n <= LARGEST_MODEL for n in shape):
             raise ValueError("an array has an impossible shape")
-    # An empty array counts as having one row, since later arrays are sized by its other sides.
+    # A side of length 0 counts as 1, because the other sides of an empty array can still decide
+    # how much memory prediction takes.
     if sum(4 * math.prod(filter(None, shape)) for shape in shapes) > LARGEST_MODEL:
         raise ValueError(f"its arrays would be over the limit of {LARGEST_MODEL:,} bytes")

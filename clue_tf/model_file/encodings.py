@@ -2,7 +2,6 @@
 
 import json
 import math
-import struct
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,8 +11,8 @@ import numpy as np
 
 from clue_tf.limits import LARGEST_WORD_LIST
 
-_RANGE = struct.Struct("<2f")  # the lowest level, and the step between levels
-_WHOLE_BYTES = {8: "u1", 16: "<u2"}  # the same bytes, in a tenth of the time and memory
+# NumPy packs these widths itself, in a tenth of the time and memory of packing bit by bit.
+_WHOLE_BYTES = {8: "u1", 16: "<u2"}
 
 
 class Encoding(NamedTuple):
@@ -45,6 +44,7 @@ def _decode_words(data: memoryview, shape: Sequence[int]) -> list[str]:
 
 
 def packed_bits(array: Any, bits: int) -> bytes:
+    """Integers of so many bits each, end to end and lowest bit first."""
     if bits in _WHOLE_BYTES:
         return np.asarray(array).astype(_WHOLE_BYTES[bits]).tobytes()
     octets = np.ascontiguousarray(array, "<u4").reshape(-1, 1).view(np.uint8)
@@ -65,6 +65,7 @@ def _decode_integers(data: memoryview, shape: Sequence[int], bits: int) -> Any:
 
 
 def to_levels(array: Any, bits: int) -> tuple[float, float, Any]:
+    """Quantize to evenly spaced levels. Returns the lowest, the step and each value's level."""
     lowest, highest = (float(array.min()), float(array.max())) if array.size else (0, 0)
     step = (highest - lowest) / (2**bits - 1) or 1
     return lowest, step, np.rint((array - lowest) / step)
@@ -78,15 +79,7 @@ def rounded(array: Any, bits: int) -> Any:
 
 def _encode_linear(array: Any, bits: int) -> bytes:
     lowest, step, levels = to_levels(array, bits)
-    return _RANGE.pack(lowest, step) + packed_bits(levels, bits)
-
-
-def _decode_linear(data: memoryview, shape: Sequence[int], bits: int) -> Any:
-    lowest, step = _RANGE.unpack_from(data)
-    values = _unpack(data[_RANGE.size :], shape, bits).astype(np.float32)
-    values *= step
-    values += lowest
-    return values
+    return np.array([lowest, step], "<f4").tobytes() + packed_bits(levels, bits)
 
 
 def _encode_columns(array: Any, bits: int) -> bytes:
@@ -96,9 +89,11 @@ def _encode_columns(array: Any, bits: int) -> bytes:
     return np.array([lowest, steps], "<f4").tobytes() + packed_bits(levels, bits)
 
 
-def _decode_columns(data: memoryview, shape: Sequence[int], bits: int) -> Any:
-    lowest, steps = np.frombuffer(data, "<f4", 2 * shape[1]).reshape(2, -1)
-    values = _unpack(data[8 * shape[1] :], shape, bits).astype(np.float32)
+def _decode_levels(data: memoryview, shape: Sequence[int], bits: int, by_column: bool) -> Any:
+    """The data starts with the lowest level and the step, once or for each column."""
+    ranges = np.frombuffer(data, "<f4", 2 * shape[1] if by_column else 2)
+    lowest, steps = np.split(ranges, 2)
+    values = _unpack(data[ranges.nbytes :], shape, bits).astype(np.float32)
     values *= steps
     values += lowest
     return values
@@ -113,7 +108,7 @@ def _encode_ascending(numbers: Any) -> bytes:
 
 
 def ascending_bytes(count: int, limit: int) -> int:
-    """The most that the encoding `ascending` takes for so many numbers under `limit`."""
+    """The most bytes that the encoding `ascending` takes for `count` numbers under `limit`."""
     low_bits = max(limit // count, 1).bit_length() - 1
     return 3 + (count * (low_bits + 1) + (limit >> low_bits)) // 8
 
@@ -131,20 +126,6 @@ def encoding_for(array: Any) -> str:
 
 
 ENCODINGS = {
-    **{
-        f"uint{bits}": Encoding(
-            partial(packed_bits, bits=bits), partial(_decode_integers, bits=bits)
-        )
-        for bits in range(1, 32)
-    },
-    **{
-        f"{name}{bits}": Encoding(partial(encode, bits=bits), partial(decode, bits=bits))
-        for name, encode, decode in [
-            ("linear", _encode_linear, _decode_linear),
-            ("columns", _encode_columns, _decode_columns),
-        ]
-        for bits in range(1, 17)
-    },
     "bytes": Encoding(
         lambda array: np.ascontiguousarray(array, np.uint8).tobytes(),
         lambda data, shape: np.frombuffer(bytes(data), np.uint8).reshape(shape),
@@ -164,3 +145,14 @@ ENCODINGS = {
         _decode_words,
     ),
 }
+for bits in range(1, 32):
+    ENCODINGS[f"uint{bits}"] = Encoding(
+        partial(packed_bits, bits=bits), partial(_decode_integers, bits=bits)
+    )
+for bits in range(1, 17):
+    ENCODINGS[f"linear{bits}"] = Encoding(
+        partial(_encode_linear, bits=bits), partial(_decode_levels, bits=bits, by_column=False)
+    )
+    ENCODINGS[f"columns{bits}"] = Encoding(
+        partial(_encode_columns, bits=bits), partial(_decode_levels, bits=bits, by_column=True)
+    )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -14,20 +15,20 @@ from clue_tf.text.sequences import Floats
 Ranking = list[tuple[str, float]]  # labels and their probabilities, in the model's order of choice
 
 
-class Answer(NamedTuple):
+class Predicted(NamedTuple):
+    """What the model says of a text, before any choice of threshold."""
+
     text: str
-    given: Ranking
-    top: Ranking  # whether they are given or not
-    abstained: bool
+    probabilities: Floats
     has_known_word: bool
-    in_scope: bool
+    in_scope: bool  # true if the model has no limits of scope
     was_cut: bool
     in_unread_language: bool
 
-    @property
-    def note(self) -> str:
+    def note(self, abstained: bool) -> str:
+        """The reasons to doubt an answer, if there are any."""
         applies = {
-            "abstained": self.abstained,
+            "abstained": abstained,
             "no known word": not self.has_known_word,
             "out of scope": self.has_known_word and not self.in_scope,
             "not in English": self.in_unread_language,
@@ -36,15 +37,12 @@ class Answer(NamedTuple):
         return "; ".join(note for note in applies if applies[note])
 
 
-class Predicted(NamedTuple):
-    """What the model says of a text, before any choice of threshold."""
-
+class Answer(NamedTuple):
     text: str
-    probabilities: Floats
-    has_known_word: bool
-    in_scope: bool  # true if the file does not say
-    was_cut: bool
-    in_unread_language: bool
+    given: Ranking  # empty if the model abstained
+    top: Ranking  # the likeliest labels, whether they are given or not
+    abstained: bool
+    note: str
 
 
 def predicted(classifier: Classifier, texts: list[str]) -> list[Predicted]:
@@ -58,7 +56,7 @@ def predicted(classifier: Classifier, texts: list[str]) -> list[Predicted]:
             tokens.texts,
             probabilities,
             (evidence.known > 0).tolist(),
-            (evidence.within(limits) | (not limits)).tolist(),
+            evidence.within(limits).tolist() if limits else repeat(True),
             were_cut(classifier, tokens),
             in_unread_language(classifier, tokens.texts),
         )
@@ -68,6 +66,7 @@ def predicted(classifier: Classifier, texts: list[str]) -> list[Predicted]:
 def answers(
     saved: SavedModel, rows: Sequence[Predicted], top_k: int, threshold: float | None
 ) -> Iterator[Answer]:
+    """With a `threshold`, the model abstains below it and on texts that are out of scope."""
     task, places = saved.task, {label: place for place, label in enumerate(saved.labels)}
     probabilities = np.array([row.probabilities for row in rows]).reshape(-1, len(places))
     labels = task.answers(probabilities, saved.labels, saved.confidence.at(threshold))
@@ -77,16 +76,7 @@ def answers(
         given = [(name, float(each[places[name]])) for name in task.names(label)]
         top = [(saved.labels[at], float(each[at])) for at in ranking[:top_k]]
         abstains = threshold is not None and bool(each[ranking[0]] < threshold or not row.in_scope)
-        yield Answer(
-            row.text,
-            [] if abstains else given,
-            top,
-            abstains,
-            row.has_known_word,
-            row.in_scope,
-            row.was_cut,
-            row.in_unread_language,
-        )
+        yield Answer(row.text, [] if abstains else given, top, abstains, row.note(abstains))
 
 
 class OneLabel:

@@ -1,10 +1,9 @@
-"""Running a network that reads words in order, over texts of any length."""
+"""What the networks that read a text word by word have in common."""
 
 import numpy as np
 
 from clue_tf.model_file.saved_model import Part
 from clue_tf.runtime.embeddings import Embeddings
-from clue_tf.runtime.encoders import Encoder
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.parts import Scorer
 from clue_tf.runtime.threads import threads_for
@@ -14,12 +13,12 @@ from clue_tf.text.tokens import Tokens
 
 
 class InBatches(Scorer):
-    """Runs `encoder` and then `_head` on texts of like length, `tokens_at_once` tokens a batch."""
+    """Looks words up, and runs a subclass's `_text_vectors` on batches of texts of like length."""
 
     tokens_at_once: int
 
-    def __init__(self, part: Part, encoder: Encoder) -> None:
-        self._vocabulary, self._weights, self._encoder = part.vocabulary, part.weights, encoder
+    def __init__(self, part: Part) -> None:
+        self._vocabulary, self._weights = part.vocabulary, part.weights
         self._embed = Embeddings(part.weights)
         self.featurizers = [WordFeaturizer(part.vocabulary, part.max_length)]
 
@@ -28,41 +27,37 @@ class InBatches(Scorer):
         with threads_for(tokens):
             return self.vectors(tokens) @ kernel + bias
 
-    def _head(self, texts: Packed, states: Floats) -> tuple[Floats, list[Floats]]:
-        """Token states -> text vectors, and any layers' alignments."""
-        raise NotImplementedError
-
     def vectors(self, tokens: Tokens) -> Floats:
         inputs, pieces = self.featurizers[0](tokens)
         ids = inputs["tokens"]
-        with threads_for(tokens):
-            return ids.in_batches(
-                lambda n: self._run(ids.padded(n), pieces)[0], self.tokens_at_once
-            )
 
-    def alignments(self, text: Tokens) -> Floats | None:
-        if "centroids" not in self._weights:
-            return None
-        inputs, pieces = self.featurizers[0](text)
-        with threads_for(text):
-            _, layers = self._run(inputs["tokens"].ids[None], pieces)
-        return by_token(layers, len(self._weights["centroids"]), len(text.ids))
+        def run(rows: Integers) -> Floats:
+            return self._text_vectors(*self._embedded(ids.padded(rows), pieces))
+
+        with threads_for(tokens):
+            return ids.in_batches(run, self.tokens_at_once)
 
     def clusters(self, words: list[str]) -> list[int | None] | None:
-        return self._embed.clusters(self._vocabulary.encode(Tokens.of([words])).ids[: len(words)])
+        return self._embed.clusters(self._vocabulary.ids_of(words))
 
     def word_vectors(self, words: list[str]) -> Floats:
-        return self._embed(self._vocabulary.encode(Tokens.of([words])).ids)
+        return self._embed(self._vocabulary.ids_of(words))
 
-    def _run(self, padded: Integers, pieces: list[Integers]) -> tuple[Floats, list[Floats]]:
-        def embed(ids: Integers) -> Floats:
-            vectors = self._embed(np.where(ids < first_spelled, ids, UNKNOWN))
-            for place in np.flatnonzero(ids >= first_spelled):
-                vectors[place] = self._embed(pieces[ids[place] - first_spelled]).mean(axis=0)
-            return vectors
+    def _embedded(self, ids: Integers, pieces: list[Integers]) -> tuple[Packed, Floats, Integers]:
+        """The packed texts, a vector for each distinct word, and each token's row among those.
 
-        texts, first_spelled = Packed(padded), len(self._vocabulary)
-        return self._head(texts, self._encoder(texts, embed))
+        An id past the vocabulary's end is an unknown word, which gets the mean of its `pieces`.
+        """
+        texts, first_spelled = Packed(ids), len(self._vocabulary)
+        words, rows = np.unique(texts.ids, return_inverse=True)
+        vectors = self._embed(np.where(words < first_spelled, words, UNKNOWN))
+        for row in np.flatnonzero(words >= first_spelled):
+            vectors[row] = self._embed(pieces[words[row] - first_spelled]).mean(axis=0)
+        return texts, vectors, rows
+
+    def _text_vectors(self, texts: Packed, vectors: Floats, rows: Integers) -> Floats:
+        """A vector for each text, from what `_embedded` returns."""
+        raise NotImplementedError
 
 
 def by_token(layers: list[Floats], clusters: int, tokens: int) -> Floats:

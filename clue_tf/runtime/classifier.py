@@ -15,9 +15,9 @@ from clue_tf.datasets.corpus import Columns, Request
 from clue_tf.datasets.table import Table
 from clue_tf.errors import ClueError, nearest
 from clue_tf.limits import LONGEST_TEXT
+from clue_tf.model_file.checks import reporting_damage
 from clue_tf.model_file.container import read_bytes
-from clue_tf.model_file.saved_model import SavedModel, model_path, reporting_damage
-from clue_tf.model_kinds import BASELINE
+from clue_tf.model_file.saved_model import SavedModel, model_path
 from clue_tf.runtime.explanation import Explanation, deletion_scores, without_word
 from clue_tf.runtime.parts import PART_KINDS, Scorer, SumOfParts
 from clue_tf.scope import Evidence
@@ -30,7 +30,11 @@ _TEXTS_AT_ONCE = 4096
 
 
 class Classifier:
-    """Labels texts. `clue_tf.load` returns one."""
+    """A trained model, which labels texts. `clue_tf.load` returns one.
+
+    Wherever a method takes `texts`, they are strings in a list or any other iterable. They may
+    also be a DataFrame that has the text columns of the training data.
+    """
 
     def __init__(self, saved: SavedModel) -> None:
         self.saved = saved
@@ -39,11 +43,11 @@ class Classifier:
         return {"_saved": self.saved}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.saved = state["_saved"]  # the first release pickled more, which is made again
+        self.saved = state["_saved"]  # all else is built again from this
 
     @cached_property
     def scorer(self) -> Scorer:
-        """The code that runs the parts of `saved`. It is for clue_tf's own use."""
+        """The code that runs the parts of `saved`. Both are for clue_tf's own use."""
         return SumOfParts(self.saved)
 
     @property
@@ -57,33 +61,82 @@ class Classifier:
         return not self.saved.task.is_exclusive
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
-        """Return the label of each text or, if `multi_label`, a list of its labels."""
-        saved, chunks = self.saved, self._tokenized(texts)
-        each = (probabilities_of(self, chunk) for chunk in chunks)
-        return [
-            x for part in each for x in saved.task.answers(part, saved.labels, saved.confidence)
-        ]
+        """Label each text.
+
+        Args:
+            texts: The texts to label.
+
+        Returns:
+            Each text's label or, if `multi_label` is true, the list of its labels.
+        """
+        saved, found = self.saved, []
+        for tokens in self._tokenized(texts):
+            probabilities = probabilities_of(self, tokens)
+            found += saved.task.answers(probabilities, saved.labels, saved.confidence)
+        return found
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
-        """Return the probability of each label for each text: (texts, labels)."""
+        """Give the probability of each label for each text.
+
+        Args:
+            texts: The texts to score.
+
+        Returns:
+            An array with a row for each text and a column for each of `labels`. A row sums to 1,
+            unless `multi_label` is true.
+        """
         return probabilities_of(self, self._tokenized(texts))
 
     def threshold_for(self, precision: float) -> float:
-        """The probability from which answers are right this often, with 90% confidence."""
+        """Find how sure the model must be for its answers to be right as often as you need.
+
+        Args:
+            precision: The share of answers that should be right, such as 0.95.
+
+        Returns:
+            The lowest probability at which to accept an answer. The held-out rows showed, with 90%
+            confidence, that such answers reach `precision`.
+
+        Raises:
+            ClueError: If those rows did not show that precision at any threshold.
+        """
         return self.saved.confidence.threshold_for(precision)
 
     def has_known_word(self, texts: Iterable[str]) -> list[bool]:
-        """Whether the model knows a word or emoji of each text. If not, its answer is a guess."""
+        """Tell for which texts the model has anything to go on.
+
+        Args:
+            texts: The texts to check.
+
+        Returns:
+            For each text, whether the model knows one of its words or emoji. If it knows none, its
+            answer is a guess.
+        """
         shares = (known_shares(self.scorer, chunk) for chunk in self._tokenized(texts))
         return [share > 0 for chunk in shares for share in chunk.tolist()]
 
     def in_scope(self, texts: Iterable[str]) -> list[bool]:
-        """Whether each text is like those that the model learned from."""
+        """Tell which texts are like those that the model learned from.
+
+        Args:
+            texts: The texts to check.
+
+        Returns:
+            For each text, whether it is in scope. One that is not may belong to none of the labels.
+        """
         found = (evidence_of(self, x, probabilities_of(self, x)) for x in self._tokenized(texts))
         return [x for each in found for x in each.within(self.saved.confidence.scope).tolist()]
 
     def explain(self, text: str, label: str | None = None) -> Explanation:
-        """Score each word of one text for or against `label`, by default its first answer."""
+        """Score each word of one text for or against a label.
+
+        Args:
+            text: The text to explain.
+            label: One of `labels`. By default it is the one that the model ranks first.
+
+        Returns:
+            The label's probability, and how much each word raises or lowers it.
+        """
         probabilities = self.predict_proba([text])[0]
         if label is None:
             label = self.saved.labels[self.saved.confidence.weighted(probabilities).argmax()]
@@ -94,20 +147,32 @@ class Classifier:
         return Explanation(label, probability, tokens, scores, alignments, clusters)
 
     def word_clusters(self) -> dict[int, list[str]]:
-        """The words that share each cluster's vector, the most frequent first, but no rare ones."""
+        """List the words that share a vector, in a model that clusters its words.
+
+        Returns:
+            Each cluster's number and its words, the most frequent first. Rare words are missing,
+            since a model file does not spell them out. Other models give an empty dictionary.
+        """
         vocabulary = self.saved.vocabulary
-        spelled, clusters = set(vocabulary.spelled), self.scorer.clusters(vocabulary.words) or ()
-        members: dict[int, list[str]] = {}
+        spelled, clusters = set(vocabulary.spelled), self.scorer.clusters(vocabulary.words) or []
+        members: dict[int, list[str]] = {at: [] for at in clusters if at is not None}
         for word, cluster in zip(vocabulary.words, clusters, strict=False):
-            if cluster is not None:
-                members.setdefault(cluster, []).extend({word} & spelled)
+            if cluster is not None and word in spelled:
+                members[cluster].append(word)
         return dict(sorted(members.items()))
 
     def encode(self, texts: Iterable[str]) -> Inputs:
-        """The arrays that this model's exports take, for one batch of texts."""
+        """Turn texts into the inputs of this model's Keras, SavedModel or ONNX export.
+
+        Args:
+            texts: One batch of texts.
+
+        Returns:
+            Each input's name and its padded array, which has a row for each text.
+        """
         tokens = self._tokenize(list(checked_texts(texts, self.saved.columns)))
-        parts = (each.export_inputs(tokens) for each in export_featurizers(self))
-        return {name: array for part in parts for name, array in part.items()}
+        arrays = (each.export_inputs(tokens) for each in export_featurizers(self))
+        return {name: array for each in arrays for name, array in each.items()}
 
     def __repr__(self) -> str:
         return f"<clue_tf model {self.saved.model}, {len(self.saved.labels)} labels>"
@@ -131,7 +196,7 @@ class Classifier:
 
 
 def checked_texts(texts: Iterable[str], trained_on: Columns) -> Iterable[str]:
-    """A DataFrame's columns are joined as they were in training."""
+    """Refuse what is not a list of texts. A DataFrame's columns are joined as in training."""
     if is_frame(texts):
         request = Request(Columns(trained_on.field), trained_on=trained_on)
         return (text for _, text in Table(texts, request).texts())
@@ -142,11 +207,11 @@ def checked_texts(texts: Iterable[str], trained_on: Columns) -> Iterable[str]:
     return texts
 
 
-# These are no methods of `Classifier`, because its methods are public.
+# These are functions, because the methods of `Classifier` are a promise to its users.
 def raw_scores(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
-    """The scores before calibration."""
+    """The scores before calibration, of tokenized texts or of an iterator over batches of them."""
     if isinstance(tokens, Tokens):
-        tokens = (part.cut(model.saved.max_length) for part in tokens.parts(_TEXTS_AT_ONCE))
+        tokens = (batch.cut(model.saved.max_length) for batch in tokens.parts(_TEXTS_AT_ONCE))
     nothing = np.empty((0, len(model.labels)), np.float32)
     return np.concatenate([nothing, *map(model.scorer, tokens)])
 
@@ -157,45 +222,49 @@ def probabilities_of(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Fl
 
 
 def evidence_of(model: Classifier, tokens: Tokens, probabilities: Floats) -> Evidence:
+    """What tells whether each text is in scope."""
     saved = model.saved
     known = known_shares(model.scorer, tokens.cut(saved.max_length))
     return Evidence.of(saved.task, saved.confidence, probabilities, known)
 
 
 def known_shares(scorer: Scorer, tokens: Tokens) -> Floats:
-    """Of each text's words and emoji. It is 0 for a text that has none."""
-    telling = np.array(
-        [word[0].isalnum() or category(word[0]) == "So" for word in tokens.words], bool
-    )
-    known = telling & np.array(scorer.known(tokens.words), bool)
+    """The share of each text's words and emoji that the model knows, or 0 if it has none."""
+    is_word_or_emoji = (word[0].isalnum() or category(word[0]) == "So" for word in tokens.words)
+    counted = np.fromiter(is_word_or_emoji, bool)
+    known = counted & np.array(scorer.known(tokens.words), bool)
     texts = np.repeat(np.arange(len(tokens)), tokens.lengths)
-    found, total = (np.bincount(texts, each[tokens.ids], len(tokens)) for each in (known, telling))
+    found, total = (np.bincount(texts, each[tokens.ids], len(tokens)) for each in (known, counted))
     return (found / total.clip(min=1)).astype(np.float32)
 
 
 def export_featurizers(model: Classifier) -> list[Featurizer]:
     if not all(PART_KINDS[part.kind].export for part in model.saved.parts):
         raise ClueError(
-            f"Only CluE, compact models and {BASELINE} can be exported, not {model.saved.model}."
+            f"Only CluE, compact models and tfidf-linear can be exported, not {model.saved.model}."
         )
     return list(model.scorer.featurizers)
 
 
 def vectors_of_texts(model: Classifier, texts: Iterable[str]) -> Floats:
+    """Each text's vector before the last layer of the model's first part."""
     return np.concatenate(list(map(model.scorer.vectors, model._tokenized(texts))))
 
 
 def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Floats]:
+    """The text's tokens, and how far the label's log-odds fall when each one's word is deleted."""
     if label not in (labels := model.labels):
         raise ClueError(
             f"The model has no label {label!r}. The nearest are {nearest(str(label), labels)}."
         )
     saved, tokens, spans = model.saved, next(iter(model._tokenize([text]))), []
     if model.scorer.reads_spelling:
-        spans = list(
-            islice(saved.tokenizer.spans(text := saved.tokenizer.cleaned(text)), saved.max_length)
-        )
-        tokens, text = [span[0] for span in spans], text[: spans[-1][2] if spans else None]
+        # An encoder reads the text as it was written, so words must be cut out of that string.
+        text = saved.tokenizer.cleaned(text)
+        spans = list(islice(saved.tokenizer.spans(text), saved.max_length))
+        tokens = [token for token, _, _ in spans]
+        if spans:
+            text = text[: spans[-1][2]]  # up to the end of the last token that is read
 
     def log_odds_without(words: list[str | None]) -> Floats:
         kept = ([token for token in tokens if token != word] for word in words)
@@ -223,6 +292,7 @@ def open_model(source: str | Path | bytes) -> tuple[SavedModel, Classifier]:
             if "words" in part.weights and len(part.weights["words"]) != len(part.vocabulary):
                 raise ValueError("its words and their vectors do not match")
         classifier = Classifier(saved)
+        # One prediction finds the arrays that are missing or do not fit together.
         if classifier.scorer.reads_new_texts:
             scores = classifier.predict_proba([" ".join(saved.vocabulary.words[-1:]), "a b"])
             if scores.shape != (2, len(saved.labels)):
@@ -231,5 +301,15 @@ def open_model(source: str | Path | bytes) -> tuple[SavedModel, Classifier]:
 
 
 def load(path: str | Path | bytes) -> Classifier:
-    """Load a `.clue` file, its bytes, or the one in a run folder."""
+    """Load a trained model. Only the reference models, such as `textcnn`, need TensorFlow.
+
+    Args:
+        path: A `.clue` file, a run folder that holds `model.clue`, or the bytes of such a file.
+
+    Returns:
+        The model, ready to predict.
+
+    Raises:
+        ClueError: If the file is missing or damaged, or needs a later release of clue_tf.
+    """
     return open_model(path)[1]

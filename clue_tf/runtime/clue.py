@@ -1,25 +1,47 @@
-"""CluE's classifier, equations 7 to 12. The autoencoder plays no part in prediction."""
+"""CluE's classifier, equations 7 to 12 of its paper.
+
+The autoencoder plays no part in prediction. In the shapes, N counts the tokens of a batch, K the
+clusters and D the width.
+"""
 
 import numpy as np
 
 from clue_tf.model_file.saved_model import Part, SavedModel
-from clue_tf.runtime.batches import InBatches
-from clue_tf.runtime.encoders import BiLstmEncoder
+from clue_tf.runtime.batches import InBatches, by_token
 from clue_tf.runtime.functions import layer_norm, softmax
 from clue_tf.runtime.packing import Packed
-from clue_tf.text.sequences import Floats
+from clue_tf.runtime.recurrent import Lstm
+from clue_tf.runtime.threads import threads_for
+from clue_tf.text.sequences import Floats, Integers
+from clue_tf.text.tokens import Tokens
 
 
 class ClueNetwork(InBatches):
-    # Enough for fast matrix products, and few enough to stay in the processor's cache.
+    """CluE over a bidirectional LSTM."""
+
+    # These are enough for fast matrix products, and few enough to stay in the processor's cache.
     tokens_at_once = 2048
 
     def __init__(self, part: Part, saved: SavedModel) -> None:
-        super().__init__(part, BiLstmEncoder(part.weights))
-        self._clue = ClueHead(part)
+        super().__init__(part)
+        self._forward = Lstm.named("forward", part.weights)
+        self._backward = Lstm.named("backward", part.weights)
+        self._head = ClueHead(part)
 
-    def _head(self, texts: Packed, states: Floats) -> tuple[Floats, list[Floats]]:
-        return self._clue(texts, states)
+    def alignments(self, text: Tokens) -> Floats:
+        inputs, pieces = self.featurizers[0](text)
+        with threads_for(text):
+            texts, vectors, rows = self._embedded(inputs["tokens"].ids[None], pieces)
+            _, layers = self._head(texts, self._states(texts, vectors, rows))
+        return by_token(layers, len(self._weights["centroids"]), len(text.ids))
+
+    def _text_vectors(self, texts: Packed, vectors: Floats, rows: Integers) -> Floats:
+        return self._head(texts, self._states(texts, vectors, rows))[0]
+
+    def _states(self, texts: Packed, vectors: Floats, rows: Integers) -> Floats:
+        forward = self._forward(vectors, rows, texts.steps)
+        backward = self._backward(vectors, rows[texts.mirror], texts.steps)
+        return np.hstack([forward, backward[texts.mirror]])
 
 
 class ClueHead:

@@ -13,7 +13,7 @@ class Embeddings:
         self._own_words = len(weights.get("words.own", ()))
 
     def __call__(self, ids: Integers) -> Floats:
-        """(N,) -> (N, D)"""
+        """The vector of each id."""
         weights = self._weights
         if "words" in weights:
             return weights["words"][ids]
@@ -29,7 +29,10 @@ class Embeddings:
         return vectors
 
     def clusters(self, ids: Integers) -> list[int | None] | None:
-        """Each id's cluster, or None if it has its own vector. Codes have no one cluster."""
+        """Each id's cluster, or None if it has its own vector.
+
+        A plain table has no clusters, and with codebooks a word has several.
+        """
         if "words" in self._weights or self._weights["words.clusters"].ndim == 3:
             return None
         has_own, pointers = self._pointers(ids)

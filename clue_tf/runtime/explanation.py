@@ -16,16 +16,25 @@ _VARIANTS_AT_ONCE = 256
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """What `model.explain` returns. Jupyter shows it as coloured words."""
+    """What `Classifier.explain` returns. Jupyter shows it as coloured words.
+
+    Attributes:
+        label: The label that is explained.
+        probability: That label's probability for the whole text.
+        tokens: The words and marks that the model read, in order.
+        scores: For each token, how far the label's log-odds fall when every occurrence of that
+            word is deleted. A positive score speaks for the label, and a negative one against it.
+        alignments: For CluE, each token's share in each cluster, as (layers, clusters, tokens). It
+            is zero for the tokens that the network does not reach. Other models have None.
+        clusters: If words share vectors, each token's cluster, or None for a token that is in no
+            cluster. Other models have None.
+    """
 
     label: str
     probability: float
     tokens: list[str]
-    # How far the label's log-odds fall when the token's word is deleted from the whole text.
     scores: NDArray[np.float32]
-    # CluE's: (layers, clusters, tokens), and zero for tokens that its network does not read.
     alignments: NDArray[np.float32] | None = None
-    # With a cluster embedding, each token's cluster, or None if it is in none.
     clusters: list[int | None] | None = None
 
     def _repr_html_(self) -> str:
@@ -45,7 +54,7 @@ class Explanation:
 
 
 def as_record(explanation: Explanation) -> dict[str, object]:
-    """Its fields that are set, as JSON takes them."""
+    """The fields that are not None, as values that JSON can hold."""
     return {
         name: value.astype(float).round(6).tolist() if isinstance(value, np.ndarray) else value
         for name, value in vars(explanation).items()
@@ -63,10 +72,13 @@ def shades(scores: Floats) -> list[tuple[int, ...]]:
 def deletion_scores(
     log_odds_without: Callable[[list[str | None]], Floats], tokens: list[str]
 ) -> Floats:
-    """Every occurrence of a word is deleted at once, or its repeats would cover for each other."""
+    """How far the log-odds fall without each token's word.
+
+    Every occurrence of a word is deleted at once, or its repeats would cover for each other.
+    """
     words: list[str | None] = [None, *dict.fromkeys(tokens)]  # deleting None leaves the text whole
-    parts = (words[at : at + _VARIANTS_AT_ONCE] for at in range(0, len(words), _VARIANTS_AT_ONCE))
-    log_odds = np.concatenate([*map(log_odds_without, parts)])
+    batches = (words[at : at + _VARIANTS_AT_ONCE] for at in range(0, len(words), _VARIANTS_AT_ONCE))
+    log_odds = np.concatenate([*map(log_odds_without, batches)])
     fall = dict(zip(words, log_odds[0] - log_odds, strict=True))
     return np.array([fall[token] for token in tokens], np.float32)
 

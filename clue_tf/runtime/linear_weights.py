@@ -7,7 +7,7 @@ from clue_tf.limits import LARGEST_MODEL
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.text.sequences import Floats, Integers, Sequences, slices_of
 
-_VALUES_AT_ONCE = 1 << 17  # which stay in the processor's cache
+_VALUES_AT_ONCE = 1 << 17  # so many fit in the processor's cache
 
 
 class DenseKernel:

@@ -1,4 +1,7 @@
-"""The classifiers that sum the scores of a text's hashed n-grams."""
+"""The n-gram models, whose scores are a weighted sum over a text's hashed n-grams.
+
+A key is a hash bucket for which the model has weights.
+"""
 
 import numpy as np
 
@@ -24,13 +27,13 @@ def class_directions(classes: int, task: Task) -> Floats:
 
 
 def vector_rows(pointers: Integers, clusters: int) -> Integers:
-    """Each key's row among the clusters' vectors followed by the own ones."""
+    """Each key's row in a table that has the clusters' vectors first, and then unshared ones."""
     has_own = pointers == clusters
     return np.where(has_own, clusters - 1 + has_own.cumsum(), pointers)
 
 
 class KeySum(Scorer):
-    """`kernel` has a row for each of the featurizer's keys."""
+    """A linear model, whose `kernel` has a row for each of the featurizer's keys."""
 
     def __init__(self, featurizer: NgramFeaturizer, kernel: Kernel, bias: Floats) -> None:
         self._featurizer, self.featurizers = featurizer, [featurizer]
@@ -76,7 +79,7 @@ class PrunedSum(LinearPath):
 
 
 class NgramSum(KeySum):
-    """The sum in which n-grams share vectors."""
+    """The linear model in which most n-grams share the vector of their cluster."""
 
     def __init__(self, part: Part, saved: SavedModel) -> None:
         weights = part.weights
@@ -99,6 +102,8 @@ class NgramSum(KeySum):
 
 
 class TfIdfLinear(KeySum):
+    """The baseline: a linear model over the tf-idf of words and pairs."""
+
     def __init__(self, part: Part, saved: SavedModel) -> None:
         featurizer = TfIdfFeaturizer(part.weights["keys"], part.weights["idf"])
         super().__init__(featurizer, kernel_of(part.weights), part.weights["classes.bias"])

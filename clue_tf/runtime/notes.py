@@ -1,4 +1,4 @@
-"""What a model could not read of a text, which an answer's note then tells."""
+"""Finding the texts that a model could read only in part, so that its answer can say so."""
 
 from itertools import compress
 
@@ -25,7 +25,8 @@ _OTHER_WORDS = [
     ["всегда", "может", "только"],
     ["这", "们", "说"],
 ]
-# A text is taken for English if no more of its letters are in words that the encoder must split.
+# A text is taken for English if at most this share of its letters is in words that the encoder
+# must split into pieces.
 _SHARE_UNKNOWN_IN_ENGLISH = 0.4
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 
@@ -67,7 +68,7 @@ def in_unread_language(classifier: Classifier, texts: list[str]) -> list[bool]:
 
 
 def _knows_only_english(encoder: PieceFeaturizer) -> bool:
-    """Its vocabulary tells, where its name would not for an encoder from a folder."""
+    """This asks the vocabulary, since the name of an encoder from a folder would tell nothing."""
     knows_another = any(all(encoder.known(words)) for words in _OTHER_WORDS)
     return all(encoder.known(_ENGLISH_WORDS)) and not knows_another
 

@@ -25,7 +25,7 @@ class Packed:
         self.mirror = bounds[self.lengths[text] - 1 - step] + text
 
     def pool(self, values: Floats, combine: np.ufunc) -> Floats:
-        """(tokens, D) -> (texts, D), by `np.maximum` or `np.add`."""
+        """Combine the rows of each text's tokens into one, by `np.maximum` or `np.add`."""
         pooled = values[self.steps[0]].copy()
         for step in self.steps[1:]:
             running = pooled[: step.stop - step.start]

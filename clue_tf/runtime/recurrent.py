@@ -27,9 +27,10 @@ class Rnn:
         return np.concatenate(list(self._states(inputs, zeros)))
 
     def _states(self, steps: Iterator[Floats], state: Floats) -> Iterator[Floats]:
-        """Each step has the inputs of the texts still running, and may overwrite them."""
+        """Each step holds the inputs of the texts that have not ended. They may be overwritten."""
         for inputs in steps:
-            yield (state := np.tanh(inputs + state[: len(inputs)] @ self._recurrent_kernel))
+            state = np.tanh(inputs + state[: len(inputs)] @ self._recurrent_kernel)
+            yield state
 
 
 class Gru(Rnn):
@@ -43,9 +44,10 @@ class Gru(Rnn):
             state = state[: len(inputs)]
             recalled = state @ self._recurrent_kernel + self._recurrent_bias
             gates = (1 + np.tanh((inputs[:, :-units] + recalled[:, :-units]) / 2)) / 2  # sigmoid
-            keep, reset = gates[:, :units], gates[:, units:]
+            update, reset = gates[:, :units], gates[:, units:]
             candidate = np.tanh(inputs[:, -units:] + reset * recalled[:, -units:])
-            yield (state := candidate + keep * (state - candidate))
+            state = candidate + update * (state - candidate)
+            yield state
 
 
 class Lstm(Rnn):
@@ -58,14 +60,16 @@ class Lstm(Rnn):
     def _states(self, steps: Iterator[Floats], state: Floats) -> Iterator[Floats]:
         cell = state
         for index, gates in enumerate(steps):
-            if index:  # the first state is zero, and the first step is the largest
+            # The first state is zero, so the first step, which is the largest, needs no product.
+            if index:
                 gates += state[: len(gates)] @ self._recurrent_kernel
             np.tanh(gates, out=gates)
             gates *= self._scale
             gates += self._shift
-            admit, keep, candidate, emit = gates.reshape(-1, 4, self._units).swapaxes(0, 1)
-            cell = keep * cell[: len(gates)] + admit * candidate
-            yield (state := emit * np.tanh(cell))
+            input_, forget, candidate, output = gates.reshape(-1, 4, self._units).swapaxes(0, 1)
+            cell = forget * cell[: len(gates)] + input_ * candidate
+            state = output * np.tanh(cell)
+            yield state
 
 
 RECURRENT = {"lstm": Lstm, "gru": Gru, "rnn": Rnn}

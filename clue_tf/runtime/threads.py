@@ -8,52 +8,34 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from threading import RLock
+from threading import Lock, local
 from typing import Any
 
 from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.tokens import Tokens
 
 _FEW_TOKENS = 4096
+# OpenBLAS has one limit for the whole process, which only the thread that set it can lift. So one
+# thread at a time holds this lock. Another does not wait for it, and works under the same limit.
+_LOCK = Lock()
+_HOLDER = local()  # has `usual_threads` only in the thread that holds the lock
 
 
-class _SharedLimit:
-    """OpenBLAS has one limit for the whole process, which only the thread that set it can lift.
-
-    So one thread at a time holds it. Another does not wait, and works under the holder's limit.
-    """
-
-    def __init__(self) -> None:
-        self._lock = RLock()
-        self._usual_threads = 0  # while the limit is held
-
-    @contextmanager
-    def held(self) -> Iterator[int]:
-        blas = _blas()
-        if blas is None or not self._lock.acquire(blocking=False):
-            yield 1
-            return
-        try:
-            if self._usual_threads:  # this thread already holds it
-                yield self._usual_threads
-                return
-            usual = min((library.num_threads for library in blas.lib_controllers), default=1)
-            with blas.limit(limits=1):
-                self._usual_threads = usual
-                try:
-                    yield usual
-                finally:
-                    self._usual_threads = 0
-        finally:
-            self._lock.release()
-
-
-_LIMIT = _SharedLimit()
-
-
-def one_thread() -> AbstractContextManager[int]:
+@contextmanager
+def one_thread() -> Iterator[int]:
     """Limit matrix products to one thread. Gives the number of threads that this frees."""
-    return _LIMIT.held()
+    blas = _blas()
+    if blas is None or not _LOCK.acquire(blocking=False):
+        yield getattr(_HOLDER, "usual_threads", 1)
+        return
+    try:
+        counts = (library.num_threads for library in blas.lib_controllers)
+        _HOLDER.usual_threads = min(counts, default=1)
+        with blas.limit(limits=1):
+            yield _HOLDER.usual_threads
+    finally:
+        vars(_HOLDER).clear()
+        _LOCK.release()
 
 
 def threads_for(tokens: Tokens) -> AbstractContextManager[object]:
@@ -62,7 +44,7 @@ def threads_for(tokens: Tokens) -> AbstractContextManager[object]:
 
 
 def on_every_core(run: Callable[[Integers], Floats], batches: list[Integers]) -> list[Floats]:
-    """A batch to each core, since NumPy itself spreads only the matrix products over them."""
+    """Run one batch on each core, since NumPy itself spreads only matrix products over them."""
     with one_thread() as cores:
         if min(cores, len(batches)) <= 1:
             return [*map(run, batches)]

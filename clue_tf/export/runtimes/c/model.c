@@ -1,4 +1,4 @@
-/* The families ngrams, pruned and tfidf of clue_tf's docs/reference/file-format.md.
+/* The n-gram models of clue_tf's docs/reference/file-format.md.
  * An export puts each file that is included after model.h in its place. */
 
 #include "model.h"

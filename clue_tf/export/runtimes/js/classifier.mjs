@@ -1,4 +1,4 @@
-// The families ngrams, pruned and tfidf of clue_tf's docs/reference/file-format.md.
+// The n-gram models of clue_tf's docs/reference/file-format.md.
 
 import { decodedArray } from "./arrays.mjs";
 import { createTokenizer } from "./tokenizer.mjs";
