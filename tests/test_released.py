@@ -54,7 +54,9 @@ def test_a_released_model_gives_the_answers_that_it_gave(path):
     if "predicted" in expected:
         assert model.predict(expected["texts"]) == expected["predicted"]
         assert model.in_scope(expected["texts"]) == expected["in_scope"]
-    assert run_cli("info", path).code == 0
+    # Building a Keras network again is slow, and `info` treats them all alike.
+    if not path.stem.startswith("keras") or path.stem == "keras-textcnn":
+        assert run_cli("info", path).code == 0
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*/pickles/*.pickle")), ids=name_of)

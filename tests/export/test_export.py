@@ -2,8 +2,8 @@
 
 import json
 import re
-import subprocess
 import sys
+import zipfile
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +15,10 @@ from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.export import exporter, graphs
-from clue_tf.methods.saving import saved_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.text.vocabulary import Vocabulary
-from tests.helpers import GRAPH_FORMATS, RELEASED, exported_graph, randomise, run_cli
+from tests.helpers import RELEASED, exported_graph, randomise, run_cli
 
 TEXTS = ["a rainy goal", "", "plum " * 400]
 PAGE = Path(__file__).parents[2] / "docs/reference/export.md"
@@ -71,29 +70,23 @@ def test_the_default_model_agrees_in_each_runtime(default_model, tmp_path, kind)
 )
 def test_each_kind_of_network_agrees(toy_data, tmp_path, name, settings, kind):
     network = randomise(clue_tf.build_model(name, toy_data, hidden_units=5, **settings))
-    saved_model(toy_data.corpus, toy_data.corpus.config, *network.for_runtime()).write(
-        tmp_path / "model.clue"
-    )
+    clue_tf.save(network, toy_data, tmp_path / "model.clue")
     run, model = export(tmp_path, kind, tmp_path / "out"), clue_tf.load(tmp_path)
     assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", GRAPH_FORMATS)
 @pytest.mark.parametrize(
-    "settings",
-    [{"max_size": "2KiB", "vectors": "none", "time_limit": 1e-3}, {"model": "tfidf-linear"}],
-    ids=["budget", "tfidf-linear"],
+    ("name", "kind"),
+    [
+        ("1/ngrams", "keras"),
+        ("2/pruned", "savedmodel"),
+        ("4/linear-alone", "onnx"),
+        ("4/frozen", "onnx"),
+    ],
 )
-def test_a_linear_model_agrees(toy_csv, tmp_path, kind, settings):
-    clue_tf.train(toy_csv, out=tmp_path, **settings)
-    run, model = export(tmp_path, kind, tmp_path / "out"), clue_tf.load(tmp_path)
-    assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
-
-
-@pytest.mark.parametrize("name", ["frozen", "linear-alone"])
-def test_a_frozen_encoder_and_a_linear_part_agree(tmp_path, name):
-    file = RELEASED / "4" / f"{name}.clue"
-    run, model = export(file, "keras", tmp_path), clue_tf.load(file)
+def test_each_other_kind_of_part_agrees(tmp_path, name, kind):
+    file = RELEASED / f"{name}.clue"
+    run, model = export(file, kind, tmp_path), clue_tf.load(file)
     assert_allclose(run(model.encode(TEXTS)), model.predict_proba(TEXTS), atol=1e-4)
 
 
@@ -168,27 +161,11 @@ def test_the_check_is_not_misled_by_a_gpus_coarse_products(tmp_path, monkeypatch
     assert is_coarse()
 
 
-@slow
-def test_the_keras_file_loads_without_clue_tf(default_model, tmp_path):
+def test_the_keras_file_names_no_code_but_that_of_keras(default_model, tmp_path):
     export(default_model, "keras", tmp_path)
-    program = "import sys, keras; keras.saving.load_model(sys.argv[1])"
-    assert subprocess.run([sys.executable, "-c", program, tmp_path / "model.keras"]).returncode == 0
-
-
-def test_an_export_that_disagrees_fails_and_writes_nothing(default_model, tmp_path, monkeypatch):
-    def wrong(saved, example):
-        return build(
-            saved.with_first_part(
-                weights=saved.parts[0].weights | {"classes.bias": np.float32([0, 1, 0])}
-            ),
-            example,
-        )
-
-    build = graphs.portable_model
-    monkeypatch.setattr(graphs, "portable_model", wrong)
-    result = run_cli("export", default_model, "--format=keras", "--out", tmp_path / "out")
-    assert (result.code, "differs from the original" in result.err) == (2, True)
-    assert not list(tmp_path.iterdir())
+    with zipfile.ZipFile(tmp_path / "model.keras") as archive:
+        modules = re.findall(r'"module": "(\w+)', archive.read("config.json").decode())
+    assert set(modules) == {"keras"}
 
 
 def test_what_cannot_be_exported_is_named(default_model, tmp_path, monkeypatch):

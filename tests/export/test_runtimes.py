@@ -126,12 +126,19 @@ def test_the_tokens_are_pythons(tmp_path, kind, tokenizer):
 
 @both_formats
 @pytest.mark.parametrize("path", LINEAR, ids=lambda path: path.stem)
-def test_each_linear_family_agrees_with_python(tmp_path, kind, path):
+def test_each_ngram_model_agrees_with_python(tmp_path, kind, path):
     saved, texts = SavedModel.read(path), [*random_texts(300), "rain goal " * 1500]
     run = exporter.format_named(kind).load(written(saved, kind, tmp_path / "out"), tmp_path)
     expected = Classifier(saved).predict_proba(texts)
     assert len(np.unique(expected.round(3), axis=0)) > 3
     assert_allclose(run(texts), expected, atol=1e-3)
+
+
+@both_formats
+def test_a_linear_part_over_words_is_exported_alone(tmp_path, kind):
+    saved = SavedModel.read(RELEASED / "1" / "clue-me.clue")
+    replace(saved, parts=saved.parts[1:]).with_first_part(factor=1).write(tmp_path / "model.clue")
+    assert exporter.export(tmp_path, kind, tmp_path / "out") < 1e-4
 
 
 @both_formats
@@ -244,7 +251,7 @@ def test_an_export_says_when_it_could_not_be_checked(tmp_path, monkeypatch, kind
     assert (result.code, f"not checked, since {missing}" in result.out) == (0, True)
 
 
-@both_formats
+@pytest.mark.parametrize("kind", ["keras", pytest.param("c", marks=needs_cc)])
 def test_an_export_that_disagrees_writes_nothing(tmp_path, monkeypatch, kind):
     proba = Classifier.predict_proba
     monkeypatch.setattr(Classifier, "predict_proba", lambda *given: proba(*given) + 0.002)
@@ -252,9 +259,9 @@ def test_an_export_that_disagrees_writes_nothing(tmp_path, monkeypatch, kind):
     assert (result.code, "differs" in result.err, [*tmp_path.iterdir()]) == (2, True, [])
 
 
-@pytest.mark.parametrize("kind", ["js", "c"])
-def test_a_network_is_told_how_to_become_a_sum(tmp_path, kind):
-    result = run_cli("export", RELEASED / "1" / "clue-me.clue", "--format", kind, "--out", tmp_path)
+@pytest.mark.parametrize(("kind", "name"), [("js", "1/clue-me"), ("c", "4/linear-alone")])
+def test_another_model_is_told_how_to_teach_an_ngram_model(tmp_path, kind, name):
+    result = run_cli("export", RELEASED / f"{name}.clue", "--format", kind, "--out", tmp_path)
     assert "--max-size 50KiB --teacher MODEL" in result.err
     assert not [*tmp_path.iterdir()]
 

@@ -83,6 +83,7 @@ def test_a_file_that_would_unpack_to_too_much_is_refused(tmp_path, monkeypatch):
         ("architecture/epsilon", -1e-9, "epsilon cannot be"),
         ("architecture/linear_factor", math.inf, "factor cannot be inf"),
         ("architecture/network_length", -3, "max_length cannot be -3"),
+        ("tokenizer/mask_numbers", 1, "mask_numbers cannot be 1"),
         ("columns/text", [5], "not a string"),
         ("arrays", [["words", "float32", [10**4000] * 3, 0]], "impossible shape"),
         ("arrays", [["words", "uint3", [0, 2**32, 2**32], 0]], "over the limit"),
@@ -97,3 +98,19 @@ def test_a_value_out_of_range_is_refused(tmp_path, place, value, message):
     (tmp_path / "model.clue").write_bytes(rewritten(RELEASED / "1" / "clue-me.clue", change))
     with pytest.raises(clue_tf.ClueError, match=message):
         clue_tf.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda parts: parts.clear(), "no parts"),
+        (lambda parts: parts[1].update(factor=-1), "factor cannot be -1"),
+        (lambda parts: parts[1].update(max_length=0), "max_length cannot be 0"),
+        (lambda parts: parts.append(parts[1]), "damaged: 'keys'"),
+    ],
+    ids=["none", "factor", "length", "no arrays"],
+)
+def test_a_wrong_list_of_parts_is_refused(change, message):
+    path = RELEASED / "4" / "network-and-linear.clue"
+    with pytest.raises(clue_tf.ClueError, match=message):
+        clue_tf.load(rewritten(path, lambda manifest: change(manifest["parts"])))

@@ -14,7 +14,7 @@ import clue_tf
 from clue_tf.model_file import container
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.tokenizer import Tokenizer
-from tests.helpers import every_network, inputs_of, randomise, toy_rows
+from tests.helpers import TINY, every_network, inputs_of, randomise, toy_rows
 
 TEXTS = ["", "!!!", "unheard of", "rain " * 400, *(text for text, _ in toy_rows(12, seed=5))]
 
@@ -22,6 +22,12 @@ TEXTS = ["", "!!!", "unheard of", "rain " * 400, *(text for text, _ in toy_rows(
 @pytest.fixture(scope="module")
 def model(toy_run):
     return clue_tf.load(toy_run.folder)
+
+
+@pytest.fixture(scope="module")
+def short_data(toy_csv):
+    """Keras runs a recurrent layer step by step, so long texts would take most of the time."""
+    return clue_tf.prepare(toy_csv, **TINY, max_length=8, max_holdout_rows=6)
 
 
 @pytest.fixture
@@ -43,10 +49,10 @@ def saved(toy_run):
         ("compact-me", {"encoder": "rnn", "own_words": 0, "hidden_units": 5}),
     ],
 )
-def test_keras_and_numpy_agree(toy_data, tmp_path, name, settings):
-    network = randomise(clue_tf.build_model(name, toy_data, **{"hidden_units": 6} | settings))
-    clue_tf.save(network, toy_data, tmp_path / "model.clue")
-    inputs = inputs_of(toy_data, TEXTS)
+def test_keras_and_numpy_agree(short_data, tmp_path, name, settings):
+    network = randomise(clue_tf.build_model(name, short_data, **{"hidden_units": 6} | settings))
+    clue_tf.save(network, short_data, tmp_path / "model.clue")
+    inputs = inputs_of(short_data, TEXTS)
     assert_allclose(clue_tf.load(tmp_path).predict_proba(TEXTS), network(inputs), atol=1e-4)
 
 

@@ -68,6 +68,4 @@ def test_a_frozen_encoder_gives_the_unit_mean_that_clue_reads_too():
 
 
 def test_a_frozen_encoder_explains_without_alignments():
-    explanation = clue_tf.load(FROZEN).explain("the rain and snow", "weather")
-    assert explanation.tokens[explanation.scores.argmax()] in ("rain", "snow")
-    assert explanation.alignments is None
+    assert clue_tf.load(FROZEN).explain("the rain and snow").alignments is None

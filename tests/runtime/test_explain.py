@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import subprocess
 
 import numpy as np
@@ -12,9 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logit
 
 import clue_tf
-from clue_tf.methods.saving import saved_model
-from clue_tf.runtime.classifier import Classifier
-from tests.helpers import FILLERS, PROGRAM, TINY, randomise, run_cli, write_csv
+from tests.helpers import PROGRAM, RELEASED, TOPICS, randomise, run_cli
 
 
 @pytest.fixture(scope="module")
@@ -22,10 +19,10 @@ def model(toy_run):
     return clue_tf.load(toy_run.folder)
 
 
-def untrained(data, name, **settings):
+def untrained(data, folder, name, **settings):
     network = randomise(clue_tf.build_model(name, data, **settings))
-    config = data.corpus.config.changed(weight_bits=None)
-    return network, Classifier(saved_model(data.corpus, config, *network.for_runtime()))
+    clue_tf.save(network, data, folder / "model.clue")
+    return network, clue_tf.load(folder)
 
 
 @pytest.mark.parametrize("label", [None, "fruit"])
@@ -46,30 +43,16 @@ def test_a_score_is_the_fall_in_log_odds_without_that_word(model, label):
     assert_allclose(found.scores, logit(found.probability) - logit(probabilities), atol=0.01)
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        TINY,
-        TINY | {"model": "compact-me", "hidden_units": 8, "own_words": 3, "max_steps": 150},
-        {"max_size": "2KiB", "vectors": "none", "time_limit": 1e-3},
-        {"model": "tfidf-linear"},
-    ],
-    ids=["clue", "compact", "budget", "svm"],
-)
-def test_a_planted_word_ranks_first(tmp_path, settings):
-    rng, rows = random.Random(0), []
-    for label, planted in [("yes", "zebra"), ("no", "otter")] * 160:
-        words = rng.choices(FILLERS, k=7)
-        words.insert(rng.randrange(8), planted)
-        rows.append((" ".join(words), label))
-    source = write_csv(tmp_path / "planted.csv", [("text", "label"), *rows[20:]])
-    model = clue_tf.load(clue_tf.train(source, out=tmp_path, baseline=False, **settings))
-    explained = [model.explain(text) for text, _ in rows[:20]]
-    assert [found.tokens[found.scores.argmax()] for found in explained] == ["zebra", "otter"] * 10
+@pytest.mark.parametrize("file", ["1/clue-me", "1/compact-me", "1/ngrams", "1/tfidf", "4/frozen"])
+def test_the_word_that_gives_the_label_away_ranks_first(file):
+    model = clue_tf.load(RELEASED / f"{file}.clue")
+    for label, words in TOPICS.items():
+        found = model.explain(f"the {words[0]} of today", label)
+        assert found.tokens[found.scores.argmax()] == words[0]
 
 
-def test_the_alignments_are_those_of_the_keras_layers(toy_data, monkeypatch):
-    network, model = untrained(toy_data, "clue-baseline", num_layers=2, num_clusters=4)
+def test_the_alignments_are_those_of_the_keras_layers(toy_data, tmp_path, monkeypatch):
+    network, model = untrained(toy_data, tmp_path, "clue-baseline", num_layers=2, num_clusters=4)
     seen, align = [], type(network.aligns[0]).call
 
     def recording(layer, inputs, mask=None):
@@ -84,9 +67,9 @@ def test_the_alignments_are_those_of_the_keras_layers(toy_data, monkeypatch):
     assert_allclose(found.alignments, np.transpose(seen[-2:], (0, 2, 1)), atol=1e-5)
 
 
-def test_a_compact_model_gives_each_words_cluster(toy_data):
-    _, model = untrained(toy_data, "compact-me", own_words=1, num_clusters=4)
-    commonest, *others = toy_data.corpus.vocabulary.words
+def test_a_compact_model_gives_each_words_cluster(toy_data, tmp_path):
+    _, model = untrained(toy_data, tmp_path, "compact-me", own_words=1, num_clusters=4)
+    commonest, *others = toy_data.words[2:]
     found = model.explain(" ".join([commonest, *others]))
     assert (found.alignments, found.clusters[0]) == (None, None)
     cluster_of = {word: n for n, words in model.word_clusters().items() for word in words}
