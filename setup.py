@@ -27,6 +27,7 @@ setup(
         "huggingface_hub>=0.34,<3",
         "importlib_resources>=6",  # TFDS imports it without declaring it
         "jinja2>=3.1,<4",
+        "joblib>=1.4,<2",
         "keras>=3.16,<4",
         "keras-tuner>=1.4.8,<2",
         "matplotlib>=3.9,<4",

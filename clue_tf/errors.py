@@ -19,6 +19,14 @@ class BudgetError(ClueError):
         self.smallest = smallest  # The smallest budget in which the model would fit.
 
 
+def too_small(model: str, budget: int, smallest: int) -> BudgetError:
+    return BudgetError(
+        f"With these labels and settings, {model} does not fit in {budget:,} bytes. The smallest "
+        f"budget that works is --max-size {smallest}.",
+        smallest,
+    )
+
+
 class OfflineError(ClueError):
     """A download is needed, and the machine has no network or was told not to use it.
 

@@ -22,20 +22,37 @@ from clue_tf.errors import ClueError, listing
 from clue_tf.estimator_labels import Values, form_of, names_of
 from clue_tf.files import write_bytes
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.preparation.encoder_choice import with_encoder
 from clue_tf.preparation.split import Split, request_of
+from clue_tf.runs.clock import Clock
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, checked_texts, load
-from clue_tf.training.choice import train_best
+from clue_tf.settings import CorpusSettings, SourceSettings
+from clue_tf.training.execution import carry_out
+from clue_tf.training.planning import announce, make_plan
 
 log = logging.getLogger(__name__)
 
 
 class ClueClassifier(ClassifierMixin, BaseEstimator):
-    """Trains as `clue-tf train` does, on a list or a column of texts, or on a DataFrame.
+    """A scikit-learn classifier that trains as `clue-tf train` does.
 
-    The parameters are the settings of docs/reference/settings.md. None leaves one to the recipe.
-    `random_state` is the setting `seed`, and the dictionary `settings` holds any others.
+    Each parameter is the setting of that name in docs/reference/settings.md, and None leaves it to
+    the plan.
+
+    Args:
+        model: The kind of model, such as "clue-cvae" or "tfidf-linear".
+        max_size: The most bytes that the model file may take, such as "50KiB".
+        vectors: The word vectors to start from. Naming any chooses the LSTM.
+        num_clusters: The number of CluE's clusters.
+        num_layers: The number of CluE's alignment layers.
+        class_weight: "balanced", or a dictionary with a weight for each class.
+        random_state: The setting `seed`.
+        settings: Any other settings, such as `{"effort": "quick"}`.
+        encoder: "auto", "lstm", or a pretrained encoder's id or folder.
+
+    Attributes:
+        classes_: The classes, in the order of `predict_proba`.
+        metrics_: What a run folder's metrics.json would hold.
     """
 
     encoder: str | None = None  # for the first release's pickles, which lack it
@@ -66,10 +83,17 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         self.encoder = encoder
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A label that is None, NaN or "" marks its text as unlabelled.
+        """Train the model.
 
-        For several labels to a text, `y` is a list of labels for each, or a 0/1 matrix. NaN in
-        the matrix leaves that label unknown, and a row of NaN is unlabelled.
+        Args:
+            X: A list or a column of texts, or a DataFrame.
+            y: The label of each text. None, NaN or "" marks a text as unlabelled. For several
+                labels to a text, give a list of labels for each, or a 0/1 matrix. NaN in the
+                matrix leaves that label unknown, and a row of NaN is unlabelled.
+            sample_weight: How much each row counts.
+
+        Returns:
+            This estimator.
         """
         settings = self._settings()
         config = Config.from_recipe(**settings)
@@ -82,10 +106,12 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         values = form.read(y)
         classes, rows = _rows(texts, values, form, self._weights(values, sample_weight))
         rows = replace(rows, columns=replace(columns, multi_label=rows.columns.multi_label))
-        corpus = with_encoder(Corpus(Split.of(rows, config), settings))
-        corpus.config.warn_of_unused(settings)
+        corpus = Corpus(Split.of(rows, config.only(SourceSettings)), config.only(CorpusSettings))
+        plan = make_plan(corpus, settings)
+        announce(plan, corpus, settings)
+        recorder = Recorder(clock=Clock.of(plan.time_limit))
         # The file's bytes are what a pickle keeps, since later releases promise to read them.
-        self._model_file, self.metrics_ = train_best(corpus, Recorder())
+        self._model_file, self.metrics_ = carry_out(plan, corpus, recorder)
         self._classifier = load(self._model_file)
         self.classes_, self._form = classes, form
         is_named = is_frame(X) and X.shape[1] == 1 and isinstance(X.columns[0], str)
@@ -93,12 +119,26 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        """The labels, in the form in which `fit` was given them."""
+        """Classify texts.
+
+        Args:
+            X: The texts, in the form that `fit` took.
+
+        Returns:
+            Their labels, in the form in which `fit` was given them.
+        """
         check_is_fitted(self)
         return self._form.answers(self._classifier.predict(self._texts(X)), self.classes_)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probability of each of `classes_` for each text."""
+        """Give each class a probability.
+
+        Args:
+            X: The texts, in the form that `fit` took.
+
+        Returns:
+            A row for each text, with a column for each of `classes_`.
+        """
         check_is_fitted(self)
         model = self._classifier
         found = pd.DataFrame(model.predict_proba(self._texts(X)), columns=model.labels, dtype=float)
@@ -107,7 +147,16 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         return self._form.probabilities(found.to_numpy(copy=True))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the labelled texts whose known labels are all right."""
+        """Score the model on labelled texts.
+
+        Args:
+            X: The texts, in the form that `fit` took.
+            y: Their true labels. Unlabelled texts are left out.
+            sample_weight: How much each row counts.
+
+        Returns:
+            The share of the texts whose known labels are all right.
+        """
         check_is_fitted(self)
         truth, answers = self._form.read(y), self._classifier.predict(self._texts(X))
         weights = np.ones(len(truth)) if sample_weight is None else column_or_1d(sample_weight)
@@ -119,7 +168,11 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         return float(self._form.accuracy(truth, answers, self.classes_, weights[labelled]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the `.clue` file, whose labels are `classes_` as strings."""
+        """Write the model as a `.clue` file, whose labels are `classes_` as strings.
+
+        Args:
+            path: The file to write.
+        """
         check_is_fitted(self)
         write_bytes(Path(path).expanduser(), self._model_file)
 

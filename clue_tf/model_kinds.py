@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from clue_tf import recipes
 from clue_tf.recipes import Recipe, Settings
 
+DEFAULT_MODEL = "clue-cvae"
+QUICK_MODEL = "frozen-encoder"
 BASELINE = "tfidf-linear"  # which every other model is compared with
 
 BUILT_IN_ENCODERS = ("lstm", "gru", "rnn", "sum")  # any other names a pretrained one
@@ -19,25 +21,37 @@ EMBEDDING_SETTINGS = {
     "me": (*_GUMBEL, "own_words"),
     "codes": ("word_clusters", "num_codebooks"),
 }
+_LEARNERS = "clue_tf.learners."
+_OF_LINEAR_MODELS = ("final_pass", "time_limit")
 
 
 class ModelKind(NamedTuple):
-    part_kind: str  # a key of `runtime.parts.PART_KINDS`
     recipes: dict[str, Recipe]
     settings: tuple[str, ...]  # the keys and `settings.GROUPS` that apply, beside the common ones
-    method: str = "clue_tf.methods.network:fit"
-    trial: str = "clue_tf.methods.network:trial"  # a quick fit, if `max_size` may choose it
+    learner: str = _LEARNERS + "network:NetworkLearner"
     uses_tensorflow: bool = True
-    network: str | None = None  # a `models.network.Network`, if `build_model` can give it
-    spec: Settings = {}  # that network's values that are no settings
+    network: str = ""  # a `models.network.Network`, if `build_model` can give it
+    autoencoder: str | None = None
+    needs_encoder: bool = False  # a pretrained one
     stops_early: bool = False  # even though its learning rate decays
     embeddings: tuple[str, ...] = ("se",)
     refused: dict[str, str] = {}  # settings that would be a mistake, and what to say
     under_budget: Settings = {}  # empty if it cannot keep to `max_size`
-    summing: "ModelKind | None" = None  # what it is with `encoder=sum`
+    ngrams: "ModelKind | None" = None  # what it is with `encoder=sum`
     pretrained: "ModelKind | None" = None  # what it is with a pretrained encoder
-    epochs: tuple[int, int, int] | None = None  # the fewest, the most, and the steps to aim for
     axes: dict[str, list[Any]] = {}  # what `tune` searches unless told otherwise
+    folds: int = 5  # if it is cross-validated
+    # For the plan's estimate of time: a linear model's, as a multiple of one plain fit, and a
+    # network's multiplications for a token, as a multiple of its width squared.
+    linear_fits: float = 0
+    products_a_token: float = 10
+
+
+def linear_path_for(kind: ModelKind, *, has_budget: bool) -> str:
+    """The learner of the linear model whose scores are added to those of a `kind` of model."""
+    if has_budget:
+        return _LEARNERS + "linear_paths:BudgetPath"
+    return _LEARNERS + f"linear_paths:{'CharacterPath' if kind.needs_encoder else 'SearchedPath'}"
 
 
 def _both(default: Recipe, paper: Recipe, **settings: Any) -> dict[str, Recipe]:
@@ -45,31 +59,31 @@ def _both(default: Recipe, paper: Recipe, **settings: Any) -> dict[str, Recipe]:
 
 
 def _clue(autoencoder: str | None) -> ModelKind:
-    shared = ("training", "encoder", "alignment", *["autoencoder"] * bool(autoencoder))
-    axes = {"num_clusters": [*range(1, 9)], "num_layers": [*range(1, 9)]}
+    shared: tuple[str, ...] = ("training", "encoder", "alignment")
+    if autoencoder:
+        shared += ("autoencoder",)
     default = recipes.CLUE.changed(use_unlabelled=bool(autoencoder))
-    pretrained = ModelKind(
-        "pretrained",
-        _both(Recipe(default.settings), recipes.CLUE_PAPER, **recipes.PRETRAINED),
-        (*shared, "fine_tuning", "min_count", "max_words"),
-        method="clue_tf.methods.fine_tuning:fit",
-        network="clue_tf.models.pretrained:PretrainedCluE",
-        spec={"autoencoder": autoencoder},
-        under_budget={"max_words": 100_000},
-        epochs=(3, 6, 500),
-        axes=axes,
-    )
-    return ModelKind(
-        "clue",
+    with_lstm = ModelKind(
         _both(default, recipes.CLUE_PAPER),
         (*shared, "words", "embedding"),
         network="clue_tf.models.clue:CluE",
-        spec={"autoencoder": autoencoder},
+        autoencoder=autoencoder,
         embeddings=tuple(EMBEDDING_SETTINGS),
         under_budget=recipes.NETWORK_BUDGET,
-        pretrained=pretrained,
-        axes=axes,
+        axes={"num_clusters": [*range(1, 9)], "num_layers": [*range(1, 9)]},
+        products_a_token=15,
     )
+    pretrained = ModelKind(
+        _both(Recipe(default.settings), recipes.CLUE_PAPER, **recipes.PRETRAINED),
+        (*shared, "pretrained", "fine_tuning", "min_count", "max_words"),
+        learner=_LEARNERS + "fine_tuning:FineTuning",
+        network="clue_tf.models.pretrained:PretrainedCluE",
+        autoencoder=autoencoder,
+        needs_encoder=True,
+        under_budget=recipes.ENCODER_BUDGET,
+        axes=with_lstm.axes,
+    )
+    return with_lstm._replace(pretrained=pretrained)
 
 
 def _compact(embedding: str) -> ModelKind:
@@ -77,38 +91,32 @@ def _compact(embedding: str) -> ModelKind:
     if embedding == "codes":  # they are learned from pretrained vectors
         default = default.changed(vectors="auto", width=50)
         paper = paper.changed(vectors="glove", width=50)
-    shared = ("words", "encoder", "embedding", *["num_clusters"] * (embedding != "se"))
+    shared: tuple[str, ...] = ("words", "encoder", "embedding")
+    if embedding != "se":
+        shared += ("num_clusters",)
 
     def axes(words: list[int], clusters: list[int], widths: list[int]) -> dict[str, list[Any]]:
         of_clusters = {} if embedding in ("se", "codes") else {"num_clusters": clusters}
         return {"max_words": words, **of_clusters, "width": widths}
 
-    summing = ModelKind(
-        "ngrams",
+    own_words = ["own_words"] if embedding == "me" else []
+    ngrams = ModelKind(
         {},
-        (
-            *shared,
-            "refinements",
-            "time_limit",
-            "final_pass",
-            "use_unlabelled",
-            *["own_words"] * (embedding == "me"),
-        ),
-        method="clue_tf.methods.ngram_sum:fit",
-        trial="clue_tf.methods.ngram_sum:trial",
+        (*shared, *own_words, *_OF_LINEAR_MODELS, "refinements", "use_unlabelled"),
+        learner=_LEARNERS + "shared_vectors:SharedVectorsLearner",
         uses_tensorflow=False,
-        under_budget=recipes.SUM_BUDGET,
+        under_budget=recipes.NGRAM_BUDGET,
         axes=axes([3000, 10_000, 100_000], [15, 63, 255], [50, 300]),
+        linear_fits=9,
     )
     return ModelKind(
-        "compact",
         _both(default, paper, embedding=embedding),
         (*shared, "training", "hidden_units"),
         network="clue_tf.models.compact:Compact",
         embeddings=(embedding,),
         refused={"word_clusters": "word_clusters is for CluE. A compact model's are num_clusters."},
         under_budget=recipes.NETWORK_BUDGET,
-        summing=summing if embedding in ("se", "ce", "me") else None,
+        ngrams=ngrams if embedding in ("se", "ce", "me") else None,
         axes=axes([1000, 3000, 10_000], [8, 32, 128], [4, 8, 16]),
     )
 
@@ -116,7 +124,6 @@ def _compact(embedding: str) -> ModelKind:
 def reference(network: str, *settings: str, **recipe: Any) -> ModelKind:
     """A `ReferenceNetwork`, which trains in the usual way and predicts through Keras."""
     return ModelKind(
-        "keras",
         _both(recipes.PLAIN.changed(learning_rate=1e-3), recipes.CLUE_PAPER, **recipe),
         ("words", "training", *settings),
         network=network,
@@ -124,50 +131,57 @@ def reference(network: str, *settings: str, **recipe: Any) -> ModelKind:
     )
 
 
+def _transformer(layers: int) -> ModelKind:
+    # Without a warm-up, a deep stack diverges.
+    network = f"{_REFERENCE}transformer:Transformer{layers}"
+    kind = reference(network, rate_decay=True, learning_rate=3e-4)
+    return kind._replace(products_a_token=12 * layers)
+
+
 _REFERENCE = "clue_tf.models.reference."
-_WARMED_UP: Settings = {"rate_decay": True, "learning_rate": 3e-4}  # or a deep stack diverges
+_OF_TEXT_GCN = ("use_unlabelled", "dropout", "learning_rate", "max_steps", "patience", "time_limit")
 
 KINDS = {
-    "clue-cvae": _clue("variational"),
+    DEFAULT_MODEL: _clue("variational"),
     "clue-cae": _clue("plain"),
     "clue-baseline": _clue(None),
     **{f"compact-{embedding}": _compact(embedding) for embedding in EMBEDDING_SETTINGS},
     "compact-pruned": ModelKind(
-        "pruned",
         _both(recipes.PLAIN, recipes.PAPER_SPLITS, **recipes.PRUNED),
-        ("vectors", "label_names", "use_unlabelled", "final_pass", "time_limit"),
-        method="clue_tf.methods.pruned_sum:fit",
-        trial="clue_tf.methods.pruned_sum:trial",
+        ("vectors", "label_names", "use_unlabelled", *_OF_LINEAR_MODELS),
+        learner=_LEARNERS + "pruned:PrunedLearner",
         uses_tensorflow=False,
         under_budget=recipes.PRUNED,
+        linear_fits=5,
+    ),
+    QUICK_MODEL: ModelKind(
+        _both(Recipe({}), recipes.PAPER_SPLITS, **recipes.FROZEN),
+        ("pretrained", "linear_path", "use_unlabelled", *_OF_LINEAR_MODELS),
+        learner=_LEARNERS + "frozen_encoder:FrozenEncoder",
+        uses_tensorflow=False,
+        needs_encoder=True,
+        under_budget=recipes.ENCODER_BUDGET,
+        linear_fits=1,
     ),
     "textcnn": reference(_REFERENCE + "convolutional:TextCnn"),
     "bilstm": reference(_REFERENCE + "recurrent:BiLstm"),
     "rcnn": reference(_REFERENCE + "recurrent:Rcnn"),
     "att-bilstm": reference(_REFERENCE + "recurrent:AttentiveBiLstm"),
-    "transformer-6": reference(_REFERENCE + "transformer:Transformer6", **_WARMED_UP),
-    "transformer-12": reference(_REFERENCE + "transformer:Transformer12", **_WARMED_UP),
+    "transformer-6": _transformer(6),
+    "transformer-12": _transformer(12),
     "tmn": reference(_REFERENCE + "topic_memory:TopicMemoryNetwork"),
     "text-level-gcn": reference(_REFERENCE + "graph:TextLevelGcn", "parser"),
     "text-gcn": ModelKind(
-        "seen-texts",
         _both(recipes.PLAIN, recipes.CLUE_PAPER, **recipes.TEXT_GCN),
-        (
-            "words",
-            "use_unlabelled",
-            "dropout",
-            "learning_rate",
-            "max_steps",
-            "patience",
-            "time_limit",
-        ),
-        method="clue_tf.methods.text_gcn:fit",
+        ("words", *_OF_TEXT_GCN),
+        learner=_LEARNERS + "text_gcn:TextGcn",
     ),
     BASELINE: ModelKind(
-        "tfidf",
         _both(recipes.PLAIN.changed(final_pass=True), recipes.PAPER_SPLITS, **recipes.TFIDF),
-        ("final_pass", "time_limit"),
-        method="clue_tf.methods.tfidf:fit",
+        _OF_LINEAR_MODELS,
+        learner=_LEARNERS + "tfidf:TfIdfLearner",
         uses_tensorflow=False,
+        folds=10,  # a fit is quick, and with more folds each is more like the final model
+        linear_fits=1,
     ),
 }

@@ -8,7 +8,6 @@ Settings = dict[str, Any]
 PAPER_LENGTHS = {("yahoo_answers", True): 28, ("ag_news", False): 120, ("dbpedia", False): 120}
 NGRAM_LENGTH = 2000  # tokens that the linear models read
 VECTOR_WIDTH = 300
-FEW_WORDS = 10_000  # up to this many, the approximations save little time
 
 
 class Recipe(NamedTuple):
@@ -95,6 +94,7 @@ PRETRAINED: Settings = {
     "clip_norm": 1.0,
     "max_steps": None,
 }
+FROZEN: Settings = {"vectors": "none", "linear_path": True, "final_pass": True, "weight_bits": 8}
 TFIDF: Settings = {"vectors": "none", "max_length": NGRAM_LENGTH, "weight_bits": 16}
 PRUNED: Settings = {"vectors": "auto", "max_length": NGRAM_LENGTH, "final_pass": True}
 TEXT_GCN: Settings = {
@@ -111,7 +111,8 @@ TEXT_GCN: Settings = {
     "patience": 10,
 }
 NETWORK_BUDGET = {"max_words": 100_000, "weight_bits": 8, "linear_path": False, "final_pass": False}
-SUM_BUDGET = {
+ENCODER_BUDGET = {"max_words": 100_000}
+NGRAM_BUDGET = {
     "encoder": "sum",
     "max_words": 100_000,
     "max_length": NGRAM_LENGTH,

@@ -1,6 +1,7 @@
 """The settings, in a typed group for each concern. docs/reference/settings.md describes each one.
 
-The defaults are CluE's `default` recipe. `None` stands for "no limit" or "chosen from the data".
+A stage of training takes only the groups that it reads. The defaults are those of CluE's `default`
+recipe, and `None` stands for "no limit" or "left to the plan".
 """
 
 import re
@@ -45,7 +46,7 @@ def _as_mapping(value: Any) -> Any:
 
 
 def _one_if_alone(value: Any) -> Any:
-    """A list of one name is that name. Several are those of 0/1 columns."""
+    """One column holds the labels. Several are a 0/1 column for each class."""
     if isinstance(value, str | int | None) or not isinstance(value, Iterable):
         return value
     names = [*dict.fromkeys(map(str, value))]
@@ -53,6 +54,8 @@ def _one_if_alone(value: Any) -> Any:
 
 
 Column = Annotated[str, Field(coerce_numbers_to_str=True)]  # a name or a number
+LabelColumns = Annotated[Column | tuple[Column, ...] | None, BeforeValidator(_one_if_alone)]
+Name = Annotated[str, Field(min_length=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -60,18 +63,21 @@ class Group(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class SourceSettings(Group):
-    recipe: Literal["default", "paper"] = "default"
+class Seed(Group):
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+
+class SourceSettings(Seed):
+    """How the rows are read and split."""
+
     field: Literal["title", "body", "both"] = "both"
     text_columns: tuple[Column, ...] = ()
-    label_column: Annotated[Column | tuple[Column, ...] | None, BeforeValidator(_one_if_alone)] = (
-        None
-    )
+    label_column: LabelColumns = None
     id_column: Column | None = None
     group_column: Column | None = None
     date_column: Column | None = None
     multi_label: bool | None = None
-    label_separator: Annotated[str, Field(min_length=1)] | None = None
+    label_separator: Name | None = None
     empty_is_unlabelled: bool = False
     label_map: Annotated[dict[str, str] | None, BeforeValidator(_as_mapping)] = None
     header: bool = True
@@ -82,7 +88,6 @@ class SourceSettings(Group):
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.1
     holdout_by: Literal["hash", "shuffle"] = "hash"
     max_holdout_rows: PositiveInt | None = 10_000
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
 
 
 class TokenSettings(Group):
@@ -93,27 +98,76 @@ class TokenSettings(Group):
     max_length: PositiveInt | None = 256
 
 
-class RunSettings(Group):
-    model: str = "clue-cvae"
+class EncoderName(Group):
+    encoder: Name = "lstm"
+
+
+class CorpusSettings(TokenSettings, EncoderName):
+    """How the rows become a model's inputs."""
+
+    min_count: PositiveInt = 1
+    max_words: PositiveInt | None = 100_000
     class_weight: Literal["balanced"] | None = None
-    select_by: Literal["accuracy", "micro_f1", "macro_f1"] = "accuracy"
-    calibrate: bool = True
+    use_unlabelled: bool = True
+    tfidf_scale: Literal["unit", "raw"] = "unit"
+    parser: Name | None = None
+    encoder_layers: PositiveInt | None = None
+    table_slice: PositiveInt | None = None
+
+
+class PipelineSettings(Group):
+    """Which stages a run has. The plan reads these, and no stage does."""
+
+    recipe: Literal["default", "paper"] = "default"
+    effort: Literal["quick", "normal", "best"] = "normal"
+    time_limit: Annotated[PositiveFloat | None, BeforeValidator(_in_seconds)] = None
+    teacher: Name = "auto"
+    label_names: bool = True
     cross_validate: bool = True
-    favour_rare_classes: bool = True
+    final_pass: bool = True
     baseline: bool = True
-    teacher: Annotated[str, Field(min_length=1)] = "auto"
+
+
+class HoldoutSettings(Seed):
+    select_by: Literal["accuracy", "micro_f1", "macro_f1"] = "accuracy"
+
+
+class CalibrationSettings(HoldoutSettings):
+    calibrate: bool = True
+    favour_rare_classes: bool = True
+
+
+class LearnerSettings(HoldoutSettings):
+    """What every learner is told."""
+
+    model: str = "clue-cvae"
+    max_size: Annotated[ByteSize, Field(gt=0)] | None = None
     weight_bits: Annotated[int, Field(ge=1, le=16)] | None = 8
 
 
-class WordSettings(Group):
-    min_count: PositiveInt = 1
-    max_words: PositiveInt | None = 100_000
-    vectors: Annotated[str, Field(min_length=1)] = "auto"
+class WordTableSettings(Group):
+    vectors: Name = "auto"
     width: Annotated[int, Field(ge=2)] = 300
+    embedding: Literal["se", "ce", "cae", "me", "codes"] = "se"
+    num_clusters: PositiveInt | None = None
+    own_words: NonNegativeInt | None = 100
+    unseen_words: bool = True
+
+
+class NgramSettings(LearnerSettings, WordTableSettings):
+    """Of the linear models over n-grams."""
+
     character_ngrams: bool = True
+    refinements: NonNegativeInt = 12
 
 
-class TrainingSettings(Group):
+class FrozenEncoderSettings(LearnerSettings):
+    own_pieces: NonNegativeInt = 0
+
+
+class TrainingSettings(HoldoutSettings):
+    """Of the steps that Keras takes."""
+
     batch_size: PositiveInt | None = 64
     dropout: Rate = 0.4
     word_dropout: Rate = 0.15
@@ -123,35 +177,21 @@ class TrainingSettings(Group):
     max_steps: PositiveInt | None = None
     eval_every: PositiveInt | None = None
     patience: PositiveInt = 10
-    time_limit: Annotated[PositiveFloat | None, BeforeValidator(_in_seconds)] = None
     checkpoint_every: Annotated[NonNegativeFloat, BeforeValidator(_in_seconds)] = 60
-    linear_path: bool = True
-    final_pass: bool = True
     lazy_adam: bool = True
     precision: Literal["float32", "mixed_bfloat16"] = "float32"
     xla: bool | None = None
     replicas: PositiveInt | None = None
 
 
-class EncoderSettings(Group):
-    encoder: Annotated[str, Field(min_length=1)] = "lstm"
-    hidden_units: PositiveInt = 50
-    parser: Annotated[str, Field(min_length=1)] | None = None
-
-
 class FineTuningSettings(Group):
     trained_layers: NonNegativeInt | None = None
-    encoder_layers: PositiveInt | None = None
-    table_slice: PositiveInt | None = None
-    own_pieces: NonNegativeInt = 0
     encoder_rate: PositiveFloat = 1e-4
     label_smoothing: Rate = 0.1
-    label_names: bool = True
     head: Literal["clue", "mean"] = "clue"
 
 
 class AlignmentSettings(Group):
-    num_clusters: PositiveInt | None = None
     num_layers: NonNegativeInt = 1
     score: Literal["dot", "general", "concat"] = "dot"
     centroid_init: Literal["texts", "kmeans", "gmm"] = "texts"
@@ -164,16 +204,23 @@ class AutoencoderSettings(Group):
     lambda_cluster: NonNegativeFloat = 1.0
     lambda_reconstruction: NonNegativeFloat = 1.0
     lambda_kl: NonNegativeFloat = 0.01
-    tfidf_scale: Literal["unit", "raw"] = "unit"
-    use_unlabelled: bool = True
 
 
-class EmbeddingSettings(Group):
-    embedding: Literal["se", "ce", "cae", "me", "codes"] = "se"
-    unseen_words: bool = True
+class NetworkSettings(
+    FrozenEncoderSettings,
+    TrainingSettings,
+    WordTableSettings,
+    EncoderName,
+    FineTuningSettings,
+    AlignmentSettings,
+    AutoencoderSettings,
+):
+    """Of a Keras network."""
+
+    hidden_units: PositiveInt = 50
     cluster_table: bool = False
+    linear_path: bool = True  # for which a byte budget keeps some room
     word_clusters: PositiveInt = 256
-    own_words: NonNegativeInt | None = 100
     num_codebooks: PositiveInt = 8
     temperature: PositiveFloat = 0.9
     anneal_rate: NonNegativeFloat = 0.0
@@ -181,24 +228,33 @@ class EmbeddingSettings(Group):
     pointer_rate_factor: PositiveFloat = 10.0
 
 
-class BudgetSettings(Group):
-    max_size: Annotated[ByteSize, Field(gt=0)] | None = None
-    refinements: NonNegativeInt = 12
+class PlannedNetwork(NetworkSettings):
+    """A network's settings, with what only the plan can say of it."""
+
+    network: str = ""  # its class, as "module:attribute"
+    autoencoder: Literal["plain", "variational"] | None = None
+    keep_last: bool = False  # whether the last step is kept, and not the holdout's best
+    refit_steps: NonNegativeInt = 0  # that it takes once the holdout's rows may train too
+    refit_afresh: bool = False  # whether those steps start from the first weights again
 
 
-# The names by which a `ModelKind` lists whole groups, and the keys that apply to every model.
-GROUPS: dict[str, type[Group]] = {
-    "words": WordSettings,
-    "training": TrainingSettings,
-    "fine_tuning": FineTuningSettings,
-    "alignment": AlignmentSettings,
-    "autoencoder": AutoencoderSettings,
+def keys_of(*groups: type[Group]) -> set[str]:
+    return {key for group in groups for key in group.model_fields}
+
+
+# The names by which a `ModelKind` lists several settings at once.
+GROUPS = {
+    "words": {"min_count", "max_words", "vectors", "width", "character_ngrams"},
+    "training": keys_of(TrainingSettings) | {"time_limit", "linear_path", "final_pass"},
+    "pretrained": {"encoder", "encoder_layers", "table_slice", "own_pieces", "label_names"},
+    "fine_tuning": keys_of(FineTuningSettings),
+    "alignment": keys_of(AlignmentSettings) | {"num_clusters"},
+    "autoencoder": keys_of(AutoencoderSettings) | {"tfidf_scale", "use_unlabelled"},
 }
-COMMON = {*SourceSettings.model_fields, *TokenSettings.model_fields, *RunSettings.model_fields}
+# These apply to every model.
+COMMON = keys_of(SourceSettings, TokenSettings, CalibrationSettings, LearnerSettings) | {
+    *("recipe", "effort", "teacher", "class_weight", "cross_validate", "baseline"),
+}
 # `prepare` acts on these, so a model that is built afterwards cannot change them.
-DATA_SETTINGS = {
-    *(SourceSettings.model_fields.keys() - {"seed"}),
-    *TokenSettings.model_fields,
-    *("min_count", "max_words", "tfidf_scale", "batch_size", "use_unlabelled", "parser"),
-    *("class_weight", "teacher", "encoder_layers", "table_slice"),
-}
+DATA_SETTINGS = keys_of(SourceSettings, CorpusSettings) - {"seed", "encoder"}
+DATA_SETTINGS |= {"recipe", "batch_size", "teacher"}

@@ -37,8 +37,8 @@ def start_tensorflow() -> None:
     tf.get_logger().setLevel("ERROR")
 
 
-def has_gpu() -> bool:
+def count_gpus() -> int:
     start_tensorflow()
     import tensorflow as tf
 
-    return bool(tf.config.get_visible_devices("GPU"))
+    return len(tf.config.get_visible_devices("GPU"))

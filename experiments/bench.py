@@ -24,10 +24,10 @@ start_tensorflow()
 
 import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
-
-from clue_tf.engine.devices import device_name  # noqa: E402
 from clue_tf.streams import datasets  # noqa: E402
-from clue_tf.streams.batches import Batches  # noqa: E402
+
+from clue_tf.engine.batches import Batches  # noqa: E402
+from clue_tf.engine.devices import device_name  # noqa: E402
 from clue_tf.training.data import Data  # noqa: E402
 from experiments.literal import LiteralClue, literal_inputs  # noqa: E402
 from experiments.matrix_products import matrix_products  # noqa: E402

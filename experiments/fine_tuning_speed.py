@@ -13,7 +13,7 @@ import subprocess
 import numpy as np
 
 import clue_tf
-from clue_tf.text.vectors import AUTO_MODEL
+from clue_tf.plan.thresholds import ENGLISH_ENCODER
 from experiments.bench import product_timer, ratio
 from experiments.report import hardware, markdown_table
 
@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("python")
     parser.add_argument("source", nargs="?", default="banking77")
     arguments = parser.parse_args()
-    data = clue_tf.prepare(arguments.source, encoder=AUTO_MODEL, batch_size=BATCH_SIZE)
+    data = clue_tf.prepare(arguments.source, encoder=ENGLISH_ENCODER, batch_size=BATCH_SIZE)
     ours, train = product_timer(data), data.corpus.train
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     with subprocess.Popen([arguments.python, "-c", PEER], **pipes) as peer:
@@ -62,7 +62,7 @@ def main() -> None:
             print(steps, file=peer.stdin)
             return float(peer.stdout.readline())
 
-        given = [AUTO_MODEL, BATCH_SIZE, train.rows.texts, train.targets.tolist()]
+        given = [ENGLISH_ENCODER, BATCH_SIZE, train.rows.texts, train.targets.tolist()]
         print(json.dumps(given), file=peer.stdin)
         theirs(3)
         own, other = np.transpose([(ours(STEPS), theirs(STEPS)) for _ in range(ROUNDS)])

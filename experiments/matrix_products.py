@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from clue_tf.streams.batches import Batches
+from clue_tf.engine.batches import Batches
 from clue_tf.training.data import Data
 
 

@@ -11,6 +11,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
+from clue_tf.encoders.frozen import unit_means
+from clue_tf.preparation.encoder_choice import ENGLISH
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
@@ -18,8 +20,6 @@ from sklearn.svm import LinearSVC
 
 from clue_tf.datasets.corpus import Rows
 from clue_tf.encoders.encoder import PretrainedEncoder
-from clue_tf.encoders.frozen import unit_means
-from clue_tf.preparation.encoder_choice import ENGLISH
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from clue_tf.preparation.encoder_choice import MULTILINGUAL
 
 import clue_tf
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sources import read_test_rows
-from clue_tf.preparation.encoder_choice import MULTILINGUAL
 from clue_tf.runtime.classifier import Classifier
 from experiments.process import metrics_of
 from experiments.report import hardware, keep_table, markdown_table, percent

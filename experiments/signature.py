@@ -18,7 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from clue_tf.datasets.catalog import CATALOG
-from clue_tf.text.vectors import AUTO_MODEL
+from clue_tf.plan.thresholds import ENGLISH_ENCODER
 from clue_tf.text.vectors.token_table import token_words
 from experiments.process import spent_on
 from experiments.report import hardware
@@ -37,7 +37,7 @@ main(sys.argv[2:])
 def write_archive(folder: Path) -> None:
     """The words are English, so that training takes pretrained vectors as it would in earnest."""
     shape = SHAPES["DBpedia content"]
-    known = [word for word in token_words(AUTO_MODEL) if word.isascii() and word.isalpha()]
+    known = [word for word in token_words(ENGLISH_ENCODER) if word.isascii() and word.isalpha()]
     compounds = map("".join, product(known[5000:5500], repeat=2))
     spellings = list(islice(chain(known, compounds), shape.words))
     with tarfile.open(folder / ARCHIVE, "w:gz", compresslevel=1) as archive:

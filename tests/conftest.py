@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from hypothesis import settings
 
-from clue_tf.startup import has_gpu
+from clue_tf.startup import count_gpus
 from tests.helpers import FINE_TUNING, TINY, run_cli, write_toy_csv
 
 ON_GPU = bool(os.environ.get("CLUE_TEST_GPU"))
@@ -36,7 +36,7 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
-    if ON_GPU and not has_gpu():
+    if ON_GPU and not count_gpus():
         pytest.exit("TensorFlow sees no GPU. `nvidia-smi` checks the driver.", 1)
 
 
@@ -92,12 +92,11 @@ def encoder(tmp_path_factory):
 @pytest.fixture
 def hub(encoder, tmp_path, monkeypatch):
     """The tiny encoder stands in for both real ones."""
-    from clue_tf.preparation import encoder_choice
+    from clue_tf.plan import thresholds
     from tests.tiny_encoder import write_encoder
 
-    monkeypatch.setattr("clue_tf.text.vectors.AUTO_MODEL", str(encoder))
-    monkeypatch.setattr(encoder_choice, "ENGLISH", str(encoder))
-    monkeypatch.setattr(encoder_choice, "MULTILINGUAL", str(write_encoder(tmp_path / "many")))
+    monkeypatch.setattr(thresholds, "ENGLISH_ENCODER", str(encoder))
+    monkeypatch.setattr(thresholds, "MULTILINGUAL_ENCODER", str(write_encoder(tmp_path / "many")))
 
 
 @pytest.fixture(scope="session")

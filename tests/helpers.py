@@ -149,9 +149,7 @@ def randomise(network, seed=0):
 
 
 def train_batches(data):
-    from clue_tf.streams.batches import Batches
-
-    return Batches.of(data.corpus, data.corpus.train)
+    return data.batches(data.corpus.train)
 
 
 def tokens_of(texts):
@@ -163,9 +161,9 @@ def tokens_of(texts):
 
 def inputs_of(data, texts):
     """A network's inputs for any texts, as one batch."""
+
     from clue_tf.datasets.corpus import Columns, Rows
     from clue_tf.preparation.examples import Examples
-    from clue_tf.streams.batches import Batches
 
     rows = Rows(texts, data.labels[:1] * len(texts), Columns())
-    return Batches.of(data.corpus, Examples(rows, tokens_of(texts), data.labels)).in_order(0)[0]
+    return data.batches(Examples(rows, tokens_of(texts), data.labels)).in_order(0)[0]

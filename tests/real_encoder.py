@@ -4,10 +4,10 @@ import sys
 
 import numpy as np
 import onnxruntime
+from clue_tf.preparation.encoder_choice import ENGLISH
 
 from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.errors import ClueError
-from clue_tf.preparation.encoder_choice import ENGLISH
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.text.hub_files import hub_file

@@ -111,9 +111,9 @@ def with_reading(flags: Mapping[str, Any]) -> Callable[[Command], Command]:
         @wraps(verb)
         def run(**values: Any) -> None:
             given = {name: values.pop(name) for name in flags}
-            reading = {name: value for name, value in given.items() if value}
-            if reading.pop("no_header", False):
-                reading["header"] = False
+            reading = {k: x for k, x in given.items() if x is not None and x is not False}
+            for name in [name for name in reading if name.startswith("no_")]:
+                reading[name.removeprefix("no_")] = not reading.pop(name)
             verb(**values, reading=reading)
 
         # Typer finds a command's flags in its signature.

@@ -1,5 +1,6 @@
 """`clue-tf train`"""
 
+import json
 import shlex
 import sys
 from pathlib import Path
@@ -9,9 +10,11 @@ from typer import Context, Exit, Option
 
 from clue_tf.cli import options, training_options
 from clue_tf.cli.summary import program, summarise
+from clue_tf.errors import ClueError
 from clue_tf.terminal import printable
 
 
+@options.with_reading(training_options.TRAINING_FLAGS)
 def train(
     context: Context,
     source: options.Source,
@@ -21,67 +24,38 @@ def train(
     test: training_options.Test = None,
     validation: training_options.Validation = None,
     start: Annotated[
-        Path | None, Option("--from", metavar="RUN", help="Go on from this run's model.")
+        Path | None, Option("--from", metavar="RUN", help="Start from this run's model.")
     ] = None,
-    model: training_options.Model = None,
-    recipe: training_options.Recipe = None,
-    field: options.Field = None,
-    text_columns: options.TextColumns = None,
-    label_column: options.LabelColumn = None,
-    id_column: options.IdColumn = None,
-    group_column: training_options.GroupColumn = None,
-    date_column: training_options.DateColumn = None,
-    multi_label: training_options.MultiLabel = False,
-    label_separator: options.LabelSeparator = None,
-    empty_is_unlabelled: options.EmptyIsUnlabelled = False,
-    label_map: options.LabelMap = None,
-    no_header: options.NoHeader = False,
-    encoding: options.Encoding = None,
-    vectors: training_options.Vectors = None,
-    encoder: training_options.Encoder = None,
-    seed: training_options.Seed = None,
-    max_size: training_options.MaxSize = None,
-    teacher: training_options.Teacher = None,
     time_limit: Annotated[
         str | None,
         Option(metavar="TIME", help="Finish the whole run in about this long, such as 10m."),
     ] = None,
-    max_rows: training_options.MaxRows = None,
-    no_baseline: training_options.NoBaseline = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the plan, and train and write nothing.")
+    ] = False,
+    as_json: Annotated[
+        bool, Option("--json", help="With --dry-run, show every setting and reason as JSON.")
+    ] = False,
     assignments: training_options.Assignments = None,
+    *,
+    reading: options.Settings,
 ) -> None:
     """Train a model and save it in a run folder."""
-    from clue_tf.engine import machines
     from clue_tf.engine.interrupts import Interrupted
+    from clue_tf.preparation.machine import is_chief
     from clue_tf.training import run
 
-    settings = training_options.settings(
-        assignments,
-        model=model,
-        recipe=recipe,
-        field=field and field.value,
-        text_columns=text_columns or None,
-        label_column=label_column or None,
-        id_column=id_column,
-        group_column=group_column,
-        date_column=date_column,
-        multi_label=multi_label or None,
-        label_separator=label_separator,
-        empty_is_unlabelled=empty_is_unlabelled or None,
-        label_map=label_map or None,
-        header=False if no_header else None,
-        encoding=encoding,
-        vectors=vectors,
-        encoder=encoder,
-        seed=seed,
-        max_size=max_size,
-        teacher=teacher,
-        time_limit=time_limit,
-        max_rows=max_rows,
-        baseline=False if no_baseline else None,
-    )
+    settings = training_options.settings(assignments, **reading, time_limit=time_limit)
+    if dry_run:
+        earlier = run.earlier_run(run.run_folder(source, out, resume)) if resume else None
+        plan = run.dry_run(source, settings, test, validation, start, earlier)
+        shown = json.dumps(plan.description(), indent=2) if as_json else "\n".join(plan.lines())
+        print(printable(shown))
+        return
+    if as_json:
+        raise ClueError("--json shows the plan of --dry-run. Add that, or leave --json out.")
     try:
         path = run.train(
             source,
@@ -98,5 +72,5 @@ def train(
         again = [program(), *given, *([] if out else ["--out", str(stop.folder)]), "--resume"]
         print(printable(f"\nStopped. To go on: {shlex.join(again)}"), file=sys.stderr)
         raise Exit(130) from None
-    if machines.is_chief():
+    if is_chief():
         summarise(path)

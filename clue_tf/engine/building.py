@@ -9,49 +9,45 @@ from typing import Any
 import keras
 
 import clue_tf.models  # noqa: F401  (registers the networks, so that Keras can load them)
-from clue_tf.config import Config
-from clue_tf.engine.devices import fitted_to_device
 from clue_tf.engine.objectives import objective_of
 from clue_tf.engine.optimizer import RowAdam
 from clue_tf.errors import ClueError
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.settings import PlannedNetwork
 from clue_tf.tasks import TASKS
 
 
 def build_network(
-    config: Config, corpus: Corpus, custom: dict[str, Any] | None = None
-) -> tuple[keras.Model, Config]:
-    """Return the compiled network, and the settings with each open one replaced by its value."""
-    network_type = resolve_name(config.kind.network or "")
-    vectors = corpus.vectors(config)
+    settings: PlannedNetwork, corpus: Corpus, custom: dict[str, Any] | None = None
+) -> tuple[keras.Model, PlannedNetwork]:
+    """Return the compiled network, and the settings with the `width` and `xla` that it has."""
+    network_type = resolve_name(settings.network)
     for name in (custom or {}).keys() - network_type.customisable:
-        raise ClueError(f"{config.model} takes no {name} of your own.")
-    width = vectors.width - vectors.width % network_type.width_multiple
-    width = corpus.checkpoint.width if config.is_pretrained else width
-    config = fitted_to_device(config.changed(vectors=vectors.source, width=width))
-    with _seeded(config.seed):
-        network = network_type.from_settings(config, corpus, custom)
-        network.start_from(config, corpus)
+        raise ClueError(f"{settings.model} takes no {name} of your own.")
+    settings = settings.model_copy(update={"width": network_type.width_for(settings, corpus)})
+    with _seeded(settings.seed):
+        network = network_type.from_settings(settings, corpus, custom)
+        network.start_from(settings, corpus)
     bias = corpus.task.starting_bias(corpus.train.targets, len(corpus.labels))
     network.classify.bias.assign(bias)
-    compiled(network, config)
-    return network, config.changed(xla=network.jit_compile)  # Keras may have turned XLA off
+    compiled(network, settings)
+    return network, settings.model_copy(update={"xla": network.jit_compile})  # Keras may refuse it
 
 
-def compiled(network: keras.Model, config: Config) -> keras.Model:
+def compiled(network: keras.Model, settings: PlannedNetwork) -> keras.Model:
     task, classes = TASKS[network.spec.task], network.spec.num_classes
-    loss, metrics = objective_of(task, config, classes)
+    loss, metrics = objective_of(task, settings, classes)
     network.compile(
         optimizer=RowAdam(
-            config.learning_rate,
-            config.lazy_adam,
-            config.pointer_rate_factor,
-            config.encoder_rate / config.learning_rate,
-            global_clipnorm=config.clip_norm,
+            settings.learning_rate,
+            settings.lazy_adam,
+            settings.pointer_rate_factor,
+            settings.encoder_rate / settings.learning_rate,
+            global_clipnorm=settings.clip_norm,
         ),
         loss=loss,
         metrics=metrics,
-        jit_compile=config.xla,
+        jit_compile=settings.xla,
     )
     # A step that has to create the metrics' variables is traced twice, which takes seconds.
     targets = task.targets([task.label_of("0")], [*map(str, range(classes))])

@@ -34,13 +34,13 @@ class Checkpoints(keras.callbacks.Callback):
         self._is_interrupted = True
 
     def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
-        is_due = time.monotonic() - self._written_at >= self._schedule.config.checkpoint_every
+        is_due = time.monotonic() - self._written_at >= self._schedule.settings.checkpoint_every
         if is_due or self._is_interrupted:
             self.on_train_end()
 
     def on_train_end(self, logs: Logs | None = None) -> None:
         self._devices.gather()
-        self._recorder.write("checkpoint.zip", self._write)
+        self._recorder.write_checkpoint(self._write)
         self._written_at = time.monotonic()
         if self._is_interrupted:
             raise KeyboardInterrupt

@@ -2,22 +2,16 @@
 
 import logging
 import os
-import subprocess
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import tensorflow as tf
 
-from clue_tf.config import Config
-from clue_tf.engine.memory import usable_memory
 from clue_tf.errors import ClueError
-from clue_tf.terminal import size
+from clue_tf.preparation.machine import has_nvidia_card
+from clue_tf.settings import NetworkSettings
 
 log = logging.getLogger(__name__)
-
-_PCI_DEVICES = Path("/sys/bus/pci/devices")
-_NVIDIA_VENDOR = "0x10de"
-_DISPLAY_CLASS = "0x03"
 
 
 class OneDevice:
@@ -40,44 +34,50 @@ def whole_state(network: Any) -> list[Any]:
     return [*network.changing_variables(), *network.optimizer.variables]
 
 
-def fitted_to_device(config: Config) -> Config:
-    """Fill in the settings that were left to the device."""
-    return config.changed(xla=_gpu_details() is not None) if config.xla is None else config
-
-
-def device_name() -> str:
-    gpu = _gpu_details()
-    return "CPU" if gpu is None else f"GPU ({gpu.get('device_name', 'unknown model')})"
-
-
-def warn_of_unused_card() -> None:
-    hidden_on_purpose = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if _has_nvidia_card() and not hidden_on_purpose and not tf.config.list_physical_devices("GPU"):
+def announce_device(settings: NetworkSettings) -> str:
+    """Say what is trained on which device, and return the device's name."""
+    device = "CPU"
+    if gpus := tf.config.get_visible_devices("GPU"):
+        details = tf.config.experimental.get_device_details(gpus[0])
+        device = f"GPU ({details.get('device_name', 'unknown model')})"
+    if strategy := strategy_for(settings.replicas):
+        device += f" × {strategy.num_replicas_in_sync}"
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if not (is_hidden or tf.config.list_physical_devices("GPU")) and has_nvidia_card():
         log.warning(
             "This machine has an NVIDIA card that TensorFlow cannot use, so training runs on the "
             "CPU. `make install GPU=1` adds the CUDA libraries, and `nvidia-smi` checks the driver."
         )
+    xla = "on" if settings.xla else "off"
+    log.info("Training %s on %s in %s, XLA %s", settings.model, device, settings.precision, xla)
+    return device
 
 
-def check_memory(what: str, needed: int, advice: str) -> None:
-    if needed > (memory := usable_memory()):
-        sizes = f"{size(needed)}, and this machine has {size(memory)}"
-        raise ClueError(f"{what} may need {sizes}. {advice}")
+def strategy_for(replicas: int | None) -> tf.distribute.Strategy | None:
+    """None for one device. Call it before TensorFlow has computed anything."""
+    if (replicas or 1) == 1 and not os.environ.get("TF_CONFIG"):
+        return None
+    return _strategy(replicas or max(len(tf.config.get_visible_devices("GPU")), 1))
 
 
-def _gpu_details() -> dict[str, Any] | None:
-    gpus = tf.config.get_visible_devices("GPU")
-    return tf.config.experimental.get_device_details(gpus[0]) if gpus else None
-
-
-def _has_nvidia_card() -> bool:
-    """Look on the bus, which shows a card without a driver, then ask the driver, as WSL needs."""
-    for device in _PCI_DEVICES.glob("*"):
-        vendor, kind = ((device / name).read_text().strip() for name in ("vendor", "class"))
-        if vendor == _NVIDIA_VENDOR and kind.startswith(_DISPLAY_CLASS):
-            return True
+@cache
+def _strategy(replicas: int) -> tf.distribute.Strategy:
     try:
-        listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=10, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return False
-    return listed.stdout.startswith(b"GPU")
+        if gpus := tf.config.get_visible_devices("GPU"):
+            if replicas > len(gpus):
+                raise ClueError(f"replicas is {replicas}, but there are {len(gpus)} GPUs.")
+            tf.config.set_visible_devices(gpus[:replicas], "GPU")
+        if os.environ.get("TF_CONFIG"):
+            return tf.distribute.MultiWorkerMirroredStrategy()
+        if not gpus:
+            parts = [tf.config.LogicalDeviceConfiguration() for _ in range(replicas)]
+            tf.config.set_logical_device_configuration(
+                tf.config.get_visible_devices("CPU")[0], parts
+            )
+        return tf.distribute.MirroredStrategy(
+            tf.config.list_logical_devices("GPU" if gpus else "CPU")
+        )
+    except RuntimeError as error:
+        raise ClueError(
+            f"Set up the devices before TensorFlow has run anything: {error}"
+        ) from error

@@ -2,20 +2,19 @@
 
 import logging
 from collections.abc import Callable
+from typing import Any
 
 import keras
 
-from clue_tf.config import Config
+from clue_tf.engine import streams
+from clue_tf.engine.batches import Batches
 from clue_tf.engine.callbacks import KeepBest, WriteHistory
 from clue_tf.engine.checkpoint import Checkpoints
-from clue_tf.engine.devices import OneDevice
 from clue_tf.engine.interrupts import on_interrupt
 from clue_tf.engine.progress import ShowProgress
 from clue_tf.engine.replicas import devices_for, shared_evenly
 from clue_tf.engine.schedule import Schedule
 from clue_tf.runs.recorder import Recorder
-from clue_tf.streams import datasets
-from clue_tf.streams.batches import Batches
 
 log = logging.getLogger(__name__)
 
@@ -24,21 +23,15 @@ def fit_network(
     network: keras.Model,
     train: Batches,
     holdout: Batches,
-    config: Config,
+    schedule: Schedule,
     recorder: Recorder,
     save: Callable[[], None],
-    *,
-    keep_last: bool = False,
-    final_pass: bool = False,
-) -> Schedule:
-    """Leave `network` with its best weights. `save` is called whenever it has better ones.
-
-    With `keep_last`, the latest weights count as the best. A `final_pass` runs on one device, and
-    shows no score, since it trains on the holdout.
-    """
-    schedule, train = Schedule(config, keep_last), shared_evenly(train, config)
-    devices = OneDevice(network) if final_pass else devices_for(network, train, config)
-    with recorder.scratch_file() as scratch, ShowProgress(schedule, not final_pass) as progress:
+) -> None:
+    """Leave `network` with its best weights. `save` is called whenever it has better ones."""
+    settings: Any = schedule.settings
+    train = shared_evenly(train, settings)
+    devices = devices_for(network, train, settings)
+    with recorder.scratch_file() as scratch, ShowProgress(schedule) as progress:
         best = KeepBest(network, schedule, scratch, save)
         checkpoints = Checkpoints(devices, schedule, scratch, recorder)
         if recorder.checkpoint and recorder.checkpoint.exists():
@@ -47,8 +40,8 @@ def fit_network(
         ours = [schedule, best, WriteHistory(schedule, recorder), progress]
         with on_interrupt(checkpoints.interrupt):
             devices.fit(
-                datasets.steps(train, config.seed, schedule.step),
-                datasets.in_order(holdout),
+                streams.steps(train, settings.seed, schedule.step),
+                streams.in_order(holdout),
                 callbacks=[*ours, *recorder.callbacks, checkpoints],
                 steps_per_epoch=schedule.eval_every,
                 initial_epoch=schedule.step // schedule.eval_every,
@@ -57,4 +50,11 @@ def fit_network(
                 verbose=0,
             )
         best.restore()
-    return schedule
+
+
+def refit_network(network: keras.Model, train: Batches, schedule: Schedule) -> None:
+    """Take the schedule's steps on one device. The holdout is among the rows, so none is scored."""
+    steps = streams.steps(train, schedule.settings.seed)
+    with ShowProgress(schedule) as progress:
+        options = {"steps_per_epoch": schedule.max_steps, "shuffle": False, "verbose": 0}
+        network.fit(steps, callbacks=[schedule, progress], **options)

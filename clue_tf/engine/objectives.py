@@ -7,8 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from clue_tf.config import Config
 from clue_tf.layers.tensors import Tensor
+from clue_tf.settings import NetworkSettings
 from clue_tf.tasks import Task
 
 _THRESHOLDS = np.array([0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7], np.float32)
@@ -19,9 +19,9 @@ class Objective(NamedTuple):
     metrics: list[Any]
 
 
-def objective_of(task: Task, config: Config, classes: int) -> Objective:
-    smoothing = config.label_smoothing * config.takes("label_smoothing")
-    return resolve_name(task.keras_objective)(classes, smoothing, config.select_by == "macro_f1")
+def objective_of(task: Task, settings: NetworkSettings, classes: int) -> Objective:
+    objective = resolve_name(task.keras_objective)
+    return objective(classes, settings.label_smoothing, settings.select_by == "macro_f1")
 
 
 def one_class(classes: int, smoothing: float, with_macro_f1: bool) -> Objective:

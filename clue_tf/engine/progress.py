@@ -18,14 +18,14 @@ from clue_tf.metrics import MEASURES
 class ShowProgress(keras.callbacks.Callback):
     """Use it in a `with` block, which gives the cursor back however training ends."""
 
-    def __init__(self, schedule: Schedule, shows_score: bool) -> None:
+    def __init__(self, schedule: Schedule) -> None:
         super().__init__()
-        self._schedule, self._shows_score = schedule, shows_score
+        self._schedule = schedule
         quiet = not logging.getLogger(__name__).isEnabledFor(logging.INFO)
         self._console = Console(stderr=True, highlight=False, markup=False, quiet=quiet)
         self._live = Live("Compiling the model…", console=self._console, refresh_per_second=4)
         self._first_step: tuple[int, float] | None = None
-        self._holdout = "not scored yet"
+        self._holdout = ""
 
     def __enter__(self) -> "ShowProgress":
         if self._console.is_terminal:
@@ -42,9 +42,10 @@ class ShowProgress(keras.callbacks.Callback):
             self._draw(logs)
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        measure = self._schedule.config.select_by
-        self._holdout = "" if measure == "accuracy" else f"{MEASURES[measure]} "
-        self._holdout += f"{logs[f'val_{measure}']:.1%} (best {self._schedule.best_score:.1%})"
+        measure = self._schedule.settings.select_by
+        if f"val_{measure}" in logs:
+            score, best = logs[f"val_{measure}"], self._schedule.best_score
+            self._holdout = f"  holdout {MEASURES[measure]} {score:.1%} (best {best:.1%})"
         if self._console.is_terminal:
             self._draw(logs)
         else:
@@ -59,8 +60,7 @@ class ShowProgress(keras.callbacks.Callback):
 
     def _status(self) -> str:
         left = timedelta(seconds=round(self._seconds_left())) if self._has_pace() else "?"
-        score = f"  holdout {self._holdout}" if self._shows_score else ""
-        return f"step {self._schedule.step:,}{score}  {left} left"
+        return f"step {self._schedule.step:,}{self._holdout}  {left} left"
 
     def _has_pace(self) -> bool:
         return self._first_step is not None and self._schedule.step > self._first_step[0]
@@ -69,7 +69,7 @@ class ShowProgress(keras.callbacks.Callback):
         assert self._first_step
         schedule, (first_step, first_seconds) = self._schedule, self._first_step
         pace = (schedule.seconds - first_seconds) / (schedule.step - first_step)
-        allowed = (schedule.config.time_limit or math.inf) - schedule.seconds
+        allowed = schedule.time_limit - schedule.seconds
         return max(0, min(pace * (schedule.last_step - schedule.step), allowed))
 
 

@@ -9,78 +9,49 @@ import os
 import pickle
 import zlib
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from clue_tf.config import Config
+from clue_tf.engine import streams
+from clue_tf.engine.batches import Batches
 from clue_tf.engine.building import compiled
-from clue_tf.engine.devices import OneDevice, whole_state
+from clue_tf.engine.devices import OneDevice, strategy_for, whole_state
 from clue_tf.engine.schedule import Logs
 from clue_tf.errors import ClueError
 from clue_tf.layers.tensors import Tensor
-from clue_tf.streams import datasets
-from clue_tf.streams.batches import Batches
+from clue_tf.settings import PlannedNetwork
 
 _STOP = -1.0  # in place of a learning rate
 
 
-def strategy_for(config: Config) -> tf.distribute.Strategy | None:
-    """None for one device. Call it before TensorFlow has computed anything."""
-    replicas = config.replicas or max(len(tf.config.get_visible_devices("GPU")), 1)
-    if replicas == 1 and not os.environ.get("TF_CONFIG"):
-        return None
-    return _strategy(replicas)
-
-
-@cache
-def _strategy(replicas: int) -> tf.distribute.Strategy:
-    try:
-        if gpus := tf.config.get_visible_devices("GPU"):
-            if replicas > len(gpus):
-                raise ClueError(f"replicas is {replicas}, but there are {len(gpus)} GPUs.")
-            tf.config.set_visible_devices(gpus[:replicas], "GPU")
-        if os.environ.get("TF_CONFIG"):
-            return tf.distribute.MultiWorkerMirroredStrategy()
-        if not gpus:
-            parts = [tf.config.LogicalDeviceConfiguration() for _ in range(replicas)]
-            tf.config.set_logical_device_configuration(
-                tf.config.get_visible_devices("CPU")[0], parts
-            )
-        return tf.distribute.MirroredStrategy(
-            tf.config.list_logical_devices("GPU" if gpus else "CPU")
-        )
-    except RuntimeError as error:
-        raise ClueError(
-            f"Set up the devices before TensorFlow has run anything: {error}"
-        ) from error
-
-
-def shared_evenly(batches: Batches, config: Config) -> Batches:
+def shared_evenly(batches: Batches, settings: PlannedNetwork) -> Batches:
     """With the batch size rounded up, so that every replica gets as many rows."""
-    count = strategy.num_replicas_in_sync if (strategy := strategy_for(config)) else 1
+    count = strategy.num_replicas_in_sync if (strategy := strategy_for(settings.replicas)) else 1
     return replace(batches, batch_size=-(-batches.batch_size // count) * count)
 
 
-def devices_for(network: Any, batches: Batches, config: Config) -> OneDevice:
-    if not (strategy := strategy_for(config)):
+def devices_for(network: Any, batches: Batches, settings: PlannedNetwork) -> OneDevice:
+    if not strategy_for(settings.replicas):
         return OneDevice(network)
     kind = Workers if os.environ.get("TF_CONFIG") else Replicas
-    return kind(network, strategy, batches, config)
+    return kind(network, batches, settings)
 
 
 class Replicas(OneDevice):
     """Several devices of one machine."""
 
-    def __init__(self, network: Any, strategy: Any, batches: Batches, config: Config) -> None:
-        self.network, self._strategy = network, strategy
+    _strategy: Any
+
+    def __init__(self, network: Any, batches: Batches, settings: PlannedNetwork) -> None:
+        self.network, self._strategy = network, strategy_for(settings.replicas)
         state = whole_state(network)  # outside the scope, which would mirror its moments
-        with strategy.scope():
-            self._twin = compiled(network.twin(), config)
-            self._twin._symbolic_build(data_batch=next(iter(datasets.steps(batches, config.seed))))
+        with self._strategy.scope():
+            self._twin = compiled(network.twin(), settings)
+            self._twin._symbolic_build(data_batch=next(iter(streams.steps(batches, settings.seed))))
             self._pairs = list(zip(state, whole_state(self._twin), strict=True))
 
     def fit(self, steps: tf.data.Dataset, holdout: tf.data.Dataset, **options: Any) -> None:
@@ -109,12 +80,12 @@ class Workers(Replicas):
     them to stop. Every machine makes one of these at the same point, from the same batches.
     """
 
-    def __init__(self, network: Any, strategy: Any, batches: Batches, config: Config) -> None:
-        self._strategy = strategy
-        batches = shared_evenly(batches, config)
-        self._check_same(batches, config)
-        super().__init__(network, strategy, batches, config)
-        self._steps = partial(datasets.steps, batches, config.seed)
+    def __init__(self, network: Any, batches: Batches, settings: PlannedNetwork) -> None:
+        self._strategy = strategy_for(settings.replicas)
+        batches = shared_evenly(batches, settings)
+        self._check_same(batches, settings)
+        super().__init__(network, batches, settings)
+        self._steps = partial(streams.steps, batches, settings.seed)
 
     def follow(self) -> None:
         """What every machine but the chief does."""
@@ -183,9 +154,9 @@ class Workers(Replicas):
 
         return self._strategy.reduce("SUM", self._strategy.run(share), axis=None)
 
-    def _check_same(self, batches: Batches, config: Config) -> None:
-        settings = json.dumps(config.model_dump(exclude={"vectors"})).encode()
-        parts = (settings, batches.texts.ids.tobytes(), pickle.dumps(batches.targets))
+    def _check_same(self, batches: Batches, settings: PlannedNetwork) -> None:
+        values = json.dumps(settings.model_dump(exclude={"vectors"})).encode()
+        parts = (values, batches.texts.ids.tobytes(), pickle.dumps(batches.targets))
         own = np.array([zlib.crc32(part) % 2**20 for part in parts], np.float32)
         differences = tf.constant(np.abs(own - self._from_chief(own)))
         if self._sum(differences, only_chief=False).numpy().any():

@@ -6,8 +6,8 @@ from typing import Any
 
 import keras
 
-from clue_tf.config import Config
 from clue_tf.errors import ClueError
+from clue_tf.settings import TrainingSettings
 
 Logs = dict[str, float]
 
@@ -18,12 +18,16 @@ _STATE = ("step", "best_step", "best_score", "stopped_by", "_best_loss", "_last_
 class Schedule(keras.callbacks.Callback):
     """Sets the rate, knows the best evaluation, and stops `fit`. An epoch is `eval_every` steps."""
 
-    def __init__(self, config: Config, keep_last: bool = False) -> None:
+    def __init__(
+        self, settings: TrainingSettings, seconds: float = math.inf, *, keep_last: bool = False
+    ) -> None:
+        """It stops after `seconds`. With `keep_last`, the latest step counts as the best."""
         super().__init__()
-        assert config.eval_every
-        assert config.max_steps
-        self.config, self._keep_last = config, keep_last
-        self.eval_every, self.max_steps = config.eval_every, config.max_steps
+        assert settings.eval_every
+        assert settings.max_steps
+        self.settings, self._keep_last = settings, keep_last
+        self.eval_every, self.max_steps = settings.eval_every, settings.max_steps
+        self.time_limit = max(seconds, 1e-6)
         self.step = 0
         self.best_step = 0
         self.best_score = -1.0
@@ -40,7 +44,7 @@ class Schedule(keras.callbacks.Callback):
     @property
     def last_step(self) -> int:
         """Where training will end unless the holdout score rises again or time runs out."""
-        return min(self.max_steps, self._last_gain + self.config.patience * self.eval_every)
+        return min(self.max_steps, self._last_gain + self.settings.patience * self.eval_every)
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (*_STATE, "seconds")}
@@ -58,12 +62,12 @@ class Schedule(keras.callbacks.Callback):
         )
 
     def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
-        if self.config.rate_decay:
-            of_time = self.seconds / (self.config.time_limit or math.inf)
+        if self.settings.rate_decay:
+            of_time = self.seconds / self.time_limit
             done = max(self.step / self.max_steps, of_time)
             warmed = (done + 1 / self.max_steps) / _WARM_UP
             share = max(min(warmed, (1 - done) / (1 - _WARM_UP), 1), 0)
-            self.model.optimizer.learning_rate = share * self.config.learning_rate
+            self.model.optimizer.learning_rate = share * self.settings.learning_rate
 
     def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         if not math.isfinite(logs["loss"]):
@@ -71,7 +75,7 @@ class Schedule(keras.callbacks.Callback):
         self.step += 1
         if self.step >= self.max_steps:
             self.stopped_by = "max_steps"
-        elif self.seconds >= (self.config.time_limit or math.inf):
+        elif self.seconds >= self.time_limit:
             self.stopped_by = "time_limit"
         # The first epoch after a resume is a short one. Keras ends an epoch early only in order to
         # stop, so `on_epoch_end` takes that request back.
@@ -79,7 +83,9 @@ class Schedule(keras.callbacks.Callback):
         self.model.stop_training |= bool(self.stopped_by or self._is_short_epoch)
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        score, loss = logs[f"val_{self.config.select_by}"], logs["val_loss"]
+        if "val_loss" not in logs:  # a refit has no holdout
+            return
+        score, loss = logs[f"val_{self.settings.select_by}"], logs["val_loss"]
         if not math.isfinite(loss):
             raise self.divergence()
         if self._keep_last or score > self.best_score:

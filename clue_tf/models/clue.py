@@ -6,7 +6,6 @@ import keras
 import numpy as np
 from keras.layers import Dense
 
-from clue_tf.config import Config
 from clue_tf.errors import not_in_numpy
 from clue_tf.layers import Centroids, ClusterAlign, KroneckerAggregate, kernels
 from clue_tf.layers.residual_norm import EPSILON, ResidualNorm
@@ -19,6 +18,7 @@ from clue_tf.models.network import Network
 from clue_tf.models.specs import ClueSpec
 from clue_tf.models.topic_autoencoder import TopicAutoencoder
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.settings import PlannedNetwork
 from clue_tf.text.sequences import Floats
 
 _TEXTS_CLUSTERED = 10_000
@@ -81,22 +81,22 @@ class CluE(Network):
             self.autoencoder(*tfidf, centroids, training=training)
         return pooled  # `call` adds the softmax of equation 12
 
-    def start_from(self, config: Config, corpus: Corpus) -> None:
-        super().start_from(config, corpus)
-        self.start_clusters(config, corpus, starting_words(config, corpus))
+    def start_from(self, settings: PlannedNetwork, corpus: Corpus) -> None:
+        super().start_from(settings, corpus)
+        self.start_clusters(settings, corpus, starting_words(settings, corpus))
 
-    def start_clusters(self, config: Config, corpus: Corpus, table: Floats) -> None:
+    def start_clusters(self, settings: PlannedNetwork, corpus: Corpus, table: Floats) -> None:
         """Start the autoencoder and the centroids from a vector for each word."""
-        clusters, seed = self.spec.num_clusters, config.seed
+        clusters, seed = self.spec.num_clusters, settings.seed
         texts, tfidf = corpus.all_texts, corpus.tfidf
         sample = texts[np.random.default_rng(seed).permutation(len(texts))[:_TEXTS_CLUSTERED]]
         if isinstance(self.autoencoder, TopicAutoencoder):
             self.autoencoder.start_from(table, tfidf.mean(sample))
-        if config.centroid_init == "texts" and self.autoencoder and len(sample) >= clusters:
+        if settings.centroid_init == "texts" and self.autoencoder and len(sample) >= clusters:
             codes = np.vstack([*self.autoencoder.codes(sample, tfidf)])
             self.centroids.centroids.assign(centres_of_codes(codes, clusters, seed))
         else:
-            centres = initial_centroids(table, clusters, config.centroid_init, seed)
+            centres = initial_centroids(table, clusters, settings.centroid_init, seed)
             self.centroids.centroids.assign(centres)
 
     def for_runtime(self) -> tuple[dict[str, Any], Weights]:

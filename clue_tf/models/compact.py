@@ -5,13 +5,13 @@ from typing import Any, Self
 import keras
 from keras import ops
 
-from clue_tf.config import Config
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.encoders import RecurrentEncoder
 from clue_tf.models.network import Network
 from clue_tf.models.specs import CompactSpec
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.settings import PlannedNetwork
 from clue_tf.text.sequences import PADDING
 
 
@@ -29,15 +29,17 @@ class Compact(Network):
         self.built = True
 
     @classmethod
-    def from_settings(cls, config: Config, corpus: Corpus, custom: Any, **sizes: Any) -> Self:
-        return super().from_settings(config, corpus, custom, word_clusters=config.num_clusters)
+    def from_settings(
+        cls, settings: PlannedNetwork, corpus: Corpus, custom: Any, **sizes: Any
+    ) -> Self:
+        return super().from_settings(settings, corpus, custom, word_clusters=settings.num_clusters)
 
-    def start_from(self, config: Config, corpus: Corpus) -> None:
+    def start_from(self, settings: PlannedNetwork, corpus: Corpus) -> None:
         # Without pretrained vectors it keeps the poster's random start.
-        if corpus.vectors(config).found.any() or config.embedding == "codes":
-            super().start_from(config, corpus)
+        if corpus.vectors(settings).found.any() or settings.embedding == "codes":
+            super().start_from(settings, corpus)
         else:
-            self.shuffle_random_weights(config, corpus)
+            self.shuffle_random_weights(settings, corpus)
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         vectors = self.embed(inputs["tokens"], training)  # (B, T, D)

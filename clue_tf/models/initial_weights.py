@@ -11,9 +11,9 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.settings import NetworkSettings
 from clue_tf.text.ngrams import word_hashes
 from clue_tf.text.vectors import WordVectors
 from clue_tf.text.vocabulary import FIRST_WORD
@@ -31,21 +31,21 @@ def initial_words(vectors: WordVectors, width: int, seed: int) -> NDArray[np.flo
     return table
 
 
-def starting_words(config: Config, corpus: Corpus) -> NDArray[np.float32]:
+def starting_words(settings: NetworkSettings, corpus: Corpus) -> NDArray[np.float32]:
     """The word table from which both a network and its autoencoder start."""
-    table = initial_words(corpus.vectors(config), config.width, config.seed)
-    shuffle_rare_words(table, config, corpus)
+    table = initial_words(corpus.vectors(settings), settings.width, settings.seed)
+    shuffle_rare_words(table, settings, corpus)
     return table
 
 
-def shuffle_rare_words(table: np.ndarray, config: Config, corpus: Corpus) -> None:
+def shuffle_rare_words(table: np.ndarray, settings: NetworkSettings, corpus: Corpus) -> None:
     """Deal the rare words' random rows out again, in place and in the order of the words' hashes.
 
     Training hardly moves those rows, and anyone can draw them again from the seed. Dealt by id,
     they would show in which order the words first appear in the training texts.
     """
     vocabulary = corpus.vocabulary
-    is_rare_and_random = np.r_[[False] * FIRST_WORD, ~corpus.vectors(config).found]
+    is_rare_and_random = np.r_[[False] * FIRST_WORD, ~corpus.vectors(settings).found]
     is_rare_and_random[vocabulary.ids_of(corpus.common_words)] = False
     ids = np.flatnonzero(is_rare_and_random[: len(table)])  # a table may lack the later words
     hashes = word_hashes(vocabulary.words[id_ - FIRST_WORD] for id_ in ids.tolist())

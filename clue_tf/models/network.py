@@ -11,7 +11,6 @@ import numpy as np
 from keras import ops
 from keras.layers import Dense, Dropout
 
-from clue_tf.config import Config
 from clue_tf.datasets.digests import digests
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
@@ -20,6 +19,7 @@ from clue_tf.models.encoders import CustomEncoder, Encoder
 from clue_tf.models.initial_weights import shuffle_rare_words, starting_words
 from clue_tf.models.specs import Spec
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.settings import PlannedNetwork
 from clue_tf.tasks import TASKS
 from clue_tf.text.sequences import PADDING, UNKNOWN, Integers
 
@@ -31,6 +31,7 @@ class Network(keras.Model):
 
     spec_type: ClassVar[type[Spec]]
     reads_tfidf = False
+    has_word_table = True  # or else a pretrained encoder
     width_multiple = 1
     customisable: tuple[str, ...] = ()
     # A digest of the word of each id from 2, by which a later run finds that word's weights. The
@@ -70,30 +71,43 @@ class Network(keras.Model):
         return {"words": 0, "words.extra": 0}
 
     @classmethod
-    def from_settings(cls, config: Config, corpus: Corpus, custom: Any, **sizes: Any) -> Self:
-        settings = config.model_dump(include={field.name for field in fields(cls.spec_type)})
-        settings |= config.kind.spec | {"use_cudnn": not config.xla}  # cuDNN would turn XLA off
-        settings |= {"vocabulary_size": len(corpus.vocabulary), "num_classes": len(corpus.labels)}
-        spec = cls.spec_type(**settings | sizes, task=corpus.task.name)
-        network = cls(spec, custom, name=config.model)
+    def width_for(cls, settings: PlannedNetwork, corpus: Corpus) -> int:
+        """Narrower pretrained vectors lower the width that was asked for."""
+        width = corpus.vectors(settings).width
+        return width - width % cls.width_multiple
+
+    @classmethod
+    def from_settings(
+        cls, settings: PlannedNetwork, corpus: Corpus, custom: Any, **sizes: Any
+    ) -> Self:
+        values: dict[str, Any] = settings.model_dump() | {
+            "use_cudnn": not settings.xla,  # cuDNN would turn XLA off
+            "vocabulary_size": len(corpus.vocabulary),
+            "num_classes": len(corpus.labels),
+            "task": corpus.task.name,
+            "parser": corpus.settings.parser,
+            **sizes,
+        }
+        spec = cls.spec_type(**{field.name: values[field.name] for field in fields(cls.spec_type)})
+        network = cls(spec, custom, name=settings.model)
         network.word_digests = digests(corpus.vocabulary.words)
         return network
 
-    def start_from(self, config: Config, corpus: Corpus) -> None:
+    def start_from(self, settings: PlannedNetwork, corpus: Corpus) -> None:
         """Set the weights that start from the pretrained vectors or the training texts."""
-        vectors = corpus.vectors(config)
-        if config.embedding == "codes" and not vectors.found.any():
+        vectors = corpus.vectors(settings)
+        if settings.embedding == "codes" and not vectors.found.any():
             log.warning("Codes are meant to be learned from pretrained vectors. These are random.")
-        self.shuffle_random_weights(config, corpus)
-        self.words.start_from(starting_words(config, corpus), config.seed)
+        self.shuffle_random_weights(settings, corpus)
+        self.words.start_from(starting_words(settings, corpus), settings.seed)
 
-    def shuffle_random_weights(self, config: Config, corpus: Corpus) -> None:
+    def shuffle_random_weights(self, settings: PlannedNetwork, corpus: Corpus) -> None:
         """Apply `shuffle_rare_words` to each table that Keras has filled with random numbers."""
         axes = self.word_axes()
         for weight in self.weights:
             if id(weight) in axes:
                 value = np.array(weight.numpy())
-                shuffle_rare_words(value.swapaxes(0, axes[id(weight)]), config, corpus)
+                shuffle_rare_words(value.swapaxes(0, axes[id(weight)]), settings, corpus)
                 weight.assign(value)
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:

@@ -6,7 +6,6 @@ import keras
 import numpy as np
 from keras import ops
 
-from clue_tf.config import Config
 from clue_tf.layers import kernels
 from clue_tf.layers.residual_norm import ResidualNorm
 from clue_tf.layers.tensors import ENCODER_SCOPE, Tensor, zero_masked
@@ -18,6 +17,7 @@ from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import PretrainedSpec
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runtime.pretrained import word_vectors
+from clue_tf.settings import PlannedNetwork
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors.word_vectors import STANDARD_DEVIATION, WordVectors
@@ -129,17 +129,24 @@ class PretrainedCluE(CluE):
 
     spec_type = PretrainedSpec
     customisable = ("score",)
+    has_word_table = False
     vectors_joined = 2
     _encoder: TransformerEncoder
 
     @classmethod
-    def from_settings(cls, config: Config, corpus: Corpus, custom: Any, **sizes: Any) -> Self:
-        facts, arrays = corpus.checkpoint.facts, _starting_arrays(config, corpus)
+    def width_for(cls, settings: PlannedNetwork, corpus: Corpus) -> int:
+        return corpus.encoder.width
+
+    @classmethod
+    def from_settings(
+        cls, settings: PlannedNetwork, corpus: Corpus, custom: Any, **sizes: Any
+    ) -> Self:
+        facts, arrays = corpus.encoder.facts, _starting_arrays(settings, corpus)
         kept = ("encoder.table", "encoder.tokenizer", "encoder.positions", "encoder.0.widen.kernel")
         shapes = {name: [*array.shape] for name, array in arrays.items() if name.startswith(kept)}
-        trained = facts["depth"] if config.trained_layers is None else config.trained_layers
+        trained = facts["depth"] if settings.trained_layers is None else settings.trained_layers
         sizes = {"facts": facts, "shapes": shapes, "trained_layers": min(trained, facts["depth"])}
-        return super().from_settings(config, corpus, custom, **sizes)
+        return super().from_settings(settings, corpus, custom, **sizes)
 
     def add_words(self) -> None:
         self.spelling = Spelling(self.spec, name="spelling")
@@ -164,22 +171,22 @@ class PretrainedCluE(CluE):
         fixed = {*map(id, self.spelling.weights + self._encoder.embedding.weights)}
         return [weight for weight in self.weights if id(weight) not in fixed]
 
-    def start_from(self, config: Config, corpus: Corpus) -> None:
-        arrays, embedding = _starting_arrays(config, corpus), self._encoder.embedding
+    def start_from(self, settings: PlannedNetwork, corpus: Corpus) -> None:
+        arrays, embedding = _starting_arrays(settings, corpus), self._encoder.embedding
         for name, variable in zip(embedding.names, embedding.arrays, strict=True):
             variable.assign(arrays[name])
         for part, variables in self._encoder.parts().items():
             for variable in variables:
                 variable.assign(arrays[f"{part}.{variable.name}"])
-        self.spelling.start_from(corpus.pieces, corpus.vocabulary.words)
+        self.spelling.start_from(corpus.piece_featurizer, corpus.vocabulary.words)
         self.classify.kernel.assign(ops.zeros_like(self.classify.kernel))
 
-        matrix = word_vectors(corpus.pieces, arrays, corpus.vocabulary.words)
+        matrix = word_vectors(corpus.piece_featurizer, arrays, corpus.vocabulary.words)
         found = np.count_nonzero(matrix, axis=1) > 0
         matrix -= matrix.sum(axis=0) / max(found.sum(), 1)
         matrix *= STANDARD_DEVIATION / (matrix.std() or 1)
-        table = initial_words(WordVectors("", matrix, found, found), config.width, config.seed)
-        self.start_clusters(config, corpus, table)
+        table = initial_words(WordVectors("", matrix, found, found), settings.width, settings.seed)
+        self.start_clusters(settings, corpus, table)
 
     def start_from_probe(self, kernel: np.ndarray, bias: np.ndarray) -> None:
         """Answer at first as this linear classifier of the unit mean does."""
@@ -236,9 +243,9 @@ def unit_mean(texts: Any, states: Tensor) -> Tensor:
     return ops.normalize(ops.sum(ops.cast(texts.padded(states), "float32"), axis=1))
 
 
-def _starting_arrays(config: Config, corpus: Corpus) -> Weights:
-    own = corpus.frequent_pieces[: config.own_pieces] if config.own_pieces else None
-    return corpus.checkpoint.arrays(corpus.max_length, exact=not config.weight_bits, own_pieces=own)
+def _starting_arrays(settings: PlannedNetwork, corpus: Corpus) -> Weights:
+    own = corpus.frequent_pieces[: settings.own_pieces] if settings.own_pieces else None
+    return corpus.encoder.arrays(corpus.max_length, exact=not settings.weight_bits, own_pieces=own)
 
 
 def _gelu(values: Tensor) -> Tensor:

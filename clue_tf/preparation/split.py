@@ -35,20 +35,23 @@ class Split:
     paths: Sequence[str] = ()  # of all sources, which a run must not replace
     validation_source: str | None = None
     start: Start | None = None
+    # The name of a source that was split 80-20, and whether by the texts' hashes.
+    resplit: str | None = None
+    resplit_by_hash: bool = False
 
     @classmethod
-    def of(cls, rows: Rows, config: SourceSettings, start: Start | None = None) -> Self:
-        train, holdout = _numbers(rows, config, start)
+    def of(cls, rows: Rows, settings: SourceSettings, start: Start | None = None) -> Self:
+        train, holdout = _numbers(rows, settings, start)
         return cls(rows.take(train), replace(rows.take(holdout), unlabelled=()), train, holdout)
 
     @classmethod
     def given(
-        cls, rows: Rows, validation: Source, config: SourceSettings, start: Start | None
+        cls, rows: Rows, validation: Source, settings: SourceSettings, start: Start | None
     ) -> Self:
         """With the rows of `validation` as the holdout."""
-        holdout = sources.read_test_rows(validation, _request_like(rows, config))
+        holdout = sources.read_test_rows(validation, _request_like(rows, settings))
         holdout = start.without_trained(holdout) if start else holdout
-        used = _usable(rows, config)
+        used = _usable(rows, settings)
         train = rows.take(used)
         holdout = without_texts(holdout, train.digests, "validation rows")
         known = set(train.distinct_labels())
@@ -70,18 +73,23 @@ class Split:
         cls,
         source: Source,
         test_source: Source | None,
-        config: SourceSettings,
+        settings: SourceSettings,
         validation: Source | None = None,
         start: Start | None = None,
     ) -> Self:
-        rows, test = _read(source, test_source, config, start)
+        rows, test = _read(source, test_source, settings, start)
+        name, is_resplit = sources.name_of(source), settings.split == "80-20"
+        if validation is None:
+            split = cls.of(rows, settings, start)
+        else:
+            split = cls.given(rows, validation, settings, start)
         return replace(
-            cls.of(rows, config, start)
-            if validation is None
-            else cls.given(rows, validation, config, start),
+            split,
             start=start,
             test=test,
-            source=sources.name_of(source),
+            source=name,
+            resplit=sources.short_name(name) if is_resplit else None,
+            resplit_by_hash=is_resplit and settings.test_by == "hash",
             test_source=None if test_source is None else sources.name_of(test_source),
             paths=sources.paths_of(source, test_source, validation),
         )
@@ -98,44 +106,48 @@ def without_texts(rows: Rows, trained_on: Integers, name: str) -> Rows:
 
 
 def _read(
-    source: Source, test: Source | None, config: SourceSettings, start: Start | None
+    source: Source, test: Source | None, settings: SourceSettings, start: Start | None
 ) -> tuple[Rows, Rows | None]:
-    if test is not None and config.split == "80-20":
+    if test is not None and settings.split == "80-20":
         raise ClueError("split=80-20 makes its own test rows. Leave out either it or --test.")
-    if config.split == "80-20" and (config.group_column or config.date_column):
+    if settings.split == "80-20" and (settings.group_column or settings.date_column):
         raise ClueError("split=80-20 ignores groups and dates. Give --test rows of your own.")
-    request = request_of(config)
+    request = request_of(settings)
     first = request.after(start.columns, start.labels) if start else request
     rows = sources.read_training_rows(source, first)
     if test is not None:
-        return rows, sources.read_test_rows(test, _request_like(rows, config))
+        return rows, sources.read_test_rows(test, _request_like(rows, settings))
     like_training = _with_id_alone(request).like(rows.columns, rows.distinct_labels())
     own = sources.read_own_test_split(source, like_training)
-    if config.split == "80-20":
-        return resplit_80_20(rows, own, by_hash=config.test_by == "hash")
+    if settings.split == "80-20":
+        return resplit_80_20(rows, own, by_hash=settings.test_by == "hash")
     return rows, own
 
 
-def request_of(config: SourceSettings) -> Request:
-    label = config.label_column
+def request_of(settings: SourceSettings) -> Request:
+    label = settings.label_column
     columns = Columns(
-        field=config.field,
-        text=config.text_columns,
+        field=settings.field,
+        text=settings.text_columns,
         label=label if isinstance(label, str) else None,
-        multi_label=config.multi_label,
-        separator=config.label_separator,
-        empty_is_unlabelled=config.empty_is_unlabelled,
-        label_map=config.label_map,
+        multi_label=settings.multi_label,
+        separator=settings.label_separator,
+        empty_is_unlabelled=settings.empty_is_unlabelled,
+        label_map=settings.label_map,
         label_columns=label if isinstance(label, tuple) else (),
     )
-    extras = {"id": config.id_column, "group": config.group_column, "date": config.date_column}
+    extras = {
+        "id": settings.id_column,
+        "group": settings.group_column,
+        "date": settings.date_column,
+    }
     named = {role: name for role, name in extras.items() if name is not None}
-    return Request(columns, config.encoding, header=config.header, extras=named)
+    return Request(columns, settings.encoding, header=settings.header, extras=named)
 
 
-def _request_like(rows: Rows, config: SourceSettings) -> Request:
+def _request_like(rows: Rows, settings: SourceSettings) -> Request:
     """For another file, whose columns are those of `rows` or else are looked for."""
-    unnamed = replace(request_of(config), columns=Columns(config.field))
+    unnamed = replace(request_of(settings), columns=Columns(settings.field))
     return _with_id_alone(unnamed).like(rows.columns, rows.distinct_labels())
 
 
@@ -143,7 +155,7 @@ def _with_id_alone(request: Request) -> Request:
     return replace(request, extras={role: x for role, x in request.extras.items() if role == "id"})
 
 
-def _usable(rows: Rows, config: SourceSettings) -> Integers:
+def _usable(rows: Rows, settings: SourceSettings) -> Integers:
     """Refuse rows that cannot be learned from, and return the numbers of those to use."""
     labels = rows.distinct_labels()
     if len(labels) < 2:
@@ -159,22 +171,24 @@ def _usable(rows: Rows, config: SourceSettings) -> Integers:
     if max(map(len, chain(rows.texts, rows.unlabelled))) > LONGEST_TEXT:
         raise ClueError(f"A text is over the limit of {LONGEST_TEXT:,} characters.")
     warn_of_labels(rows)
-    if not config.max_rows or config.max_rows >= len(rows):
+    if not settings.max_rows or settings.max_rows >= len(rows):
         return np.arange(len(rows))
-    if config.max_rows <= len(labels):
+    if settings.max_rows <= len(labels):
         raise ClueError(f"max_rows must be above the number of classes, {len(labels)}.")
-    return sample_rows(rows, config.max_rows, config.seed)
+    return sample_rows(rows, settings.max_rows, settings.seed)
 
 
-def _numbers(rows: Rows, config: SourceSettings, start: Start | None) -> tuple[Integers, Integers]:
+def _numbers(
+    rows: Rows, settings: SourceSettings, start: Start | None
+) -> tuple[Integers, Integers]:
     """Return the numbers of the training rows and of the holdout rows."""
-    if len(used := _usable(rows, config)) < len(rows):
+    if len(used := _usable(rows, settings)) < len(rows):
         rows = rows.take(used)
-    fraction = min(config.holdout, (config.max_holdout_rows or len(rows)) / len(rows))
+    fraction = min(settings.holdout, (settings.max_holdout_rows or len(rows)) / len(rows))
     allowed = start.may_be_held_out(rows) if start else None
     if rows.extras.keys() & {"group", "date"}:
-        train, holdout = split_groups(rows, fraction, config.seed, allowed)
+        train, holdout = split_groups(rows, fraction, settings.seed, allowed)
     else:
-        by_hash = config.holdout_by == "hash"
-        train, holdout = split_rows(rows, fraction, config.seed, by_hash=by_hash, allowed=allowed)
+        by_hash = settings.holdout_by == "hash"
+        train, holdout = split_rows(rows, fraction, settings.seed, by_hash=by_hash, allowed=allowed)
     return used[train], used[holdout]

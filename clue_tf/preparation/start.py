@@ -1,4 +1,4 @@
-"""The earlier run that `train --from` goes on from."""
+"""The earlier run of a warm start, which `train --from` names."""
 
 import logging
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from clue_tf.config import Config
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError
@@ -15,7 +14,6 @@ from clue_tf.text.sequences import Integers
 
 log = logging.getLogger(__name__)
 
-NAMES_THE_MODEL = ("model", "encoder", "max_size")
 _FEWEST_NEW_ROWS = 10
 
 
@@ -30,11 +28,6 @@ class Start:
     network_texts: Integers | None
     model_texts: Integers | None
     columns: Columns  # where it found its texts and labels
-
-    def suits(self, config: Config) -> bool:
-        """Whether `config` is of the same network, and not of a teacher or a baseline."""
-        is_same = (getattr(config, key) == self.settings.get(key) for key in NAMES_THE_MODEL)
-        return bool(config.kind.network) and all(is_same)
 
     def is_new(self, rows: Rows) -> np.ndarray:
         """Whether the earlier network has not trained on each."""
@@ -51,8 +44,8 @@ class Start:
         if not (unseen := self.is_new(rows)).any():
             raise ClueError(f"{self.folder} has trained on all of these rows. Give --validation.")
         log.warning(
-            "Hardly any rows are new, so this goes on from %s as it was before its final pass, "
-            "and its holdout serves again.",
+            "Hardly any rows are new, so this starts from %s as it was before its refit on all "
+            "rows, and its holdout serves again.",
             self.folder,
         )
         return unseen

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,23 +10,31 @@ import pandas as pd
 
 from clue_tf.datasets.digests import digests
 from clue_tf.datasets.sources import Source
-from clue_tf.encoders.frozen import unit_means
-from clue_tf.errors import OfflineError
-from clue_tf.linear.probe import fit_probe
-from clue_tf.methods.cross_validation import out_of_fold
-from clue_tf.methods.linear_path import character_path, linear_scores, mixing_factors
+from clue_tf.encoders.progress import progress
+from clue_tf.learners.frozen_encoder import FrozenEncoder
+from clue_tf.learners.learner import Learner
+from clue_tf.learners.linear_paths import CharacterPath
+from clue_tf.model_kinds import BUILT_IN_ENCODERS, QUICK_MODEL
+from clue_tf.plan.encoder_choice import encoder_for_audit
+from clue_tf.plan.plan import Settings
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.preparation.encoder_choice import frozen_minutes, suited_encoder
 from clue_tf.preparation.examples import Examples
+from clue_tf.recipes import NGRAM_LENGTH
+from clue_tf.runs.recorder import Recorder
+from clue_tf.settings import FrozenEncoderSettings, NgramSettings
 from clue_tf.tasks import Task
 from clue_tf.tasks.partial_label import known_among
 from clue_tf.text.sequences import Floats, Integers
+from clue_tf.training.combining import mixing_factors, weighted_sum
+from clue_tf.training.cross_validation import out_of_fold
+from clue_tf.training.planning import full_request, profile_for, read_corpus
 
 log = logging.getLogger(__name__)
 
-_ALLOWED_MINUTES = 5
 _SUSPECT = 0.97  # the score from which a row is left out of the second round's fits
-_LEAST_OVERLAP, _FEWEST_CONFUSED = 0.05, 3
+# Two classes overlap if at least this share of their rows, and this many, are confused.
+_LEAST_OVERLAP = 0.05
+_FEWEST_CONFUSED = 3
 
 
 class Audit(NamedTuple):
@@ -37,15 +46,26 @@ class Audit(NamedTuple):
 
 
 def audit(source: Source, **settings: Any) -> Audit:
-    """Do what `clue-tf audit` does. `settings` say how to read the source, as for `train`."""
-    corpus = Corpus.read(source, None, {"id_column": "", "use_unlabelled": False} | settings)
-    corpus = corpus.with_settings(corpus.settings, with_test=False).with_holdout()
-    examples, means = corpus.train, _means(corpus)
-    seed = corpus.config.seed
-    # Wrong labels mislead the fits, so a second round does without the likeliest of them.
-    scores = _out_of_fold(corpus, means, np.ones(len(examples), bool), seed)
-    is_trusted = ~(_doubts(_calibrated(scores, examples)[0], examples) >= _SUSPECT)
-    again = _out_of_fold(corpus, means, is_trusted, seed + 1)
+    """Find the rows whose labels are likeliest to be wrong, as `clue-tf audit` does.
+
+    Args:
+        source: Any source that `train` takes.
+        **settings: How to read the source, as for `train`, and the `encoder` and the `seed`.
+
+    Returns:
+        The rows with the likeliest mistakes first, the repeated texts whose labels differ, and
+        the pairs of classes that are often confused.
+    """
+    request = full_request({"id_column": "", "use_unlabelled": False} | settings)
+    corpus, seed = read_corpus(source, request), request.get("seed", 0)
+    learners = _learners(corpus, request, seed)
+    examples = corpus.labelled + corpus.holdout
+    log.info("Scoring each row by models that were fitted without it")
+    with progress("Scoring the rows", 2 * len(examples)) as advance:
+        # Wrong labels mislead the fits, so a second round does without the likeliest of them.
+        scores = _out_of_fold(learners, examples, np.ones(len(examples), bool), seed, advance)
+        is_trusted = ~(_doubts(_calibrated(scores, examples)[0], examples) >= _SUSPECT)
+        again = _out_of_fold(learners, examples, is_trusted, seed + 1, advance)
     probabilities, suggested = _calibrated(np.where(np.isnan(again), scores, again), examples)
 
     rows = examples.rows
@@ -56,46 +76,43 @@ def audit(source: Source, **settings: Any) -> Audit:
     return Audit(worst_first, _conflicts(table, rows.task), _overlaps(examples, suggested))
 
 
-def _means(corpus: Corpus) -> Floats | None:
-    if corpus.settings.get("encoder", "auto") == "auto":
-        try:
-            corpus, _ = suited_encoder(corpus)
-        except OfflineError as error:
-            log.warning("Auditing by n-grams alone, since no encoder is at hand. %s", error)
-            return None
-        if (minutes := frozen_minutes(corpus)) > _ALLOWED_MINUTES:
-            advice = f"--encoder {corpus.config.encoder} would take about {minutes:.0f} minutes."
-            log.info("Auditing by n-grams alone, since the texts are many or long. %s", advice)
-            return None
-    if not corpus.config.is_pretrained:
-        return None
-    log.info("Encoding the texts with %s", corpus.config.encoder)
-    return unit_means(corpus.checkpoint, corpus.pieces(corpus.train.tokens).inputs["pieces"])
+def _learners(corpus: Corpus, request: Settings, seed: int) -> list[Learner[Any]]:
+    """An SVM over characters and, where an encoder is affordable, a probe of it."""
+    learners: list[Learner[Any]] = [CharacterPath(corpus, NgramSettings(seed=seed))]
+    encoder = request.get("encoder", "auto")
+    if encoder == "auto":
+        profile = profile_for(corpus, request | {"model": QUICK_MODEL, "effort": "quick"})
+        encoder, reason = encoder_for_audit(profile)
+        log.info("%s", reason)
+    if encoder and encoder not in BUILT_IN_ENCODERS:
+        corpus = corpus.with_settings(corpus.settings.model_copy(update={"encoder": encoder}))
+        learners.append(FrozenEncoder(corpus, FrozenEncoderSettings()))
+    return learners
 
 
-def _out_of_fold(corpus: Corpus, means: Floats | None, is_trusted: np.ndarray, seed: int) -> Floats:
+def _out_of_fold(
+    learners: list[Learner[Any]],
+    examples: Examples,
+    is_trusted: np.ndarray,
+    seed: int,
+    advance: Callable[[int], None],
+) -> Floats:
     """Each row's scores from fits without its text. NaN for a row that every fit needs."""
-    examples, task = corpus.train, corpus.task
 
     def scores(fitted: Integers, scored: Integers) -> list[Floats]:
-        if examples.indicators[trusted := fitted[is_trusted[fitted]]].sum(axis=0).all():
-            fitted = trusted  # unless a whole class would go
-        train, tokens = examples.take(fitted), examples.tokens.take(scored)
-        found = [linear_scores(character_path(train, corpus, corpus.config), tokens, corpus)]
-        if means is not None:
-            kernel, bias = fit_probe(means[fitted], train)
-            found.append(means[scored] @ kernel + bias)
+        trusted = fitted[is_trusted[fitted]]
+        has_every_class = examples.indicators[trusted].sum(axis=0).all()
+        rows = examples.take(trusted if has_every_class else fitted)
+        tokens = examples.tokens.take(scored).cut(NGRAM_LENGTH)
+        found = [scorer(tokens) for each in learners if (scorer := each.fold(rows, Recorder()))]
+        advance(len(scored))
         return found
 
-    log.info("Scoring each row by models that were fitted without it")
+    task = examples.rows.task
     numbers, *parts = out_of_fold(examples, scores, seed)
-    factors = (
-        (1.0,)
-        if means is None
-        else mixing_factors(parts[0], parts[1], task, examples.targets[numbers], task.measure)
-    )
-    every = np.full((len(examples), len(corpus.labels)), np.nan, np.float32)
-    every[numbers] = sum(factor * part for factor, part in zip(factors, parts, strict=True))
+    factors = mixing_factors(parts, task, examples.targets[numbers], task.measure)
+    every = np.full((len(examples), len(examples.classes)), np.nan, np.float32)
+    every[numbers] = weighted_sum(parts, factors)
     return every
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from clue_tf.confidence import Confidence
 from clue_tf.datasets.sources import Source
 from clue_tf.errors import ClueError
-from clue_tf.methods.calibration import with_thresholds
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.split import without_texts
 from clue_tf.review.labelled_rows import ModelPath, rows_for
@@ -25,6 +24,7 @@ from clue_tf.runtime.classifier import (
 )
 from clue_tf.scope import Evidence, Limits, fit_limits
 from clue_tf.text.sequences import Floats
+from clue_tf.training.calibration import with_thresholds
 
 log = logging.getLogger(__name__)
 

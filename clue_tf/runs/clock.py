@@ -5,32 +5,54 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from clue_tf.config import Config
-
 _NEGLIGIBLE_SECONDS = 2
+_SECONDS_PROBED = 0.1
 
 
 class Clock:
-    """The limit counts from when the clock is made. It runs out at `end` in any case."""
-
     def __init__(self, end: float = math.inf) -> None:
-        self._started, self._end = time.monotonic(), end
+        """`end` is a time of `time.monotonic`."""
+        self._end = end
 
-    def left(self, config: Config) -> float:
-        end = min(self._end, self._started + (config.time_limit or math.inf))
-        return max(end - time.monotonic(), 0)
+    @classmethod
+    def of(cls, time_limit: float | None, started: float | None = None) -> "Clock":
+        """The limit counts from now, or from an earlier time of `time.monotonic`."""
+        return cls((started or time.monotonic()) + (time_limit or math.inf))
 
-    def allows(self, seconds: float, config: Config) -> bool:
-        """Leaving out very short work would gain nothing."""
-        return seconds <= max(self.left(config), _NEGLIGIBLE_SECONDS)
+    @property
+    def is_limited(self) -> bool:
+        return not math.isinf(self._end)
 
-    def part(self, share: float, config: Config) -> "Clock":
-        return Clock(time.monotonic() + share * self.left(config))
+    def left(self) -> float:
+        return max(self._end - time.monotonic(), 0)
+
+    def allows(self, seconds: float) -> bool:
+        """Whether work that takes so long on an idle machine ends in time.
+
+        Very short work is always allowed, since leaving it out would gain nothing.
+        """
+        return seconds <= _NEGLIGIBLE_SECONDS or seconds * self.slowdown() <= self.left()
+
+    def slowdown(self) -> float:
+        """How many times as long work takes just now, because other programs share the cores."""
+        if not self.is_limited:
+            return 1
+        started, used = time.perf_counter(), time.thread_time()
+        while time.thread_time() - used < _SECONDS_PROBED:
+            pass
+        return (time.perf_counter() - started) / _SECONDS_PROBED
+
+    def part(self, share: float) -> "Clock":
+        """A clock that runs out after this share of the time that is left."""
+        return Clock(time.monotonic() + share * self.left())
 
     @contextmanager
-    def shortened(self, share: float, config: Config) -> Iterator[None]:
-        whole, self._end = self._end, self.part(share, config)._end
+    def reserving(self, seconds: float) -> Iterator[None]:
+        """Within the block, the clock runs out early enough for so much work to follow."""
+        end = self._end
+        if self.is_limited:
+            self._end -= seconds * self.slowdown()
         try:
             yield
         finally:
-            self._end = whole
+            self._end = end

@@ -23,6 +23,7 @@ FITS = ".clue_tf-fits"
 RUN_FILES = {
     "config.json": rb'"run_format": ',
     "inputs.json": rb'"data": "[0-9a-f]{32}"',
+    "plan.json": rb'"plan_format": ',
     "checkpoint.zip": rb"\APK.{28}state\.json",
     "network.keras": rb"\APK.{28}(assets/|config\.json)",
     "history.csv": rb"\Astep,seconds,",
@@ -116,6 +117,17 @@ def staging(path: Path, *, resume: bool) -> Iterator[Path]:
     yield working
     if working == staged:
         _move_into_place(path)
+
+
+def discard(folder: Path) -> None:
+    """Remove what a run has written to the folder that `staging` gave it."""
+    with suppress(OSError):
+        shutil.rmtree(folder / FITS, ignore_errors=True)
+        for name in RUN_FILES:
+            if _written_by_us(folder / name):
+                (folder / name).unlink()
+        if folder.name == _STAGED:
+            folder.rmdir()
 
 
 def _move_into_place(path: Path) -> None:

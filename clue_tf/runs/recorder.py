@@ -14,40 +14,69 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import pandas as pd
 
-from clue_tf.config import Config
-from clue_tf.files import json_line, read_json, replacing, write_json, write_table, writing_to
+from clue_tf.errors import ClueError
+from clue_tf.files import json_line, replacing, write_json, write_table, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel, Weights
+from clue_tf.plan.plan import Plan
 from clue_tf.preparation.split import Split
 from clue_tf.runs.clock import Clock
 from clue_tf.runs.finished import RUN_FORMAT
-from clue_tf.runs.folder import FITS, SCRATCH
+from clue_tf.runs.folder import FITS, SCRATCH, discard
 
 
 class Recorder:
-    """Without a `path` it keeps no files. The user's Keras `callbacks` also watch the run."""
+    """Without a `path` it writes no run folder. The user's Keras `callbacks` also watch the run."""
 
     def __init__(
-        self,
-        path: Path | None = None,
-        inputs: Any = None,
-        callbacks: Iterable[Any] = (),
-        clock: Clock | None = None,
-    ):
-        self.path, self._inputs, self.callbacks = path, inputs, list(callbacks)
-        self.clock, self._fits = clock or Clock(), path and path / FITS
+        self, path: Path | None = None, callbacks: Iterable[Any] = (), clock: Clock | None = None
+    ) -> None:
+        self.path, self.callbacks, self.clock = path, list(callbacks), clock or Clock()
+        self._fits = path and path / FITS  # the work that `--resume` need not repeat
         self.checkpoint = path and path / "checkpoint.zip"
-        self.answers: dict[str, list[Any]] = {}  # for each split that has been scored
         self.history: list[Mapping[str, float]] = []
+        self._about_run: dict[str, Any] = {}
 
-    def part(self, config: Config, share: float = 1) -> "Recorder":
-        """For another model within this run. It gets a `share` of the time, and writes no files."""
-        return Recorder(clock=self.clock.part(share, config))
+    def beside(self, name: str, share: float = 1) -> "Recorder":
+        """For another model within this run, which gets a `share` of the time that is left.
 
-    def beside(self, name: str, config: Config) -> "Recorder":
-        """A `part` whose linear fits are kept under `name`."""
-        other = self.part(config)
+        It writes none of the run's files, but keeps its work under `name` for `--resume`.
+        """
+        other = Recorder(clock=self.clock.part(share))
         other._fits = self._fits and self._fits / name
+        other.checkpoint = other._fits and other._fits / "checkpoint.zip"
         return other
+
+    @contextmanager
+    def begun(self, split: Split, plan: Plan, inputs: dict[str, Any]) -> Iterator[None]:
+        """Write the files from which the run resumes.
+
+        If a new run is refused before it has a model, they go again, and its folder stays free.
+        """
+        assert self.path
+        is_new = not (self.path / "inputs.json").exists()
+        with writing_to(self.path):
+            self.path.mkdir(exist_ok=True)
+        self._about_run = {
+            "run_format": RUN_FORMAT,
+            "source": split.source,
+            "test_source": split.test_source,
+            "validation_source": split.validation_source,
+            "from": split.start and str(split.start.folder),
+        }
+        write_json(self.path / "inputs.json", inputs)
+        write_json(self.path / "plan.json", plan.model_dump(mode="json"))
+        self.write_config(plan.candidates[0].all_settings)
+        numbers = {"train": split.train_numbers, "holdout": split.holdout_numbers}
+        texts = {"train_texts": split.train.digests, "holdout_texts": split.holdout.digests}
+        if split.start and split.start.network_texts is not None:
+            texts["earlier_texts"] = np.unique(split.start.network_texts)
+        self.write_arrays("split.npz", **numbers, **texts)
+        try:
+            yield
+        except ClueError:
+            if is_new and not (self.path / MODEL_FILE).exists():
+                discard(self.path)
+            raise
 
     def kept(self, name: str, fit: Callable[[], Weights]) -> Weights:
         """What `fit` returns. It stays on disk until the run is finished, for `--resume`."""
@@ -57,45 +86,21 @@ class Recorder:
         with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(file) as arrays:
             return dict(arrays)
         found: Any = fit()
-        with writing_to(self._fits):
-            self._fits.mkdir(parents=True, exist_ok=True)
-        with replacing(file) as temporary:
-            np.savez(temporary, **found)
+        _write(file, lambda temporary: np.savez(temporary, **found))
         return found
 
     def write(self, name: str, write: Callable[[Path], object]) -> None:
         if self.path:
-            with replacing(self.path / name) as temporary:
-                write(temporary)
+            _write(self.path / name, write)
 
-    def start(self, split: Split, config: Config) -> None:
-        """Call this once nothing is left that could refuse the run."""
-        if self.path:
-            with writing_to(self.path):
-                self.path.mkdir(exist_ok=True)
-            write_json(self.path / "inputs.json", self._inputs)
-        self.write_config(split, config)
-        if self.path:
-            numbers = {"train": split.train_numbers, "holdout": split.holdout_numbers}
-            texts = {f"{name}_texts": getattr(split, name).digests for name in numbers}
-            if split.start and split.start.network_texts is not None:
-                texts["earlier_texts"] = np.unique(split.start.network_texts)
-            self.write_arrays("split.npz", **numbers, **texts)
+    def write_checkpoint(self, write: Callable[[Path], object]) -> None:
+        if self.checkpoint:
+            _write(self.checkpoint, write)
 
-    def write_config(self, split: Split, config: Config) -> None:
+    def write_config(self, settings: dict[str, Any]) -> None:
         if self.path:
-            run = {"run_format": RUN_FORMAT, "source": split.source}
-            run |= {"test_source": split.test_source, "validation_source": split.validation_source}
-            run |= {"from": split.start and str(split.start.folder)} | config.model_dump()
             versions = {"versions": {name: version(name) for name in ("clue_tf", "keras")}}
-            write_json(self.path / "config.json", run | versions)
-
-    def can_go_on_with(self, config: Config) -> bool:
-        """False if the folder holds the checkpoint of another model."""
-        if not (self.checkpoint and self.checkpoint.exists()):
-            return True
-        stored = read_json(self.checkpoint.with_name("config.json"))
-        return all(stored.get(key) == getattr(config, key) for key in ("model", "encoder"))
+            write_json(self.path / "config.json", self._about_run | settings | versions)
 
     def write_model(self, model: SavedModel, name: str = MODEL_FILE) -> None:
         if self.path:
@@ -129,11 +134,11 @@ class Recorder:
         self.write("network.keras", write)
 
     def finish(self, metrics: dict[str, Any]) -> None:
-        if self.checkpoint:
+        if self.path:
             finished = {"finished": datetime.now(UTC).date().isoformat()}
-            write_json(self.checkpoint.with_name("metrics.json"), metrics | finished)
-            self.checkpoint.unlink(missing_ok=True)
-            shutil.rmtree(self.checkpoint.with_name(FITS), ignore_errors=True)
+            write_json(self.path / "metrics.json", metrics | finished)
+            (self.path / "checkpoint.zip").unlink(missing_ok=True)
+            shutil.rmtree(self.path / FITS, ignore_errors=True)
 
     @contextmanager
     def scratch_file(self) -> Iterator[IO[bytes]]:
@@ -141,3 +146,10 @@ class Recorder:
         folder = self.path or Path(gettempdir())
         with writing_to(folder), TemporaryFile(dir=folder) as file:
             yield file
+
+
+def _write(file: Path, write: Callable[[Path], object]) -> None:
+    with writing_to(file.parent):
+        file.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(file) as temporary:
+        write(temporary)

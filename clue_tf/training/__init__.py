@@ -1,1 +1,1 @@
-"""The public ways to train: into a run folder, or with Keras's own `fit`."""
+"""The pipeline of stages, and the public ways to train."""

@@ -1,4 +1,4 @@
-"""Building a network for a researcher's own `fit`, and using it afterwards."""
+"""For a researcher's own `fit`: the data, a compiled network, and what to do with it afterwards."""
 
 import os
 from dataclasses import replace
@@ -10,51 +10,86 @@ import keras
 import numpy as np
 import pandas as pd
 
+from clue_tf.config import Config
 from clue_tf.engine.building import build_network
 from clue_tf.errors import ClueError
-from clue_tf.methods.calibration import fit_confidence, on_holdout
-from clue_tf.methods.network_file import saved_network
-from clue_tf.methods.saving import saved_model
+from clue_tf.learners.network_file import NetworkFile
+from clue_tf.model_file.saved_model import Part
 from clue_tf.model_kinds import KINDS
 from clue_tf.models.keras_family import KerasFamily
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.runs.finished import FinishedRun
+from clue_tf.runs.finished import RunInMemory
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.classifier import Classifier, probabilities_of
+from clue_tf.runtime.classifier import Classifier, probabilities_of, raw_scores
+from clue_tf.settings import DATA_SETTINGS, CalibrationSettings, NetworkSettings, PlannedNetwork
+from clue_tf.training.calibration import Calibrator
+from clue_tf.training.cross_validation import HeldOut
 from clue_tf.training.data import Data
-from clue_tf.training.trainer import records, scored
+from clue_tf.training.planning import make_plan, warn_of_unused
+from clue_tf.training.scoring import records, score
 
 
 def build_model(name: str, data: Data, **settings: Any) -> keras.Model:
-    """Return the compiled model `name` for `data`, ready for `fit(data.train)`.
+    """Build a compiled network that is ready for `fit(data.train)`.
 
-    `settings` change those that `data` was prepared with, as in `num_clusters=14`. `encoder` may
-    also be your own Keras layer, and `score` your own function or layer.
+    Args:
+        name: Any model of `--model` that is a Keras network, such as "clue-cvae".
+        data: What `prepare` returned.
+        **settings: Changes to those that `data` was prepared with, such as `num_clusters=14`.
+            `encoder` may also be your own Keras layer, and `score` your own function or layer.
+
+    Returns:
+        The network, whose outputs are the probabilities of `data.labels`.
     """
     custom = {key: settings.pop(key) for key in ("encoder", "score") if callable(settings.get(key))}
-    config = data.corpus.config_for(model=name, **settings)
-    if config.max_size:
+    shaping = {key: data.plan.all_settings[key] for key in DATA_SETTINGS}
+    # The time that fine-tuning takes is the researcher's to choose, so every layer trains.
+    request = data.request | {"effort": "best"} | shaping | {"model": name} | settings
+    asked = Config.from_recipe(**request)
+    if asked.max_size:
         raise ClueError("max_size is for `clue-tf train`, which writes the file.")
-    if not config.kind.network:
+    if not asked.kind.network:
         raise ClueError(f"{name} is no Keras model. Use `clue-tf train` or ClueClassifier.")
-    config.warn_of_unused(settings)
-    return build_network(config, data.corpus, custom)[0]
+    for key, value in asked.model_dump(mode="json", include=DATA_SETTINGS).items():
+        if value != shaping[key]:
+            raise ClueError(f"{key} shapes the data, so pass it to prepare, not build_model.")
+    if asked.is_pretrained and asked.encoder != data.corpus.settings.encoder:
+        raise ClueError("A pretrained encoder shapes the data, so pass it to prepare too.")
+    plan = make_plan(data.corpus, request)
+    warn_of_unused(plan, settings)
+    return build_network(plan.candidates[0].settings_for(PlannedNetwork), data.corpus, custom)[0]
 
 
 def save(network: keras.Model, data: Data, path: str | os.PathLike[str]) -> None:
-    """Write a `.clue` file that answers as `network` does, which was built for `data`."""
+    """Write a `.clue` file that answers as a trained network does.
+
+    Args:
+        network: What `build_model` returned.
+        data: The data that it was built for.
+        path: The file to write.
+    """
     corpus = _corpus_of(network, data)
-    name = network.name if network.name in KINDS else corpus.config.model
-    config = corpus.config.changed(model=name, weight_bits=None, unseen_words=False)
-    model = saved_network(network, corpus, config)
-    holdout = on_holdout(Classifier(model), corpus)
-    confidence = fit_confidence(corpus, config.changed(calibrate=False), holdout)
+    name = network.name if network.name in KINDS else data.plan.config.model
+    exact = NetworkSettings(model=name, weight_bits=None, unseen_words=False)
+    model = corpus.saved(name, NetworkFile(corpus, exact).part(network))
+    classifier = Classifier(model)
+    holdout = HeldOut.of_holdout(raw_scores(classifier, corpus.holdout.tokens), classifier, corpus)
+    unscaled = data.plan.settings_for(CalibrationSettings).model_copy(update={"calibrate": False})
+    confidence = Calibrator(corpus, unscaled).fit(holdout)
     replace(model, confidence=confidence).write(Path(path).expanduser())
 
 
 def from_keras(network: keras.Model, data: Data) -> Classifier:
-    """Return a model like those of `load` that runs `network` itself. Plots take it as a run."""
-    return _KerasClassifier(network, _corpus_of(network, data))
+    """Wrap a network as a model like those of `load`, which predicts through Keras.
+
+    Args:
+        network: What `build_model` returned, with any layers of your own.
+        data: The data that it was built for.
+
+    Returns:
+        A model that predicts and explains. The plots take it in place of a run folder.
+    """
+    return _KerasClassifier(network, _corpus_of(network, data), data.batch_size)
 
 
 def _corpus_of(network: keras.Model, data: Data) -> Corpus:
@@ -65,36 +100,36 @@ def _corpus_of(network: keras.Model, data: Data) -> Corpus:
 
 
 class _KerasClassifier(Classifier):
-    def __init__(self, network: Any, corpus: Corpus) -> None:
-        self._network, self._corpus, weights = network, corpus, {}
+    def __init__(self, network: Any, corpus: Corpus, batch_size: int) -> None:
+        self._network, self._corpus, self._batch_size = network, corpus, batch_size
+        architecture: dict[str, Any] = {"spec": {"parser": corpus.settings.parser}}
+        weights, length = {}, corpus.max_length
         if hasattr(network, "align"):  # CluE, whose centroids are plotted among its words
             weights = network.word_arrays() | {"centroids": network.centroids.centroids.numpy()}
-        architecture: dict[str, Any] = {"family": "keras", "spec": {"parser": corpus.config.parser}}
-        if "encoder.tokenizer" in weights:
-            length = len(weights["encoder.positions"])
-            architecture |= dict(network.spec.facts, network_length=length)
-        saved = saved_model(corpus, corpus.config, architecture, weights)
-        super().__init__(replace(saved, model=network.name))
-        self.scorer = KerasFamily(saved.parts[0], saved, network)
+        if not getattr(network, "has_word_table", True):
+            architecture |= network.spec.facts
+            length = corpus.encoder.length(length)
+        part = Part("keras", architecture, weights, length, vocabulary=corpus.vocabulary)
+        super().__init__(corpus.saved(network.name, part))
+        self.scorer = KerasFamily(part, self.saved, network)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _KerasClassifier, (self._network, self._corpus)
+        return _KerasClassifier, (self._network, self._corpus, self._batch_size)
 
     @cached_property
-    def _run(self) -> FinishedRun:
+    def _run(self) -> RunInMemory:
         """What the plots would otherwise read from a run folder."""
-        network, corpus, run = self._network, self._corpus, FinishedRun.__new__(FinishedRun)
-        examples, run.split = corpus.test or corpus.holdout, "test" if corpus.test else "holdout"
+        network, corpus = self._network, self._corpus
+        examples, split = corpus.test or corpus.holdout, "test" if corpus.test else "holdout"
         probabilities = probabilities_of(self, examples.tokens)
-        confidence, run.task = self.saved.confidence, corpus.task
-        run.metrics = scored(run.split, examples, probabilities, self, Recorder())
-        run.answers = run.table_of(records(examples, probabilities, confidence))
-        run.opened, run.codes = (self.saved, self), None
+        metrics = score(split, examples, probabilities, self, Recorder()).metrics
+        codes = None
         if getattr(network, "autoencoder", None):
-            texts = corpus.vocabulary.encode(examples.tokens).cut(corpus.max_length)
-            run.codes = run.answers, np.vstack([*network.autoencoder.codes(texts, corpus.tfidf)])
-        history = getattr(network, "history", None)
-        run.history = pd.DataFrame(history.history if history else {})
-        run.history["holdout_loss"] = run.history.get("val_classification_loss", np.nan)
-        run.history["step"] = (run.history.index + 1) * -(-len(corpus.train) // corpus.batch_size)
-        return run
+            texts = corpus.word_ids(examples.tokens)
+            codes = np.vstack([*network.autoencoder.codes(texts, corpus.tfidf)])
+        epochs = getattr(network, "history", None)
+        history = pd.DataFrame(epochs.history if epochs else {})
+        history["holdout_loss"] = history.get("val_classification_loss", np.nan)
+        history["step"] = (history.index + 1) * -(-len(corpus.train) // self._batch_size)
+        answers = records(examples, probabilities, self.saved.confidence)
+        return RunInMemory((self.saved, self), metrics, answers, history, codes)

@@ -2,27 +2,30 @@
 
 import logging
 import os
+import time
 from collections.abc import Sequence
 from hashlib import blake2b
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from clue_tf.config import Config
 from clue_tf.datasets.sources import Source, name_of, paths_of, short_name
 from clue_tf.engine.interrupts import Interrupted, on_interrupt, stop_now
-from clue_tf.engine.machines import claim_devices, is_chief
 from clue_tf.errors import ClueError
 from clue_tf.model_file.saved_model import model_path
+from clue_tf.plan.plan import Plan, Settings
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.preparation.encoder_choice import with_encoder
+from clue_tf.preparation.machine import is_chief
 from clue_tf.runs.clock import Clock
+from clue_tf.runs.finished import RunPath
 from clue_tf.runs.folder import RUN_FILES, last_numbered, locked, newest_run, replaceable, staging
-from clue_tf.runs.inputs import check_unchanged, earlier_choices, inputs_of
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runs.starting import announce_start, read_start
+from clue_tf.runs.resuming import EarlierRun, inputs_of
+from clue_tf.runs.warm_start import announce_start, read_start
 from clue_tf.startup import start_tensorflow
-from clue_tf.training.choice import train_best
-from clue_tf.training.teachers import named_teacher, with_teacher
+from clue_tf.training.execution import carry_out, check_budget, teacher_of
+from clue_tf.training.pipeline import Pipeline
+from clue_tf.training.planning import announce, full_request, make_plan, read_corpus
 
 log = logging.getLogger(__name__)
 
@@ -30,91 +33,158 @@ log = logging.getLogger(__name__)
 def train(
     source: Source,
     *,
-    out: str | os.PathLike[str] | None = None,
+    out: RunPath | None = None,
     test: Source | None = None,
     validation: Source | None = None,
-    start: str | os.PathLike[str] | None = None,
+    start: RunPath | None = None,
     overwrite: bool = False,
     resume: bool = False,
     callbacks: Sequence[Any] = (),
     **settings: Any,
 ) -> Path:
-    """Do what `clue-tf train` does, and return the run folder: `out`, or a new one in runs/.
+    """Train a model into a run folder, as `clue-tf train` does.
 
-    `source`, `test` and `validation`, which replaces the holdout, are each a name, a path, a
-    pattern or a DataFrame, or a list of those. `start` is an earlier run to go on from.
-    `settings` are those of docs/reference/settings.md, and `callbacks` are given to Keras's `fit`.
+    Args:
+        source: The labelled rows: a data set's name, a path, a pattern or a DataFrame, or a list
+            of those.
+        out: The run folder. By default it is a new one in runs/.
+        test: Rows to score the finished model on, in place of the source's own test split.
+        validation: Rows to use as the holdout.
+        start: An earlier run to warm-start from.
+        overwrite: Whether to replace a run that is in `out`.
+        resume: Whether to go on with the run in `out`, by the plan that it stored.
+        callbacks: Keras callbacks, which are given to `fit`.
+        **settings: Any of docs/reference/settings.md, such as `effort="quick"`.
+
+    Returns:
+        The run folder, which `load` takes.
     """
     if overwrite and resume:
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
-    clock = Clock()
-    chief = is_chief()  # only the chief writes, though other workers may share its disk
-    path = Path(out).expanduser() if out else None
-    sources = [*paths_of(source, test, validation), os.fspath(settings.get("vectors") or "")]
-    sources += [str(model_path(settings["teacher"]))] if settings.get("teacher") else []
+    started, path = time.monotonic(), run_folder(source, out, resume)
+    inputs = [*paths_of(source, test, validation), os.fspath(settings.get("vectors") or "")]
+    if settings.get("teacher"):
+        inputs.append(str(model_path(settings["teacher"])))
 
-    def check(path: Path) -> bool:
-        """Refuse what must not be replaced, and tell whether there is a run to resume."""
-        taken = replaceable(path, RUN_FILES, sources)
-        resumes = resume and (newest_run(path) / "inputs.json").exists()
+    def has_run_to_resume(path: Path) -> bool:
+        """Raises if the folder holds files that must not be replaced."""
+        taken, resumes = replaceable(path, RUN_FILES, inputs), resume and _has_begun(path)
         if taken and not (overwrite or resumes):
             raise ClueError(
                 f"{path} already holds a run. Choose another --out, or add --overwrite or --resume."
             )
         return resumes
 
-    if chief and path and path.exists():  # before reading the data, which can take minutes
+    chief = is_chief()  # only the chief writes, though other workers may share its disk
+    if chief and out and path.exists():  # before reading the data, which can take minutes
         with locked(path):
-            check(path)
-    if not path:
-        path = Path("runs", short_name(name_of(source)))
-        path = last_numbered(path) if resume else path
-    earlier = earlier_choices(newest_run(path) / "inputs.json") if resume else {}
-    claim_devices(earlier | settings)
-    begun = None if start is None else read_start(start, settings)
-    corpus = with_encoder(Corpus.read(source, test, earlier | settings, validation, begun))
-    split, config = corpus.split, corpus.config
-    config.warn_of_unused(settings)
-    log.info(
-        f"Data: {len(split.train):,} training, {len(split.holdout):,} holdout and "
-        f"{len(split.test or ()):,} test rows; {len(corpus.labels):,} classes; "
-        f"{len(corpus.vocabulary.words):,} words"
-    )
-    if begun:
-        announce_start(begun, corpus)
-    vectors = corpus.vectors(config)  # so that their errors come before the wait for TensorFlow
-    teacher = named_teacher(corpus)
-
+            has_run_to_resume(path)
+    earlier = earlier_run(path) if resume else None
+    corpus, request = _read(source, settings, test, validation, start, earlier)
+    identity = _identity(corpus, request)
+    if earlier:
+        earlier.check(identity)
+        if earlier.is_finished and newest_run(path) == path:
+            return path
+    plan = _planned(corpus, request, settings, earlier)
+    for line in plan.lines():
+        log.info("%s", line)
     if not chief:
-        _help_the_chief(with_teacher(corpus, Recorder(clock=clock)))
+        teacher = teacher_of(plan, corpus, Recorder())
+        Pipeline(plan.candidates[0], corpus, teacher).follow_the_chief()
         return path
-    used = config.model_dump() | {"vectors": vectors.source}
-    if teacher:  # another file under the same name would teach otherwise
-        used["teacher_digest"] = _digest(config.teacher)
-    used["start_digest"] = begun and _digest(begun.folder)
-    inputs = inputs_of([split.train, split.holdout, split.test], used)
+
     with locked(path, numbered=not (out or resume)) as path:
-        if resumes := check(path):
-            check_unchanged(newest_run(path) / "inputs.json", inputs)
-            if (newest_run(path) / "metrics.json").exists():
-                return path
+        if has_run_to_resume(path) != bool(earlier):
+            raise ClueError(f"Another run has written to {path} meanwhile. Run the command again.")
+        if earlier and earlier.is_finished:  # whose files `locked` has now moved into place
+            return path
         try:
-            with on_interrupt(stop_now), staging(path, resume=resumes) as working:
-                train_best(corpus, Recorder(working, inputs, callbacks, clock))
+            with on_interrupt(stop_now), staging(path, resume=bool(earlier)) as working:
+                recorder = Recorder(working, callbacks, Clock.of(plan.time_limit, started))
+                with recorder.begun(corpus.split, plan, identity):
+                    carry_out(plan, corpus, recorder)
         except KeyboardInterrupt:
             raise Interrupted(path) from None
     return path
 
 
+def dry_run(
+    source: Source,
+    settings: Settings,
+    test: Source | None = None,
+    validation: Source | None = None,
+    start: RunPath | None = None,
+    earlier: EarlierRun | None = None,
+) -> Plan:
+    """The plan that `train` would carry out. Nothing is trained or written."""
+    corpus, request = _read(source, settings, test, validation, start, earlier)
+    plan = _planned(corpus, request, settings, earlier)
+    check_budget(plan, corpus)
+    return plan
+
+
+def run_folder(source: Source, out: RunPath | None, resume: bool) -> Path:
+    """Without `out`, a new run takes the first free number after this name."""
+    if out:
+        return Path(out).expanduser()
+    path = Path("runs", short_name(name_of(source)))
+    return last_numbered(path) if resume else path
+
+
+def earlier_run(path: Path) -> EarlierRun | None:
+    return EarlierRun(newest_run(path)) if _has_begun(path) else None
+
+
+def claim_devices(request: Settings) -> None:
+    """Set up several devices now, which cannot be done once TensorFlow has read a TFDS set."""
+    asked = Config.from_recipe(**request)
+    has_several = os.environ.get("TF_CONFIG") or (asked.replicas or 1) > 1
+    if has_several and asked.kind.network and asked.effort != "quick":
+        start_tensorflow()
+        from clue_tf.engine.devices import strategy_for
+
+        strategy_for(asked.replicas)
+
+
+def _has_begun(path: Path) -> bool:
+    return (newest_run(path) / "inputs.json").exists()
+
+
+def _read(
+    source: Source,
+    given: Settings,
+    test: Source | None,
+    validation: Source | None,
+    start: RunPath | None,
+    earlier: EarlierRun | None,
+) -> tuple[Corpus, Settings]:
+    begun = None if start is None else read_start(start, given)
+    request = earlier.request(given) if earlier else full_request(given, test, validation, begun)
+    claim_devices(request)
+    return read_corpus(source, request, test, validation, begun), request
+
+
+def _planned(
+    corpus: Corpus, request: Settings, given: Settings, earlier: EarlierRun | None
+) -> Plan:
+    plan = make_plan(corpus, request)
+    if earlier:
+        plan = earlier.followed(plan)
+    announce(plan, corpus, given)
+    if corpus.split.start:
+        announce_start(corpus.split.start, plan.candidates[0], corpus)
+    return plan
+
+
+def _identity(corpus: Corpus, request: Settings) -> dict[str, Any]:
+    """The digests of all that a run reads, since another file may have taken a file's name."""
+    split, teacher = corpus.split, request.get("teacher", "auto")
+    digests = {"start_digest": split.start and _digest(split.start.folder)}
+    if teacher not in ("auto", "none") and model_path(teacher).is_file():
+        digests["teacher_digest"] = _digest(teacher)
+    return inputs_of([split.train, split.holdout, split.test], request | digests)
+
+
 def _digest(model: str | Path) -> str:
     return blake2b(model_path(model).read_bytes(), digest_size=16).hexdigest()
-
-
-def _help_the_chief(corpus: Corpus) -> None:
-    if not corpus.config.kind.network:
-        log.info("The chief fits this model alone.")
-        return
-    start_tensorflow()
-    log.info("Training as a worker. The chief shows the progress and writes the run folder.")
-    method = import_module(corpus.config.kind.method.partition(":")[0])
-    method.help_the_chief(corpus, corpus.config)

@@ -17,15 +17,14 @@ from keras_tuner.errors import FatalError
 from clue_tf.config import Config
 from clue_tf.errors import ClueError
 from clue_tf.plots.sweeps import save_sweeps
-from clue_tf.preparation.corpus import Corpus
+from clue_tf.runs.clock import Clock
 from clue_tf.runs.folder import RUN_FILES, locked, newest_run, replaceable, staging
-from clue_tf.runs.inputs import differences, inputs_of
 from clue_tf.runs.recorder import Recorder
-from clue_tf.settings import DATA_SETTINGS
-from clue_tf.training import trainer
+from clue_tf.runs.resuming import differences, inputs_of
+from clue_tf.training.execution import carry_out
 from clue_tf.tuning.oracles import HYPERBAND_ROUNDS, oracle_for
 from clue_tf.tuning.search_folder import SearchFolder, Trial
-from clue_tf.tuning.space import Space
+from clue_tf.tuning.trials import Trials
 from clue_tf.tuning.workers import join_search, wait_for_chief
 
 log = logging.getLogger(__name__)
@@ -37,15 +36,15 @@ _FIGURES = (
 
 
 def search(
-    corpus: Corpus,
-    space: Space,
+    trials: Trials,
     out: Path,
     method: str,
     max_trials: int | None = None,
     time_limit: float | None = None,
 ) -> Trial | None:
     """Return the best trial, whose whole run is then in `out`. A worker returns None."""
-    if method == "hyperband" and (not corpus.config.kind.network or "max_steps" in space):
+    corpus, space, settings = trials.corpus, trials.space, trials.settings({})
+    if method == "hyperband" and (not Config(**settings).kind.network or "max_steps" in space):
         raise ClueError("Hyperband shares out max_steps, so it needs a network and no such axis.")
     is_worker = join_search()
     with nullcontext() if is_worker else locked(out):
@@ -53,56 +52,56 @@ def search(
         found = replaceable(out, names, corpus.split.paths)
         if found and "search.json" not in found:
             raise ClueError(f"{out} already holds a run. Choose another --out.")
-        fixed = corpus.config.model_dump(exclude={*space, "text_columns"})
-        folder = SearchFolder(out, corpus.split, fixed)
-        oracle = oracle_for(method, space, corpus.config.seed, max_trials, time_limit)
+        fixed = {key: x for key, x in settings.items() if key not in (*space, "text_columns")}
+        folder = SearchFolder(out, corpus.split, fixed, trials.machine)
+        oracle = oracle_for(method, space, settings["seed"], max_trials, time_limit)
         if is_worker:
             wait_for_chief()
         with TemporaryDirectory() as scratch:
             try:
-                _Tuner(oracle, scratch, corpus, space, folder).search(verbose=0)
+                _Tuner(oracle, scratch, trials, folder).search(verbose=0)
             except FatalError as error:
                 raise error.__cause__ or error from None
-        return None if is_worker else _finish(corpus, space, folder)
+        return None if is_worker else _finish(trials, folder)
 
 
-def _finish(corpus: Corpus, space: Space, folder: SearchFolder) -> Trial:
+def _finish(trials: Trials, folder: SearchFolder) -> Trial:
     """Plot the trials and train the best in full, unless the folder already holds that run."""
     if (best := folder.best()) is None:
         errors = [trial["error"] for trial in folder.trials()] or ["Do the workers share --out?"]
         raise ClueError(f"No trial finished. {errors[0]}")
-    out, split = folder.path, corpus.split
-    save_sweeps(folder.table(), list(space), corpus.config.select_by, len(split.holdout), out)
-    corpus = _shaped(corpus, best["values"])
-    config = _config(corpus, best["values"])
-    inputs = inputs_of([split.train, split.holdout, split.test], config.model_dump())
+    out, split, settings = folder.path, trials.corpus.split, trials.settings(best["values"])
+    save_sweeps(folder.table(), list(trials.space), settings["select_by"], len(split.holdout), out)
+    inputs = inputs_of([split.train, split.holdout, split.test], settings)
     earlier = newest_run(out) / "inputs.json"
     resume = earlier.exists() and not differences(earlier, inputs)
     if not (resume and earlier.with_name("metrics.json").exists()):
         log.info("Training the best settings in full")
+        plan = trials.plan(best["values"])
         with staging(out, resume=resume) as working:
-            trainer.train(corpus, config, Recorder(working, inputs))
+            recorder = Recorder(working, clock=Clock.of(plan.time_limit))
+            with recorder.begun(split, plan, inputs):
+                carry_out(plan, trials.corpus, recorder, trials.teacher)
     return best
 
 
 class _Tuner(BaseTuner):
-    def __init__(
-        self, oracle: Any, scratch: str, corpus: Corpus, space: Space, folder: SearchFolder
-    ) -> None:
+    def __init__(self, oracle: Any, scratch: str, trials: Trials, folder: SearchFolder) -> None:
         super().__init__(oracle, directory=scratch)
-        self._space, self._folder = space, folder
-        self._corpus = corpus.with_settings(corpus.settings, with_test=False)  # no trial sees it
+        self._trials, self._folder = trials, folder
+        # No trial sees the test rows.
+        self._corpus = trials.corpus.with_settings(trials.corpus.settings, test=None)
 
     def pre_create_trial(self) -> None:
         time.sleep(0.02)  # a worker with nothing to do asks again at once
 
     def run_trial(self, trial: Any, **_: Any) -> float:
         places = trial.hyperparameters.values
-        values = {key: axis[places[key]] for key, axis in self._space.items()}
+        values = {key: axis[places[key]] for key, axis in self._trials.space.items()}
         try:
             trial = {"values": values, "worker": self.tuner_id}
             if ninths := places.get("tuner/epochs"):
-                steps = _config(self._encoded(values), values).max_steps or 0
+                steps = self._trials.settings(values)["max_steps"]
                 values["max_steps"] = max(steps * ninths // HYPERBAND_ROUNDS, 1)
                 trial["ninths"] = ninths
             return (self._folder.finished(values) or self._train(trial)).get("holdout_score", 0)
@@ -113,11 +112,14 @@ class _Tuner(BaseTuner):
         values, model = trial["values"], None
         log.info("Trial: %s", ", ".join(f"{key}={value}" for key, value in values.items()))
         try:
-            corpus = self._encoded(values)
-            config = _config(corpus, values | {"baseline": False, "final_pass": False})
-            model, metrics = trainer.train(corpus, config, Recorder())
-            trial["holdout_score"] = metrics[f"holdout_{config.select_by}"]
-            low, high = metrics[f"holdout_{config.select_by}_interval"]
+            plan = self._trials.plan(values | {"baseline": False, "final_pass": False})
+            recorder, measure = (
+                Recorder(clock=Clock.of(plan.time_limit)),
+                plan.settings["select_by"],
+            )
+            model, metrics = carry_out(plan, self._corpus, recorder, self._trials.teacher)
+            trial["holdout_score"] = metrics[f"holdout_{measure}"]
+            low, high = metrics[f"holdout_{measure}_interval"]
             trial |= {"holdout_score_low": low, "holdout_score_high": high}
             trial |= {name: metrics[name] for name in _FIGURES if name in metrics}
         except ClueError as error:
@@ -126,18 +128,3 @@ class _Tuner(BaseTuner):
         self._folder.record(trial, model)
         gc.collect()  # left for later, the traced functions of many models would stall a trial
         return trial
-
-    def _encoded(self, values: dict[str, Any]) -> Corpus:
-        self._corpus = _shaped(self._corpus, values)
-        return self._corpus
-
-
-def _config(corpus: Corpus, values: dict[str, Any]) -> Config:
-    return corpus.config_for(**{k: v for k, v in values.items() if k not in DATA_SETTINGS})
-
-
-def _shaped(corpus: Corpus, values: dict[str, Any]) -> Corpus:
-    """The same split, encoded again only if the values shape it otherwise."""
-    shaping = {key: values[key] for key in values if key in {*DATA_SETTINGS, "encoder"}}
-    same = all(getattr(corpus.config, key) == value for key, value in shaping.items())
-    return corpus if same else corpus.with_settings(corpus.settings | shaping)

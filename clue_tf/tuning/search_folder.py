@@ -10,8 +10,9 @@ import pandas as pd
 from clue_tf.errors import ClueError
 from clue_tf.files import read_json, write_bytes, write_json, write_table, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE
+from clue_tf.plan.profile import Machine
 from clue_tf.preparation.split import Split
-from clue_tf.runs.inputs import check_unchanged, inputs_of
+from clue_tf.runs.resuming import check_unchanged, inputs_of
 
 SEARCH_FORMAT = 1
 
@@ -21,7 +22,9 @@ Trial = dict[str, Any]  # "values", and "holdout_score" and other figures or els
 class SearchFolder:
     """Each trial has a file of its own, so workers can share the folder without locks."""
 
-    def __init__(self, path: Path, split: Split, settings: dict[str, Any]) -> None:
+    def __init__(
+        self, path: Path, split: Split, settings: dict[str, Any], machine: Machine
+    ) -> None:
         """Start a search, or check that the one in `path` is of the same data and settings."""
         self.path, self._trials, file = path, path / "trials", path / "search.json"
         wanted = {"search_format": SEARCH_FORMAT} | inputs_of(
@@ -30,7 +33,7 @@ class SearchFolder:
         if not file.exists():
             with writing_to(path):
                 self._trials.mkdir(parents=True, exist_ok=True)
-            write_json(file, wanted)
+            write_json(file, wanted | {"machine": machine.model_dump()})
         if read_json(file, search_format=int)["search_format"] != SEARCH_FORMAT:
             raise ClueError(f"{path} is from a newer clue_tf. Upgrade to resume it.")
         check_unchanged(file, wanted)

@@ -14,7 +14,7 @@ Space = dict[str, list[Any]]
 # These decide the holdout or its score, so trials that differ in them cannot be compared.
 _FIXED = (
     *("recipe", "field", "text_columns", "label_column", "encoding", "split", "max_rows"),
-    *("holdout", "holdout_by", "max_holdout_rows", "select_by", "model"),
+    *("holdout", "holdout_by", "max_holdout_rows", "select_by", "model", "effort"),
     *("multi_label", "label_separator", "empty_is_unlabelled", "label_map", "header", "test_by"),
     *("teacher", "id_column", "group_column", "date_column"),
 )

@@ -9,7 +9,7 @@ import pytest
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Request
 from clue_tf.datasets.sources import read_test_rows, read_training_rows
-from clue_tf.runs.inputs import inputs_of
+from clue_tf.runs.resuming import inputs_of
 from clue_tf.tasks.partial_label import PartialLabel
 from tests.helpers import TOPICS, run_cli, tagged_rows, toy_rows, write_csv
 

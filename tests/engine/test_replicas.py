@@ -6,11 +6,11 @@ import subprocess
 import sys
 
 import pytest
+from clue_tf.engine.machines import is_chief
 from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.encoders.encoder import PretrainedEncoder
-from clue_tf.engine.machines import is_chief
 from clue_tf.model_file.saved_model import SavedModel
 from tests.helpers import PROGRAM, TINY, free_port
 

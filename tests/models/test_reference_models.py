@@ -12,12 +12,12 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
+from clue_tf.methods import text_gcn
 from numpy.testing import assert_allclose, assert_array_equal
 
 import clue_tf
 from clue_tf.config import Config
 from clue_tf.layers import kernels
-from clue_tf.methods import text_gcn
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.model_kinds import KINDS
 from clue_tf.models.network import Network

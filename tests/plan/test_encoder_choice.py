@@ -1,13 +1,13 @@
 """What `--encoder auto` chooses, with the tiny encoder standing in for both real ones."""
 
 import pytest
+from clue_tf.preparation.encoder_choice import layers_to_train, minutes, with_encoder
+from clue_tf.training.candidates import candidates
 
 import clue_tf
 from clue_tf.preparation import encoder_choice
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.preparation.encoder_choice import layers_to_train, minutes, with_encoder
 from clue_tf.text.languages import other_language, other_languages
-from clue_tf.training.candidates import candidates
 from tests.helpers import toy_rows, write_csv
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from clue_tf.streams import datasets
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,7 +13,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.datasets.splits import sample_rows, split_rows
-from clue_tf.streams import datasets
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 from experiments.literal import literal_inputs

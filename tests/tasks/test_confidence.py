@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from clue_tf.methods.calibration import with_thresholds
 from scipy.special import softmax
 
 import clue_tf
 from clue_tf.confidence import PRECISIONS, Confidence
-from clue_tf.methods.calibration import with_thresholds
 from clue_tf.metrics import score
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.tasks import SINGLE_LABEL

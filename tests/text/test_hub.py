@@ -8,13 +8,13 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from clue_tf.preparation.encoder_choice import ENGLISH, with_encoder
+from clue_tf.training.candidates import candidates
 
 import clue_tf
 from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.preparation.encoder_choice import ENGLISH, with_encoder
 from clue_tf.text import hub_files
-from clue_tf.training.candidates import candidates
 from tests.helpers import run_cli
 
 SILENCE, HANG_UP = "silence", "hang up"

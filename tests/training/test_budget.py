@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from clue_tf.methods.ngram_file import byte_budget, ngram_model
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,7 +20,6 @@ from clue_tf.linear.fitting import hinge
 from clue_tf.linear.regression import NgramRegression
 from clue_tf.linear.search import coordinate_search
 from clue_tf.linear.shapes import ByteBudget
-from clue_tf.methods.ngram_file import byte_budget, ngram_model
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.text.vectors import WordVectors
 from tests.helpers import TOPICS, run_cli, write_csv

@@ -7,6 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from clue_tf.methods.cluster_table import with_cluster_table
+from clue_tf.methods.rare_words import PublicWords
+from clue_tf.training.candidates import candidates, is_whole_encoder
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,16 +18,13 @@ from clue_tf.config import Config
 from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.linear.fitting import minimised
 from clue_tf.linear.tfidf_svm import fit_svm
-from clue_tf.methods.cluster_table import with_cluster_table
-from clue_tf.methods.rare_words import PublicWords
 from clue_tf.model_file.encodings import ENCODINGS, ascending_bytes
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.runs.inputs import earlier_choices, inputs_of
+from clue_tf.runs.resuming import earlier_choices, inputs_of
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.runtime.transformer import piece_vectors
 from clue_tf.training import candidates as module
-from clue_tf.training.candidates import candidates, is_whole_encoder
 from tests.helpers import FINE_TUNING, TINY, metrics_of, run_cli, write_csv
 from tests.linear.test_many_classes import write_rows
 from tests.tiny_encoder import PIECES

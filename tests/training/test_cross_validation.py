@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-
-import clue_tf
 from clue_tf.methods.calibration import fit_confidence, fit_confidence_by_proxy
 from clue_tf.methods.cross_validation import HeldOut, out_of_fold
+
+import clue_tf
 from tests.helpers import FINE_TUNING, TINY, hard_rows, metrics_of, run_cli, write_toy_csv
 
 

@@ -7,15 +7,15 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
+from clue_tf.methods import linear_path
+from clue_tf.methods.clusters import cluster_report, warn_of_collapse
+from clue_tf.methods.pseudo_labels import cluster_votes, surest_of_each_class
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax, softmax
 
 import clue_tf
 from clue_tf.config import Config
 from clue_tf.engine.schedule import Schedule
-from clue_tf.methods import linear_path
-from clue_tf.methods.clusters import cluster_report, warn_of_collapse
-from clue_tf.methods.pseudo_labels import cluster_votes, surest_of_each_class
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import Classifier, raw_scores
 from clue_tf.tasks import SINGLE_LABEL

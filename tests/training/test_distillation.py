@@ -6,12 +6,12 @@ from shutil import copy
 import numpy as np
 import pandas as pd
 import pytest
+from clue_tf.methods.pseudo_labels import propagated
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
-from clue_tf.methods.pseudo_labels import propagated
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.overlap import unaware_of
 from clue_tf.tasks import TASKS

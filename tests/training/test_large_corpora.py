@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from clue_tf.methods import durations, linear_path
 from scipy.sparse import csr_array
 
 import clue_tf
 from clue_tf.config import Config
 from clue_tf.linear import sampling, tfidf_svm
 from clue_tf.linear.blocks import RowBlocks
-from clue_tf.methods import durations, linear_path
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs import clock
 from clue_tf.runs.recorder import Recorder

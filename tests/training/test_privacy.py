@@ -11,14 +11,14 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+from clue_tf.methods.network import built
 from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.export.exporter import FORMATS
-from clue_tf.methods.network import built
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.runs.starting import read_start
+from clue_tf.runs.warm_start import read_start
 from clue_tf.text.ngrams import character_hashes, word_hashes
 from clue_tf.text.vocabulary import FIRST_WORD
 from tests.helpers import (

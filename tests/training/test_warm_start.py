@@ -6,14 +6,14 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-
-import clue_tf
 from clue_tf.methods.network import built
 from clue_tf.methods.warm_start import with_new_rows_repeated
+
+import clue_tf
+from clue_tf.engine.batches import Batches
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.overlap import rows_trained_on
-from clue_tf.runs.starting import read_start
-from clue_tf.streams.batches import Batches
+from clue_tf.runs.warm_start import read_start
 from tests.helpers import RELEASED, TINY, every_network, metrics_of, run_cli, tagged_rows
 from tests.review.test_improving import SVM, saved_as, tickets
 

@@ -7,7 +7,6 @@ import keras
 from keras import ops
 from keras.layers import Dense
 
-from clue_tf.config import Config
 from clue_tf.layers.tensors import Tensor
 from clue_tf.models.reference.base import max_pool
 from clue_tf.models.reference.recurrent import BiLstm
@@ -22,10 +21,10 @@ _WINDOW = 2  # words to each side, where there is no parse
 class TextLevelGcn(BiLstm):
     """With a parser it also takes "heads": each token's head, counted from 1."""
 
-    def start_from(self, config: Config, *others: Any) -> None:
-        if not config.parser:
+    def start_from(self, *arguments: Any) -> None:
+        if not self.spec.parser:
             log.warning("With no parser, the graph joins nearby words: a departure from the paper.")
-        super().start_from(config, *others)
+        super().start_from(*arguments)
 
     def add_layers(self) -> None:
         super().add_layers()

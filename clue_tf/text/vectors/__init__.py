@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from clue_tf.errors import ClueError, OfflineError
+from clue_tf.errors import ClueError
 from clue_tf.text.hub_files import is_model_id
 from clue_tf.text.sequences import Integers
 from clue_tf.text.tokenizer import is_word, normalise
@@ -18,33 +18,18 @@ from clue_tf.text.vectors.token_table import read_token_table, split_into_pieces
 from clue_tf.text.vectors.word_vectors import WordVectors
 from clue_tf.text.vocabulary import CONTINUATION
 
-__all__ = [
-    "AUTO_MODEL",
-    "ENGLISH_SHARE",
-    "WordVectors",
-    "english_share",
-    "load_vectors",
-    "read_vectors",
-    "source_of",
-    "with_unseen_words",
-]
+__all__ = ["WordVectors", "english_share", "load_vectors", "read_vectors", "with_unseen_words"]
 
 log = logging.getLogger(__name__)
 
-AUTO_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-# Under this share of letters in words that the model knows whole, the text is not English.
-ENGLISH_SHARE = 0.45
 _COMMON_WORDS = 25_000
 _COMMON_PIECES = 30_000
 
 
 def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int) -> WordVectors:
     """Return vectors for `words`, at most `width` wide, and report how many were found."""
-    is_auto = source == "auto"
-    vectors = _auto(words, counts, width) if is_auto else read_vectors(source, words, width)
+    vectors = read_vectors(source, words, width)
     if vectors.source == "none":
-        if vectors.note:
-            log.warning("Starting from random word vectors: %s", vectors.note)
         return vectors
     if not vectors.found.any():
         raise ClueError(f"{source} has a vector for none of the words in the training texts.")
@@ -54,11 +39,6 @@ def load_vectors(source: str, words: Sequence[str], counts: Integers, width: int
         f"and {of_text:.1%} of the running text as whole words"
     )
     return vectors
-
-
-def source_of(source: str, words: Sequence[str], counts: Integers) -> str:
-    """What `auto` stands for with these words, or any other source as it is."""
-    return _auto(words, counts, 2).source if source == "auto" else source
 
 
 def with_unseen_words(
@@ -91,7 +71,7 @@ def _path(source: str) -> Path:
 
 
 def read_vectors(source: str, words: Sequence[str], width: int) -> WordVectors:
-    """Like `load_vectors`, but it reports nothing and the source cannot be `auto`."""
+    """Like `load_vectors`, but it reports nothing."""
     if source == "none":
         return WordVectors.none(len(words), width)
     path = _path(source)
@@ -105,31 +85,11 @@ def read_vectors(source: str, words: Sequence[str], width: int) -> WordVectors:
     )
 
 
-def english_share(words: Sequence[str], counts: Integers) -> float:
-    """The share of a text's letters that are in words which the English model knows whole."""
-    pieces = split_into_pieces(AUTO_MODEL, words)
-    return _share_known(np.array([len(word) == 1 for word in pieces]), words, counts)
-
-
-def _share_known(whole: np.ndarray, words: Sequence[str], counts: Integers) -> float:
+def english_share(model: str, words: Sequence[str], counts: Integers) -> float:
+    """The share of a text's letters that are in words which an English `model` knows whole."""
+    pieces = split_into_pieces(model, words)
+    known = [len(each) == 1 and word.isascii() for word, each in zip(words, pieces, strict=True)]
     # Letters are counted rather than words, since an English model knows the short words of many
     # languages by chance, and single characters of many scripts.
     letters = counts * np.array([len(word) if word[0].isalpha() else 0 for word in words])
-    known = whole & np.array([word.isascii() for word in words])
-    return letters[known].sum() / max(letters.sum(), 1)
-
-
-def _auto(words: Sequence[str], counts: Integers, width: int) -> WordVectors:
-    try:
-        vectors = read_token_table(AUTO_MODEL, words, width)
-    except OfflineError as error:
-        return WordVectors.none(len(words), width, note=str(error))
-    if (share := _share_known(vectors.whole, words, counts)) >= ENGLISH_SHARE:
-        return vectors
-    return WordVectors.none(
-        len(words),
-        width,
-        note=f"{AUTO_MODEL} covers English, and its words make up only {share:.0%} of this text. "
-        "For another language, try --vectors "
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
-    )
+    return float(letters[np.array(known, bool)].sum() / max(letters.sum(), 1))

@@ -18,13 +18,12 @@ class WordVectors:
     matrix: NDArray[np.float32]
     found: NDArray[np.bool_]
     whole: NDArray[np.bool_]  # found as one entry, not put together from pieces
-    note: str = ""  # why these are not the vectors that were asked for
     revision: str | None = None  # of a Hugging Face model
 
     @classmethod
-    def none(cls, words: int, width: int, note: str = "") -> Self:
+    def none(cls, words: int, width: int) -> Self:
         nothing = np.zeros(words, bool)
-        return cls("none", np.zeros((words, width), np.float32), nothing, nothing, note)
+        return cls("none", np.zeros((words, width), np.float32), nothing, nothing)
 
     @property
     def width(self) -> int:

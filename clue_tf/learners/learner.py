@@ -1,0 +1,104 @@
+"""What the pipeline asks of whatever fits a part of a model."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+from clue_tf.linear.sampling import sample
+from clue_tf.model_file.saved_model import Part, SavedModel, Weights
+from clue_tf.plan.durations import linear_seconds
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.examples import Examples
+from clue_tf.recipes import NGRAM_LENGTH
+from clue_tf.runs.clock import Clock
+from clue_tf.runs.recorder import Recorder
+from clue_tf.runtime.classifier import Classifier, raw_scores
+from clue_tf.runtime.parts import Scorer
+from clue_tf.settings import LearnerSettings
+from clue_tf.text.sequences import Floats
+from clue_tf.text.tokens import Tokens
+
+log = logging.getLogger(__name__)
+
+Settings = TypeVar("Settings", bound=LearnerSettings)
+
+# The manifest is compressed, so its size moves a little with the numbers in it.
+MANIFEST_SLACK = 64
+_SHORTEST_FIT = 3  # seconds, whatever the time limit
+
+
+class Learner(Generic[Settings]):
+    """Fits one part of a model. A subclass needs only `fit`.
+
+    The constructor refuses what cannot be fitted, such as a byte budget that is too small.
+    """
+
+    settings_type: ClassVar[type[LearnerSettings]] = LearnerSettings
+    takes_soft_targets = False  # or else each text comes with each of its likely labels
+    has_short_trial = False  # whether `trial` gives a worse part than `fit`
+    folds_are_proxies = False  # whether `fold` fits a simpler model than `fit`
+
+    def __init__(self, corpus: Corpus, settings: Settings) -> None:
+        self.corpus, self.settings = corpus, settings
+        self.facts: dict[str, Any] = {}  # for metrics.json
+        self.settled: dict[str, Any] = {}  # the values that it found for open settings
+
+    def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
+        """Fit `rows`, and let the holdout choose what is open. `beside` are the earlier parts."""
+        raise NotImplementedError
+
+    def refit(self, rows: Examples, recorder: Recorder, corpus: Corpus) -> Part | None:
+        """Fit the rows of `corpus`, in which the holdout trains too. None keeps the part."""
+        return self.fit(rows, recorder)
+
+    def fold(self, rows: Examples, recorder: Recorder) -> Scorer | None:
+        """Fit the rows of one fold, with what `fit` chose. None if that would take too long."""
+        part = self.refit(rows, recorder, self.corpus)
+        return Classifier(self.saved(part)).scorer if part else None
+
+    def trial(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
+        """A fit by which the holdout can compare this model with others."""
+        return self.fit(rows, recorder, beside)
+
+    def pseudo_labelled(self, rows: Examples, others: Sequence["Learner[Any]"]) -> Examples | None:
+        """Those of the corpus's unlabelled texts that it can label, with the `others`' help."""
+        return None
+
+    def comparison(self, rows: Examples, refitted: Examples) -> dict[str, Any]:
+        """The scores of a simpler form of this part, for metrics.json."""
+        return {}
+
+    def follow_the_chief(self, rows: Examples) -> None:
+        """Do this machine's share of `fit`, if the run spans several."""
+        log.info("The chief fits this model alone.")
+
+    def saved(self, *parts: Part) -> SavedModel:
+        return self.corpus.saved(self.settings.model, *parts)
+
+    def scores(self, part: Part, tokens: Tokens) -> Floats:
+        return raw_scores(Classifier(self.saved(part)), tokens)
+
+    def affordable(self, rows: Examples, clock: Clock, fits: float = 1) -> Examples:
+        """The rows, or as large a sample as so many linear fits have time for."""
+        seconds = max(0.8 * clock.left() / fits / clock.slowdown(), _SHORTEST_FIT)
+        if (share := seconds / fit_seconds(rows)) < 1:
+            log.warning("The time limit leaves the linear model %.0f%% of the rows.", 100 * share)
+        return sample(rows, share, self.settings.seed)
+
+
+def fit_seconds(rows: Examples) -> float:
+    """About how long one plain fit of a linear model takes."""
+    tokens = int(rows.tokens.lengths.clip(max=NGRAM_LENGTH).sum())
+    return linear_seconds(len(rows), tokens, len(rows.classes))
+
+
+def name_of(rows: Examples) -> str:
+    """What tells a fit to these rows from one to others, which may be as many."""
+    return str(rows.rows.digests.sum())
+
+
+def encodings_for(weights: Weights, bits: int | None) -> dict[str, str]:
+    """Round the numbers to so many bits, and store the keys as an ascending list."""
+    rounded = (name for name, array in weights.items() if bits and array.dtype.kind == "f")
+    ascending = dict.fromkeys(("keys", "classes.cells"), "ascending")
+    return dict.fromkeys(rounded, f"linear{bits}") | ascending

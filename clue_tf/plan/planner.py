@@ -1,0 +1,236 @@
+"""Making the plan of a run."""
+
+from clue_tf.config import Config, parsed
+from clue_tf.model_kinds import BASELINE
+from clue_tf.plan import budget, thresholds
+from clue_tf.plan.encoder_choice import (
+    chosen_model,
+    encoder_for_languages,
+    lstm_settings,
+    may_choose_encoder,
+    usual_model,
+    why_no_encoder,
+)
+from clue_tf.plan.model_plans import automatic_vectors, model_plan
+from clue_tf.plan.plan import Distillation, ModelPlan, Plan, Settings
+from clue_tf.plan.profile import Profile
+from clue_tf.settings import COMMON
+from clue_tf.terminal import size
+
+# The teacher and the baseline read the rows as the model does, and have their own shape.
+_SHARED_WITH_TEACHER = COMMON - {"model", "max_size", "weight_bits", "max_length", "teacher"}
+_SHARED_WITH_TEACHER |= {"vectors", "time_limit", "use_unlabelled"}
+_SHARED_WITH_BASELINE = {
+    *("seed", "tokenizer_version", "select_by", "time_limit"),
+    *("class_weight", "favour_rare_classes", "cross_validate"),
+}
+
+
+def plan(profile: Profile, request: Settings, *, chooses: bool = True) -> Plan:
+    """Decide all that a run will do. `request` has the settings that the user named.
+
+    Unless it `chooses`, a byte budget gets one candidate and no teacher of its own.
+
+    The plan's `settings` have each value that will be used, and "auto" for a setting that has no
+    effect. One on which the candidates differ is only among each one's own.
+    """
+    request = parsed(request)
+    teacher, reasons = None, dict.fromkeys(request, "You named it.")
+    for key in ("model", "encoder", "vectors", "teacher"):  # these are printed, so they say more
+        reasons.pop(key, None)
+    if not request.get("max_size"):
+        chosen, found = chosen_model(profile, request)
+        options, reasons = [request | chosen], reasons | found
+    elif chooses:
+        request = _without_open_encoder(request)
+        options = budget.candidates(profile, request, is_taught=_names_teacher(request))
+        teacher, reasons["teacher"] = _teacher(profile, request, options)
+    else:
+        options = [budget.only_model(profile, _without_open_encoder(request))]
+
+    distillation, candidates = None, [model_plan(profile, each) for each in options]
+    if teacher or _names_teacher(request):
+        distillation = _distillation(profile, request)
+        candidates = _students(profile, request, candidates, options, distillation, teacher)
+    if _names_teacher(request):
+        reasons["teacher"] = f"Distil {request['teacher']} into it, as you asked."
+    if len(candidates) == 1:
+        reasons = candidates[0].reasons | reasons
+    if request.get("max_size"):
+        reasons["model"] = _budget_reason(candidates)
+    return Plan(
+        request=request,
+        settings=_agreed_settings(request, candidates, teacher),
+        reasons=reasons,
+        candidates=candidates,
+        teacher=teacher,
+        distillation=distillation,
+        baseline=_baseline(profile, candidates),
+    )
+
+
+def depends_on_language(request: Settings) -> bool:
+    """Whether the plan needs to know if the texts are in English."""
+    request = parsed(request)
+    asked = Config.from_recipe(**request)
+    is_open = request.get("vectors", "auto") == "auto" and not asked.is_pretrained
+    may_have_teacher = _names_teacher(request) or (asked.max_size and asked.recipe == "default")
+    if is_open and (may_have_teacher or (asked.vectors == "auto" and asked.takes("vectors"))):
+        return True
+    return not asked.max_size and may_choose_encoder(request)
+
+
+def wanted_encoder(profile: Profile, request: Settings, *, chooses: bool = True) -> str | None:
+    """The pretrained encoder whose facts the plan needs, so that no other is downloaded."""
+    request = parsed(request)
+    asked = Config.from_recipe(**request)
+    if asked.is_pretrained:
+        return asked.encoder
+    if not asked.max_size:
+        return encoder_for_languages(profile) if may_choose_encoder(request) else None
+    request = _without_open_encoder(request)
+    teaches = not _why_no_teacher(profile, request) and request.get("vectors", "auto") == "auto"
+    is_candidate = asked.recipe == "default" and budget.may_hold_encoder(profile, request)
+    return encoder_for_languages(profile) if chooses and (teaches or is_candidate) else None
+
+
+def _without_open_encoder(request: Settings) -> Settings:
+    return {key: value for key, value in request.items() if (key, value) != ("encoder", "auto")}
+
+
+def _names_teacher(request: Settings) -> bool:
+    return request.get("teacher", "auto") not in ("auto", "none")
+
+
+def _uses_unlabelled(profile: Profile, request: Settings) -> bool:
+    return profile.unlabelled_rows > 0 and request.get("use_unlabelled", True)
+
+
+def _why_no_teacher(profile: Profile, request: Settings) -> str:
+    """Empty if the default model may know more than the labelled rows say."""
+    if request.get("teacher", "auto") != "auto":
+        return "you asked for none"
+    if request.get("recipe") == "paper":
+        return "the paper's recipe has none"
+    if profile.machine.is_one_of_several:
+        return "the run spans several machines"
+    if profile.labelled_rows > thresholds.FEW_ROWS and not _uses_unlabelled(profile, request):
+        return "the labelled rows are many, and there are no others"
+    return ""
+
+
+def _teacher(
+    profile: Profile, request: Settings, options: list[Settings]
+) -> tuple[ModelPlan | None, str]:
+    """The model without a budget that is distilled into the candidates, and why."""
+    if reason := _why_no_teacher(profile, request):
+        return None, f"Use no teacher, since {reason}."
+    largest = Config.from_recipe(**options[-1])
+    if (
+        largest.is_pretrained
+        and profile.encoder
+        and largest.encoder_layers == profile.encoder.depth
+    ):
+        return None, "Use no teacher, since the budget holds the whole encoder."
+
+    settings = {key: value for key, value in request.items() if key in _SHARED_WITH_TEACHER}
+    settings |= {"model": usual_model(request), "baseline": False}
+    settings["final_pass"] = request.get("final_pass", True)
+    has_unlabelled = _uses_unlabelled(profile, request)
+    if largest.is_pretrained:
+        settings["encoder"] = largest.encoder
+    elif not lstm_settings(settings) and not why_no_encoder(profile, request):
+        settings["encoder"] = encoder_for_languages(profile)
+    elif request.get("effort") == "quick":
+        return None, "Use no teacher, since a quick one needs a pretrained encoder."
+    elif not has_unlabelled and _vectors(profile, request) == "none":
+        return None, "Use no teacher, since it would have nothing pretrained to pass on."
+    teacher = model_plan(profile, settings, may_warm_start=False)
+    reason = "some rows have no label" if has_unlabelled else "the labelled rows are few"
+    return teacher, f"First train {teacher.name} as a teacher, since {reason}."
+
+
+def _vectors(profile: Profile, request: Settings) -> str:
+    asked = request.get("vectors", "auto")
+    return automatic_vectors(profile)[0] if asked == "auto" else asked
+
+
+def _distillation(profile: Profile, request: Settings) -> Distillation:
+    share = 1.0
+    if limit := request.get("time_limit"):
+        share = min(max(limit / thresholds.SECONDS_FOR_ALL_TEXTS, 0.02), 1)
+    unlabelled = share * thresholds.MOST_UNLABELLED_TOKENS
+    unlabelled = int(unlabelled) if _uses_unlabelled(profile, request) else 0
+    fewest, most = (int(share * tokens) for tokens in thresholds.DERIVED_TOKENS)
+    vectors = _vectors(profile, request)
+
+    texts = min(profile.words, thresholds.MOST_OWN_WORDS)
+    texts += 0 if vectors == "none" else thresholds.MOST_NEW_WORDS
+    a_text = max(profile.train.mean_length(256), 1)
+    texts += min(profile.unlabelled_rows, int(unlabelled / a_text))
+    # A row gives at most 36 derived texts, of up to 40 tokens each.
+    texts += min(36 * profile.train.count, int(most / min(a_text, 40)))
+    return Distillation(
+        vectors=vectors, unlabelled_tokens=unlabelled, derived_tokens=(fewest, most), texts=texts
+    )
+
+
+def _students(
+    profile: Profile,
+    request: Settings,
+    untaught: list[ModelPlan],
+    options: list[Settings],
+    distillation: Distillation,
+    teacher: ModelPlan | None,
+) -> list[ModelPlan]:
+    """The candidates, given that there is a teacher."""
+    if teacher:
+        options = budget.candidates(profile, request, is_taught=True)
+    uses_rows = {"use_unlabelled": request.get("use_unlabelled", True)}
+    students = [
+        model_plan(profile, each | uses_rows, taught_texts=distillation.texts) for each in options
+    ]
+    if teacher:  # which nobody asked for and may do harm, so the quick models also try without it
+        return [each for each in untaught if each.config.kind.linear_fits] + students
+    if not profile.teacher_may_know_holdout:
+        return students
+    pairs = zip(students, untaught, strict=True)
+    return [student.model_copy(update={"untaught": plain}) for student, plain in pairs]
+
+
+def _budget_reason(candidates: list[ModelPlan]) -> str:
+    names = [*dict.fromkeys(candidate.name for candidate in candidates)]
+    limit = size(candidates[0].config.max_size or 0)
+    if len(candidates) == 1:
+        return f"Train {names[0]} in at most {limit}."
+    return f"Try these in at most {limit}, and keep the best on the holdout: {', '.join(names)}."
+
+
+def _baseline(profile: Profile, candidates: list[ModelPlan]) -> ModelPlan | None:
+    config = candidates[0].config
+    if not config.baseline or config.model == BASELINE:
+        return None
+    settings = config.model_dump(include=_SHARED_WITH_BASELINE) | {"model": BASELINE}
+    # Without a test split, nothing would score the model after its refit.
+    settings["final_pass"] = config.final_pass and profile.test_rows > 0
+    return model_plan(profile, settings, may_warm_start=False)
+
+
+def _agreed_settings(
+    request: Settings, candidates: list[ModelPlan], teacher: ModelPlan | None
+) -> Settings:
+    each_ones = [candidate.settings for candidate in candidates]
+    agreed: Settings = {}
+    for key in Config.model_fields:
+        values = [own[key] for own in each_ones if key in own]
+        if values and all(value == values[0] for value in values):
+            agreed[key] = values[0]
+        elif key in request or not values:
+            agreed[key] = request.get(key, "auto")
+    # Naming one of these would rule out some of the models, so they stay open.
+    left_open = ["model", "encoder"] if len({each.name for each in candidates}) > 1 else []
+    if any(each.config.is_pretrained for each in candidates):
+        left_open += lstm_settings(agreed)
+    if teacher and teacher.config.is_pretrained:
+        left_open.append("vectors")
+    return agreed | {key: request.get(key, "auto") for key in left_open}

@@ -1,0 +1,95 @@
+"""Every number by which the plan decides, with where it comes from.
+
+Times were measured on two cores of an AMD EPYC. `durations` has the speeds.
+"""
+
+ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+# The data.
+
+# Up to this many labelled rows, a holdout of a tenth is too small to choose a checkpoint or a
+# threshold by, and too large a share of the rows to leave out of the final model.
+FEW_ROWS = 3000
+# Up to this median length in tokens, texts count as short. The CluE paper cuts titles there.
+SHORT_TEXT = 20
+# Up to this many words, lazy Adam and a sampled reconstruction save little time.
+FEW_WORDS = 10_000
+# The English encoder gets about half as many texts right in another language, so from this share
+# of the rows it loses a point overall. English corpora stay under 0.4%.
+SHARE_IN_OTHER_LANGUAGES = 0.02
+FEWEST_IN_OTHER_LANGUAGES = 2
+# With less than this share of its letters in words that the English encoder has whole, a corpus is
+# not English.
+ENGLISH_SHARE = 0.45
+
+# The pretrained encoder.
+
+# The minutes that fine-tuning may take at normal effort. They rise from the first figure to the
+# second as the rows grow from half of FEW_ROWS to FEW_ROWS. With ten rows to a class, all of
+# fine-tuning gains about a point, while on SST-2's 6,920 rows it gains eight.
+MINUTES_WITH_FEW_ROWS = 1.0
+MINUTES = 9.0
+# With `time_limit`, fine-tuning gets this share of it. Any network needs some seconds to start,
+# so a very short limit counts as half a minute.
+SHARE_OF_TIME_LIMIT = 0.7
+FEWEST_MINUTES = 0.5
+# The frozen layers' states are kept in memory, and adding rows holds three copies for a moment.
+MOST_STATE_BYTES = 2**31
+COPIES_OF_STATES = 3
+# Fine-tuning aims for this many steps, within these numbers of epochs.
+FINE_TUNING_STEPS = 500
+FINE_TUNING_EPOCHS = (3, 6)
+# With few rows, fine-tuning goes on with the holdout's rows for this share of its steps.
+REFIT_SHARE = 0.15
+# `audit` reads the texts with the encoder if that takes no longer than this.
+AUDIT_MINUTES = 5.0
+
+# A network that starts from word vectors.
+
+# Many epochs suit thousands of rows, and two suit hundreds of thousands.
+EPOCHS_OF_SHORT_TEXTS = 10
+EPOCHS_OF_LONG_TEXTS = 6
+FEWEST_EPOCHS = 2
+STEPS = (150, 1500)
+# An alignment layer's weights and time grow with its clusters.
+MOST_CLUSTERS = 8
+
+# Rows without a label.
+
+# The surest share of each class gets a pseudo-label, from a sample of at most so many rows.
+PSEUDO_LABELLED_BY_CLUSTERS = 0.5
+PSEUDO_LABELLED_BY_ENCODER = 0.8
+MOST_UNLABELLED_ENCODED = 8000
+
+# Distillation. The pretrained encoder takes a minute or two to label the derived texts.
+
+MOST_UNLABELLED_TOKENS = 600_000
+DERIVED_TOKENS = (60_000, 180_000)  # the more unlabelled rows there are, the fewer
+MOST_OWN_WORDS = 6000
+MOST_NEW_WORDS = 9000
+# Under a `time_limit` shorter than this many seconds, the teacher labels fewer texts.
+SECONDS_FOR_ALL_TEXTS = 1200
+TEACHERS_SHARE_OF_TIME = 0.35
+
+# A byte budget.
+
+# With more classes, a weight for each n-gram and class would leave room for few n-grams.
+MANY_CLASSES = 200
+# With fewer classes, a whole vector takes no more bits than a few weights and their places.
+FEWEST_CLASSES_TO_PRUNE = 20
+# The LSTM's layers get this share of the bytes, which must hold at least this width.
+LAYERS_SHARE = 0.3
+NARROWEST_LSTM = 64
+# CluE's alignment grows with its clusters, and more of them add little accuracy.
+CLUSTERS_IN_A_BUDGET = 4
+# No encoder fits in less than these, so none is downloaded.
+SMALLEST_ENGLISH_ENCODER = 2**21
+SMALLEST_MULTILINGUAL_ENCODER = 2**23
+# Beside an encoder, the linear path gets at least this share of the bytes.
+PATH_SHARE = 0.03
+MOST_OWN_PIECES = 3000
+# A network's trial takes this share of its steps, and a whole fit lowers the trial's loss by at
+# least about the second share.
+TRIAL_SHARE = 1 / 6
+GAIN_OF_FINISHING = 0.05

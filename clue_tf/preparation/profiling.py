@@ -1,0 +1,128 @@
+"""Finding the facts about a corpus that its plan is made from."""
+
+import logging
+import zlib
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from clue_tf.config import Config
+from clue_tf.datasets.sources import short_name
+from clue_tf.encoders.table import coded_bytes, usual_slice
+from clue_tf.errors import OfflineError
+from clue_tf.plan import thresholds
+from clue_tf.plan.plan import Settings
+from clue_tf.plan.planner import depends_on_language, wanted_encoder
+from clue_tf.plan.profile import EncoderFacts, Machine, Profile, Texts
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.split import Split
+from clue_tf.text.languages import other_languages
+from clue_tf.text.tokens import Tokens
+from clue_tf.text.vectors import english_share
+
+log = logging.getLogger(__name__)
+
+_TEXTS_MEASURED = 2000
+_LANGUAGES_NAMED = 4
+
+
+def profile_of(
+    corpus: Corpus, request: Settings, machine: Machine, *, chooses: bool = True
+) -> Profile:
+    """Whatever is slow or needs a download is looked up only if the plan will read it."""
+    profile = _sizes(corpus, machine)
+    asked = Config.from_recipe(**request)
+    if asked.encoder == thresholds.ENGLISH_ENCODER and (found := _other_languages(corpus)):
+        log.warning(
+            f"{found} This encoder knows only English. To read those too, train afresh with "
+            f"--encoder {thresholds.MULTILINGUAL_ENCODER}."
+        )
+    name = None
+    try:
+        if depends_on_language(request):
+            profile = replace(profile, other_languages=_other_languages(corpus))
+            words, counts = corpus.vocabulary.words, corpus.word_counts
+            share = english_share(thresholds.ENGLISH_ENCODER, words, counts)
+            profile = replace(profile, english_share=share)
+        if name := wanted_encoder(profile, request, chooses=chooses):
+            own = {"encoder": name, "encoder_layers": None, "table_slice": None, "max_length": None}
+            with_encoder = corpus.with_settings(corpus.settings.model_copy(update=own))
+            profile = replace(profile, encoder=_encoder_facts(with_encoder, bool(asked.max_size)))
+    except OfflineError as error:
+        if asked.is_pretrained and not profile.encoder:
+            raise
+        if name == thresholds.ENGLISH_ENCODER:  # whose token table is the usual word vectors
+            profile = replace(profile, english_share=None)
+        log.warning("This machine is offline, so the plan lacks a pretrained model. %s", error)
+    return profile
+
+
+def _sizes(corpus: Corpus, machine: Machine) -> Profile:
+    split, train = corpus.split, corpus.labelled.tokens
+    lengths = np.maximum(np.r_[train.lengths, corpus.unlabelled.lengths], 1)
+    labels = sum(len(label.encode()) + 8 for label in corpus.labels)
+    return Profile(
+        train=Texts(len(train), tuple(_sample(train).lengths.tolist())),
+        holdout_rows=len(split.holdout),
+        test_rows=len(split.test or ()),
+        unlabelled_rows=len(split.train.unlabelled),
+        classes=len(corpus.labels),
+        words=len(corpus.vocabulary.words),
+        median_length=float(np.median(lengths)),
+        dataset=short_name(split.source) if split.source else "",
+        measure=corpus.task.measure,
+        classes_compete=corpus.task.is_exclusive,
+        has_own_holdout=bool(split.validation_source) or "date" in split.train.extras,
+        new_rows=int(split.start.is_new(split.train).sum()) if split.start else None,
+        label_bytes=labels + corpus.confidence_bytes,
+        vocabulary_bytes=len(" ".join(corpus.vocabulary.words).encode()),
+        machine=machine,
+    )
+
+
+def _sample(tokens: Tokens) -> Tokens:
+    return tokens.take(slice(None, None, 1 + len(tokens) // _TEXTS_MEASURED))
+
+
+def _encoder_facts(corpus: Corpus, has_budget: bool) -> EncoderFacts:
+    encoder, train = corpus.encoder, corpus.labelled.tokens
+    pieces = Texts(len(train), tuple(corpus.pieces(_sample(train)).lengths.tolist()))
+    facts = EncoderFacts(encoder.depth, encoder.width, encoder.length(2**31), pieces)
+    if not has_budget:
+        return facts
+    layer = [array for name, array in encoder.weights.items() if name.startswith("encoder.0.")]
+    slices = [size for size in range(1, encoder.width + 1) if encoder.width % size == 0]
+    return replace(
+        facts,
+        table_rows=len(encoder.table),
+        usual_slice=usual_slice(encoder.table),
+        table_bytes={size: coded_bytes(encoder.table, size) for size in slices},
+        tokenizer_bytes=len(zlib.compress(encoder.tokenizer.tobytes())),
+        kernel_shapes=tuple(array.shape for array in layer if array.ndim == 2),
+        vector_bytes=sum(array.nbytes + 16 for array in layer if array.ndim == 1),
+        pieces_used=len(corpus.frequent_pieces),
+    )
+
+
+def _other_languages(corpus: Corpus) -> str:
+    return corpus.cached("other languages", lambda: _languages_found(corpus.split))
+
+
+def _languages_found(split: Split) -> str:
+    """The two kinds of rows are judged apart, so that many of one cannot hide the other."""
+    labelled = [*split.train.texts, *split.holdout.texts]
+    for kind, texts in (("labelled", labelled), ("unlabelled", split.train.unlabelled)):
+        counts, sampled = other_languages(texts)
+        enough = thresholds.SHARE_IN_OTHER_LANGUAGES * sampled
+        if counts.total() >= max(enough, thresholds.FEWEST_IN_OTHER_LANGUAGES):
+            share, each = counts.total() / sampled, _shares_of(counts, sampled)
+            return f"About {share:.0%} of the {kind} rows are not in English ({each})."
+    return ""
+
+
+def _shares_of(counts: Counter[str], sampled: int) -> str:
+    """The commonest language, and the next ones that have a hundredth of the rows."""
+    first, *others = counts.most_common(_LANGUAGES_NAMED)
+    named = [first, *((code, count) for code, count in others if count >= sampled / 100)]
+    return ", ".join(f"{code} {count / sampled:.0%}" for code, count in named)

@@ -1,1 +1,0 @@
-"""From a corpus to the batches that a network takes."""

@@ -1,0 +1,202 @@
+"""Carrying out a plan: the teacher, the trials of the candidates, the winner, and the baseline."""
+
+import json
+import logging
+from typing import Any
+
+import numpy as np
+
+from clue_tf.comparison import paired_difference
+from clue_tf.errors import BudgetError
+from clue_tf.metrics import MEASURES, warn_of_unseen
+from clue_tf.model_file.saved_model import Weights, model_path
+from clue_tf.plan import thresholds
+from clue_tf.plan.plan import ModelPlan, Plan
+from clue_tf.preparation.checks import data_counts
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.runs.recorder import Recorder
+from clue_tf.runtime.classifier import Classifier, load
+from clue_tf.settings import WordTableSettings
+from clue_tf.training.distillation import Teacher, named_teacher, teacher_without_holdout
+from clue_tf.training.pipeline import Pipeline, Trained
+from clue_tf.training.scoring import Metrics
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_TRIAL_OF_A_NETWORK = 20  # seconds
+_OF_BASELINE = (*MEASURES, "precision_at_1", "precision_at_5", "calibration_error", "model_bytes")
+
+
+def carry_out(
+    plan: Plan, corpus: Corpus, recorder: Recorder, teacher: Teacher | None = None
+) -> tuple[bytes, Metrics]:
+    """Return the model file and its metrics. `teacher` is the plan's, if it is at hand already."""
+    split = corpus.split
+    warn_of_unseen(split.test.distinct_labels() if split.test else [], corpus.labels)
+    if plan.distillation and not teacher:
+        check_budget(plan, corpus)  # before the minutes that a teacher takes
+        teacher = teacher_of(plan, corpus, recorder)
+    pipeline, metrics = _chosen(plan.candidates, corpus, teacher, recorder)
+    if recorder.callbacks and not pipeline.plan.uses_tensorflow:
+        model = pipeline.plan.name
+        log.warning("The callbacks are not called, since Keras does not fit this %s.", model)
+
+    trained = pipeline.run(recorder, plan.baseline.seconds.total if plan.baseline else 0)
+    metrics |= trained.metrics | _of_data(pipeline)
+    if teacher and pipeline.plan.is_taught:
+        metrics["teacher"] = teacher.facts | {"may_know_holdout": bool(pipeline.plan.untaught)}
+    if plan.baseline and recorder.clock.allows(plan.baseline.seconds.linear):
+        metrics |= _against_baseline(plan.baseline, corpus, trained, recorder)
+        if recorder.clock.allows(pipeline.plan.seconds.scoring):
+            metrics |= pipeline.comparison(trained.metrics["final_pass"])
+    elif plan.baseline:
+        log.warning("The time limit leaves no time for the baseline.")
+    recorder.finish(metrics)
+    return trained.content, metrics
+
+
+def check_budget(plan: Plan, corpus: Corpus) -> None:
+    """Refuse a byte budget that no candidate fits, where that can be told without TensorFlow."""
+    refusals = []
+    for candidate in plan.candidates:
+        if candidate.uses_tensorflow:
+            return
+        try:
+            Pipeline(candidate, corpus)
+        except BudgetError as error:
+            refusals.append(error)
+        else:
+            return
+    raise min(refusals, key=lambda error: error.smallest)
+
+
+def teacher_of(plan: Plan, corpus: Corpus, recorder: Recorder) -> Teacher | None:
+    """The teacher with its labels. One that the run trains is kept for `--resume`."""
+    if not plan.distillation:
+        return None
+    name, seed = plan.settings["teacher"], plan.settings["seed"]
+    if final := named_teacher(name, corpus):
+        safe, file = teacher_without_holdout(name, corpus), model_path(name)
+        first, facts = load(safe) if safe and safe != file else final, {"file": file.name}
+    else:
+        assert plan.teacher
+        first, final, facts = _trained_teacher(plan.teacher, corpus, recorder)
+    teacher = Teacher((first, final), corpus, plan.distillation, seed, recorder)
+    teacher.facts |= facts
+    return teacher
+
+
+def _trained_teacher(
+    plan: ModelPlan, corpus: Corpus, recorder: Recorder
+) -> tuple[Classifier, Classifier, Metrics]:
+    def train() -> Weights:
+        log.info("Training the teacher")
+        own = recorder.beside("teacher", thresholds.TEACHERS_SHARE_OF_TIME)
+        trained, measure = Pipeline(plan, corpus).run(own), corpus.task.measure
+        keys = [f"{x}_{measure}{end}" for x in ("holdout", "test") for end in ("", "_interval")]
+        facts = {key: trained.metrics[key] for key in keys if key in trained.metrics}
+        facts["encoder"] = trained.before_refit.parts[0].architecture.get("encoder", "lstm")
+        files = {"first": trained.before_refit.to_bytes(), "facts": json.dumps(facts).encode()}
+        if trained.metrics["final_pass"]:
+            files["final"] = trained.content
+        return {name: np.frombuffer(content, np.uint8) for name, content in files.items()}
+
+    kept = {name: array.tobytes() for name, array in recorder.kept("teacher", train).items()}
+    first = load(kept["first"])
+    return first, load(kept["final"]) if "final" in kept else first, json.loads(kept["facts"])
+
+
+def _chosen(
+    candidates: list[ModelPlan], corpus: Corpus, teacher: Teacher | None, recorder: Recorder
+) -> tuple[Pipeline, Metrics]:
+    """The candidate with the best trial. A resumed run keeps the one that won before."""
+    if len(candidates) == 1:
+        return Pipeline(candidates[0], corpus, teacher), {}
+    winners: list[Pipeline] = []
+
+    def compare() -> Weights:
+        winner, figures = _best_trial(candidates, corpus, teacher, recorder)
+        winners.append(winner)
+        number = candidates.index(winner.plan)
+        return {"winner": np.array(number), "figures": np.array(json.dumps(figures))}
+
+    kept = recorder.kept("trials", compare)
+    figures = json.loads(str(kept["figures"]))
+    log.info("Chose %s", figures[0]["model"])
+    winner = winners[0] if winners else Pipeline(candidates[int(kept["winner"])], corpus, teacher)
+    return winner, {"candidates": figures}
+
+
+def _best_trial(
+    candidates: list[ModelPlan], corpus: Corpus, teacher: Teacher | None, recorder: Recorder
+) -> tuple[Pipeline, list[Metrics]]:
+    """Also returns each trial's figures, the best first."""
+    best, refusals = None, []
+    ranked: list[tuple[tuple[float, float], Metrics]] = []
+    for tried, candidate in enumerate(candidates):
+        name = candidate.name
+        if teacher and not candidate.is_taught:
+            name += " without the teacher"
+        # The winner's whole fit needs about as long as two trials.
+        own = recorder.beside(f"trial {tried}", 1 / (len(candidates) - tried + 2))
+        if (
+            best
+            and candidate.uses_tensorflow
+            and not own.clock.allows(_SHORTEST_TRIAL_OF_A_NETWORK)
+        ):
+            log.warning("The time limit leaves no time to try %s.", name)
+            continue
+        log.info("Trying %s", name)
+        try:
+            pipeline = Pipeline(candidate, corpus, teacher)
+            loss, figures = _trial(pipeline, own)
+        except BudgetError as error:
+            refusals.append(error)
+            continue
+        if all(loss < other for other, _ in ranked):
+            best = pipeline
+        ranked.append((loss, {"model": name} | figures))
+    if not best:
+        raise min(refusals, key=lambda error: error.smallest)
+    return best, [figures for _, figures in sorted(ranked, key=lambda each: each[0])]
+
+
+def _trial(pipeline: Pipeline, recorder: Recorder) -> tuple[tuple[float, float], Metrics]:
+    """The loss tells close models apart on a small holdout, where accuracy is mostly chance."""
+    scores, select_by = pipeline.trial(recorder).holdout.scores, pipeline.plan.settings["select_by"]
+    task, targets = pipeline.corpus.task, pipeline.corpus.holdout.targets
+    score, (_, loss) = task.quality(select_by, scores, targets), task.calibration(scores, targets)
+    log.info("Its trial: holdout %s %.1f%%, loss %.4f", MEASURES[select_by], 100 * score, loss)
+    expected = (1 - thresholds.GAIN_OF_FINISHING) * loss if pipeline.has_short_trial else loss
+    rank = (-score if select_by == "macro_f1" else 0, expected)
+    return rank, {f"holdout_{select_by}": score, "holdout_loss": loss}
+
+
+def _of_data(pipeline: Pipeline) -> Metrics:
+    corpus, split = pipeline.learners[0].corpus, pipeline.corpus.split
+    cut = int(np.sum(corpus.labelled.tokens.lengths > corpus.max_length))
+    vectors = corpus.vectors(pipeline.plan.settings_for(WordTableSettings))
+    is_random = vectors.source == "none"
+    return {
+        "task": corpus.task.name,
+        "reading": split.train.note,
+        "data": data_counts(split.train, split.holdout, split.test, cut),
+        "vectors": {
+            "source": vectors.source,
+            "revision": vectors.revision,
+            "whole_word_coverage": float(vectors.whole.mean()),
+            "note": pipeline.plan.reasons.get("vectors", "") if is_random else "",
+        },
+    }
+
+
+def _against_baseline(
+    plan: ModelPlan, corpus: Corpus, trained: Trained, recorder: Recorder
+) -> dict[str, Any]:
+    """The baseline's scores on the same rows, and the interval of the model's lead over it."""
+    log.info("Fitting the baseline, %s", plan.name)
+    baseline = Pipeline(plan, corpus, quiet=True).run(recorder.beside("baseline"))
+    each = (corpus.split.test or corpus.split.holdout).labels, trained.answers, baseline.answers
+    _, *interval = paired_difference(*(map(corpus.task.names, labels) for labels in each))
+    keys = (key for key in baseline.metrics if key.removesuffix("_interval").endswith(_OF_BASELINE))
+    return {"baseline": {key: baseline.metrics[key] for key in keys}, "lead_interval": interval}

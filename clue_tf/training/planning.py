@@ -1,0 +1,97 @@
+"""The stages before any fit: read the rows, split them, profile them, and make the plan."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
+
+from clue_tf.config import Config, parsed
+from clue_tf.datasets.sources import Source, name_of, short_name
+from clue_tf.errors import listing
+from clue_tf.plan.plan import Plan, Settings
+from clue_tf.plan.planner import plan
+from clue_tf.plan.profile import Machine, Profile
+from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.machine import this_machine
+from clue_tf.preparation.profiling import profile_of
+from clue_tf.preparation.split import Split
+from clue_tf.preparation.start import Start
+from clue_tf.settings import CorpusSettings, SourceSettings
+from clue_tf.training.distillation import named_teacher, teacher_without_holdout
+
+log = logging.getLogger(__name__)
+
+
+def full_request(
+    given: Settings,
+    test: Source | None = None,
+    validation: Source | None = None,
+    start: Start | None = None,
+) -> Settings:
+    """The user's settings, with those that their other arguments imply."""
+    implied: Settings = {}
+    if validation is not None:  # which the user means to keep apart
+        implied["final_pass"] = False
+    if test is not None:
+        implied["split"] = "official"
+    if start:
+        return start.settings | implied | parsed(given) | {"encoder": start.settings["encoder"]}
+    return implied | parsed(given)
+
+
+def read_corpus(
+    source: Source,
+    request: Settings,
+    test: Source | None = None,
+    validation: Source | None = None,
+    start: Start | None = None,
+) -> Corpus:
+    asked = Config.from_recipe(short_name(name_of(source)), **request)
+    split = Split.read(source, test, asked.only(SourceSettings), validation, start)
+    return Corpus(split, asked.only(CorpusSettings))
+
+
+def make_plan(
+    corpus: Corpus, request: Settings, machine: Machine | None = None, *, chooses: bool = True
+) -> Plan:
+    """The plan for `corpus` on this machine, or on `machine`."""
+    return plan(profile_for(corpus, request, machine, chooses=chooses), request, chooses=chooses)
+
+
+def profile_for(
+    corpus: Corpus, request: Settings, machine: Machine | None = None, *, chooses: bool = True
+) -> Profile:
+    asked = Config.from_recipe(**request)
+    teacher = named_teacher(asked.teacher, corpus)
+    corpus = corpus.with_settings(asked.only(CorpusSettings))
+    machine = machine or this_machine(may_use_tensorflow=asked.effort != "quick")
+    profile = profile_of(corpus, request, machine, chooses=chooses)
+    may_know = teacher is not None and not teacher_without_holdout(asked.teacher, corpus)
+    return replace(profile, teacher_may_know_holdout=may_know)
+
+
+def announce(plan: Plan, corpus: Corpus, given: Iterable[str]) -> None:
+    """Say how large the splits are, and warn of what the run will lack or leave unused."""
+    split, first = corpus.split, plan.candidates[0]
+    log.info(
+        f"Data: {len(split.train):,} training, {len(split.holdout):,} holdout and "
+        f"{len(split.test or ()):,} test rows; {len(corpus.labels):,} classes; "
+        f"{len(corpus.vocabulary.words):,} words"
+    )
+    warn_of_unused(plan, given)
+    warn_of_unused_rows(plan, corpus)
+    if first.config.vectors == "none" and "vectors" in first.reasons:
+        log.warning("%s", first.reasons["vectors"])
+
+
+def warn_of_unused_rows(plan: Plan, corpus: Corpus) -> None:
+    unlabelled = len(corpus.split.train.unlabelled)
+    if unlabelled and not any(each.config.use_unlabelled for each in plan.candidates):
+        log.warning("Left out %s rows that have no label.", f"{unlabelled:,}")
+
+
+def warn_of_unused(plan: Plan, given: Iterable[str]) -> None:
+    named = [key for key in given if plan.request.get(key, "auto") != "auto"]
+    unused = [key for key in named if not any(each.config.takes(key) for each in plan.candidates)]
+    if unused:
+        model = plan.candidates[-1].config.model
+        log.warning("These settings do not apply to this %s: %s.", model, listing(unused))
