@@ -9,17 +9,12 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from clue_tf.cli.audit import audit
-from clue_tf.cli.calibrate import calibrate
-from clue_tf.cli.datasets import datasets
 from clue_tf.cli.evaluate import evaluate
-from clue_tf.cli.explain import explain
-from clue_tf.cli.export import export
-from clue_tf.cli.info import info
+from clue_tf.cli.explaining import explain, report
+from clue_tf.cli.improving import audit, calibrate, suggest
+from clue_tf.cli.info import datasets, info
 from clue_tf.cli.predict import predict
-from clue_tf.cli.report import report
-from clue_tf.cli.serve import serve
-from clue_tf.cli.suggest import suggest
+from clue_tf.cli.shipping import export, serve
 from clue_tf.cli.train import train
 from clue_tf.cli.tune import tune
 from clue_tf.errors import ClueError, listing

@@ -81,8 +81,8 @@ def evaluate(
         return
     print_classes(scores["classes"])
     print(f"\n{headline('', task.measure, scores)}")
-    others = {name: key for key, name in _OTHER_SCORES.items() if key in scores}
-    print(", ".join(f"{name} {Estimate.of(scores, key)}" for name, key in others.items()))
+    others = [key for key in _OTHER_SCORES if key in scores]
+    print(", ".join(f"{_OTHER_SCORES[key]} {Estimate.of(scores, key)}" for key in others))
     if kept:
         _print_at_threshold(kept, len(rows))
 
@@ -93,9 +93,8 @@ def _print_at_threshold(scores: "AtThreshold", rows: int) -> None:
     table = []
     for name, each in scores["classes_at_threshold"].items():
         counts = f"{each['rows']:,}", f"{each['answered']:,}", f"{each['given']:,}"
-        table.append(
-            [name, *counts, cell_of_score(each, "precision"), cell_of_score(each, "recall")]
-        )
+        shares = cell_of_score(each, "precision"), cell_of_score(each, "recall")
+        table.append([name, *counts, *shares])
     print()
     print_table(["class", "rows", "answered", "given", "precision", "recall"], table, range(1, 6))
     line = (

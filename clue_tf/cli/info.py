@@ -1,22 +1,19 @@
-"""`clue-tf info`"""
+"""The verbs that describe a model or the named data sets: `info` and `datasets`."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from clue_tf.cli import options
 from clue_tf.cli.tables import print_table
+from clue_tf.model_file.saved_model import Part, SavedModel, bytes_by_part, model_path
+from clue_tf.runs.verdicts import training_facts
 from clue_tf.terminal import size
-
-if TYPE_CHECKING:
-    from clue_tf.model_file.saved_model import Part, SavedModel
+from clue_tf.text.vocabulary import FIRST_WORD
 
 _WORDS_SHOWN = 10
 
 
 def info(model: options.Model) -> None:
     """Show a model's architecture, labels, bytes and clusters, and how it was trained."""
-    from clue_tf.model_file.saved_model import bytes_by_part, model_path
-    from clue_tf.runs.provenance import training_facts
     from clue_tf.runtime.classifier import open_model
 
     saved, classifier = open_model(model)
@@ -42,12 +39,12 @@ def info(model: options.Model) -> None:
         _print_clusters(saved.parts[0], members)
 
 
-def _described(part: "Part") -> str:
+def _described(part: Part) -> str:
     values = part.architecture | {"max_length": part.max_length, "factor": part.factor}
     return f"{part.kind} ({', '.join(f'{key}={value}' for key, value in values.items())})"
 
 
-def _counts(saved: "SavedModel") -> dict[str, str]:
+def _counts(saved: SavedModel) -> dict[str, str]:
     """How many parameters the model has, and how many words or n-grams it knows."""
     from clue_tf.runtime.embeddings import poster_megabytes
 
@@ -67,9 +64,7 @@ def _counts(saved: "SavedModel") -> dict[str, str]:
     return counts | {"words": f"{len(saved.vocabulary.words):,}"}
 
 
-def _print_clusters(part: "Part", members: dict[int, list[str]]) -> None:
-    from clue_tf.text.vocabulary import FIRST_WORD
-
+def _print_clusters(part: Part, members: dict[int, list[str]]) -> None:
     # The pointers also count the n-grams and rare words that the file does not spell out.
     pointers = part.weights["words.pointers"].tolist() if "words.pointers" in part.weights else []
     counts_ngrams = bool(pointers) and "keys" in part.weights
@@ -80,3 +75,21 @@ def _print_clusters(part: "Part", members: dict[int, list[str]]) -> None:
     ]
     header = ["cluster", "n-grams" if counts_ngrams else "words", "most frequent words"]
     print_table(header, rows, range(2))
+
+
+def datasets() -> None:
+    """List the named data sets, with their sizes and sources."""
+    from clue_tf.datasets.catalog import CATALOG
+    from clue_tf.datasets.sources import local_copy
+
+    rows = []
+    for name, named in CATALOG.items():
+        if local_copy(name):
+            origin = "CLUE_DATA"
+        elif named.tfds:
+            origin = "TFDS"
+        else:
+            origin = "download" if named.archive or named.split_files else "built in"
+        counts = (len(named.classes), named.rows["train"], named.rows["test"])
+        rows.append([name, *(f"{count:,}" for count in counts), origin, named.about])
+    print_table(["name", "classes", "train", "test", "from", "about"], rows, numbers=range(1, 4))

@@ -16,6 +16,7 @@ from clue_tf.cli.tables import headline, print_classes
 from clue_tf.errors import listing
 from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate
+from clue_tf.model_file.saved_model import model_path
 from clue_tf.model_kinds import BASELINE
 from clue_tf.runs import verdicts
 from clue_tf.terminal import printable, size
@@ -128,8 +129,6 @@ def _comparisons(run: "FinishedRun") -> Iterator[str]:
 
 def _saved_model(run: "FinishedRun") -> Iterator[str]:
     """Where the model is and, under a byte budget, how it was chosen and how fast it predicts."""
-    from clue_tf.model_file.saved_model import model_path
-
     metrics = run.metrics
     if trials := metrics.get("candidates"):
         key, rows = f"holdout_{run.config['select_by']}", metrics["holdout_rows"]

@@ -1,14 +1,17 @@
-"""`clue-tf explain`"""
+"""The verbs that show why a model answers as it does: `explain` and `report`."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from clue_tf.cli import options
 from clue_tf.cli.tables import print_table
+from clue_tf.errors import ClueError
 from clue_tf.files import STANDARD_INPUT, read_lines
-from clue_tf.terminal import printable
+from clue_tf.report.deadline import Deadline
+from clue_tf.terminal import printable, seconds_in
 
 if TYPE_CHECKING:
     from clue_tf.runtime.explanation import Explanation
@@ -61,3 +64,24 @@ def _print_numbers(found: "Explanation") -> None:
             f"{shares.argmax()} ({shares.max():.2f})" if shares.any() else "" for shares in layer.T
         ]
     print_table(list(columns), zip(*columns.values(), strict=True), range(1, len(columns)))
+
+
+def report(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    time_limit: Annotated[
+        str,
+        Option(metavar="TIME", help="Finish in about this long, with fewer plots and word scores."),
+    ] = "60s",
+) -> None:
+    """Write a run's figures, plots and mistakes to report.html."""
+    try:
+        deadline = Deadline(None if time_limit in ("none", "auto") else seconds_in(time_limit))
+    except ValueError as error:
+        raise ClueError(f"--time-limit cannot be {time_limit!r}: {error}.") from None
+    # These imports take a second or two, which count towards the limit.
+    import matplotlib
+
+    from clue_tf.report.page import write_report
+
+    matplotlib.use("svg")
+    print(printable(str(write_report(run, deadline))))

@@ -1,4 +1,4 @@
-"""`clue-tf export`"""
+"""The verbs that put a model to work elsewhere: `export` and `serve`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -33,3 +33,18 @@ def export(
     else:
         check = f"Its probabilities are within {difference:.1g} of the original's."
     print(printable(f"Wrote {out}. {check}"))
+
+
+def serve(
+    model: options.Model,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
+    allowed_hosts: Annotated[
+        list[str] | None,
+        Option("--allow-host", metavar="NAME", help="A proxy's host, to answer too. Repeatable."),
+    ] = None,
+) -> None:
+    """Answer HTTP requests. If CLUE_TOKEN is set, they need it as a bearer token."""
+    from clue_tf.serve import server
+
+    server.serve(model, host, port, allowed_hosts or ())
