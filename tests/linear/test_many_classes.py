@@ -16,6 +16,7 @@ from clue_tf.runtime import linear_weights
 from tests.helpers import TINY, run_cli, write_csv
 
 CLASSES = MANY_CLASSES + 10
+QUICK = {"baseline": False, "cross_validate": False}
 
 
 def write_rows(path, several, rows=5 * CLASSES):
@@ -30,7 +31,7 @@ def write_rows(path, several, rows=5 * CLASSES):
 
 def trained(folder, several, **settings):
     data, test = write_rows(folder / "a.csv", several), write_rows(folder / "b.csv", several, 200)
-    run = clue_tf.train(data, test=test, out=folder / "run", baseline=False, **settings)
+    run = clue_tf.train(data, test=test, out=folder / "run", **QUICK, **settings)
     return json.loads((run / "metrics.json").read_text()), SavedModel.read(run / "model.clue")
 
 
@@ -76,12 +77,14 @@ def test_an_impossible_budget_names_one_that_works(tmp_path):
     assert trained(tmp_path, 1, max_size=smallest)[0]["model_bytes"] <= smallest
 
 
-def test_a_sparse_kernel_scores_as_the_dense_one(monkeypatch):
-    monkeypatch.setattr(linear_weights, "_VALUES_AT_ONCE", 16)
-    rng = np.random.default_rng(0)
-    matrix = random_array((40, 7), density=0.2, format="csr", dtype=np.float32, rng=rng)
-    sparse = linear_weights.kernel_of(sparse_arrays(matrix, np.zeros(7)) | {"keys": np.arange(40)})
-    features = random_array((9, 40), density=0.3, format="csr", dtype=np.float32, rng=rng).tocoo()
+def test_a_sparse_kernel_scores_as_the_dense_one():
+    # It takes a million terms, which is more than either kernel adds at once.
+    options = {"format": "csr", "dtype": np.float32, "rng": np.random.default_rng(0)}
+    matrix = random_array((400, 70), density=0.2, **options)
+    sparse = linear_weights.kernel_of(
+        sparse_arrays(matrix, np.zeros(70)) | {"keys": np.arange(400)}
+    )
+    features = random_array((600, 400), density=0.3, **options).tocoo()
     for kernel in (sparse, linear_weights.DenseKernel(sparse.dense())):
-        kernel.add_to(scores := np.zeros((9, 7), np.float32), *features.coords, features.data)
+        kernel.add_to(scores := np.zeros((600, 70), np.float32), *features.coords, features.data)
         assert_allclose(scores, (features @ matrix).toarray(), rtol=1e-5)

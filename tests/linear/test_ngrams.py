@@ -16,7 +16,6 @@ from clue_tf.datasets.corpus import Columns
 from clue_tf.linear.counts import Counts
 from clue_tf.model_file.encodings import ENCODINGS, rounded
 from clue_tf.model_file.saved_model import Part, SavedModel
-from clue_tf.runtime import linear_weights
 from clue_tf.text.checksums import word_checksums
 from clue_tf.text.ngrams import KeyIndex, ngrams_of
 from clue_tf.text.tokenizer import Tokenizer
@@ -46,9 +45,7 @@ def scores_by_the_manual(tokens, buckets, score_of_key):
     )
 
 
-@pytest.mark.parametrize("values_at_once", [1 << 22, 20])
-def test_prediction_is_what_the_manual_specifies(tmp_path, monkeypatch, values_at_once):
-    monkeypatch.setattr(linear_weights, "_VALUES_AT_ONCE", values_at_once)
+def test_prediction_is_what_the_manual_specifies(tmp_path):
     rng = np.random.default_rng(0)
     keys, pointers = np.sort(rng.choice(300, 150, replace=False)), rng.integers(5, size=150)
     clusters, own = (rng.normal(size=(n, 3)).astype("f") for n in (4, np.sum(pointers == 4)))
@@ -73,10 +70,9 @@ def test_prediction_is_what_the_manual_specifies(tmp_path, monkeypatch, values_a
     assert_allclose(model.predict_proba([""]), model.predict_proba(TEXTS)[:1])
 
 
-@pytest.mark.parametrize("at_once", [2, 99])
-def test_no_ngram_of_an_unknown_word_is_counted(monkeypatch, at_once):
-    monkeypatch.setattr("clue_tf.linear.counts._TOKENS_AT_ONCE", at_once)
-    texts = Tokens.of([["red", "fox", "zzz"], ["ran", "zzz", "fox"], [], ["red", "red"]])
+@pytest.mark.parametrize("copies", [1, 40_000], ids=["one part", "several parts"])
+def test_no_ngram_of_an_unknown_word_is_counted(copies):
+    texts = Tokens.of([["red", "fox", "zzz"], ["ran", "zzz", "fox"], [], ["red", "red"]] * copies)
     found = Counts(texts, vocabulary=Vocabulary(["red", "fox", "ran"])).frequencies()
 
     def ngrams(*tokens, kinds=3):
@@ -85,7 +81,7 @@ def test_no_ngram_of_an_unknown_word_is_counted(monkeypatch, at_once):
 
     held = ngrams("red", "fox"), ngrams("ran") | ngrams("fox", kinds=2), ngrams("red", "red")
     expected = Counter(ngram for text in held for ngram in text)
-    assert [*zip(*found, strict=True)] == sorted((*x, count) for x, count in expected.items())
+    assert [*zip(*found, strict=True)] == sorted((*x, copies * n) for x, n in expected.items())
 
 
 @given(KEY_SETS, st.lists(st.integers(0, 2**32 - 1) | st.integers(0, 40)))

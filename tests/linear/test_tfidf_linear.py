@@ -12,8 +12,8 @@ from sklearn.svm import LinearSVC
 
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
-from clue_tf.linear import tfidf_svm
 from clue_tf.linear.counts import without_rare_numbers
+from clue_tf.linear.tfidf_svm import TfIdfSvm
 from clue_tf.preparation.examples import Examples
 from clue_tf.runtime.classifier import raw_scores
 from clue_tf.text.tokens import Tokens
@@ -23,7 +23,7 @@ SMALL = ["--max-size=700B", "--vectors=none", "--time-limit=0.001s"]
 
 
 def train(folder, *options):
-    result = run_cli("train", "sample", "--out", folder, *options)
+    result = run_cli("train", "sample", "--out", folder, "--set=cross_validate=false", *options)
     assert result.code == 0, result.err
     return json.loads((folder / "metrics.json").read_text()), result.out
 
@@ -45,17 +45,15 @@ def test_it_is_scikit_learns_tfidf_and_svm(tmp_path, final_pass):
     assert "n-grams" in run_cli("info", tmp_path).out
 
 
-def test_the_weights_do_not_depend_on_how_the_texts_are_grouped(monkeypatch):
-    texts = [["rain"] * 300, ["sun", "rain"], [], [], ["sun"] * 3, ["snow"], ["rain", "snow"]]
-
-    rows = Rows([""] * 7, list("abcabca"), Columns())
-
-    def weights():
-        return tfidf_svm.fit_svm(Examples(rows, Tokens.of(texts), list("abc")), 2000, seed=0)
-
-    together = weights()
-    monkeypatch.setattr("clue_tf.linear.counts._TOKENS_AT_ONCE", 2)
-    np.testing.assert_equal(weights(), together)
+def test_a_fit_does_not_depend_on_earlier_fits_or_on_where_the_texts_are_parted():
+    # The long text fills a part of its own, so in another order the texts are parted elsewhere.
+    texts = [["sun", "rain"], [], ["rain"] * 300_000, [], ["sun"] * 3, ["snow"], ["rain", "snow"]]
+    examples = Examples(Rows([""] * 7, list("abcabca"), Columns()), Tokens.of(texts), list("abc"))
+    svm = TfIdfSvm(300_000, seed=0)
+    first, moved = svm.fit(examples), svm.fit(examples.take(np.array([2, 0, 1, 3, 4, 5, 6])))
+    for name, array in first.items():
+        assert_allclose(moved[name], array, atol=0.01)
+    np.testing.assert_equal(svm.fit(examples), first)
 
 
 def test_the_summary_shows_it_on_the_same_rows_and_says_when_it_wins(tmp_path):
@@ -63,22 +61,18 @@ def test_the_summary_shows_it_on_the_same_rows_and_says_when_it_wins(tmp_path):
     metrics, summary = train(tmp_path / "beside", *SMALL, "--seed=3")
     assert metrics["baseline"] == {key: alone[key] for key in metrics["baseline"]}
     lead = 100 * (alone["test_accuracy"] - metrics["test_accuracy"])
-    assert re.search(rf"{alone['test_accuracy']:.0%}.*tfidf-linear wins by {lead:.0f}", summary)
+    assert re.search(rf"{alone['test_accuracy']:.0%}.*\n.*tfidf-linear wins by {lead:.0f}", summary)
     assert "baseline" not in alone
 
 
-def test_a_flag_skips_it(tmp_path):
-    metrics, summary = train(tmp_path, *SMALL, "--no-baseline")
-    assert "baseline" not in metrics
-    assert "tfidf-linear" not in summary
-
-
-def test_the_holdout_is_scored_before_the_final_pass_trains_on_it(tmp_path):
+def test_the_holdout_is_scored_before_the_refit_and_a_flag_skips_the_baseline(tmp_path):
     holdout = clue_tf.prepare("sample").corpus.split.holdout
     for model in (["--model=tfidf-linear"], ["--max-size=40KiB", *SMALL[1:]]):
-        metrics, _ = train(tmp_path, *model, "--overwrite")
+        metrics, summary = train(tmp_path, *model, "--overwrite", "--no-baseline")
         afterwards = np.equal(clue_tf.load(tmp_path).predict(holdout.texts), holdout.labels).mean()
         assert metrics["holdout_accuracy"] < 0.9 < afterwards
+    assert "baseline" not in metrics
+    assert "tfidf-linear" not in summary
 
 
 def test_it_is_no_keras_model_and_keeps_no_budget(toy_data):

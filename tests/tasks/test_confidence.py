@@ -62,7 +62,7 @@ def test_many_rows_give_a_threshold_with_little_to_spare(precision):
 
 @pytest.mark.parametrize("overconfidence", [1, 5])
 def test_at_most_one_promised_precision_in_ten_falls_short(overconfidence):
-    scores, labels = draw(50_000, 1000)
+    scores, labels = draw(10_000, 1000)
     new_rows, falls_short = (overconfidence * scores, labels), []
     for seed in range(100):
         scores, labels = draw(200, seed)

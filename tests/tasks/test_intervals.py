@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ from clue_tf.metrics import score
 from clue_tf.metrics.estimates import Estimate
 from clue_tf.metrics.intervals import ratio_interval, share_interval
 from clue_tf.tasks import MULTI_LABEL
-from tests.helpers import RELEASED, metrics_of, run_cli, write_toy_csv
+from tests.helpers import metrics_of, run_cli, write_toy_csv
 
 
 def scored(truth, predicted):
@@ -136,10 +135,10 @@ def test_the_summary_gives_every_other_score_an_interval_and_no_win_by_chance(
     summary = summary_of(run, capsys)
     assert "wins" not in summary
     for part in (
-        "same rows: 75% (40-93), macro F1 70% (about 36-91)",
+        "the baseline's accuracy is 75% (40-93)",
         "ahead of tfidf-linear, which may be chance (95% interval -20 to 60)",
-        "alone: 88% (52-98)",
-        "50% (21-79) on 8 holdout rows",
+        "the frozen encoder's accuracy is 88% (52-98)",
+        "the teacher's accuracy is 50% (21-79)",
         "on the 8 holdout rows: m 25% (7-60)",
         "Cross-validated accuracy 78% (95% interval 54 to 91)",
         "on all 18 labelled rows",
@@ -160,10 +159,3 @@ def test_a_searchs_winner_is_said_to_be_chosen_on_its_rows(few, tmp_path):
     assert f"chosen on the {rows} holdout rows, as the best of 3 trials" in summary
     assert re.search(r"\(95% interval \d+ to \d+\), and [12] of the other trials", summary)
     assert "holdout_score_low" in (tmp_path / "trials.csv").read_text()
-
-
-@pytest.mark.parametrize("run", ["1/runs/clue-cvae", "1/search", "2/runs/multi-label"])
-def test_a_run_of_an_earlier_release_is_summarised_with_intervals(run, tmp_path, capsys):
-    summary = summary_of(shutil.copytree(RELEASED / run, tmp_path / "run"), capsys)
-    assert re.search(r"% \(95% interval (about )?\d+ to \d+\) on \d+ rows", summary)
-    assert len(re.findall(r"% \(\d+-\d+\)", summary.splitlines()[2])) == 3

@@ -72,18 +72,10 @@ def test_it_gives_lists_and_independent_probabilities(run):
     assert found.scores[2:].min() > np.abs(found.scores[:2]).max()
 
 
-def test_the_summary_says_how_it_read_the_labels_and_who_wins(run, data):
-    out = run_cli(
-        "train",
-        data,
-        "--out",
-        run,
-        "--resume",
-        "--max-size=2KiB",
-        "--vectors=none",
-        "--time-limit=0.001",
-    ).out
-    for part in ("Holdout micro F1", "precision at 5", "tfidf-linear on", "any number of labels"):
+def test_the_summary_compares_by_micro_f1(run, data):
+    options = ["--resume", "--max-size=2KiB", "--vectors=none", "--time-limit=0.001"]
+    out = run_cli("train", data, "--out", run, *options).out
+    for part in ("Holdout micro F1", "the baseline's micro F1"):
         assert part in out
 
 

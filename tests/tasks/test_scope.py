@@ -54,9 +54,8 @@ def test_a_rare_class_of_unusual_words_is_not_flagged_for_them():
 @pytest.mark.parametrize("write", [write_toy_csv, write_tagged_csv])
 def test_unlike_texts_get_a_note_and_with_a_threshold_no_label(tmp_path, write):
     source = write(tmp_path / "a.csv", 600)
-    run = clue_tf.train(
-        source, max_size="3KiB", vectors="none", time_limit=1e-3, out=tmp_path / "run"
-    )
+    settings = {"max_size": "3KiB", "vectors": "none", "time_limit": 1e-3, "baseline": False}
+    run = clue_tf.train(source, out=tmp_path / "run", **settings)
     texts = ["rain snow wind today", *UNLIKE]
     assert clue_tf.load(run).in_scope(texts) == [True, False, False, False]
 
@@ -69,16 +68,19 @@ def test_unlike_texts_get_a_note_and_with_a_threshold_no_label(tmp_path, write):
     assert [bool(row.get("label") or row.get("labels")) for row in strict] == [True] + [False] * 3
 
 
-def test_evaluate_counts_an_out_of_scope_row_as_unanswered(toy_run, tmp_path):
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scope")
+    return clue_tf.train(write_toy_csv(folder / "a.csv"), model="tfidf-linear", out=folder / "run")
+
+
+def test_evaluate_counts_an_out_of_scope_row_as_unanswered(run, tmp_path):
     rows = [("text", "label"), ("rain snow wind", "weather"), (UNLIKE[2], "weather")]
     options = [write_csv(tmp_path / "a.csv", rows), "--threshold=0", "--json"]
-    assert json.loads(run_cli("evaluate", toy_run.folder, *options).out)["coverage"] == 0.5
+    assert json.loads(run_cli("evaluate", run, *options).out)["coverage"] == 0.5
 
 
-def test_known_outside_texts_move_the_limit(tmp_path):
-    run = clue_tf.train(
-        write_toy_csv(tmp_path / "a.csv"), model="tfidf-linear", out=tmp_path / "run"
-    )
+def test_known_outside_texts_move_the_limit(run, tmp_path):
     inside = [
         *toy_rows(190, seed=1),
         *((f"plum {'the a of ' * n}goal pear", "fruit") for n in range(10)),

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from sklearn.metrics import f1_score
 
 import clue_tf
-from clue_tf.tasks.skew import fit_scaling, is_skewed
+from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL
 from tests.helpers import hard_rows, run_cli, write_csv
 
 TEXTS, LABELS = zip(*hard_rows({"usual": 5880, "fraud": 120}, seed=1, telling=0.4), strict=True)
@@ -43,14 +43,16 @@ def run(source):
     ],
 )
 def test_which_classes_count_as_skewed(rows, expected):
-    assert is_skewed(np.array(rows)) is expected
+    assert SINGLE_LABEL.is_skewed(np.array(rows)) is expected
+    assert not MULTI_LABEL.is_skewed(np.array(rows))
 
 
 def test_a_rare_class_is_given_no_less_often_than_without_the_shifts():
     rng = np.random.default_rng(0)
     targets = rng.choice(3, 2000, p=[0.9, 0.07, 0.03])
     scores = rng.normal(size=(2000, 3)) + np.eye(3)[targets]  # as if the classes were even
-    scaling = fit_scaling(scores, targets, np.log(np.bincount(targets)), favour_rare=True)
+    of_skew = {"class_rows": np.bincount(targets), "favour_rare": True}
+    scaling = SINGLE_LABEL.confidence(scores, targets, rescale=True, measure="accuracy", **of_skew)
     answers, _ = scaling.first(softmax(scaling.scaled(scores), axis=1))
     assert scaling.shifts[0] > scaling.shifts[2] + 2
     assert np.mean(answers == 2) >= 0.9 * np.mean(scores.argmax(axis=1) == 2)
@@ -111,8 +113,8 @@ def test_the_setting_gives_the_likeliest_class(source, tmp_path):
 
 @pytest.mark.parametrize("model", ["compact-me", "compact-pruned"])
 def test_many_skewed_classes_keep_to_a_budget(tmp_path, model):
-    counts = {f"c{n}": 3 + 200 // (n + 1) for n in range(60)}
+    counts = {f"c{n}": 3 + 60 // (n + 1) for n in range(40)}
     rows = write_csv(tmp_path / "rows.csv", [("text", "label"), *hard_rows(counts, telling=0.6)])
     settings = {"model": model, "vectors": "none", "teacher": "none", "baseline": False}
-    run = clue_tf.train(rows, out=tmp_path / "run", max_size=4000, **settings)
-    assert 3500 < (run / "model.clue").stat().st_size <= 4000
+    run = clue_tf.train(rows, out=tmp_path / "run", max_size=2500, time_limit=1e-3, **settings)
+    assert 2100 < (run / "model.clue").stat().st_size <= 2500

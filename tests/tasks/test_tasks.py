@@ -34,8 +34,8 @@ MODELS = {
     **{name: TINY | _LONGER | {"model": name} for name, kind in KINDS.items() if kind.network},
     **{name: {"model": name} for name, kind in KINDS.items() if not kind.network},
 }
-for deep in ("transformer-6", "transformer-12"):
-    MODELS[deep] |= {"learning_rate": 0.003}
+MODELS["transformer-6"] |= {"learning_rate": 0.003}
+del MODELS["transformer-12"]  # it differs only in depth
 
 
 @pytest.fixture(params=TASKS)
@@ -85,6 +85,25 @@ def test_calibration_finds_the_true_factor(task):
     )
 
 
+def test_a_row_of_a_class_that_the_model_lacks_changes_no_factor():
+    _, targets, scores = noisy_scores(SINGLE_LABEL)
+    with_others = np.r_[scores, 9 * scores[:50]], np.r_[targets, [-1] * 50]
+    assert SINGLE_LABEL.calibration(*with_others) == SINGLE_LABEL.calibration(scores, targets)
+
+
+def test_a_task_that_decides_in_its_own_way_is_scored_and_recorded_by_that_decision():
+    class Median(type(SINGLE_LABEL)):
+        def decide(self, probabilities, confidence):
+            numbers = (probabilities.cumsum(axis=1) < 0.5).sum(axis=1)
+            return numbers, probabilities[np.arange(len(numbers)), numbers]
+
+    task, probabilities = Median(), np.array([[0.45, 0.25, 0.3]])
+    deciding = ["b"], probabilities, [*"abc"], Confidence()
+    assert [*task.records(*deciding)] == [{"label": "b", "predicted": "b", "probability": 0.25}]
+    assert task.evaluate(*deciding)["accuracy"] == 1
+    assert np.ravel(task.outcomes(probabilities, np.array([1]), Confidence())).tolist() == [0.25, 1]
+
+
 def test_a_rows_decisions_are_all_right_only_if_its_answer_is(task):
     labels, _, scores = noisy_scores(task, 60)
     deciding = labels, task.probabilities(scores - 1), CLASSES, Confidence()
@@ -102,19 +121,18 @@ def test_the_holdout_has_its_share_of_each_class(task):
 
 def _cases():
     for name in MODELS:
-        for task in TASKS.values():
-            quick = name in ("budget", "tfidf-linear") or (name, task) == (
-                "pretrained",
-                MULTI_LABEL,
-            )
-            marks = () if quick else pytest.mark.slow
-            yield pytest.param(name, task, marks=marks, id=f"{name}-{task.name}")
+        # The tests of `fit` and of model files train and save every network with one label a text.
+        is_covered = name in KINDS and KINDS[name].network and name != "text-gcn"
+        for task in [MULTI_LABEL] if is_covered else TASKS.values():
+            case = f"{name}-{task.name}"
+            is_quick = name in ("budget", "tfidf-linear") or case == "pretrained-multi-label"
+            yield pytest.param(name, task, marks=() if is_quick else pytest.mark.slow, id=case)
 
 
 @pytest.mark.parametrize(("name", "task"), [*_cases()])
 def test_every_model_learns_and_its_file_answers_as_the_run_did(name, task, tmp_path, request):
     train, test = FILES[task](tmp_path / "a.csv"), FILES[task](tmp_path / "b.csv", 45, seed=1)
-    settings = MODELS[name] | {"baseline": False}
+    settings = MODELS[name] | {"baseline": False, "cross_validate": False}
     if name == "pretrained":
         settings["encoder"] = request.getfixturevalue("encoder")
     run = clue_tf.train(train, test=test, out=tmp_path / "run", **settings)

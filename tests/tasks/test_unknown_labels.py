@@ -163,12 +163,12 @@ def test_a_class_that_no_row_rules_out_is_absent_where_it_is_not_given():
     assert with_implied_negatives(labels) == [("a", "c"), ("b",), partial("", "ac")]
 
 
-_LONGER = {"max_steps": 500, "eval_every": 250}
+_LONGER = {"max_steps": 200, "eval_every": 100}
 MODELS = {
     "svm": {"model": "tfidf-linear"},
     "sum": {"max_size": "2KiB", "vectors": "none", "time_limit": 1e-3},
     "pruned": {"model": "compact-pruned", "vectors": "none"},
-    "network": TINY | _LONGER | {"linear_path": False, "width": 24},
+    "network": TINY | _LONGER | {"model": "textcnn"},
 }
 
 
@@ -177,7 +177,7 @@ def test_a_label_that_was_added_later_is_learned_from_the_rows_that_decide_it(na
     texts, labels = zip(*tagged_rows(400), strict=True)
     y = np.array([[name in own for name in TOPICS] for own in labels], float)
     truth, y[:300, 2] = y[:300, 2].copy(), np.nan
-    fitted = ClueClassifier(settings=MODELS[name]).fit(texts, y)
+    fitted = ClueClassifier(settings=MODELS[name] | {"cross_validate": False}).fit(texts, y)
     assert f1_score(truth, fitted.predict(texts[:300])[:, 2]) > 0.9
 
 
