@@ -19,6 +19,7 @@ _History = deque[tuple[Floats, Floats, float]]  # a step, its change of gradient
 _STEPS_REMEMBERED = 5
 _MOST_HALVINGS = 30
 _TERMS_A_SUM = 4096
+_SCORES_AT_ONCE = 1 << 19  # so that the loss needs no second array of all rows and classes
 _RULED_OUT = -50  # a score whose probability is as good as zero
 
 
@@ -110,14 +111,18 @@ def hinge(scores: Floats, examples: Examples) -> tuple[float, Floats]:
 
 
 def logistic(scores: Floats, examples: Examples) -> tuple[float, Floats]:
-    """The cross-entropy with the labels or the soft targets. It overwrites `scores`."""
-    targets, task = examples.indicators.toarray(), examples.rows.task
-    if examples.known is None:
-        return cross_entropy(scores, targets, examples.weights, task)
-    # An unknown cell has the target 0, so at a very low score it adds nothing to the loss.
-    scores[~examples.known.mask] = _RULED_OUT
-    loss, gradient = cross_entropy(scores, targets, examples.weights, task)
-    return loss, gradient * examples.known.mask
+    """The cross-entropy with the labels or the soft targets. The gradient overwrites `scores`."""
+    known, loss, step = examples.known, 0.0, 1 + _SCORES_AT_ONCE // scores.shape[1]
+    if known is not None:
+        # An unknown cell has the target 0, so at a very low score it adds nothing to the loss.
+        scores[~known.mask] = _RULED_OUT
+    for rows in (slice(start, start + step) for start in range(0, len(scores), step)):
+        targets = examples.indicators[rows].toarray()
+        weights = None if examples.weights is None else examples.weights[rows]
+        loss += cross_entropy(scores[rows], targets, weights, examples.rows.task)[0]
+    if known is not None:
+        scores *= known.mask
+    return loss, scores
 
 
 def cross_entropy(

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.linear.blocks import RowBlocks
-from clue_tf.linear.fitting import fit_linear, hinge, ridge
+from clue_tf.linear.fitting import fit_linear, hinge, logistic, ridge
 from clue_tf.linear.probe import fit_probe
 from clue_tf.preparation.examples import Examples
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL
@@ -64,6 +65,17 @@ def test_the_hinge_loss_is_that_of_each_class_against_the_rest(examples):
     loss, gradient = hinge(scores, examples)
     assert loss == pytest.approx(np.sum(weights * shortfalls**2) / 2, rel=1e-5)
     assert_allclose(gradient, -signs * weights * shortfalls, atol=1e-6)
+
+
+def test_the_logistic_loss_of_more_scores_than_it_takes_at_once():
+    rng, classes = np.random.default_rng(0), [*map(str, range(1000))]
+    rows = Rows(["a"] * 1000, classes, Columns(), weights=rng.uniform(0.5, 1.5, 1000).tolist())
+    examples = Examples(rows, tokens_of(rows.texts), classes)
+    scores = rng.normal(size=(1000, 1000)).astype("f")
+    logs = log_softmax(scores, axis=1)
+    loss, gradient = logistic(scores, examples)
+    assert loss == pytest.approx(-examples.weights @ logs.diagonal(), rel=1e-5)
+    assert_allclose(gradient, examples.weights[:, None] * (np.exp(logs) - np.eye(1000)), atol=1e-6)
 
 
 def test_the_probe_is_scikit_learns_logistic_regression(examples):
