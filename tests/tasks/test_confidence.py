@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from clue_tf.methods.calibration import with_thresholds
 from scipy.special import softmax
 
 import clue_tf
@@ -15,6 +14,7 @@ from clue_tf.confidence import PRECISIONS, Confidence
 from clue_tf.metrics import score
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.tasks import SINGLE_LABEL
+from clue_tf.training.calibration import with_thresholds
 from tests.helpers import run_cli
 
 
