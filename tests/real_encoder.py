@@ -35,7 +35,7 @@ theirs = theirs[pieces > 0][packed.end_to_end]
 
 for exact in (True, False):
     weights = checkpoint.weights | checkpoint.stored_table(exact=exact)
-    ours = TransformerEncoder(checkpoint.facts, weights)(packed, None)
+    ours = TransformerEncoder(checkpoint.facts, weights)(packed)
     gap = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
     print(f"exact table: {exact}; relative gap {gap:.2g}")
     assert gap < (1e-3 if exact else 0.1)

@@ -1,9 +1,9 @@
-"""Reading a BERT-style encoder from a Hugging Face model or a folder, without PyTorch."""
+"""A pretrained encoder, read from a Hugging Face model or a folder without PyTorch."""
 
 import logging
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,8 +14,7 @@ from clue_tf.encoders.table import coded_table, own_rows
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.runtime.packing import Packed
-from clue_tf.runtime.threads import on_every_core
+from clue_tf.runtime.architectures import ARCHITECTURES, architecture_named
 from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.text.hub_files import (
     MissingFileError,
@@ -24,61 +23,57 @@ from clue_tf.text.hub_files import (
     read_tensors,
     revision_of,
 )
+from clue_tf.text.piece_tokenizer import PieceTokenizer
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.sequences import Floats, Integers, Sequences
 from clue_tf.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
-_PIECES_AT_ONCE = 1024
-# Each supported `model_type`, and whether its positions are counted from past the padding's id.
-_OFFSETS_POSITIONS = {"bert": False, "roberta": True, "xlm-roberta": True}
-# A block's parts under our names, and under the checkpoint's.
-_PARTS = {
-    "merge": "attention.output.dense",
-    "first_norm": "attention.output.LayerNorm",
-    "widen": "intermediate.dense",
-    "narrow": "output.dense",
-    "second_norm": "output.LayerNorm",
-}
+_FLAG = "--encoder"  # which the messages about a missing file name
 
 
 @dataclass(frozen=True)
 class PretrainedEncoder:
+    """Turns texts into pieces and pieces into vectors, apart from any classifier."""
+
     facts: dict[str, Any]  # the encoder's part of a model file's architecture
     tokenizer: np.ndarray  # the bytes of tokenizer.json
-    table: np.ndarray  # a row for each of the encoder's ids
-    weights: Weights  # all the others, named as in a model file
-    table_slice: int | None = None  # the numbers of a row that share a pointer, if not the usual
+    table: np.ndarray  # a row for each of the encoder's pieces
+    weights: Weights  # all the other arrays, named as in a model file
+    table_slice: int | None = None  # how many numbers of a row share a pointer, if not the usual
 
     @classmethod
     def read(cls, source: str) -> Self:
+        """Read the encoder in a folder, or with a Hugging Face model id."""
         folder = Path(source).expanduser()
         if not (folder.is_dir() or is_model_id(source)):
             raise ClueError(f"The encoder {source!r} is no folder, and no Hugging Face model id.")
-        settings = read_json(hub_file(source, "config.json", "--encoder"))
-        _check_supported(source, settings)
-        tokenizer = np.fromfile(hub_file(source, "tokenizer.json", "--encoder"), np.uint8)
-        name = folder.resolve().name if folder.is_dir() else source  # a path may name its owner
+        settings = read_json(hub_file(source, "config.json", _FLAG))
+        architecture = _architecture_for(source, settings)
+        tokenizer = np.fromfile(hub_file(source, "tokenizer.json", _FLAG), np.uint8)
         try:
-            table, weights = _weights(_tensors(source), settings)
-            facts = {
-                "encoder": name,
-                "revision": revision_of(source),
-                "licence": _licence(source),
-                "prefix": "query: " if re.search(r"\be5\b", name) else "",  # as e5 was trained
-                "depth": settings["num_hidden_layers"],
-                "heads": settings["num_attention_heads"],
-                "encoder_epsilon": settings.get("layer_norm_eps", 1e-12),
-            }
-            if PieceFeaturizer(tokenizer, 8).size > len(table):
+            convert = architecture_named(architecture).convert
+            sizes, weights = convert(settings, partial(_tensors, source))
+            table = weights.pop("table")
+            if PieceTokenizer(tokenizer.tobytes()).size > len(table):
                 raise ValueError("its tokenizer has more pieces than its table has rows")
         except ClueError:
             raise
         except Exception as error:  # safetensors raises plain Exception
             reason = f"it has no {error}" if isinstance(error, KeyError) else error
             raise ClueError(f"Cannot read the encoder {source}: {reason}.") from error
-        return cls(facts, tokenizer, table, weights)
+        # A folder's whole path is kept out of the model file, since it may name its owner.
+        name = folder.resolve().name if folder.is_dir() else source
+        facts = {
+            "encoder": name,
+            "encoder_architecture": architecture,
+            "revision": revision_of(source),
+            "licence": _licence(source),
+            "prefix": "query: " if re.search(r"\be5\b", name) else "",  # as e5 was trained
+            **sizes,
+        }
+        return cls(facts, tokenizer, table, {f"encoder.{key}": x for key, x in weights.items()})
 
     def reduced(self, layers: int | None, table_slice: int | None) -> Self:
         """With only its lowest `layers`, and its table coded in slices of that many numbers."""
@@ -99,7 +94,7 @@ class PretrainedEncoder:
         return self.facts["depth"]
 
     def length(self, max_length: int) -> int:
-        """The pieces that it reads, with room for the two marks around a text."""
+        """How many pieces of a text it reads, counting the special tokens around the text."""
         return min(max(max_length, 3), len(self.weights["encoder.positions"]))
 
     def featurizer(self, max_length: int, tokenizer: Tokenizer) -> PieceFeaturizer:
@@ -114,17 +109,9 @@ class PretrainedEncoder:
         """
         if not len(pieces):
             return np.zeros((0, self.width), np.float32)
-        encoder: Any = TransformerEncoder(self.facts, self.weights | self.stored_table(exact=True))
-
-        def summed_states(rows: Integers) -> Floats:
-            texts = Packed(pieces.padded(rows))
-            sums = texts.pool(encoder(texts, None), np.add)
-            advance(len(texts.ids))
-            return sums
-
-        with progress("Encoding the texts", int(pieces.lengths.sum())) as advance:
-            sums = pieces.in_batches(summed_states, _PIECES_AT_ONCE, on_every_core)
-        return sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-12)
+        encoder = TransformerEncoder(self.facts, self.weights | self.stored_table(exact=True))
+        with progress("Encoding the texts", total=1) as advance:
+            return encoder.vectors(pieces, advance=advance)
 
     def arrays(
         self, max_length: int, *, exact: bool, own_pieces: Integers | None = None
@@ -141,6 +128,7 @@ class PretrainedEncoder:
         return arrays
 
     def stored_table(self, *, exact: bool) -> Weights:
+        """The token table as a model file has it: whole if `exact`, and otherwise coded."""
         return {"encoder.table": self.table} if exact else self._coded
 
     @cached_property
@@ -148,54 +136,30 @@ class PretrainedEncoder:
         return coded_table(self.table, self.table_slice)
 
 
-def _check_supported(source: str, settings: dict[str, Any]) -> None:
-    allowed = {
-        "model_type": list(_OFFSETS_POSITIONS),
-        "hidden_act": ["gelu"],
-        "position_embedding_type": ["absolute"],
-    }
-    for key, values in allowed.items():
-        if (found := settings.get(key, None if key == "model_type" else values[0])) not in values:
-            raise ClueError(f"The {key} of {source} is {found!r}, and not {listing(values)}.")
+def _architecture_for(source: str, settings: dict[str, Any]) -> str:
+    """The name of the architecture that runs a model with this config.json."""
+
+    def check(key: str, found: Any, supported: list[Any]) -> None:
+        if found not in supported:
+            raise ClueError(f"The {key} of {source} is {found!r}, and not {listing(supported)}.")
+
+    names = {kind: name for name in ARCHITECTURES for kind in architecture_named(name).MODEL_TYPES}
+    check("model_type", settings.get("model_type"), list(names))
+    name = names[settings["model_type"]]
+    for key, value in architecture_named(name).ASSUMED_SETTINGS.items():
+        check(key, settings.get(key, value), [value])
+    return name
 
 
-def _tensors(source: str) -> dict[str, np.ndarray]:
-    own_name = re.compile(r"(?:embeddings|encoder\.layer)\..*")
-    tensors = read_tensors(source, own_name.search, "--encoder")
-    found = {own_name.findall(name)[0]: array for name, array in tensors.items()}
-    return {  # the first BERT has older names for its normalisation
-        name.replace(".gamma", ".weight").replace(".beta", ".bias"): np.asarray(array, np.float32)
-        for name, array in found.items()
-    }
-
-
-def _weights(tensors: Weights, settings: dict[str, Any]) -> tuple[np.ndarray, Weights]:
-    def part(ours: str, *theirs: str) -> Weights:
-        first, bias = (
-            np.concatenate([tensors[f"{name}.{kind}"] for name in theirs])
-            for kind in ("weight", "bias")
-        )
-        if first.ndim == 1:
-            return {f"encoder.{ours}.scale": first, f"encoder.{ours}.shift": bias}
-        return {f"encoder.{ours}.kernel": first.T.copy(), f"encoder.{ours}.bias": bias}
-
-    skipped = (settings.get("pad_token_id", 1) + 1) * _OFFSETS_POSITIONS[settings["model_type"]]
-    positions = tensors["embeddings.position_embeddings.weight"][skipped:]
-    # Every token is of the first segment.
-    segment = tensors["embeddings.token_type_embeddings.weight"][0]
-    weights = {"encoder.positions": positions + segment}
-    weights |= part("norm", "embeddings.LayerNorm")
-    for n in range(settings["num_hidden_layers"]):
-        attention = f"encoder.layer.{n}.attention.self."
-        weights |= part(f"{n}.project", *(attention + each for each in ("query", "key", "value")))
-        for ours, theirs in _PARTS.items():
-            weights |= part(f"{n}.{ours}", f"encoder.layer.{n}.{theirs}")
-    return tensors["embeddings.word_embeddings.weight"], weights
+def _tensors(source: str, pattern: str) -> Weights:
+    search: Any = re.compile(pattern).search
+    tensors = read_tensors(source, search, _FLAG)
+    return {search(name)[0]: np.asarray(array, np.float32) for name, array in tensors.items()}
 
 
 def _licence(source: str) -> str:
     try:
-        card = hub_file(source, "README.md", "--encoder").read_text("utf-8", "replace")
+        card = hub_file(source, "README.md", _FLAG).read_text("utf-8", "replace")
     except MissingFileError:
         return "not stated"
     except ClueError:

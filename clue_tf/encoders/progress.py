@@ -13,7 +13,7 @@ SECONDS_BETWEEN_LINES = 30
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Give a function that any thread may call with the amount of work that it has just done."""
     if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
         yield _Lines(description, total).advance
@@ -28,14 +28,14 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 class _Lines:
-    def __init__(self, description: str, total: int) -> None:
+    def __init__(self, description: str, total: float) -> None:
         self._description = description
         self._total = total
-        self._done = 0
+        self._done = 0.0
         self._started = self._last_line = time.monotonic()
         self._lock = Lock()
 
-    def advance(self, amount: int) -> None:
+    def advance(self, amount: float) -> None:
         with self._lock:
             self._done += amount
             now = time.monotonic()

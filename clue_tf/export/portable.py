@@ -17,7 +17,6 @@ from clue_tf.models.encoders import recurrent
 from clue_tf.runtime.embeddings import Embeddings
 from clue_tf.runtime.ngrams import KeySum
 from clue_tf.runtime.parts import PART_KINDS, scorer_of
-from clue_tf.runtime.transformer import piece_vectors
 
 Inputs = dict[str, Tensor]
 
@@ -42,9 +41,9 @@ def portable_model(saved: SavedModel, example: dict[str, np.ndarray]) -> keras.M
 def ngram_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
     ngrams = scorer_of(part, saved)
     assert isinstance(ngrams, KeySum)
-    terms = _table(ngrams.kernel.dense(), inputs["ngram_ids"])
+    terms = looked_up(ngrams.kernel.dense(), inputs["ngram_ids"])
     summed = ops.sum(terms * ops.expand_dims(inputs["ngram_weights"], -1), axis=1)
-    return _dense(summed, np.eye(len(ngrams.bias)), ngrams.bias)
+    return dense(summed, np.eye(len(ngrams.bias)), ngrams.bias)
 
 
 def compact_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
@@ -52,7 +51,7 @@ def compact_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
     states = _recurrent(part.architecture["encoder"], "encoder", weights, vectors)
     is_last = real * ops.cast(1 - ops.minimum(mirror, 1), "float32")
     last = ops.sum(states * is_last, axis=1)
-    return _classes(part, last)
+    return class_scores(part, last)
 
 
 def clue_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
@@ -60,79 +59,35 @@ def clue_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
     forward = _recurrent("lstm", "forward", weights, vectors)
     backward = _recurrent("lstm", "backward", weights, ops.take_along_axis(vectors, mirror, 1))
     states = ops.concatenate([forward, ops.take_along_axis(backward, mirror, 1)], axis=2)
-    return _classes(part, _aligned(part, states, real))
+    return class_scores(part, aligned(part, states, real))
 
 
-def frozen_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
-    return _classes(part, _unit_mean(*_transformer(part, inputs["pieces"])))
+def class_scores(part: Part, vectors: Tensor) -> Tensor:
+    return dense(vectors, part.weights["classes.kernel"], part.weights["classes.bias"])
 
 
-def pretrained_scores(part: Part, saved: SavedModel, inputs: Inputs) -> Tensor:
-    states, real = _transformer(part, inputs["pieces"])
-    aligned = part.architecture["clue_scale"] * _aligned(part, states, real)
-    return _classes(part, ops.concatenate([_unit_mean(states, real), aligned], axis=1))
-
-
-def _transformer(part: Part, pieces: Tensor) -> tuple[Tensor, Tensor]:
-    """The encoder's last states, and 1 for each piece that is not padding."""
-    weights, architecture = part.weights, part.architecture
-    heads, width = architecture["heads"], architecture["width"]
-
-    def dense(name: str, values: Tensor) -> Tensor:
-        return _dense(values, weights[f"encoder.{name}.kernel"], weights[f"encoder.{name}.bias"])
-
-    def norm(name: str, values: Tensor) -> Tensor:
-        return _norm(weights, f"encoder.{name}", values, architecture["encoder_epsilon"])
-
-    real = ops.cast(ops.minimum(pieces, 1), "float32")
-    places = ops.cast(ops.cumsum(real, axis=1) - real, "int32") * ops.minimum(pieces, 1)
-    rows = len(weights.get("encoder.table", weights.get("encoder.table.pointers", ())))
-    table = piece_vectors(weights, np.r_[1, 1 : rows + 1])
-    states = norm("norm", _table(table, pieces) + _table(weights["encoder.positions"], places))
-    hidden = ops.expand_dims(ops.expand_dims((real - 1) * 1e4, 1), 1)  # (B, 1, 1, T)
-    for n in range(architecture["depth"]):
-        by_head = layers.Reshape((-1, 3 * heads, width // heads))(dense(f"{n}.project", states))
-        queries, keys, values = ops.split(ops.transpose(by_head, (0, 2, 1, 3)), 3, axis=1)
-        scores = ops.matmul(queries, ops.transpose(keys, (0, 1, 3, 2))) * (width // heads) ** -0.5
-        attended = ops.transpose(ops.matmul(_softmax(scores + hidden), values), (0, 2, 1, 3))
-        merged = dense(f"{n}.merge", layers.Reshape((-1, width))(attended))
-        wide = dense(f"{n}.widen", states := norm(f"{n}.first_norm", merged + states))
-        fed = dense(f"{n}.narrow", wide * (0.5 + 0.5 * ops.erf(wide * 2**-0.5)))
-        states = norm(f"{n}.second_norm", fed + states)
-    return states, ops.expand_dims(real, 2)
-
-
-def _unit_mean(states: Tensor, real: Tensor) -> Tensor:
-    total = ops.sum(states * real, axis=1)
-    return total / ops.sqrt(ops.sum(total * total, axis=1, keepdims=True))
-
-
-def _classes(part: Part, vectors: Tensor) -> Tensor:
-    return _dense(vectors, part.weights["classes.kernel"], part.weights["classes.bias"])
-
-
-def _aligned(part: Part, context: Tensor, real: Tensor) -> Tensor:
+def aligned(part: Part, context: Tensor, real: Tensor) -> Tensor:
     """CluE's equations 7 to 11."""
     states, weights, epsilon = context, part.weights, part.architecture["epsilon"]
     for layer in (f"layer{index}" for index in range(part.architecture["num_layers"])):
         of_score = (weights[name] for name in sorted(weights) if name.startswith(f"{layer}.score"))
         scores = alignment_scores(states, weights["centroids"], *of_score, matmul=_matmul)
-        shares = ops.split(_softmax(scores), scores.shape[2], 2)
+        shares = ops.split(softmax(scores), scores.shape[2], 2)
         kronecker = ops.concatenate([states * share for share in shares], 2)
-        update = _dense(kronecker, weights[f"{layer}.kernel"])
-        states = _norm(weights, layer, update + states, epsilon)
-    states = _norm(weights, "output", states + context, epsilon)
-    output = ops.relu(_dense(states, weights["output.kernel"], weights["output.bias"]))
+        update = dense(kronecker, weights[f"{layer}.kernel"])
+        states = layer_norm(weights, layer, update + states, epsilon)
+    states = layer_norm(weights, "output", states + context, epsilon)
+    output = ops.relu(dense(states, weights["output.kernel"], weights["output.bias"]))
     return ops.max(output * real, 1)
 
 
-def _softmax(scores: Tensor) -> Tensor:
+def softmax(scores: Tensor) -> Tensor:
     """Keras's own warns about an axis of one."""
     shares = ops.exp(scores - ops.max(scores, axis=-1, keepdims=True))
     return shares / ops.sum(shares, axis=-1, keepdims=True)
 
 
-def _norm(weights: Weights, name: str, values: Tensor, epsilon: float) -> Tensor:
+def layer_norm(weights: Weights, name: str, values: Tensor, epsilon: float) -> Tensor:
     norm = layers.LayerNormalization(epsilon=epsilon)
     return _applied(norm, values, weights[f"{name}.scale"], weights[f"{name}.shift"])
 
@@ -140,7 +95,7 @@ def _norm(weights: Weights, name: str, values: Tensor, epsilon: float) -> Tensor
 def _words(part: Part, pieces: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The tokens' vectors, 1 for each real token, and each text's places in reverse."""
     present = ops.cast(ops.minimum(pieces, 1), "float32")
-    vectors = _table(Embeddings(part.weights)(np.arange(len(part.vocabulary))), pieces)
+    vectors = looked_up(Embeddings(part.weights)(np.arange(len(part.vocabulary))), pieces)
     counts = ops.sum(present, axis=2, keepdims=True)
     vectors = ops.sum(vectors * ops.expand_dims(present, -1), axis=2) / ops.maximum(counts, 1.0)
     real = ops.minimum(counts, 1.0)  # (B, T, 1)
@@ -158,14 +113,14 @@ def _recurrent(kind: str, name: str, weights: Weights, vectors: Tensor) -> Tenso
 def _matmul(left: Tensor, right: Tensor) -> Tensor:
     """A large factor becomes a layer's weights, since Keras would store a constant as JSON."""
     is_symbolic = isinstance(left, keras.KerasTensor)
-    return _dense(left, np.asarray(right)) if is_symbolic else left @ np.asarray(right)
+    return dense(left, np.asarray(right)) if is_symbolic else left @ np.asarray(right)
 
 
-def _table(table: np.ndarray, ids: Tensor) -> Tensor:
+def looked_up(table: np.ndarray, ids: Tensor) -> Tensor:
     return _applied(layers.Embedding(*table.shape, embeddings_initializer="zeros"), ids, table)
 
 
-def _dense(values: Tensor, kernel: np.ndarray, *bias: np.ndarray) -> Tensor:
+def dense(values: Tensor, kernel: np.ndarray, *bias: np.ndarray) -> Tensor:
     return _applied(layers.Dense(kernel.shape[1], use_bias=bool(bias)), values, kernel, *bias)
 
 

@@ -11,7 +11,12 @@ EPSILON = 1e-5
 
 
 class ResidualNorm(keras.layers.Layer):
-    """layer_norm(values + residual) over the last axis, computed in float32."""
+    """layer_norm(values + residual) over the last axis, computed in float32.
+
+    Args:
+        epsilon: What is added to the variance, so that it is never zero.
+        **kwargs: The arguments of every Keras layer, such as `name` and `dtype`.
+    """
 
     def __init__(self, epsilon: float = EPSILON, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -22,7 +27,8 @@ class ResidualNorm(keras.layers.Layer):
         self.shift = self.add_weight(values_shape[-1:], "zeros", name="shift", autocast=False)
         self.supports_masking = True
 
-    def call(self, values: Tensor, residual: Tensor) -> Tensor:
-        total = keras.ops.cast(values + residual, self.variable_dtype)
+    def call(self, values: Tensor, residual: Tensor | None = None) -> Tensor:
+        total = values if residual is None else values + residual
+        total = keras.ops.cast(total, self.variable_dtype)
         normalised = kernels.current().layer_norm(total, self.scale, self.shift, self.epsilon)
         return keras.ops.cast(normalised, self.compute_dtype)

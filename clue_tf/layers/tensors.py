@@ -8,6 +8,9 @@ Tensor = Any  # of whichever backend Keras runs on
 Shape = tuple[int | None, ...]
 # The optimizer knows a pretrained encoder's weights by this part of their paths.
 ENCODER_SCOPE = "pretrained_encoder"
+# The type of every integer variable. To Keras this is int64 under TensorFlow, which would keep an
+# int32 variable on the host, where a step that XLA has compiled for a GPU cannot read it.
+INTEGERS = "int"
 
 
 def zero_masked(values: Tensor, mask: Tensor | None) -> Tensor:

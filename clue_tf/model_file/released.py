@@ -4,6 +4,9 @@ Versions 1 and 2 of the file had one `architecture`, whose `family` is today's k
 linear path was a few more arrays, whose names start with "linear.".
 """
 
+import re
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from clue_tf.model_file.container import Arrays, StoredArray
@@ -13,7 +16,51 @@ _NOW_IN_THE_PART = ("family", "network_length", "network_factor", "linear_factor
 # Version 2 could require these, which the kinds and lengths of the parts now express.
 _OLD_REQUIREMENTS = {"keras.network_length", "pretrained-encoder"}
 
+# The earlier names of the parts of BERT's layers.
+_BERT_PARTS = {
+    "project": "qkv",
+    "merge": "attention_out",
+    "first_norm": "attention_norm",
+    "widen": "ffn_in",
+    "narrow": "ffn_out",
+    "second_norm": "ffn_norm",
+}
+_IN_A_LAYER = re.compile(r"^(encoder\.\d+\.)(\w+)")
+
 Manifest = dict[str, Any]
+
+
+def upgraded_part(part: Any) -> Any:
+    """A `Part` whose pretrained encoder names no architecture has BERT, under earlier names."""
+    if "encoder.tokenizer" not in part.weights or "encoder_architecture" in part.architecture:
+        return part
+
+    def renamed(by_name: dict[str, Any]) -> dict[str, Any]:
+        return {
+            _IN_A_LAYER.sub(
+                lambda found: found[1] + _BERT_PARTS.get(found[2], found[2]), name
+            ): value
+            for name, value in by_name.items()
+        }
+
+    return replace(
+        part,
+        architecture=part.architecture | {"encoder_architecture": "bert"},
+        weights=renamed(part.weights),
+        encodings=renamed(part.encodings),
+    )
+
+
+def upgraded_pretrained_spec(spec: Manifest, bert_shapes: Callable[..., Manifest]) -> Manifest:
+    """The spec in a network.keras that names no architecture has only some of BERT's shapes."""
+    if "encoder_architecture" in spec["facts"]:
+        return spec
+    shapes = dict(spec["shapes"])
+    width, inner = shapes.pop("encoder.0.widen.kernel")
+    shapes["encoder.norm.scale"] = [width]
+    for n in range(spec["facts"]["depth"]):
+        shapes |= {f"encoder.{n}.{name}": x for name, x in bert_shapes(width, inner).items()}
+    return spec | {"shapes": shapes, "facts": spec["facts"] | {"encoder_architecture": "bert"}}
 
 
 def upgraded_file(version: int, manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:

@@ -20,7 +20,7 @@ from clue_tf.model_file.container import (
     unpack,
 )
 from clue_tf.model_file.encodings import encoding_for
-from clue_tf.model_file.released import upgraded_file, upgraded_pickle
+from clue_tf.model_file.released import upgraded_file, upgraded_part, upgraded_pickle
 from clue_tf.tasks import SINGLE_LABEL, TASKS, Task
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.vocabulary import Vocabulary
@@ -196,7 +196,7 @@ def _read_parts(declarations: list[dict[str, Any]], arrays: Arrays) -> tuple[Par
             vocabulary=Vocabulary(words),
             factor=declared.get("factor", 1.0),
         )
-        parts.append(part)
+        parts.append(upgraded_part(part))
     return tuple(parts)
 
 

@@ -6,17 +6,20 @@ import keras
 import numpy as np
 from keras import ops
 
+from clue_tf.encoders import bert
 from clue_tf.layers import kernels
-from clue_tf.layers.residual_norm import ResidualNorm
-from clue_tf.layers.tensors import ENCODER_SCOPE, Tensor, zero_masked
-from clue_tf.layers.transformer_block import TransformerBlock
+from clue_tf.layers.tensors import ENCODER_SCOPE, INTEGERS, Tensor, zero_masked
+from clue_tf.layers.transformer_block import EncoderStage, KerasOperations
+from clue_tf.model_file.released import upgraded_pretrained_spec
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.clue import CluE
 from clue_tf.models.encoders import Encoder
 from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import PretrainedSpec
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.runtime.architectures import architecture_named, by_stage
 from clue_tf.runtime.pretrained import word_vectors
+from clue_tf.runtime.transformer import piece_vectors
 from clue_tf.settings import PlannedNetwork
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokens import Tokens
@@ -24,64 +27,47 @@ from clue_tf.text.vectors.word_vectors import STANDARD_DEVIATION, WordVectors
 
 # CluE's pooled vector is far longer than the unit mean, and would otherwise soon outweigh it.
 CLUE_SCALE = 0.03
-_DROPOUT = 0.1  # as the encoders were pretrained with
+_DROPOUT = 0.1  # the rate with which the encoders were pretrained
 _PIECES_A_WORD = 6
-# To Keras this is int64 under TensorFlow, which keeps an int32 variable on the host. A step that
-# XLA has compiled for a GPU could not read it there.
-_INTEGERS = "int"
 
 
-class PieceEmbedding(keras.layers.Layer):
-    """Pieces and their places -> the first block's input. It never trains."""
+class PieceEmbedding(EncoderStage):
+    """The token table and the rest of the encoder's embedding. It never trains.
 
-    def __init__(self, spec: PretrainedSpec, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        # The tokenizer's bytes are among them, so that a saved network can become a model file.
-        self.names = [name for name in spec.shapes if not name.endswith("kernel")]
-        self.arrays = [
-            self.add_weight(spec.shapes[name], "zeros", _dtype(name), trainable=False)
-            for name in self.names
-        ]
-        self.norm = ResidualNorm(spec.facts["encoder_epsilon"], name="norm")
-        self.norm.build((None, spec.width))
-        self.trainable, self.built = False, True
+    It also holds the tokenizer's bytes, so that a saved network can become a model file.
+    """
 
-    def call(self, pieces: Tensor, places: Tensor) -> Tensor:
-        names = (name.removeprefix("encoder.") for name in self.names)
-        arrays = dict(zip(names, self.arrays, strict=True))
-        rows, take = ops.maximum(pieces - 1, 0), kernels.current().take_rows
-        if "table" in arrays:
-            vectors = take(arrays["table"], rows)
-        else:
-            pointers = ops.cast(take(arrays["table.pointers"], rows), "int32")
-            slices, columns = take(arrays["table.clusters"], pointers), arrays["table.columns"]
-            vectors = ops.reshape(slices, (*ops.shape(rows), columns.shape[1]))
-            vectors = vectors * take(arrays["table.scales"], rows) * columns[1] + columns[0]
-        if "table.own" in arrays:
-            owners = ops.cast(take(arrays["table.owners"], rows), "int32")
-            own = take(arrays["table.own"], ops.maximum(owners - 1, 0))
-            vectors = ops.where(ops.expand_dims(owners > 0, -1), own, vectors)
-        return self.norm(vectors, take(arrays["positions"], places))
+    def piece_vectors(self, pieces: Tensor) -> Tensor:
+        def take(table: Tensor, rows: Tensor) -> Tensor:
+            return kernels.current().take_rows(table, ops.cast(rows, "int32"))
+
+        arrays = {f"encoder.{name}": each for name, each in self.named_weights().items()}
+        return piece_vectors(arrays, pieces, ops, take)
 
 
 class Spelling(keras.layers.Layer):
-    """Word ids -> pieces, so that this network also takes the inputs of every other."""
+    """Turns word ids into pieces, so that this network also takes the inputs of every other."""
 
     def __init__(self, spec: PretrainedSpec, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._length = spec.shapes["encoder.positions"][0]
-        # The last two rows are the marks that open and close a text.
+        # The last two rows are the special tokens that open and close a text.
         shape = (spec.vocabulary_size + 2, _PIECES_A_WORD)
-        self.table, self.built = self.add_weight(shape, "zeros", _INTEGERS, trainable=False), True
+        self.table = self.add_weight(shape, "zeros", INTEGERS, trainable=False)
+        self.built = True
 
     def start_from(self, pieces: PieceFeaturizer, words: list[str]) -> None:
         *opening, closing = pieces(Tokens.of([[]], [""])).inputs["pieces"].ids.tolist()
-        rows = [[], [], *pieces.of_words(words), opening, [closing]]  # an unknown word has none
-        self.table.assign([[*row, *[0] * _PIECES_A_WORD][:_PIECES_A_WORD] for row in rows])
+        # Padding and the unknown word, which have the first two ids, have no pieces.
+        spellings = [[], [], *pieces.of_words(words), opening, [closing]]
+        table = np.zeros(self.table.shape, np.int64)
+        for row, spelling in zip(table, spellings, strict=True):
+            row[: len(spelling)] = spelling[:_PIECES_A_WORD]
+        self.table.assign(table)
 
     def call(self, tokens: Tensor) -> Tensor:
-        last, texts = self.table.shape[0] - 1, ops.ones_like(tokens[:, :1])
-        marked = ops.concatenate([texts * (last - 1), tokens, texts * last], axis=1)
+        ones, rows = ops.ones_like(tokens[:, :1]), self.table.shape[0]
+        marked = ops.concatenate([ones * (rows - 2), tokens, ones * (rows - 1)], axis=1)
         spelled = ops.cast(ops.take(self.table, marked, axis=0), "int32")
         pieces = ops.reshape(spelled, (ops.shape(tokens)[0], -1))
         places = ops.cumsum(ops.ones_like(pieces), axis=1)
@@ -90,42 +76,61 @@ class Spelling(keras.layers.Layer):
 
 
 class TransformerEncoder(Encoder):
+    """The pretrained encoder, whose lowest `frozen` layers do not train."""
+
     def __init__(self, spec: PretrainedSpec) -> None:
-        facts, dtype = spec.facts, spec.precision
-        shape = (spec.width, facts["heads"], spec.shapes["encoder.0.widen.kernel"][1], _DROPOUT)
-        self.embedding = PieceEmbedding(spec, name="pieces")
-        self.blocks = [
-            TransformerBlock(*shape, _gelu, facts["encoder_epsilon"], dtype=dtype, name=f"block{n}")
-            for n in range(facts["depth"])
-        ]
+        facts = spec.facts
+        self._architecture = architecture_named(facts["encoder_architecture"])
         self.frozen = facts["depth"] - spec.trained_layers
-        self._parts = {"encoder.norm": self.embedding.norm}
-        for n, block in enumerate(self.blocks):
-            with keras.name_scope(ENCODER_SCOPE):
-                self._parts |= {f"encoder.{n}.{name}": each for name, each in block.parts().items()}
-            block.trainable = n >= self.frozen
-        self.layers = {"pieces": self.embedding} | {block.name: block for block in self.blocks}
+        of_embedding, *of_layers = by_stage(spec.shapes, facts["depth"])
+        sizes = facts["heads"], facts["encoder_epsilon"]
+        self.embedding = PieceEmbedding(of_embedding, *sizes, dtype="float32", name="pieces")
+        with keras.name_scope(ENCODER_SCOPE):
+            self.blocks = [
+                EncoderStage(shapes, *sizes, _DROPOUT, dtype=spec.precision, name=f"block{n}")
+                for n, shapes in enumerate(of_layers)
+            ]
+        for stage in (self.embedding, *self.blocks[: self.frozen]):
+            stage.trainable = False
+        self.layers = {stage.name: stage for stage in (self.embedding, *self.blocks)}
 
     def frozen_states(self, texts: Any) -> Tensor:
         """The states after the layers that do not train."""
-        places = texts.per_token(ops.cumsum(ops.ones_like(texts.mask, "int32"), axis=1) - 1)
-        states = ops.cast(self.embedding(texts.ids, places), self.blocks[0].compute_dtype)
-        for block in self.blocks[: self.frozen]:
-            states = block.refine(states, texts, False)
-        return states
+        vectors = self.embedding.piece_vectors(texts.ids)
+        states = self._architecture.embed(KerasOperations(self.embedding, texts), vectors)
+        return self._run(self.blocks[: self.frozen], texts, states, training=False)
 
     def trained_states(self, texts: Any, states: Tensor, training: bool) -> Tensor:
-        for block in self.blocks[self.frozen :]:
-            states = block.refine(states, texts, training)
-        return states
+        """The last layer's states, from those after the frozen layers."""
+        return self._run(self.blocks[self.frozen :], texts, states, training)
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        """Every weight, under its name in a model file."""
+        stages = {"encoder": self.embedding}
+        stages |= {f"encoder.{n}": block for n, block in enumerate(self.blocks)}
+        return {
+            f"{prefix}.{name}": weight
+            for prefix, stage in stages.items()
+            for name, weight in stage.named_weights().items()
+        }
 
     def parts(self) -> dict[str, list[Tensor]]:
-        return {name: layer.weights for name, layer in self._parts.items()}
+        return {}  # `PretrainedCluE.word_arrays` has them all
+
+    def _run(self, blocks: list[Any], texts: Any, states: Tensor, training: bool) -> Tensor:
+        states = ops.cast(states, self.blocks[0].compute_dtype)
+        for block in blocks:
+            states = self._architecture.layer(KerasOperations(block, texts, training), states)
+        return states
 
 
 @keras.saving.register_keras_serializable("clue_tf")
 class PretrainedCluE(CluE):
-    """Takes "pieces", or else "tokens". It skips the frozen layers if given their "states"."""
+    """CluE over a pretrained encoder.
+
+    Its inputs are "pieces", or else "tokens". Given the "states" that `frozen_outputs` returned
+    for those pieces, it skips the frozen layers.
+    """
 
     spec_type = PretrainedSpec
     customisable = ("score",)
@@ -142,11 +147,15 @@ class PretrainedCluE(CluE):
         cls, settings: PlannedNetwork, corpus: Corpus, custom: Any, **sizes: Any
     ) -> Self:
         facts, arrays = corpus.encoder.facts, _starting_arrays(settings, corpus)
-        kept = ("encoder.table", "encoder.tokenizer", "encoder.positions", "encoder.0.widen.kernel")
-        shapes = {name: [*array.shape] for name, array in arrays.items() if name.startswith(kept)}
+        shapes = {name: [*array.shape] for name, array in arrays.items()}
         trained = facts["depth"] if settings.trained_layers is None else settings.trained_layers
         sizes = {"facts": facts, "shapes": shapes, "trained_layers": min(trained, facts["depth"])}
         return super().from_settings(settings, corpus, custom, **sizes)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        spec = upgraded_pretrained_spec(config["spec"], bert.shapes)
+        return super().from_config(config | {"spec": spec})
 
     def add_words(self) -> None:
         self.spelling = Spelling(self.spec, name="spelling")
@@ -155,10 +164,13 @@ class PretrainedCluE(CluE):
         return TransformerEncoder(self.spec)
 
     def twin(self) -> Self:
-        """It is given the frozen layers' states, so it needs no token table."""
+        """A twin is given the frozen layers' states, so it is made without the token table."""
         config = self.get_config()
-        kept = ("encoder.positions", "encoder.0.widen.kernel")
-        config["spec"]["shapes"] = {name: self.spec.shapes[name] for name in kept}
+        config["spec"]["shapes"] = {
+            name: shape
+            for name, shape in self.spec.shapes.items()
+            if not name.startswith(("encoder.table", "encoder.tokenizer"))
+        }
         return self.from_config(config)
 
     def changing_variables(self) -> list[Any]:
@@ -172,15 +184,13 @@ class PretrainedCluE(CluE):
         return [weight for weight in self.weights if id(weight) not in fixed]
 
     def start_from(self, settings: PlannedNetwork, corpus: Corpus) -> None:
-        arrays, embedding = _starting_arrays(settings, corpus), self._encoder.embedding
-        for name, variable in zip(embedding.names, embedding.arrays, strict=True):
-            variable.assign(arrays[name])
-        for part, variables in self._encoder.parts().items():
-            for variable in variables:
-                variable.assign(arrays[f"{part}.{variable.name}"])
+        arrays = _starting_arrays(settings, corpus)
+        for name, weight in self._encoder.named_weights().items():
+            weight.assign(arrays[name])
         self.spelling.start_from(corpus.piece_featurizer, corpus.vocabulary.words)
         self.classify.kernel.assign(ops.zeros_like(self.classify.kernel))
 
+        # CluE's clusters start from the words' vectors, centred and scaled as the LSTM's are.
         matrix = word_vectors(corpus.piece_featurizer, arrays, corpus.vocabulary.words)
         found = np.count_nonzero(matrix, axis=1) > 0
         matrix -= matrix.sum(axis=0) / max(found.sum(), 1)
@@ -189,7 +199,7 @@ class PretrainedCluE(CluE):
         self.start_clusters(settings, corpus, table)
 
     def start_from_probe(self, kernel: np.ndarray, bias: np.ndarray) -> None:
-        """Answer at first as this linear classifier of the unit mean does."""
+        """Make the network answer, before training, as this classifier of the unit mean does."""
         self.classify.set_weights([np.vstack([kernel, np.zeros_like(kernel)]), bias])
 
     def read(self, inputs: dict[str, Tensor], training: bool = False) -> tuple[Any, Tensor]:
@@ -197,10 +207,7 @@ class PretrainedCluE(CluE):
         given = given or [self.spelling(inputs["tokens"])]
         pieces, *cached = kernels.current().without_spare_padding(*given)
         texts, encoder = kernels.current().Texts(pieces), self._encoder
-        if cached:
-            states = ops.cast(texts.per_token(cached[0]), encoder.blocks[0].compute_dtype)
-        else:
-            states = encoder.frozen_states(texts)
+        states = texts.per_token(cached[0]) if cached else encoder.frozen_states(texts)
         if training and self.spec.word_dropout:
             draws = keras.random.uniform(ops.shape(texts.ids), seed=self.seed_generator)
             states = zero_masked(states, draws >= self.spec.word_dropout)
@@ -224,8 +231,7 @@ class PretrainedCluE(CluE):
         return ops.concatenate(both, axis=1), centroids, alignments
 
     def word_arrays(self) -> Weights:
-        embedding = self._encoder.embedding
-        return {n: each.numpy() for n, each in zip(embedding.names, embedding.arrays, strict=True)}
+        return {name: weight.numpy() for name, weight in self._encoder.named_weights().items()}
 
     def for_runtime(self) -> tuple[dict[str, Any], Weights]:
         architecture, weights = super().for_runtime()
@@ -240,19 +246,10 @@ class PretrainedCluE(CluE):
 
 
 def unit_mean(texts: Any, states: Tensor) -> Tensor:
+    """The mean of each text's states, scaled to unit length."""
     return ops.normalize(ops.sum(ops.cast(texts.padded(states), "float32"), axis=1))
 
 
 def _starting_arrays(settings: PlannedNetwork, corpus: Corpus) -> Weights:
     own = corpus.frequent_pieces[: settings.own_pieces] if settings.own_pieces else None
     return corpus.encoder.arrays(corpus.max_length, exact=not settings.weight_bits, own_pieces=own)
-
-
-def _gelu(values: Tensor) -> Tensor:
-    return kernels.current().gelu(values)
-
-
-def _dtype(name: str) -> str:
-    if name.endswith("owners"):
-        return _INTEGERS
-    return "uint8" if name.endswith(("pointers", "tokenizer")) else "float32"

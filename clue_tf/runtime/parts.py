@@ -32,9 +32,11 @@ _EXPORT = "clue_tf.export.portable:"
 PART_KINDS = {
     "clue": PartKind("clue_tf.runtime.clue:ClueNetwork", _EXPORT + "clue_scores"),
     "compact": PartKind("clue_tf.runtime.compact:CompactNetwork", _EXPORT + "compact_scores"),
-    "frozen": PartKind("clue_tf.runtime.pretrained:MeanOfStates", _EXPORT + "frozen_scores"),
+    "frozen": PartKind(
+        "clue_tf.runtime.pretrained:MeanOfStates", "clue_tf.export.transformer:frozen_scores"
+    ),
     "pretrained": PartKind(
-        "clue_tf.runtime.pretrained:PretrainedClue", _EXPORT + "pretrained_scores"
+        "clue_tf.runtime.pretrained:PretrainedClue", "clue_tf.export.transformer:pretrained_scores"
     ),
     "linear": PartKind("clue_tf.runtime.ngrams:LinearPath", _EXPORT + "ngram_scores"),
     "ngrams": PartKind("clue_tf.runtime.ngrams:NgramSum", _EXPORT + "ngram_scores"),

@@ -1,7 +1,6 @@
 """The classifiers over a pretrained encoder: a linear layer alone, or CluE beside it."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from clue_tf.model_file.saved_model import Part, SavedModel, Weights
 from clue_tf.runtime.clue import ClueHead
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.parts import Scorer
-from clue_tf.runtime.threads import on_every_core, one_thread, threads_for
-from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors
+from clue_tf.runtime.threads import one_thread, threads_for
+from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors, table_rows, unit_mean
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.tokenizer import Tokenizer
@@ -20,16 +19,15 @@ from clue_tf.text.tokens import Tokens
 class MeanOfStates(Scorer):
     """A linear layer over the mean of the encoder's last states, scaled to unit length."""
 
-    tokens_at_once = 1024
     reads_spelling = True
 
     def __init__(self, part: Part, saved: SavedModel) -> None:
-        self._weights, self._pieces = part.weights, piece_featurizer(part, saved.tokenizer)
+        self._weights = part.weights
+        self._pieces = piece_featurizer(part, saved.tokenizer)
         self._encoder = TransformerEncoder(part.architecture, part.weights)
         self.featurizers = [self._pieces]
-        rows = part.weights.get("encoder.table", part.weights.get("encoder.table.pointers", ()))
-        positions = part.weights["encoder.positions"]
-        if self._pieces.size > len(rows) or not 3 <= part.max_length <= len(positions):
+        places = len(part.weights["encoder.positions"])
+        if self._pieces.size > table_rows(part.weights) or not 3 <= part.max_length <= places:
             raise ValueError("its tokenizer and its arrays do not match")
 
     def __call__(self, tokens: Tokens) -> Floats:
@@ -38,29 +36,13 @@ class MeanOfStates(Scorer):
             return self.vectors(tokens) @ kernel + bias
 
     def vectors(self, tokens: Tokens) -> Floats:
-        pieces = self._pieces(tokens).inputs["pieces"]
-        # Deleting a word that the encoder does not reach, as `explain` does, gives the same pieces.
-        texts = [each.tobytes() for each in np.split(pieces.ids, pieces.starts[1:])]
-        first = {text: row for row, text in reversed([*enumerate(texts)])}
-        rows, copies = np.unique([first[text] for text in texts], return_inverse=True)
-        ids = pieces[rows]
-        vectors = ids.in_batches(
-            lambda n: self._pooled(*self._encoded(ids.padded(n))),
-            self.tokens_at_once,
-            on_every_core,
-        )
-        return vectors[copies]
+        return self._encoder.vectors(self._pieces(tokens).inputs["pieces"], self._pooled)
 
     def word_vectors(self, words: list[str]) -> Floats:
         return word_vectors(self._pieces, self._weights, words)
 
-    def _encoded(self, padded: Integers) -> tuple[Packed, Floats]:
-        texts = Packed(padded)
-        return texts, self._encoder(texts, partial(piece_vectors, self._weights))
-
     def _pooled(self, texts: Packed, states: Floats) -> Floats:
-        total = texts.pool(states, np.add)
-        return total / (np.linalg.norm(total, axis=1, keepdims=True) + 1e-12)
+        return unit_mean(texts, states)
 
 
 class PretrainedClue(MeanOfStates):
@@ -68,20 +50,22 @@ class PretrainedClue(MeanOfStates):
 
     def __init__(self, part: Part, saved: SavedModel) -> None:
         super().__init__(part, saved)
-        self._head, self._clue_scale = ClueHead(part), part.architecture["clue_scale"]
+        self._head = ClueHead(part)
+        self._clue_scale = part.architecture["clue_scale"]
         self._tokenizer = saved.tokenizer
 
     def alignments(self, text: Tokens) -> Floats | None:
         def align(pieces: Integers) -> list[Floats]:
-            return self._head(*self._encoded(pieces))[1]
+            texts = Packed(pieces)
+            return self._head(texts, self._encoder(texts))[1]
 
         clusters = len(self._weights["centroids"])
         with one_thread():
             return by_word(align, self._pieces, self._tokenizer, text, clusters)
 
     def _pooled(self, texts: Packed, states: Floats) -> Floats:
-        mean = super()._pooled(texts, states)
-        return np.hstack([mean, self._clue_scale * self._head(texts, states)[0]])
+        aligned, _ = self._head(texts, states)
+        return np.hstack([unit_mean(texts, states), self._clue_scale * aligned])
 
 
 def piece_featurizer(part: Part, tokenizer: Tokenizer) -> PieceFeaturizer:

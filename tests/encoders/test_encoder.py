@@ -2,15 +2,22 @@
 
 import io
 import logging
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import clue_tf
 from clue_tf.encoders.encoder import PretrainedEncoder
+from clue_tf.encoders.table import coded_table, usual_slice
+from clue_tf.runtime.transformer import piece_vectors
 from clue_tf.text.tokenizer import Tokenizer
 from tests import tiny_encoder
-from tests.helpers import tokens_of
+from tests.helpers import run_cli, tokens_of
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +30,8 @@ def pieces_of(encoder, texts):
 
 
 def test_a_texts_vector_is_the_unit_mean_of_its_last_states(tiny, encoder):
-    pieces = pieces_of(tiny, ["goal", "rain " * 50, "", "a rainy plum"])
-    rows = pieces.padded(np.arange(4))
+    pieces = pieces_of(tiny, ["goal", "rain " * 50, "", "a rainy plum", "Goal"])
+    rows = pieces.padded(np.arange(5))
     sums = np.array([tiny_encoder.states(encoder, ids[ids > 0] - 1).sum(0) for ids in rows])
     expected = sums / np.linalg.norm(sums, axis=1, keepdims=True)
     assert_allclose(tiny.vectors(pieces), expected, atol=1e-4)
@@ -32,7 +39,7 @@ def test_a_texts_vector_is_the_unit_mean_of_its_last_states(tiny, encoder):
 
 
 def test_a_long_encoding_logs_its_progress_and_a_short_one_does_not(tiny, caplog, monkeypatch):
-    pieces = pieces_of(tiny, ["rain " * 50] * 100)
+    pieces = pieces_of(tiny, [f"{a} {b} " * 10 for a in "bcdefghijk" for b in "bcdefghijk"])
     monkeypatch.setattr(logging.getLogger("clue_tf"), "propagate", True)
     with caplog.at_level(logging.INFO, "clue_tf"):
         tiny.vectors(pieces)
@@ -61,3 +68,61 @@ def test_a_files_arrays_have_the_positions_that_are_read_and_any_exact_rows(tiny
     assert_allclose(coded["encoder.table.own"], tiny.table[[5, 9]])
     assert [name for name in exact if name.startswith("encoder.table")] == ["encoder.table"]
     assert tiny.length(500) == tiny_encoder.POSITIONS
+
+
+@pytest.mark.slow
+def test_minilms_states_are_those_of_its_onnx_copy(tmp_path):
+    command = [sys.executable, "-m", "tests.real_encoder"]
+    online = os.environ | {"HF_HUB_OFFLINE": "0", "HF_HOME": str(tmp_path)}
+    done = subprocess.run(command, env=online, cwd=Path(__file__).parents[2])
+    if done.returncode == 77:
+        pytest.skip("Hugging Face cannot be reached")
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model_type": "mpnet"}, "model_type of .* is 'mpnet', and not 'bert'"),
+        ({"hidden_act": "relu"}, "hidden_act of .* is 'relu'"),
+        ({"position_embedding_type": "relative_key"}, "'relative_key'"),
+    ],
+)
+def test_another_kind_of_encoder_is_refused_by_name(tmp_path, settings, message):
+    with pytest.raises(clue_tf.ClueError, match=message):
+        PretrainedEncoder.read(str(tiny_encoder.write_encoder(tmp_path, **settings)))
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
+@pytest.mark.parametrize("content", [None, "version https://git-lfs.example/spec"])
+def test_a_missing_or_damaged_file_of_an_encoder_is_one_message(toy_csv, tmp_path, name, content):
+    file = tiny_encoder.write_encoder(tmp_path / "tiny") / name
+    file.write_text(content) if content else file.unlink()
+    code, _, err = run_cli("train", toy_csv, "--encoder", file.parent, "--out", tmp_path / "run")
+    assert (code, "tiny" in err.splitlines()[-1], (tmp_path / "run").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(("size", "error"), [(2, 0.012), (3, 0.06), (8, 0.35)])
+def test_the_coded_table_keeps_every_row(size, error):
+    rng = np.random.default_rng(0)
+    table = (rng.normal(size=(2000, 24)) * rng.uniform(0.1, 2, (2000, 1))).astype(np.float32)
+    coded = coded_table(table, size)
+    assert coded["encoder.table.pointers"].nbytes == table.size / size
+    gaps = np.square(piece_vectors(coded, 1 + np.arange(2000)) - table).sum(1)
+    assert np.mean(gaps / np.square(table).sum(1)) < error
+
+
+def test_a_table_with_fewer_distinct_slices_than_clusters_is_coded():
+    table = np.tile(np.eye(4, dtype=np.float32), (5, 1))
+    assert_allclose(piece_vectors(coded_table(table), 1 + np.arange(20)), table, atol=1e-3)
+
+
+@pytest.mark.parametrize(("pieces", "size"), [(30_000, 2), (250_000, 3)])
+def test_a_large_table_has_longer_slices(pieces, size):
+    assert usual_slice(np.broadcast_to(np.float32(0), (pieces, 384))) == size
+
+
+def test_a_text_that_spells_a_special_token_stays_text(tiny):
+    ids = pieces_of(tiny, ["rain [SEP] &amp;<br />goal"]).ids - 1
+    spelled = " ".join(tiny_encoder.PIECES[n] for n in ids)
+    assert spelled == "[CLS] rain [ s ##e ##p ] [UNK] goal [SEP]"

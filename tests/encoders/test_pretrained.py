@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -18,14 +17,12 @@ from scipy.special import logit
 
 import clue_tf
 from clue_tf.encoders.encoder import PretrainedEncoder
-from clue_tf.encoders.table import coded_table
 from clue_tf.engine.schedule import Schedule
 from clue_tf.layers import kernels
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.clue import ClueHead
 from clue_tf.runtime.packing import Packed
-from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors
-from clue_tf.text.pieces import PieceFeaturizer
+from clue_tf.runtime.transformer import TransformerEncoder
 from tests import tiny_encoder
 from tests.helpers import (
     FINE_TUNING,
@@ -67,7 +64,7 @@ def test_the_states_are_berts_in_numpy_and_in_keras(
     encode = TransformerEncoder(
         checkpoint.facts, checkpoint.weights | checkpoint.stored_table(exact=True)
     )
-    assert_allclose(encode(texts, None), expected[pieces > 0][texts.end_to_end], atol=2e-4)
+    assert_allclose(encode(texts), expected[pieces > 0][texts.end_to_end], atol=2e-4)
 
     data = clue_tf.prepare(toy_csv, encoder=folder, weight_bits=None)
     network = clue_tf.build_model("clue-baseline", data, trained_layers=1)
@@ -75,57 +72,6 @@ def test_the_states_are_berts_in_numpy_and_in_keras(
         monkeypatch.setattr(kernels, "current", lambda each=each: each)
         texts, states = network.read({"pieces": pieces})
         assert_allclose(texts.padded(states), expected, atol=1e-4)
-
-
-@pytest.mark.slow
-def test_minilms_states_are_those_of_its_onnx_copy(tmp_path):
-    command = [sys.executable, "-m", "tests.real_encoder"]
-    online = os.environ | {"HF_HUB_OFFLINE": "0", "HF_HOME": str(tmp_path)}
-    done = subprocess.run(command, env=online, cwd=Path(__file__).parents[2])
-    if done.returncode == 77:
-        pytest.skip("Hugging Face cannot be reached")
-    assert done.returncode == 0
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"model_type": "mpnet"}, "model_type of .* is 'mpnet', and not 'bert'"),
-        ({"hidden_act": "relu"}, "hidden_act of .* is 'relu'"),
-        ({"position_embedding_type": "relative_key"}, "'relative_key'"),
-    ],
-)
-def test_another_kind_of_encoder_is_refused_by_name(tmp_path, settings, message):
-    with pytest.raises(clue_tf.ClueError, match=message):
-        PretrainedEncoder.read(str(tiny_encoder.write_encoder(tmp_path, **settings)))
-
-
-@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
-@pytest.mark.parametrize("content", [None, "version https://git-lfs.example/spec"])
-def test_a_missing_or_damaged_file_of_an_encoder_is_one_message(toy_csv, tmp_path, name, content):
-    file = tiny_encoder.write_encoder(tmp_path / "tiny") / name
-    file.write_text(content) if content else file.unlink()
-    code, _, err = run_cli("train", toy_csv, "--encoder", file.parent, "--out", tmp_path / "run")
-    assert (code, "tiny" in err.splitlines()[-1], (tmp_path / "run").exists()) == (2, True, False)
-
-
-@pytest.mark.parametrize(("width", "most_bytes", "error"), [(24, 10**9, 0.012), (24, 18_000, 0.06)])
-def test_the_coded_table_keeps_every_row(monkeypatch, width, most_bytes, error):
-    monkeypatch.setattr("clue_tf.encoders.table._MOST_BYTES", most_bytes)
-    rng = np.random.default_rng(0)
-    table = (rng.normal(size=(2000, width)) * rng.uniform(0.1, 2, (2000, 1))).astype(np.float32)
-    coded = coded_table(table)
-    assert coded["encoder.table.pointers"].nbytes <= min(most_bytes, table.size / 2)
-    gaps = np.square(piece_vectors(coded, 1 + np.arange(2000)) - table).sum(1)
-    assert np.mean(gaps / np.square(table).sum(1)) < error
-
-
-def test_a_text_that_spells_a_special_token_stays_text(encoder):
-    pieces = PieceFeaturizer(PretrainedEncoder.read(str(encoder)).tokenizer, 20)
-    ids = pieces(tokens_of(["rain [SEP] &amp;<br />goal"])).inputs["pieces"].ids - 1
-    assert (
-        " ".join(tiny_encoder.PIECES[n] for n in ids) == "[CLS] rain [ s ##e ##p ] [UNK] goal [SEP]"
-    )
 
 
 @pytest.mark.parametrize(
@@ -143,7 +89,7 @@ def test_a_researchers_network_is_saved_and_explained_as_it_answers(data, tmp_pa
 def test_only_the_top_layers_train_and_at_their_own_rate(data):
     network = clue_tf.build_model("clue-cae", data, trained_layers=1, encoder_rate=1e-5)
     randomise(network.classify)
-    layers = (network.block0.widen, network.block1.widen, network.project)
+    layers = (network.block0.part("ffn_in"), network.block1.part("ffn_in"), network.project)
     before, network.run_eagerly = [layer.get_weights()[0] for layer in layers], True
     network.train_on_batch(*train_batches(data).in_order(0))
     moves = [
@@ -158,7 +104,7 @@ def test_a_run_learns_names_its_encoder_and_compares_itself_with_the_frozen_one(
     metrics = json.loads((encoder_run.folder / "metrics.json").read_text())
     assert (metrics["test_accuracy"] > 0.95, metrics["network_score"] > 0.5) == (True, True)
     frozen = metrics["encoder"]["frozen_test_accuracy"]
-    assert f"The frozen encoder alone: {frozen:.0%} (" in encoder_run.result.out
+    assert f"the frozen encoder's accuracy is {frozen:.0%} (" in encoder_run.result.out
     shown = run_cli("info", encoder_run.folder).out
     assert ("encoder=tiny," in shown, "licence=mit" in shown, str(encoder) in shown) == (
         True,
@@ -171,8 +117,8 @@ def test_a_run_learns_names_its_encoder_and_compares_itself_with_the_frozen_one(
 def test_with_few_rows_the_final_pass_trains_the_top_layers_again(encoder_run):
     names = ("model.clue", "before-final-pass.clue")
     last, first = (SavedModel.read(encoder_run.folder / name).parts[0].weights for name in names)
-    assert_allclose(last["encoder.0.widen.kernel"], first["encoder.0.widen.kernel"], atol=1e-6)
-    assert not np.allclose(last["encoder.1.widen.kernel"], first["encoder.1.widen.kernel"])
+    assert_allclose(last["encoder.0.ffn_in.kernel"], first["encoder.0.ffn_in.kernel"], atol=1e-6)
+    assert not np.allclose(last["encoder.1.ffn_in.kernel"], first["encoder.1.ffn_in.kernel"])
 
 
 def test_its_keras_network_also_takes_the_word_ids_of_any_prepared_data(encoder_run, data, toy_csv):
@@ -191,7 +137,7 @@ def test_scores_and_alignments_are_by_whole_words(model):
 
     pieces = model.encode(["Rainy goal, rainy"])["pieces"]  # [CLS] rain ##y goal , rain ##y [SEP]
     part, texts = model.saved.parts[0], Packed(pieces)
-    states = TransformerEncoder(part.architecture, part.weights)(texts, None)
+    states = TransformerEncoder(part.architecture, part.weights)(texts)
     (by_piece,) = ClueHead(part)(texts, states)[1]
     expected = [by_piece[1:3].mean(0), by_piece[3], by_piece[4], by_piece[5:7].mean(0)]
     assert_allclose(found.alignments[0].T, expected, atol=1e-6)

@@ -127,7 +127,6 @@ def test_attention_in_groups_has_the_values_and_gradients_of_one_padded_batch(te
     lengths = np.random.default_rng(0).integers(1, 12, texts)
     tokens = tf.constant((np.arange(13) < lengths[:, None]).astype("int32"))
     block = TransformerBlock(6, 2, 8, 0)
-    block.parts()
     states, found = tf.constant(rng.normal(size=(texts, 13, 6)).astype("f")), []
     randomise(block)
     for layout in (cpu.Texts(tokens), portable.Texts(tokens)):
@@ -137,3 +136,15 @@ def test_attention_in_groups_has_the_values_and_gradients_of_one_padded_batch(te
         found.append([output, *tape.gradient(loss, block.trainable_weights)])
     for grouped, padded in zip(*found, strict=True):
         assert_allclose(grouped, padded, atol=1e-4)
+
+
+def test_attention_is_that_of_keras():
+    mask = IDS > 0
+    stock = keras.layers.MultiHeadAttention(num_heads=2, key_dim=3)
+    stock.build(TOKENS.shape, TOKENS.shape)
+    randomise(stock)
+    projections = (stock.query_dense, stock.key_dense, stock.value_dense)
+    qkv = np.concatenate([each(TOKENS).numpy().reshape(2, 5, 6) for each in projections], axis=2)
+    by_head = portable.attention(tf.constant(qkv), mask, heads=2).numpy().reshape(2, 5, 2, 3)
+    expected = stock(TOKENS, TOKENS, attention_mask=mask[:, None])
+    assert_allclose(stock.output_dense(by_head), expected, atol=1e-4)

@@ -5,7 +5,7 @@ import math
 import multiprocessing
 import pickle
 import sys
-from itertools import chain, combinations
+from itertools import combinations
 from types import SimpleNamespace
 
 import keras
@@ -28,7 +28,6 @@ from experiments.parts import without
 from tests.helpers import (
     RELEASED,
     TINY,
-    randomise,
     run_cli,
     toy_rows,
     train_batches,
@@ -94,19 +93,6 @@ def test_every_one_is_evaluated_as_often_as_clue(name):
     data = {"classes": 4, "rows": 5000, "median_length": 7}
     clue, other = (Config.from_recipe(recipe="paper", model=each) for each in ("clue-cae", name))
     assert other.fitted_to("a", **data).eval_every == clue.fitted_to("a", **data).eval_every
-
-
-def test_the_transformers_attention_is_that_of_keras(toy_data):
-    block = randomise(clue_tf.build_model("transformer-6", toy_data)).blocks[0]
-    states = np.random.default_rng(0).normal(size=(2, 5, 12)).astype("float32")
-    real = np.arange(5) < np.array([[2], [5]])
-    stock = keras.layers.MultiHeadAttention(6, 2)
-    stock.build(states.shape, states.shape)
-    parts = zip(*(np.split(each, 3, axis=-1) for each in block.project.get_weights()), strict=True)
-    ours = zip([*chain(*parts), *block.merge.get_weights()], stock.weights, strict=True)
-    stock.set_weights([array.reshape(weight.shape) for array, weight in ours])
-    expected = stock(states, states, attention_mask=real[:, None])
-    assert_allclose(block.merge(block._attend(block.project(states), real)), expected, atol=1e-4)
 
 
 def test_the_redundancy_penalty_is_a_mean_over_the_pairs_of_hops(toy_data):

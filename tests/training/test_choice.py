@@ -198,12 +198,12 @@ def test_a_named_encoder_loses_bits_and_then_layers_to_fit(toy_csv, encoder, tmp
     assert saved.size() <= smallest
     assert (
         saved.parts[0].architecture["depth"],
-        saved.parts[0].encodings["encoder.0.widen.kernel"],
+        saved.parts[0].encodings["encoder.0.ffn_in.kernel"],
     ) == (
         1,
         "columns4",
     )
-    assert "encoder.1.widen.kernel" not in saved.parts[0].weights
+    assert "encoder.1.ffn_in.kernel" not in saved.parts[0].weights
     table, plum = PretrainedEncoder.read(str(encoder)).table, PIECES.index("plum")
     own = piece_vectors(saved.parts[0].weights, np.array([1 + plum]))[0]
     assert np.abs(own - table[plum]).max() < 0.2

@@ -71,7 +71,7 @@ def test_a_pretrained_encoder_starts_from_its_tuned_layers(encoder_run, tmp_path
     run = clue_tf.train(grown(), out=tmp_path, start=encoder_run.folder, encoder_rate=1e-9)
     files = encoder_run.folder / "before-final-pass.clue", run
     before, after = (clue_tf.load(each).saved.parts[0].weights for each in files)
-    for name in ("encoder.1.widen.bias", "encoder.1.second_norm.shift"):
+    for name in ("encoder.1.ffn_in.bias", "encoder.1.ffn_norm.shift"):
         assert after[name] == pytest.approx(before[name], abs=1e-4)
     assert clue_tf.load(run).predict(["wheel brake", "apple plum"]) == ["car", "fruit"]
 

@@ -1,7 +1,7 @@
 """The kernels of `portable`, which documents them, in TensorFlow for a CPU."""
 
 import math
-from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -54,27 +54,18 @@ class Texts:
     def per_token(self, padded: Tensor) -> Tensor:
         return tf.gather_nd(padded, self._places)
 
-    def attend(self, attention: Callable[[Tensor, Tensor], Tensor], values: Tensor) -> Tensor:
-        """Attention grows with the square of the length, so texts of like length go together."""
-        ranks = tf.stack([0, self._texts // 10, self._texts // 3, self._texts])
-        counts, widths = ranks[1:] - ranks[:-1], tf.gather(self._sorted_lengths, ranks[:-1])
-        rooms = tf.repeat(widths, counts)  # of each text, the longest first
-        places = (tf.gather(tf.cumsum(rooms, exclusive=True), self._rank) + self._step)[:, None]
-        padded = tf.scatter_nd(places, values, [tf.reduce_sum(rooms), values.shape[-1]])
-        found = []
-        for n, group in enumerate(tf.split(padded, counts * widths, num=3)):
-            mask = tf.sequence_mask(self._sorted_lengths[ranks[n] : ranks[n + 1]], widths[n])
-            attended = attention(tf.reshape(group, [counts[n], widths[n], values.shape[-1]]), mask)
-            found.append(tf.reshape(attended, [-1, attended.shape[-1]]))
+    def places(self) -> Tensor:
+        return self._step
 
-        @tf.custom_gradient
-        def unpadded(rows: Tensor) -> Any:  # the automatic gradient would be a sparse one
-            return tf.gather_nd(rows, places), lambda x: tf.scatter_nd(places, x, tf.shape(rows))
-
-        return unpadded(tf.concat(found, axis=0))
+    def attention(self, qkv: Tensor, heads: int) -> Tensor:
+        return self._groups.attention(qkv, heads)
 
     def relu_max_pool(self, values: Tensor) -> Tensor:
         return tf.nn.relu(tf.math.unsorted_segment_max(values, self._text_of_token, self._texts))
+
+    @cached_property
+    def _groups(self) -> "_Groups":
+        return _Groups(self._sorted_lengths, self._rank, self._step)
 
     def _lstm(self, cell: Any, vectors: Tensor) -> Tensor:
         kernel, recurrent_kernel, bias = (
@@ -91,6 +82,42 @@ class Texts:
             return tf.gather(values, self._mirror), lambda grad: tf.gather(grad, self._mirror)
 
         return reverse(values)
+
+
+class _Groups:
+    """The texts in three groups of like length, each padded only to its own longest text.
+
+    Attention grows with the square of the length, so this saves much work. Every layer uses the
+    same groups, which also keeps the traced graph small.
+    """
+
+    def __init__(self, sorted_lengths: Tensor, rank: Tensor, step: Tensor) -> None:
+        texts = tf.size(sorted_lengths)
+        bounds = tf.stack([0, texts // 10, texts // 3, texts])
+        counts = bounds[1:] - bounds[:-1]
+        widths = tf.gather(sorted_lengths, bounds[:-1])
+        starts = tf.cumsum(tf.repeat(widths, counts), exclusive=True)  # of the padded texts
+        self._places = (tf.gather(starts, rank) + step)[:, None]
+        self._sizes = counts * widths
+        self._total = tf.reduce_sum(self._sizes)
+        lengths = tf.split(sorted_lengths, counts, num=3)
+        self._masks = [*map(tf.sequence_mask, lengths, tf.unstack(widths))]
+
+    def attention(self, qkv: Tensor, heads: int) -> Tensor:
+        padded = tf.scatter_nd(self._places, qkv, [self._total, qkv.shape[-1]])
+        found = []
+        for group, mask in zip(tf.split(padded, self._sizes, num=3), self._masks, strict=True):
+            attended = portable.attention(group, mask, heads)
+            found.append(tf.reshape(attended, [-1, attended.shape[-1]]))
+
+        @tf.custom_gradient
+        def unpadded(rows: Tensor) -> Any:
+            def gradient(grad: Tensor) -> Tensor:  # the automatic one would be sparse
+                return tf.scatter_nd(self._places, grad, tf.shape(rows))
+
+            return tf.gather_nd(rows, self._places), gradient
+
+        return unpadded(tf.concat(found, axis=0))
 
 
 def without_spare_padding(tokens: Tensor, *others: Tensor) -> list[Tensor]:

@@ -1,11 +1,10 @@
 """The kernels in `keras.ops`, with fixed shapes."""
 
-from collections.abc import Callable
 from typing import Any
 
 from keras import ops
 
-from clue_tf.layers.tensors import Tensor, zero_masked
+from clue_tf.layers.tensors import Tensor, softmax, zero_masked
 from clue_tf.text.sequences import PADDING
 
 
@@ -28,13 +27,28 @@ class Texts:
         """The reverse of `padded`."""
         return padded
 
-    def attend(self, attention: Callable[[Tensor, Tensor], Tensor], values: Tensor) -> Tensor:
-        """Run a function of padded values (B, T, D) and their mask over per-token values."""
-        return attention(self.padded(values), self.mask)
+    def places(self) -> Tensor:
+        """Each token's place in its text, from 0."""
+        return ops.cumsum(ops.ones_like(self.ids, "int32"), axis=1) - 1
+
+    def attention(self, qkv: Tensor, heads: int) -> Tensor:
+        """Attention within each text, from per-token queries, keys and values side by side."""
+        return attention(self.padded(qkv), self.mask, heads)
 
     def relu_max_pool(self, values: Tensor) -> Tensor:
         """The maximum of the ReLU over each text's real tokens: (B, D)."""
         return ops.max(zero_masked(ops.relu(values), self.mask), axis=1)
+
+
+def attention(qkv: Tensor, mask: Tensor, heads: int) -> Tensor:
+    """Multi-head attention over padded texts: (B, T, 3D) or (B·T, 3D) -> (B, T, D)."""
+    batch, length = ops.shape(mask)
+    size = qkv.shape[-1] // (3 * heads)
+    by_head = ops.reshape(qkv, (batch, length, 3 * heads, size))
+    queries, keys, values = ops.split(ops.swapaxes(by_head, 1, 2), 3, axis=1)
+    scores = ops.einsum("bhtd,bhsd->bhts", queries * size**-0.5, keys)
+    shares = softmax(scores + ops.cast(ops.where(mask, 0, -1e4), scores.dtype)[:, None, None])
+    return ops.reshape(ops.swapaxes(shares @ values, 1, 2), (batch, length, heads * size))
 
 
 def without_spare_padding(tokens: Tensor, *others: Tensor) -> list[Tensor]:
