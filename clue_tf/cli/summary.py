@@ -106,8 +106,8 @@ def _comparisons(run: "FinishedRun") -> Iterator[str]:
     if "baseline" in metrics:
         chosen_by = run.config["select_by"]
         yield (
-            f"On the same rows, the baseline's {MEASURES[chosen_by]} is "
-            f"{Estimate.of(run.baseline_scores, chosen_by)}, with a file of "
+            f"On the same rows, the {MEASURES[chosen_by]} of the baseline, {BASELINE}, is "
+            f"{Estimate.of(run.baseline_scores, chosen_by)}. Its file takes "
             f"{size(metrics['baseline']['model_bytes'])}."
         )
         yield f"  {verdicts.against_baseline(run, chosen_by)}"

@@ -50,7 +50,7 @@ def test_it_says_how_good_and_how_sure_then_against_what_then_what_next(summary_
     summary = summary_with({"encoder": {"frozen_test_accuracy": 0.88}, "teacher": teacher})
     parts = [
         "Test accuracy 90% (95% interval 85 to 94) on 200 rows.",
-        "the baseline's accuracy is 50% (43-57)",
+        "the accuracy of the baseline, tfidf-linear, is 50% (43-57)",
         "wins by 40 points",
         "the frozen encoder's accuracy is 88% (82-92)",
         "ahead of the frozen encoder, which may be chance",
