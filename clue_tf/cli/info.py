@@ -60,8 +60,10 @@ def _counts(saved: SavedModel) -> dict[str, str]:
         megabytes = f"{whole:.3f} MB, of which the embedding is {embedding:.3f}"
         counts["size by Chen and Gimpel's count"] = megabytes
     if "keys" in saved.parts[0].weights:
-        return counts | {"n-grams": f"{len(saved.parts[0].weights['keys']):,}"}
-    return counts | {"words": f"{len(saved.vocabulary.words):,}"}
+        counts["n-grams"] = f"{len(saved.parts[0].weights['keys']):,}"
+    elif saved.vocabulary.words:
+        counts["words"] = f"{len(saved.vocabulary.words):,}"
+    return counts
 
 
 def _print_clusters(part: Part, members: dict[int, list[str]]) -> None:

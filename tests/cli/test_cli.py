@@ -25,7 +25,7 @@ def table(text):
 def test_training_reports_progress_and_ends_with_a_summary(toy_run):
     _, out, err = toy_run.result
     assert "on CPU in float32, XLA off" in err
-    assert "should take about" in err
+    assert "should take" in err
     assert re.search("holdout.*left.*classification.*cluster.*reconstruction.*kl", err)
     assert out.split()[:2] == ["Test", "accuracy"]
     assert f"predict {toy_run.folder}" in out.splitlines()[-1]
@@ -36,8 +36,9 @@ def test_a_fresh_process_prints_nothing_of_tensorflows(toy_csv, tmp_path):
     command = [PROGRAM, "train", toy_csv, "--out", tmp_path, *QUICK, "--set=xla=true"]
     environment = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
-    first_words = {line.split()[0] for line in done.stderr.splitlines()}
-    ours = {"Read", "Data:", "Training", "On", "step", "Warning:", "Fitting", "Final"}
+    # The lines of the plan are indented.
+    first_words = set(re.findall(r"(?m)^\S+", done.stderr))
+    ours = {"Read", "Data:", "Plan:", "Training", "step", "Warning:", "Fitting", "Refitting"}
     assert first_words <= ours, done.stderr
     assert "XLA on" in done.stderr
 

@@ -13,8 +13,9 @@ import pytest
 
 import clue_tf
 from clue_tf.comparison import paired_difference
-from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.split import Split
 from clue_tf.review.suggesting import unlike_each_other
+from clue_tf.settings import SourceSettings
 from tests.helpers import (
     TOPICS,
     metrics_of,
@@ -58,7 +59,7 @@ def test_a_run_keeps_the_ids(run):
 def test_a_group_stays_on_one_side_and_ids_follow_dropped_rows():
     table = tickets().assign(label=lambda table: table.label.mask(table.index % 7 == 0))
     settings = {"group_column": "customer", "id_column": "ticket", "label_map": {"sport": ""}}
-    split = Corpus.read(table, None, settings).split
+    split = Split.read(table, None, SourceSettings(**settings))
     assert not {*split.train.extras["group"]} & {*split.holdout.extras["group"]}
     assert 0.1 <= len(split.holdout) / (len(split.train) + len(split.holdout)) <= 0.2
     assert split.train.texts == table.set_index("ticket").text[split.train.extras["id"]].tolist()
@@ -72,7 +73,9 @@ def test_a_group_stays_on_one_side_and_ids_follow_dropped_rows():
 def test_the_newest_rows_are_held_out_but_not_a_whole_class(dates):
     table = tickets().assign(day=dates)
     table.loc[239, "label"] = "new"
-    split = Corpus.read(table.sample(frac=1, random_state=0), None, {"date_column": "day"}).split
+    split = Split.read(
+        table.sample(frac=1, random_state=0), None, SourceSettings(date_column="day")
+    )
     assert sorted(split.holdout.texts) == sorted(table.text[215:239])
 
 
@@ -87,7 +90,7 @@ def test_the_newest_rows_are_held_out_but_not_a_whole_class(dates):
 )
 def test_groups_and_dates_that_cannot_work_are_named(settings, message):
     with pytest.raises(clue_tf.ClueError, match=message):
-        Corpus.read(tickets(), None, settings)
+        Split.read(tickets(), None, SourceSettings(**settings))
 
 
 def test_a_validation_file_is_the_holdout_and_is_not_trained_on(tmp_path, caplog):
