@@ -97,6 +97,8 @@ class Config(
         """Whether this setting has any effect on the model."""
         if key == "encoder" and self.kind.pretrained:
             return self.encoder == "lstm"  # CluE has no other built-in one
+        if key in self.kind.refused:
+            return False
         names = self.kind.settings
         if self.kind.network and "embedding" in names:
             names += EMBEDDING_SETTINGS[self.embedding]

@@ -135,7 +135,8 @@ def _teacher(
 
     settings = {key: value for key, value in request.items() if key in _SHARED_WITH_TEACHER}
     settings |= {"model": usual_model(request), "baseline": False}
-    settings["final_pass"] = request.get("final_pass", True)
+    # Its own refit would serve only that of a student.
+    settings["final_pass"] = any(Config.from_recipe(**each).final_pass for each in options)
     has_unlabelled = _uses_unlabelled(profile, request)
     if largest.is_pretrained:
         settings["encoder"] = largest.encoder
@@ -225,12 +226,14 @@ def _agreed_settings(
         values = [own[key] for own in each_ones if key in own]
         if values and all(value == values[0] for value in values):
             agreed[key] = values[0]
-        elif key in request or not values:
-            agreed[key] = request.get(key, "auto")
+        elif request.get(key) is not None:
+            agreed[key] = request[key]
+        elif not values:
+            agreed[key] = "auto"
     # Naming one of these would rule out some of the models, so they stay open.
-    left_open = ["model", "encoder"] if len({each.name for each in candidates}) > 1 else []
+    left_open = ["model", "encoder", "embedding"] if len({each.name for each in candidates}) > 1 else []
     if any(each.config.is_pretrained for each in candidates):
         left_open += lstm_settings(agreed)
     if teacher and teacher.config.is_pretrained:
         left_open.append("vectors")
-    return agreed | {key: request.get(key, "auto") for key in left_open}
+    return agreed | {key: "auto" for key in left_open if request.get(key) is None}

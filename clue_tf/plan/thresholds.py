@@ -34,9 +34,9 @@ MINUTES = 9.0
 # so a very short limit counts as half a minute.
 SHARE_OF_TIME_LIMIT = 0.7
 FEWEST_MINUTES = 0.5
-# The frozen layers' states are kept in memory, and adding rows holds three copies for a moment.
+# The frozen layers' states are kept in memory, and adding rows holds two copies for a moment.
 MOST_STATE_BYTES = 2**31
-COPIES_OF_STATES = 3
+COPIES_OF_STATES = 2
 # Fine-tuning aims for this many steps, within these numbers of epochs.
 FINE_TUNING_STEPS = 500
 FINE_TUNING_EPOCHS = (3, 6)

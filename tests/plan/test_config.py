@@ -3,16 +3,18 @@ from pathlib import Path
 
 import pytest
 
-import clue_tf
 from clue_tf import ClueError
 from clue_tf.config import Config
 from clue_tf.model_kinds import KINDS
+from clue_tf.plan.planner import plan
 from clue_tf.settings import GROUPS
+from clue_tf.training.planning import warn_of_unused
+from tests.plan.profiles import profile, settings_of
 
 
 def fitted(dataset, median_length, **settings):
-    config = Config.from_recipe(dataset, **settings)
-    return config.fitted_to(dataset, classes=20, rows=10_000, median_length=median_length)
+    facts = profile(11_112, median_length, classes=20, dataset=dataset)
+    return plan(facts, {"encoder": "lstm"} | settings).candidates[0].config
 
 
 def test_the_paper_recipe_has_the_papers_settings():
@@ -73,7 +75,7 @@ def test_clues_embedding_settings_are_refused_for_a_compact_model(setting, messa
     ],
 )
 def test_a_setting_that_does_not_apply_is_named(settings, unused, caplog):
-    Config.from_recipe(**settings).warn_of_unused(settings)
+    warn_of_unused(plan(profile(), settings), settings)
     assert caplog.messages[0].endswith(f": {unused}.")
 
 
@@ -82,6 +84,7 @@ def test_every_setting_applies_to_some_model_and_every_kind_names_real_ones():
         Config.from_recipe(**each) for each in ({"max_size": 9}, {"encoder": "a/b"})
     ]
     assert [key for key in Config.model_fields if not any(c.takes(key) for c in configs)] == []
+    assert set().union(*GROUPS.values()) <= {*Config.model_fields}
     assert {name for c in configs for name in c.kind.settings} <= {*Config.model_fields, *GROUPS}
 
 
@@ -113,15 +116,14 @@ def test_the_manual_lists_exactly_the_settings():
 
 
 @pytest.mark.parametrize(
-    ("settings", "most", "expected"),
+    ("settings", "words", "expected"),
     [
-        ({"recipe": "paper"}, 99, (False, None)),
-        ({"recipe": "paper"}, 9, (True, 512)),
-        ({"recipe": "paper", "lazy_adam": True}, 99, (True, None)),
-        ({}, 99, (True, 512)),
+        ({"recipe": "paper"}, 10_000, (False, None)),
+        ({"recipe": "paper"}, 10_001, (True, 512)),
+        ({"recipe": "paper", "lazy_adam": True}, 10_000, (True, None)),
+        ({}, 10_000, (True, 512)),
     ],
 )
-def test_the_papers_recipe_is_exact_with_few_words(toy_csv, monkeypatch, settings, most, expected):
-    monkeypatch.setattr("clue_tf.preparation.corpus.FEW_WORDS", most)
-    config = clue_tf.prepare(toy_csv, **settings).corpus.config
-    assert (config.lazy_adam, config.reconstruction_samples) == expected
+def test_the_papers_recipe_is_exact_with_few_words(settings, words, expected):
+    found = settings_of(profile(words=words), **settings)
+    assert (found["lazy_adam"], found["reconstruction_samples"]) == expected
