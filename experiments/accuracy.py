@@ -1,4 +1,4 @@
-"""Run the training runs behind docs/reference/results.md, and print their table.
+"""Print what shared vectors gain over plain rounding, and what the approximations cost.
 
     python -m experiments.accuracy STUDY... [--out DIR]
 
@@ -58,7 +58,7 @@ def budget(out: Path) -> None:
             "Plain rounding, seed 0": of_split("test", runs_of(f"{name} plain", plain, out, 1)),
             "Longest run": f"{max(run['command_seconds'] for run in runs):.0f} s",
         }
-        keep_table("budget", [row])
+        keep_table("rounding", [row])
 
 
 def approximations(out: Path) -> None:

@@ -24,10 +24,8 @@ start_tensorflow()
 
 import keras  # noqa: E402
 import tensorflow as tf  # noqa: E402
-from clue_tf.streams import datasets  # noqa: E402
 
-from clue_tf.engine.batches import Batches  # noqa: E402
-from clue_tf.engine.devices import device_name  # noqa: E402
+from clue_tf.engine import streams  # noqa: E402
 from clue_tf.training.data import Data  # noqa: E402
 from experiments.literal import LiteralClue, literal_inputs  # noqa: E402
 from experiments.matrix_products import matrix_products  # noqa: E402
@@ -70,7 +68,7 @@ def fit_timer(network: keras.Model, stream: tf.data.Dataset) -> Timer:
 
 def product_timer(data: Data, **settings: object) -> Timer:
     network = clue_tf.build_model("clue-cvae", data, **settings)
-    timer = fit_timer(network, datasets.steps(Batches.of(data.corpus, data.corpus.train), seed=0))
+    timer = fit_timer(network, streams.steps(data.batches(data.corpus.train), seed=0))
     timer(40 if network.jit_compile else 8)  # until each shape has been traced or compiled
     return timer
 
@@ -80,14 +78,14 @@ def literal_timer(data: Data, *, xla: bool) -> Timer:
     network = LiteralClue(spec, use_cudnn=not xla)
     network.compile(
         keras.optimizers.Adam(
-            data.corpus.config.learning_rate, global_clipnorm=data.corpus.config.clip_norm
+            data.plan.config.learning_rate, global_clipnorm=data.plan.config.clip_norm
         ),
         "sparse_categorical_crossentropy",
         metrics=["accuracy"],
         jit_compile=xla,
     )
     # Its time does not depend on the batch, so it is given one that is ready made.
-    inputs, labels = Batches.of(data.corpus, data.corpus.train).shuffled(0, 0)
+    inputs, labels = data.batches(data.corpus.train).shuffled(0, 0)
     batch = literal_inputs(inputs, spec.vocabulary_size, data.corpus.max_length), labels
     timer = fit_timer(network, tf.data.Dataset.from_tensors(batch).repeat())
     timer(1)
@@ -161,7 +159,8 @@ def main() -> None:
         "--also", action="append", default=[], help="time the product with this setting too"
     )
     arguments = parser.parse_args()
-    print(f"{device_name()}; {hardware()}; {arguments.rounds} rounds, quartiles in brackets\n")
+    device = "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
+    print(f"{device}; {hardware()}; {arguments.rounds} rounds, quartiles in brackets\n")
     shapes = arguments.shape or SHAPES
     print(markdown_table([compare(name, arguments.rounds, arguments.also) for name in shapes]))
     if not arguments.shape:

@@ -5,13 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from clue_tf.engine.batches import Batches
 from clue_tf.training.data import Data
 
 
 def matrix_products(data: Data) -> Callable[[], list[tf.Tensor]]:
     """Each product at its mean size and its most efficient: the LSTM's steps count as one."""
-    config, batches = data.corpus.config, Batches.of(data.corpus, data.corpus.train)
+    config, batches = data.plan.config, data.batches(data.corpus.train)
     width, clusters, texts = config.width, config.num_clusters, batches.batch_size
     tokens = round(texts * batches.texts.lengths.mean())
     sample = [batches.shuffled(0, step)[0]["tfidf_ids"] for step in range(20)]

@@ -11,8 +11,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from clue_tf.encoders.frozen import unit_means
-from clue_tf.preparation.encoder_choice import ENGLISH
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
@@ -20,6 +18,7 @@ from sklearn.svm import LinearSVC
 
 from clue_tf.datasets.corpus import Rows
 from clue_tf.encoders.encoder import PretrainedEncoder
+from clue_tf.plan.thresholds import ENGLISH_ENCODER
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
@@ -130,12 +129,12 @@ def quantized_fasttext(train: Rows, budgets: list[int]) -> Iterator[tuple[int, C
 
 def frozen_encoder(train: Rows) -> Candidate:
     """A logistic regression over the unit mean of MiniLM's states, all in float32."""
-    checkpoint = PretrainedEncoder.read(ENGLISH)
-    pieces = PieceFeaturizer(checkpoint.tokenizer, 256)
+    encoder = PretrainedEncoder.read(ENGLISH_ENCODER)
+    pieces = PieceFeaturizer(encoder.tokenizer, 256)
 
     def vectors(texts: list[str]):
-        return unit_means(checkpoint, pieces(Tokens.of([[]] * len(texts), texts)).inputs["pieces"])
+        return encoder.vectors(pieces(Tokens.of([[]] * len(texts), texts)).inputs["pieces"])
 
     regression = LogisticRegression(C=20, max_iter=300).fit(vectors(train.texts), train.labels)
-    size = sum(array.nbytes for array in (checkpoint.table, *checkpoint.weights.values()))
+    size = sum(array.nbytes for array in (encoder.table, *encoder.weights.values()))
     return Candidate(size, lambda texts: regression.predict(vectors(texts)))

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from clue_tf.preparation.encoder_choice import MULTILINGUAL
 
 import clue_tf
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sources import read_test_rows
+from clue_tf.plan.thresholds import MULTILINGUAL_ENCODER
 from clue_tf.runtime.classifier import Classifier
 from experiments.process import metrics_of
 from experiments.report import hardware, keep_table, markdown_table, percent
@@ -103,7 +103,7 @@ def ablation(tasks: list[str], out: Path, seeds: int) -> None:
 
 def languages(tasks: list[str], out: Path, seeds: int) -> None:
     """Train on English with the multilingual encoder, and score the other languages."""
-    run("sib200-en", 0, out, setting := f"encoder={MULTILINGUAL}")
+    run("sib200-en", 0, out, setting := f"encoder={MULTILINGUAL_ENCODER}")
     model = clue_tf.load(folder_of("sib200-en", out, setting.replace("/", "-")))
     found = {name: sib_accuracy(model, code) for code, name in LANGUAGES.items()}
     row = {"Trained on": "English"} | {name: percent([value]) for name, value in found.items()}

@@ -34,13 +34,17 @@ def metrics_of(arguments: str, seed: int, folder: Path, *, baseline: bool = Fals
     return json.loads(path.read_text())
 
 
-def spent_on(command: list) -> dict[str, float]:
+def spent_on(command: list, cwd: Path | None = None) -> dict[str, float]:
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=sys.stderr) as process:
+    with subprocess.Popen(command, stdout=sys.stderr, cwd=cwd) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"This failed: {shlex.join(map(str, command))}")
-    return {"command_seconds": time.perf_counter() - start, "peak_gib": _peak_gib(usage)}
+    return {
+        "command_seconds": time.perf_counter() - start,
+        "cpu_seconds": usage.ru_utime + usage.ru_stime,
+        "peak_gib": _peak_gib(usage),
+    }
 
 
 class Measured(NamedTuple):

@@ -54,6 +54,6 @@ def with_kept_tables(page: str) -> str:
     return re.sub(r"(?s)<!-- table (\S+) -->.*?<!-- end -->", table, page)
 
 
-def percent(values: list[float], *, each: bool = False) -> str:
+def percent(values: list[float], *, each: bool = False, digits: int = 2) -> str:
     listed = f" ({', '.join(f'{100 * value:.2f}' for value in values)})"
-    return f"{100 * mean(values):.2f}{listed if each and len(values) > 1 else ''}"
+    return f"{100 * mean(values):.{digits}f}{listed if each and len(values) > 1 else ''}"
