@@ -73,31 +73,27 @@ def why_no_encoder(profile: Profile, request: Settings) -> str:
     name = encoder_for_languages(profile)
     usual = deciding(request) | {"model": usual_model(request), "encoder": name}
     config, _ = fitted_config(profile, usual)
-    is_best = config.effort == "best"
-    if config.kind.network:
-        room = profile.machine.memory / 2 / thresholds.COPIES_OF_STATES
-        if durations.state_bytes(profile, config) > (
-            room if is_best else thresholds.MOST_STATE_BYTES
-        ):
-            return "the encoder's states for this corpus would take too much memory."
+    is_best, fine_tunes = config.effort == "best", bool(config.kind.network)
 
     def seconds(layers: int) -> float:
-        steps = (config.max_steps or 0) if config.kind.network else 0
+        steps = (config.max_steps or 0) if fine_tunes else 0
         tuning = durations.tuning_seconds(profile, config, layers, steps)
         return durations.encoding_seconds(profile, config) + tuning
 
     # In English the LSTM has pretrained vectors, and from many rows it beats a frozen encoder.
     least = seconds(0 if why_not_english(profile) else 1)
-    allowed = math.inf if is_best else 60 * thresholds.MINUTES
-    if least <= within_time_limit(allowed, config):
-        return ""
-    bound = "the time limit" if within_time_limit(least, config) < least else "this machine"
-    reason = f"this corpus is large for {bound}. --encoder {name} would take "
-    reason += f"{durations.in_words(least)}"
-    if config.kind.network and not is_best:
-        everything = durations.in_words(seconds(profile.encoder.depth))
-        return f"{reason}, and --effort best, which fine-tunes all of it, {everything}."
-    return f"{reason}."
+    if least > within_time_limit(math.inf if is_best else 60 * thresholds.MINUTES, config):
+        bound = "the time limit" if within_time_limit(least, config) < least else "this machine"
+        cost = f"--encoder {name} would take {durations.in_words(least)}"
+        if fine_tunes and not is_best:
+            whole = durations.in_words(seconds(profile.encoder.depth))
+            cost += f", and --effort best, which fine-tunes all of it, {whole}"
+        return f"this corpus is large for {bound}. {cost}."
+    half_of_memory = profile.machine.memory / 2 / thresholds.COPIES_OF_STATES
+    room = half_of_memory if is_best else min(half_of_memory, thresholds.MOST_STATE_BYTES)
+    if fine_tunes and durations.state_bytes(profile, config) > room:
+        return "the encoder's states for this corpus would take too much memory."
+    return ""
 
 
 def encoder_for_audit(profile: Profile) -> tuple[str | None, str]:

@@ -1,6 +1,7 @@
 """The plan of one model whose kind is settled: its steps, its layers and its stages."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,19 +20,26 @@ def model_plan(
     """`settings` are the user's, with the model and the encoder among them."""
     new_rows = profile.new_rows if may_warm_start else None
     config, reasons = fitted_config(profile, settings, taught_texts, new_rows)
-    _check(profile, config)
     warm_start = new_rows is not None and bool(config.kind.network)
-    refit_steps, has_few_rows = 0, profile.labelled_rows + taught_texts <= thresholds.FEW_ROWS
-    fine_tunes = bool(config.is_pretrained and config.kind.network)
-    # Among many pseudo-labelled rows, the holdout's would add too little to train again for.
-    if fine_tunes and has_few_rows and _pseudo_labels(profile, config) <= profile.train.count:
-        share = profile.labelled_rows / profile.train.count
-        share = share if config.effort == "best" else thresholds.REFIT_SHARE
-        refit_steps = math.ceil(share * (config.max_steps or 0)) if config.final_pass else 0
-    if fine_tunes:
-        layers, reasons["trained_layers"] = _trained_layers(profile, config, refit_steps)
-        config = config.changed(trained_layers=layers)
     has_folds, reasons["cross_validate"] = _cross_validates(profile, config, warm_start)
+
+    # From here on, a teacher's texts count as training rows.
+    pseudo_labels = 0 if taught_texts else _pseudo_labels(profile, config)
+    profile = replace(
+        profile, train=replace(profile.train, count=profile.train.count + taught_texts)
+    )
+    _check(profile, config)
+    keep_last, refit_steps = False, 0
+    if config.is_pretrained and config.kind.network:
+        keep_last = profile.labelled_rows <= thresholds.FEW_ROWS
+        # Among many pseudo-labelled rows, the holdout's would add too little to train on for.
+        if keep_last and config.final_pass and pseudo_labels <= profile.train.count:
+            afresh = profile.labelled_rows / profile.train.count
+            share = afresh if config.effort == "best" else thresholds.REFIT_SHARE
+            refit_steps = math.ceil(share * (config.max_steps or 0))
+        rows = profile.labelled_rows + pseudo_labels
+        layers, reasons["trained_layers"] = _trained_layers(profile, config, rows, refit_steps)
+        config = config.changed(trained_layers=layers)
     return ModelPlan(
         config=config,
         reasons=reasons,
@@ -39,9 +47,9 @@ def model_plan(
         folds=config.kind.folds if has_folds else 0,
         is_taught=taught_texts > 0,
         warm_start=warm_start,
-        keep_last=fine_tunes and has_few_rows,
+        keep_last=keep_last,
         refit_steps=refit_steps,
-        refit_afresh=bool(refit_steps) and config.effort == "best",
+        refit_afresh=refit_steps > 0 and config.effort == "best",
     )
 
 
@@ -175,16 +183,18 @@ def _devices(profile: Profile, config: Config) -> Settings:
     return {"replicas": replicas, "xla": xla and replicas == 1 and not machine.is_one_of_several}
 
 
-def _trained_layers(profile: Profile, config: Config, refit_steps: int) -> tuple[int, str]:
+def _trained_layers(
+    profile: Profile, config: Config, rows: int, refit_steps: int
+) -> tuple[int, str]:
     """How many of the encoder's layers are fine-tuned, from the top, and why."""
     assert profile.encoder
     depth = min(config.encoder_layers or profile.encoder.depth, profile.encoder.depth)
     if config.trained_layers is not None:
         layers, reason = min(config.trained_layers, depth), "as you asked"
     else:
-        rows = [thresholds.FEW_ROWS / 2, thresholds.FEW_ROWS]
+        few_to_many = [thresholds.FEW_ROWS / 2, thresholds.FEW_ROWS]
         minutes = [thresholds.MINUTES_WITH_FEW_ROWS, thresholds.MINUTES]
-        allowed = 60 * float(np.interp(profile.labelled_rows, rows, minutes))
+        allowed = 60 * float(np.interp(rows, few_to_many, minutes))
         allowed = within_time_limit(math.inf if config.effort == "best" else allowed, config)
         left = allowed - durations.encoding_seconds(profile, config)
         steps = (config.max_steps or 0) + refit_steps

@@ -231,9 +231,11 @@ def _agreed_settings(
         elif not values:
             agreed[key] = "auto"
     # Naming one of these would rule out some of the models, so they stay open.
-    left_open = ["model", "encoder", "embedding"] if len({each.name for each in candidates}) > 1 else []
+    left_open = (
+        ["model", "encoder", "embedding"] if len({each.name for each in candidates}) > 1 else []
+    )
     if any(each.config.is_pretrained for each in candidates):
         left_open += lstm_settings(agreed)
     if teacher and teacher.config.is_pretrained:
         left_open.append("vectors")
-    return agreed | {key: "auto" for key in left_open if request.get(key) is None}
+    return agreed | {key: "auto" for key in left_open if request.get(key) in (None, "auto")}
