@@ -1,1 +1,1 @@
-"""Pretrained encoders: reading one, and storing its token table in few bytes."""
+"""Pretrained encoders: their architectures, reading one, and storing its table in few bytes."""

@@ -15,6 +15,11 @@ class Centroids(keras.layers.Layer):
     Call it on the vectors to be clustered, (..., D), and it returns the matrix, (K, D). The input
     only sets D and ties the layer into a functional model. To start from k-means, assign to
     `.centroids` once the layer is built.
+
+    Args:
+        num_clusters: K, the number of centroids.
+        initializer: The Keras initializer of the matrix, or its name.
+        **kwargs: The arguments of every Keras layer, such as `name` and `dtype`.
     """
 
     def __init__(
@@ -33,7 +38,15 @@ class Centroids(keras.layers.Layer):
         )
 
     def call(self, inputs: Tensor) -> Tensor:
-        # A fresh tensor, since Keras hangs masks on whatever a layer returns.
+        """Give the centroids.
+
+        Args:
+            inputs: The vectors to be clustered, (..., D). Only their size is used.
+
+        Returns:
+            The centroids, (K, D).
+        """
+        # Keras attaches a mask to whatever a layer returns, so the variable itself will not do.
         return ops.copy(ops.cast(self.centroids, self.compute_dtype))
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor) -> None:

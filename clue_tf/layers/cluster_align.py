@@ -1,4 +1,4 @@
-"""Equations 7 and 8."""
+"""Aligning tokens to clusters, as in equations 7 and 8."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,11 +15,11 @@ _SCORES = ("dot", "general", "concat")
 class ClusterAlign(keras.layers.Layer):
     """Aligns each token h to the centroids c: a softmax over the clusters of a score.
 
-    [tokens (..., D), centroids (K, D)] -> alignment (..., K)
-
-    `score` is "dot", c·h; "general", c W h; or "concat", v·tanh([c; h] W). `.kernel` is W and
-    `.vector` is v. It may also be your own function or layer, (tokens, centroids) -> (..., K).
-    Masked tokens get zeros, and the tokens' mask is passed on.
+    Args:
+        score: "dot" for c·h, "general" for c W h, or "concat" for v·tanh([c; h] W). The layer's
+            `.kernel` is W and its `.vector` is v. It may also be your own function or layer, which
+            takes the tokens and the centroids and returns scores of the shape (..., K).
+        **kwargs: The arguments of every Keras layer, such as `name` and `dtype`.
     """
 
     def __init__(
@@ -43,6 +43,15 @@ class ClusterAlign(keras.layers.Layer):
             self.score(ops.ones((1, width)), ops.ones(input_shape[1]))
 
     def call(self, inputs: list[Tensor], mask: list[Tensor] | None = None) -> Tensor:
+        """Align the tokens.
+
+        Args:
+            inputs: The tokens' vectors, (..., D), and the centroids, (K, D).
+            mask: The inputs' masks, which Keras supplies. The tokens' mask is passed on.
+
+        Returns:
+            Each token's share in each cluster, (..., K). A masked token gets zeros.
+        """
         tokens, centroids = inputs
         if callable(self.score):
             scores = self.score(tokens, centroids)
@@ -67,7 +76,7 @@ class ClusterAlign(keras.layers.Layer):
 def alignment_scores(
     tokens: Tensor, centroids: Tensor, *weights: Tensor, matmul: Any = ops.matmul
 ) -> Tensor:
-    """Equation 8: "dot" has no weights, "general" has W, and "concat" has W and v."""
+    """The scores of equation 8. "dot" has no `weights`, "general" has W, and "concat" W and v."""
     if len(weights) < 2:
         keys = matmul(centroids, weights[0]) if weights else centroids
         return matmul(tokens, ops.transpose(keys))

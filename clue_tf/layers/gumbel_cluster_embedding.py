@@ -6,7 +6,7 @@ import keras
 from keras import ops
 from keras.initializers import RandomUniform
 
-from clue_tf.layers.tensors import Shape, Tensor, gumbel_softmax
+from clue_tf.layers.tensors import INTEGERS, Shape, Tensor, gumbel_softmax
 from clue_tf.layers.word_table import WordTable
 from clue_tf.text.sequences import PADDING
 
@@ -17,14 +17,21 @@ _STEPS_AT_ONE_TEMPERATURE = 500
 class GumbelClusterEmbedding(keras.layers.Layer):
     """An `Embedding` in which words share vectors: each learns which cluster's vector to use.
 
-    ids (...) -> vectors (..., output_dim)
-
     In training, a word mixes the clusters' vectors by a Gumbel-Softmax sample of its row of
     `.logits`, (input_dim, num_clusters). Otherwise it takes the vector of its largest logit, so
     `.pointers()` and `.clusters`, (num_clusters, output_dim), are all that need be stored.
 
-    With an `anneal_rate`, the temperature is multiplied by exp(−rate × training steps), in stages
-    of 500 steps, until it reaches `min_temperature`.
+    Args:
+        input_dim: The number of word ids.
+        output_dim: The size of a vector.
+        num_clusters: The number of vectors that the words share.
+        temperature: The temperature of the samples at the start. A lower one gives samples that
+            are closer to a single cluster.
+        anneal_rate: The temperature is multiplied by exp(−anneal_rate × training steps), in stages
+            of 500 steps.
+        min_temperature: The temperature at which annealing stops.
+        mask_zero: Whether the id 0 is padding, which later layers should ignore.
+        **kwargs: The arguments of every Keras layer, such as `name` and `dtype`.
     """
 
     def __init__(
@@ -49,7 +56,7 @@ class GumbelClusterEmbedding(keras.layers.Layer):
         if not anneal_rate >= 0:
             raise ValueError(f"anneal_rate must be at least 0, not {anneal_rate}.")
         self.supports_masking = mask_zero
-        self.autocast = False  # ids that come as floats would not survive half precision
+        self.autocast = False  # half precision would round large ids that come as floats
         self.seed_generator = keras.random.SeedGenerator()
 
         self.logit_table = WordTable(
@@ -59,7 +66,7 @@ class GumbelClusterEmbedding(keras.layers.Layer):
             (num_clusters, output_dim), RandomUniform(-0.1, 0.1), name="clusters"
         )
         self.steps = self.add_weight(
-            (), "zeros", "int", trainable=False, aggregation="only_first_replica", name="steps"
+            (), "zeros", INTEGERS, trainable=False, aggregation="only_first_replica", name="steps"
         )
         self.built = True
 
@@ -68,10 +75,23 @@ class GumbelClusterEmbedding(keras.layers.Layer):
         return self.logit_table.embeddings
 
     def pointers(self) -> Tensor:
-        """The cluster of each id: (input_dim,)."""
+        """Find the cluster whose vector each word uses outside training.
+
+        Returns:
+            The number of each id's cluster, (input_dim,).
+        """
         return ops.argmax(self.logits, axis=1)
 
     def call(self, ids: Tensor, training: bool = False) -> Tensor:
+        """Look the words up.
+
+        Args:
+            ids: Word ids, in any shape.
+            training: Whether to mix the clusters by a random sample, which also counts a step.
+
+        Returns:
+            The words' vectors, (..., output_dim).
+        """
         logits = self.logit_table(ops.cast(ids, "int32"))
         clusters = ops.cast(self.clusters, self.compute_dtype)
         if not (training and self.trainable):

@@ -1,4 +1,4 @@
-"""Equations 9 and 10."""
+"""Refining tokens by their alignments, as in equations 9 and 10."""
 
 from typing import Any
 
@@ -13,10 +13,10 @@ from clue_tf.layers.tensors import Shape, Tensor, zero_masked
 class KroneckerAggregate(keras.layers.Layer):
     """Refines each token h by its alignment a: layer_norm((a ⊗ h) W + h).
 
-    [alignment (..., K), tokens (..., D)] -> tokens (..., D)
+    The layer's `.kernel` is W, (K·D, D), whose rows k·D to (k + 1)·D belong to cluster k.
 
-    `.kernel` is W, (K·D, D); rows k·D to (k + 1)·D belong to cluster k. Masked tokens get zeros,
-    and the mask is passed on.
+    Args:
+        **kwargs: The arguments of every Keras layer, such as `name` and `dtype`.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -35,9 +35,18 @@ class KroneckerAggregate(keras.layers.Layer):
         self.norm.build(input_shape[1])
 
     def call(self, inputs: list[Tensor], mask: list[Tensor] | None = None) -> Tensor:
+        """Refine the tokens.
+
+        Args:
+            inputs: The alignment, (..., K), and the tokens' vectors, (..., D).
+            mask: The inputs' masks, which Keras supplies. The first of them is passed on.
+
+        Returns:
+            The tokens' new vectors, (..., D). A masked token gets zeros.
+        """
         alignment, tokens = inputs
         clusters, width = alignment.shape[-1], tokens.shape[-1]
-        # As a matrix product, since its gradient is much quicker than a broadcast's on a CPU.
+        # The outer product is a matrix product here, since a broadcast's gradient is slow on a CPU.
         outer = ops.matmul(
             ops.reshape(alignment, (-1, clusters, 1)), ops.reshape(tokens, (-1, 1, width))
         )

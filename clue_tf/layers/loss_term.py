@@ -1,4 +1,4 @@
-"""One term of equation 14."""
+"""One term of CluE's loss, which is equation 14."""
 
 from typing import Any
 
@@ -8,7 +8,13 @@ from clue_tf.layers.tensors import Tensor
 
 
 class LossTerm(keras.layers.Layer):
-    """Adds `weight` × the batch mean of a loss to the model's, and logs that mean unweighted."""
+    """Adds `weight` × the batch mean of a loss to the model's, and logs that mean unweighted.
+
+    Args:
+        name: The name of the layer, and of the mean in the logs.
+        weight: The factor on this term in the model's loss.
+        **kwargs: The other arguments of every Keras layer.
+    """
 
     def __init__(self, name: str, weight: float, **kwargs: Any) -> None:
         super().__init__(name=name, dtype="float32", **kwargs)

@@ -21,11 +21,11 @@ class ResidualNorm(keras.layers.Layer):
     def __init__(self, epsilon: float = EPSILON, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.epsilon = epsilon
+        self.supports_masking = True
 
     def build(self, values_shape: Shape) -> None:
         self.scale = self.add_weight(values_shape[-1:], "ones", name="scale", autocast=False)
         self.shift = self.add_weight(values_shape[-1:], "zeros", name="shift", autocast=False)
-        self.supports_masking = True
 
     def call(self, values: Tensor, residual: Tensor | None = None) -> Tensor:
         total = values if residual is None else values + residual

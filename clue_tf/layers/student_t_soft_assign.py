@@ -1,4 +1,4 @@
-"""Equation 2."""
+"""Assigning vectors to clusters by Student's t distribution, as in equation 2."""
 
 from typing import Any
 
@@ -12,9 +12,10 @@ from clue_tf.layers.tensors import Shape, Tensor, check_vectors_and_centroids, s
 class StudentTSoftAssign(keras.layers.Layer):
     """Assigns each vector z to the centroids c: q ∝ (1 + ‖z − c‖² / α) ^ −(α + 1) / 2.
 
-    [latent (..., D), centroids (K, D)] -> assignment (..., K), summing to 1 over the clusters
-
-    Masked vectors get zeros, and their mask is passed on.
+    Args:
+        alpha: α, the distribution's degrees of freedom. With more, the assignment falls off
+            faster with the distance.
+        **kwargs: The arguments of every Keras layer, such as `name` and `dtype`.
     """
 
     def __init__(self, alpha: float = 1.0, **kwargs: Any) -> None:
@@ -28,7 +29,16 @@ class StudentTSoftAssign(keras.layers.Layer):
         check_vectors_and_centroids("StudentTSoftAssign", input_shape)
 
     def call(self, inputs: list[Tensor], mask: list[Tensor] | None = None) -> Tensor:
-        # Squared distances overflow float16.
+        """Assign the vectors.
+
+        Args:
+            inputs: The vectors, (..., D), and the centroids, (K, D).
+            mask: The inputs' masks, which Keras supplies. The vectors' mask is passed on.
+
+        Returns:
+            Each vector's share in each cluster, (..., K), which sum to 1. A masked one gets zeros.
+        """
+        # Squared distances would overflow float16, so they are computed in float32.
         latent, centroids = (ops.cast(tensor, self.variable_dtype) for tensor in inputs)
         distances = ops.sum(ops.square(ops.expand_dims(latent, -2) - centroids), axis=-1)
         assignment = softmax(-(self.alpha + 1) / 2 * ops.log1p(distances / self.alpha))

@@ -26,9 +26,9 @@ def check_vectors_and_centroids(layer: str, shapes: Any) -> None:
 
 
 def softmax(scores: Tensor) -> Tensor:
-    """Over the last axis. One cluster or one token is valid, but Keras would warn about it."""
+    """The softmax over the last axis, without Keras's warning if that axis has one entry."""
     if scores.shape[-1] == 1:
-        return scores * 0 + 1  # not `ones_like`: the scores' weights still need a gradient
+        return scores * 0 + 1  # with `ones_like`, the scores' weights would have no gradient
     return ops.softmax(scores)
 
 

@@ -9,7 +9,14 @@ from clue_tf.layers.tensors import Shape, Tensor
 
 
 class WordTable(keras.layers.Layer):
-    """Like `Embedding`, but a lookup never reads or casts the rows that it does not need."""
+    """Like `Embedding`, but a lookup never reads or casts the rows that it does not need.
+
+    Args:
+        words: The number of rows.
+        width: The size of a row.
+        initializer: The Keras initializer of the matrix, or its name.
+        **kwargs: The arguments of every Keras layer, such as `name` and `dtype`.
+    """
 
     def __init__(self, words: int, width: int, initializer: Any = "zeros", **kwargs: Any) -> None:
         super().__init__(**kwargs)

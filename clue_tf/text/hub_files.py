@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 
 _WEIGHTS = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
-# In seconds. Each try waits longer for its answer, so that a slow hub gets through in the end.
-_TIMEOUTS = (10, 20, 30, 60)
+# The seconds that each try waits for an answer. They grow, so that a slow hub gets through at last.
+TIMEOUTS = (10, 20, 30, 60)
 _LONGEST_PAUSE = 60
 _NO_CONNECTION = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH)
 
@@ -33,7 +33,7 @@ class MissingFileError(ClueError):
 
 
 def is_model_id(source: str) -> bool:
-    """Tell `owner/model` from the path of a vectors file that is not there."""
+    """Whether `source` looks like `owner/model`, and not like a missing file of word vectors."""
     looks_like_a_file = source.lower().endswith((".txt", ".vec", ".gz", ".bin", ".zip"))
     return bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source)) and not looks_like_a_file
 
@@ -74,7 +74,7 @@ def _local_file(source: str, name: str) -> Path | None:
 
 
 def _download_with_retries(source: str, name: str) -> Path:
-    for tried, timeout in enumerate(_TIMEOUTS[:-1]):
+    for tried, timeout in enumerate(TIMEOUTS[:-1]):
         try:
             return _download(source, name, timeout)
         except Exception as error:
@@ -83,14 +83,14 @@ def _download_with_retries(source: str, name: str) -> Path:
             pause = _pause_asked_for(error) or 2**tried
             log.warning("Hugging Face failed (%s). Trying again in %d s.", _reason(error), pause)
             time.sleep(pause)
-    return _download(source, name, _TIMEOUTS[-1])
+    return _download(source, name, TIMEOUTS[-1])
 
 
 def _download(source: str, name: str, timeout: int) -> Path:
     import huggingface_hub as hub
 
     try:
-        # Unlike the download, this does not try again for half a minute where there is no network.
+        # Without a network this fails at once, whereas the download would try for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(source, name), timeout=timeout)
     except Exception as error:
         if not _is_offline(error):
@@ -107,7 +107,7 @@ def _hub_address() -> str:
 
 
 def _is_offline(error: BaseException) -> bool:
-    """A timeout or a bad certificate does not count, since a network gives those too."""
+    """Whether the machine has no network. A timeout or a bad certificate shows that it has one."""
     from huggingface_hub.errors import OfflineModeIsEnabled
 
     for cause in _causes(error):
@@ -150,16 +150,14 @@ def _reason(error: BaseException) -> str:
 
 
 def revision_of(source: str) -> str | None:
-    """The commit of a model from Hugging Face, after which the cache names its folder."""
-    return (
-        None
-        if Path(source).expanduser().is_dir()
-        else hub_file(source, "tokenizer.json").parent.name
-    )
+    """The commit of a model from Hugging Face, or None for a folder."""
+    if Path(source).expanduser().is_dir():
+        return None
+    return hub_file(source, "tokenizer.json").parent.name  # the cache names folders by commit
 
 
 def read_tensors(source: str, wanted: Callable[[str], object], flag: str) -> dict[str, np.ndarray]:
-    """Of a model in several files, only those that hold a `wanted` tensor are fetched."""
+    """The tensors whose names are `wanted`. Files that hold none of them are not downloaded."""
     from safetensors import safe_open
 
     tensors: dict[str, np.ndarray] = {}

@@ -1,4 +1,8 @@
-"""A tokenizer.json, run by the `tokenizers` library from before or after its version 1."""
+"""A tokenizer.json, run by the `tokenizers` library.
+
+That library's interface changed with its version 1. Both are supported, since `transformers` still
+requires an earlier version, and users install the two side by side.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +13,7 @@ _WORDS_AT_ONCE = 4096  # each word's encoding takes over a kilobyte
 
 
 class PieceTokenizer:
-    """A text that spells out a special token, such as [SEP], stays text."""
+    """Splits texts into pieces. A special token that a text spells out, such as [SEP], is text."""
 
     def __init__(self, description: bytes, length: int | None = None) -> None:
         try:
@@ -21,26 +25,30 @@ class PieceTokenizer:
             ) from error
         try:
             loaded: Any = tokenizers.Tokenizer.from_str(description.decode())
-            if hasattr(loaded, "compile"):
+            if hasattr(loaded, "compile"):  # version 1
                 loaded.padding = None
                 loaded.truncation = tokenizers.Truncation(max_length=length) if length else None
                 self._tokenizer, self._options = loaded.compile(), {"encode_special_tokens": True}
             else:
                 loaded.no_padding()
-                loaded.enable_truncation(length) if length else loaded.no_truncation()
+                loaded.no_truncation()
+                if length:
+                    loaded.enable_truncation(length)
                 loaded.encode_special_tokens = True
                 self._tokenizer, self._options = loaded, {}
         except Exception as error:  # tokenizers raises plain Exception
             raise ValueError(f"its tokenizer cannot be read ({error})") from error
-        self.size, self.id_of = self._tokenizer.get_vocab_size(), self._tokenizer.token_to_id
+        self.size = self._tokenizer.get_vocab_size()
+        self.id_of = self._tokenizer.token_to_id
 
     def pieces(self) -> list[str]:
-        """In the order of their ids."""
+        """All the pieces, in the order of their ids."""
         ids = self._tokenizer.get_vocab()
         return sorted(ids, key=ids.__getitem__)
 
-    def of_texts(self, texts: list[str], *, with_marks: bool = True) -> list[list[int]]:
-        found = self._tokenizer.encode_batch(texts, add_special_tokens=with_marks, **self._options)
+    def of_texts(self, texts: list[str], *, special: bool = True) -> list[list[int]]:
+        """Each text's ids. If `special`, the special tokens that open and close it are added."""
+        found = self._tokenizer.encode_batch(texts, add_special_tokens=special, **self._options)
         return [each.ids for each in found]
 
     def of_words(self, words: Sequence[str]) -> list[list[int]]:
@@ -51,5 +59,5 @@ class PieceTokenizer:
         return [
             [piece for piece in ids if piece not in meaningless]
             for start in range(0, len(spaced), _WORDS_AT_ONCE)
-            for ids in self.of_texts(spaced[start : start + _WORDS_AT_ONCE], with_marks=False)
+            for ids in self.of_texts(spaced[start : start + _WORDS_AT_ONCE], special=False)
         ]

@@ -13,7 +13,8 @@ from clue_tf.text.sequences import Floats, Sequences
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 
-_CHARACTERS_A_PIECE = 50  # far more than any has, so that a huge text need not be split in full
+# No piece is nearly this long, so the rest of a huge text can be dropped before it is split.
+_CHARACTERS_A_PIECE = 50
 
 
 class PieceFeaturizer(Featurizer):
@@ -32,31 +33,40 @@ class PieceFeaturizer(Featurizer):
         prefix: str = "",
         words: Tokenizer | None = None,
     ) -> None:
-        """`description` holds the bytes of a tokenizer.json, and `words` cleans the texts."""
+        """Make the featurizer of an encoder.
+
+        Args:
+            description: The bytes of its tokenizer.json.
+            length: The most pieces that it reads of a text, counting the special tokens.
+            prefix: What is put before every text.
+            words: The tokenizer that cleans each text first.
+        """
         self._json, self._length, self._prefix = description, length, prefix
+        self._most_characters = _CHARACTERS_A_PIECE * length
         self._tokenizer = PieceTokenizer(description.tobytes(), length)
-        self.size, self._cleaned = self._tokenizer.size, (words or Tokenizer()).cleaned
+        self._cleaned = (words or Tokenizer()).cleaned
+        self.size = self._tokenizer.size
 
     def __call__(self, tokens: Tokens) -> WordIds:
-        most = _CHARACTERS_A_PIECE * self._length
-        ids = self._ids([self._cleaned(text)[:most] for text in tokens.texts])
+        ids = self._ids([self._cleaned(text)[: self._most_characters] for text in tokens.texts])
         lengths = np.fromiter(map(len, ids), np.intp, len(ids))
         pieces = Sequences.of(np.fromiter(chain.from_iterable(ids), np.int32) + 1, lengths)
         return WordIds({"pieces": pieces.never_empty()}, [])
 
     def cuts(self, texts: list[str]) -> list[bool]:
         """Whether each text has more pieces than are read."""
-        most = _CHARACTERS_A_PIECE * self._length
+        most = self._most_characters
         cleaned = [*map(self._cleaned, texts)]
-        # Without the marks around it, a text is cut a little later, which shows that it goes on.
+        # Without its special tokens a text is cut a little later, which shows whether it goes on.
         openings = [self._prefix + text[:most] for text in cleaned]
-        pieces = self._tokenizer.of_texts(openings, with_marks=False)
+        pieces = self._tokenizer.of_texts(openings, special=False)
         room = self._length - len(self._tokenizer.of_texts([""])[0])
         return [
             len(ids) > room or len(text) > most for text, ids in zip(cleaned, pieces, strict=True)
         ]
 
     def of_words(self, words: list[str]) -> list[list[int]]:
+        """Each word's pieces, leaving out the unknown piece."""
         pieces = self._tokenizer.of_words([*map(self._cleaned, words)])
         return [[piece + 1 for piece in word] for word in pieces]
 
@@ -66,20 +76,25 @@ class PieceFeaturizer(Featurizer):
         return [self._tokenizer.id_of(each) for each in pieces if any(map(str.isdigit, each))]
 
     def known(self, words: list[str]) -> list[bool]:
+        """Whether each word is a single piece."""
         return [len(pieces) == 1 for pieces in self.of_words(words)]
 
     def averaging(self, text: str, spans: list[tuple[int, int]]) -> Floats:
-        """(spans, pieces): the mean over the pieces of each span of a `cleaned` text.
+        """The matrix (spans, pieces) that averages over the pieces of each span of a cleaned text.
 
-        The library gives no offsets, so the pieces are counted in each beginning of the text.
+        The library gives no offsets, so the pieces are counted up to the end of each span.
         """
-        read = [end for _, end in spans[: self._length]]
-        counts = [*map(len, self._ids([text[:end] for end in [0, *read]] + [text]))]
-        ends = np.minimum(np.maximum.accumulate(counts[:-1]), counts[-1]) - 1  # before [SEP]
-        matrix = np.zeros((len(spans), counts[-1]), np.float32)
+        beginnings = ["", *(text[:end] for _, end in spans[: self._length])]
+        *counts, total = map(len, self._ids([*beginnings, text]))
+        # Each count includes the closing special token, which belongs to no span.
+        ends = np.minimum(np.maximum.accumulate(counts), total) - 1
+        matrix = np.zeros((len(spans), total), np.float32)
         for row, start, end in zip(matrix, ends, ends[1:], strict=False):
-            if end > start or counts[-1] < self._length or end < counts[-1] - 1:
-                row[min(start, end - 1) : end] = 1 / max(end - start, 1)  # words may share a piece
+            is_cut_off = total >= self._length and end == total - 1
+            if end > start:
+                row[start:end] = 1 / (end - start)
+            elif not is_cut_off:  # the span adds no piece, so it shares the one before it
+                row[end - 1 : end] = 1
         return matrix
 
     def export_inputs(self, tokens: Tokens) -> Inputs:

@@ -14,15 +14,19 @@ from clue_tf.text.sequences import PADDING
 
 
 def suits() -> bool:
-    """XLA would compile anew for each batch's shapes, and a GPU prefers few large operations."""
+    """Whether these kernels are the faster ones for the current computation.
+
+    XLA would compile anew for each batch's shapes, and a GPU prefers a few large operations.
+    """
     under_xla = tf.__internal__.get_enclosing_xla_context() is not None
     return not under_xla and not tf.config.get_visible_devices("GPU")
 
 
 class Texts:
-    """Real tokens only, (N,): every text's first token, then every second one, and so on.
+    """A batch without its padding, (N,): every text's first token, then every second, and so on.
 
-    Within a step the longest text comes first, so the texts still running are always a prefix.
+    Within each such step the longest text comes first, so the texts that have not yet ended are
+    always the first ones. A text's rank is its place in that order.
     """
 
     def __init__(self, tokens: Tensor) -> None:
@@ -32,7 +36,8 @@ class Texts:
         sorted_lengths, longest_first = tf.math.top_k(lengths, self._texts)
         running = tf.range(tf.maximum(sorted_lengths[0], 1))[:, None] < sorted_lengths  # (T, B)
         step, rank = tf.unstack(tf.cast(tf.where(running), tf.int32), axis=1)
-        self._sorted_lengths, self._step, self._rank = sorted_lengths, step, rank
+        self._sorted_lengths = sorted_lengths
+        self._step, self._rank = step, rank  # of each token
         self._step_sizes = tf.reduce_sum(tf.cast(running, tf.int32), axis=1)
         self._text_of_token = tf.gather(longest_first, rank)
         self._places = tf.stack([self._text_of_token, step], axis=1)
@@ -127,27 +132,28 @@ def without_spare_padding(tokens: Tensor, *others: Tensor) -> list[Tensor]:
 
 @tf.custom_gradient
 def gelu(values: Tensor) -> Any:
-    """With its gradient written out, which takes half the passes of the automatic one."""
-    below = 0.5 + 0.5 * tf.math.erf(values * 2**-0.5)
+    """The gradient is written out, since the automatic one takes twice as many passes."""
+    cdf = 0.5 + 0.5 * tf.math.erf(values * 2**-0.5)
 
     def gradient(grad: Tensor) -> Tensor:
-        return grad * (below + values * tf.exp(-0.5 * tf.square(values) - math.log(math.tau) / 2))
+        return grad * (cdf + values * tf.exp(-0.5 * tf.square(values) - math.log(math.tau) / 2))
 
-    return values * below, gradient
+    return values * cdf, gradient
 
 
 def last_state(recurrent: Any, vectors: Tensor, mask: Tensor) -> Tensor:
-    """A small LSTM as one operation: a loop of tiny ones would be nearly all overhead."""
+    """An LSTM runs as one operation, since a loop of tiny ones would be nearly all overhead."""
     if not isinstance(recurrent, keras.layers.LSTM) or vectors.dtype != tf.float32:
         return portable.last_state(recurrent, vectors, mask)
     cell, lengths = recurrent.cell, tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)
     steps = tf.transpose(vectors[:, : tf.reduce_max(lengths)], [1, 0, 2])
     start, no_peephole = tf.zeros([tf.size(lengths), cell.units]), tf.zeros([cell.units])
 
-    # BlockLSTMV2 has Keras's order of gates, but TensorFlow 2.22 gives it BlockLSTM's gradient.
+    # BlockLSTM has its gates in another order than Keras. BlockLSTMV2 has Keras's order, but
+    # TensorFlow 2.22 wrongly gives it BlockLSTM's gradient.
     def reordered(weights: Tensor) -> Tensor:
-        admit, keep, candidate, emit = tf.split(weights, 4, axis=-1)
-        return tf.concat([admit, candidate, keep, emit], axis=-1)
+        input_gate, forget_gate, candidate, output_gate = tf.split(weights, 4, axis=-1)
+        return tf.concat([input_gate, candidate, forget_gate, output_gate], axis=-1)
 
     states = tf.raw_ops.BlockLSTM(
         seq_len_max=tf.shape(steps, tf.int64)[0],
@@ -167,7 +173,7 @@ def last_state(recurrent: Any, vectors: Tensor, mask: Tensor) -> Tensor:
 
 
 def layer_norm(values: Tensor, scale: Tensor, shift: Tensor, epsilon: float) -> Tensor:
-    """With its gradient written out, which takes half the passes of the automatic one."""
+    """The gradient is written out, since the automatic one takes twice as many passes."""
 
     @tf.custom_gradient
     def normalise(rows: Tensor, scale: Tensor, shift: Tensor) -> Any:
@@ -188,7 +194,7 @@ def layer_norm(values: Tensor, scale: Tensor, shift: Tensor, epsilon: float) -> 
 
 
 def take_rows(table: Tensor, ids: Tensor) -> Tensor:
-    # Gathering from the variable itself: reading it as a tensor would copy the whole table.
+    # This gathers from the variable itself, since reading it as a tensor would copy the table.
     return tf.gather(table.value, ids)
 
 
@@ -239,7 +245,7 @@ def adam_step(
     elif lazy:
         portable.adam_step(adam, variable, moments, gradient, rate, lazy)
     else:
-        # One fused pass. The powers are zero because `rate` already holds the bias correction.
+        # This is one fused pass. The powers are zero because `rate` already corrects the bias.
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
             m=first.handle,

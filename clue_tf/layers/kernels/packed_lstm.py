@@ -33,22 +33,14 @@ def _forward(projected: Tensor, kernel: Tensor, step_sizes: Tensor) -> tuple[Ten
     def step(time: Tensor, cell: Tensor, state: Tensor, records: list[Any]) -> Any:
         size = step_sizes[time]
         inputs = _rows(projected, starts[time], size) + _rows(state, 0, size) @ kernel
-        admit, keep, candidate, emit = tf.split(inputs, 4, axis=1)
-        gates = admit, keep, candidate, emit = (
-            tf.sigmoid(admit),
-            tf.sigmoid(keep),
-            tf.tanh(candidate),
-            tf.sigmoid(emit),
-        )
-        cell = keep * _rows(cell, 0, size) + admit * candidate
-        state = emit * tf.tanh(cell)
+        i, f, c, o = tf.split(inputs, 4, axis=1)
+        gates = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(c), tf.sigmoid(o)
+        input_gate, forget_gate, candidate, output_gate = gates
+        cell = forget_gate * _rows(cell, 0, size) + input_gate * candidate
+        state = output_gate * tf.tanh(cell)
         values = (*gates, cell, state)
-        return (
-            time + 1,
-            cell,
-            state,
-            [r.write(time, v) for r, v in zip(records, values, strict=True)],
-        )
+        records = [record.write(time, x) for record, x in zip(records, values, strict=True)]
+        return time + 1, cell, state, records
 
     zeros = tf.zeros([step_sizes[0], units], kernel.dtype)
     records = [_record(step_sizes, units, kernel.dtype) for _ in range(6)]
@@ -63,21 +55,21 @@ def _backward(
     grad: Tensor, gates: Tensor, cells: Tensor, states: Tensor, kernel: Tensor, step_sizes: Tensor
 ) -> tuple[Tensor, Tensor]:
     units = kernel.shape[0]
-    admit, keep, candidate, emit = gates
+    input_gate, forget_gate, candidate, output_gate = gates
     starts = tf.cumsum(step_sizes, exclusive=True)
     first = step_sizes[0]
-    # For each token after a text's first, the token before it.
+    # For each token after a text's first, this is the row of the token before it.
     previous = tf.range(first, tf.shape(cells)[0]) - tf.repeat(step_sizes[:-1], step_sizes[1:])
     previous_cells = tf.pad(tf.gather(cells, previous), [[first, 0], [0, 0]])
     squashed = tf.tanh(cells)
-    cell_by_state = tf.raw_ops.TanhGrad(y=squashed, dy=emit)
-    # How each gate's input moves the cell or, for the last gate, the state.
+    cell_by_state = tf.raw_ops.TanhGrad(y=squashed, dy=output_gate)
+    # These are the derivatives of the cell, or for the output gate of the state, by each gate.
     slopes = tf.concat(
         [
-            tf.raw_ops.SigmoidGrad(y=admit, dy=candidate),
-            tf.raw_ops.SigmoidGrad(y=keep, dy=previous_cells),
-            tf.raw_ops.TanhGrad(y=candidate, dy=admit),
-            tf.raw_ops.SigmoidGrad(y=emit, dy=squashed),
+            tf.raw_ops.SigmoidGrad(y=input_gate, dy=candidate),
+            tf.raw_ops.SigmoidGrad(y=forget_gate, dy=previous_cells),
+            tf.raw_ops.TanhGrad(y=candidate, dy=input_gate),
+            tf.raw_ops.SigmoidGrad(y=output_gate, dy=squashed),
         ],
         axis=1,
     )
@@ -89,16 +81,15 @@ def _backward(
         d_state = tf.pad(d_state, ending_here) + _rows(grad, start, size)
         d_cell = tf.pad(d_cell, ending_here) + d_state * _rows(cell_by_state, start, size)
         d_inputs = tf.concat([d_cell, d_cell, d_cell, d_state], 1) * _rows(slopes, start, size)
-        d_cell *= _rows(keep, start, size)
+        d_cell *= _rows(forget_gate, start, size)
         return time - 1, d_cell, d_inputs @ transposed, record.write(time, d_inputs)
 
     zeros = tf.zeros([step_sizes[-1], units], kernel.dtype)
     start = (tf.size(step_sizes) - 1, zeros, zeros, _record(step_sizes, 4 * units, kernel.dtype))
     *_, record = tf.while_loop(lambda time, *_: time >= 0, step, start)
     d_projected = _joined(record, 4 * units)
-    return d_projected, tf.matmul(
-        tf.gather(states, previous), d_projected[first:], transpose_a=True
-    )
+    d_kernel = tf.matmul(tf.gather(states, previous), d_projected[first:], transpose_a=True)
+    return d_projected, d_kernel
 
 
 def _rows(matrix: Tensor, start: Tensor, size: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ def attention(qkv: Tensor, mask: Tensor, heads: int) -> Tensor:
 
 
 def without_spare_padding(tokens: Tensor, *others: Tensor) -> list[Tensor]:
-    """Arrays (B, T, ...), cut to the longest text where shapes may follow the data."""
+    """Cut arrays (B, T, ...) to the longest text. Here shapes are fixed, so nothing is cut."""
     return [tokens, *others]
 
 
@@ -96,7 +96,7 @@ def words_to_score(ids: Tensor, sampled: Tensor, words: int) -> tuple[Tensor, Te
 
 
 def sum_repeated_rows(gradient: Tensor) -> Tensor:
-    """A gradient that holds each row once."""
+    """The same gradient, with the entries for a repeated row of a table summed into one."""
     # Adding makes TensorFlow's `IndexedSlices` dense; `convert_to_tensor` leaves them as they are.
     return ops.add(gradient, 0)
 
