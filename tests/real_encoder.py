@@ -4,10 +4,10 @@ import sys
 
 import numpy as np
 import onnxruntime
-from clue_tf.preparation.encoder_choice import ENGLISH
 
 from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.errors import ClueError
+from clue_tf.plan.thresholds import ENGLISH_ENCODER
 from clue_tf.runtime.packing import Packed
 from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.text.hub_files import hub_file
@@ -15,7 +15,7 @@ from clue_tf.text.pieces import PieceFeaturizer
 from tests.helpers import tokens_of
 
 try:
-    checkpoint = PretrainedEncoder.read(ENGLISH)
+    checkpoint = PretrainedEncoder.read(ENGLISH_ENCODER)
     session = onnxruntime.InferenceSession(hub_file("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 except ClueError as error:
     if "Could not get" not in str(error):

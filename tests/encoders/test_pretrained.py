@@ -160,8 +160,9 @@ def test_texts_that_the_encoder_cuts_are_counted(encoder, tmp_path):
     unlabelled = [(text, "") for text, _ in toy_rows(40, seed=3)]
     source = write_csv(tmp_path / "data.csv", [("text", "label"), *rows, *unlabelled])
     options = ["--set=max_steps=1", "--set=final_pass=false", "--set=linear_path=false"]
+    options += ["--set=trained_layers=0", "--no-baseline"]
     err = run_cli("train", source, "--encoder", encoder, "--out", tmp_path, *options).err
-    assert "fill the encoder's 26 pieces. The rest is not read" in err
+    assert "fill the encoder's 26 pieces" in err
     assert 30 <= json.loads((tmp_path / "metrics.json").read_text())["pseudo_labelled_rows"] <= 35
 
 
@@ -237,6 +238,7 @@ def test_an_interrupted_run_ends_in_the_same_file(
 @pytest.mark.parametrize("settings", [{"xla": True}, {"precision": "mixed_bfloat16"}], ids=str)
 def test_the_estimator_learns_with_the_settings_of_a_gpu(encoder, settings):
     settings = settings | {"trained_layers": 1, "max_steps": 10, "linear_path": False}
+    settings["final_pass"] = False
     texts, labels = zip(*toy_rows(), strict=True)
     fitted = clue_tf.ClueClassifier(encoder=str(encoder), settings=settings).fit(texts, labels)
     assert fitted.score(texts, labels) > 0.8
@@ -245,6 +247,8 @@ def test_the_estimator_learns_with_the_settings_of_a_gpu(encoder, settings):
 @pytest.mark.slow
 def test_a_search_can_compare_encoders(toy_csv, encoder, tmp_path):
     options = [f"--search=encoder=lstm,{encoder}", "--set=num_layers=1", "--set=num_clusters=2"]
+    options += ["--model=clue-baseline", "--set=linear_path=false", "--set=final_pass=false"]
+    options += ["--set=trained_layers=0", "--set=baseline=false"]
     result = run_cli("tune", toy_csv, *options, "--set=max_steps=3", "--out", tmp_path)
     assert result.code == 0, result.err
     assert pd.read_csv(tmp_path / "trials.csv")["holdout_score"].notna().tolist() == [True, True]

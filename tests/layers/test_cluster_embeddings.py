@@ -71,8 +71,7 @@ def test_in_a_users_model_it_learns_masks_and_survives_a_keras_file(tmp_path, dt
         keras.optimizers.Adam(0.05), keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     )
     ids = np.tile(np.arange(1, 7), 10)[:, None]
-    for _ in range(100):
-        model.train_on_batch(ids, ids[:, 0] % 2)
+    model.fit(np.tile(ids, (100, 1)), np.tile(ids[:, 0] % 2, 100), 60, shuffle=False, verbose=0)
     odd, even = (set(embedding.pointers().numpy()[start::2]) for start in (1, 2))
     assert len(odd) == len(even) == len(odd - even) == 1
 
@@ -151,7 +150,7 @@ def test_sizes_are_counted_as_on_the_poster(tmp_path):
 
 def test_a_compact_model_trains_from_the_command_and_info_lists_its_clusters(toy_csv, tmp_path):
     settings = ["own_words=3", "num_clusters=5", "max_steps=150", "learning_rate=0.02"]
-    options = [f"--set={setting}" for setting in settings]
+    options = [f"--set={setting}" for setting in (*settings, "eval_every=150")] + ["--no-baseline"]
     result = run_cli("train", toy_csv, "--model=compact-me", "--out", tmp_path, *options)
     assert result.code == 0, result.err
     assert json.loads((tmp_path / "metrics.json").read_text())["holdout_accuracy"] > 0.9

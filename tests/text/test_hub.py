@@ -5,15 +5,13 @@ import json
 import shutil
 import socket
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from clue_tf.preparation.encoder_choice import ENGLISH, with_encoder
-from clue_tf.training.candidates import candidates
 
-import clue_tf
 from clue_tf.encoders.encoder import PretrainedEncoder
-from clue_tf.preparation.corpus import Corpus
+from clue_tf.plan.thresholds import ENGLISH_ENCODER
 from clue_tf.text import hub_files
 from tests.helpers import run_cli
 
@@ -57,29 +55,41 @@ def pauses(monkeypatch):
     return seconds
 
 
+@pytest.fixture(scope="module")
+def open_servers():
+    """No port is freed early, since the code remembers each address that it has once reached."""
+    with ExitStack() as stack:
+        yield stack
+
+
 @pytest.fixture
-def mock_hub(encoder, tmp_path, monkeypatch, pauses):
+def mock_hub(encoder, tmp_path, monkeypatch, pauses, open_servers):
     """It serves the tiny encoder under every name, after one answer for each of its `faults`."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as hub:
-        hub.folder = shutil.copytree(encoder, tmp_path / "served")
-        hub.requests, hub.faults, hub.broken_files = [], [], {}
-        url = f"http://127.0.0.1:{hub.server_port}"
-        constants = {
-            "ENDPOINT": url,
-            "HUGGINGFACE_CO_URL_TEMPLATE": url + "/{repo_id}/resolve/{revision}/{filename}",
-            "HF_HUB_CACHE": str(tmp_path / "hub"),
-            "HF_HUB_OFFLINE": False,
-        }
-        for name, value in constants.items():
-            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
-        monkeypatch.setattr(hub_files, "_hubs_reached", set(), raising=False)
-        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
-        yield hub
-        hub.shutdown()
+    hub = open_servers.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+    hub.folder = shutil.copytree(encoder, tmp_path / "served")
+    hub.requests, hub.faults, hub.broken_files = [], [], {}
+    url = f"http://127.0.0.1:{hub.server_port}"
+    constants = {
+        "ENDPOINT": url,
+        "HUGGINGFACE_CO_URL_TEMPLATE": url + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_CACHE": str(tmp_path / "hub"),
+        "HF_HUB_OFFLINE": False,
+    }
+    for name, value in constants.items():
+        monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+    threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
+    yield hub
+    hub.shutdown()
+
+
+def dry_run(source, *options):
+    return run_cli("train", source, "--dry-run", *options)
 
 
 def chosen_encoder(source):
-    return with_encoder(Corpus.read(source, None, {})).config.encoder
+    result = dry_run(source, "--json")
+    assert result.code == 0, result.err
+    return json.loads(result.out)["settings"]["encoder"]
 
 
 def cut_the_network(monkeypatch):
@@ -92,9 +102,9 @@ def cut_the_network(monkeypatch):
 @pytest.mark.parametrize(("fault", "pause"), [(503, 1), (429, 7), (SILENCE, 1), (HANG_UP, 1)])
 def test_one_failure_is_tried_again(mock_hub, toy_csv, monkeypatch, pauses, fault, pause):
     if fault == SILENCE:
-        monkeypatch.setattr(hub_files, "_TIMEOUTS", (0.1, 60), raising=False)
+        monkeypatch.setattr(hub_files, "TIMEOUTS", (0.1, 60))
     mock_hub.faults = [fault]
-    assert chosen_encoder(toy_csv) == ENGLISH
+    assert chosen_encoder(toy_csv) == ENGLISH_ENCODER
     assert pauses == [pause]
 
 
@@ -121,32 +131,34 @@ def test_the_cache_comes_first(mock_hub, toy_csv, in_shards):
         (mock_hub.folder / "model.safetensors").rename(mock_hub.folder / "one.safetensors")
         index = {"weight_map": {"embeddings.word_embeddings.weight": "one.safetensors"}}
         (mock_hub.folder / "model.safetensors.index.json").write_text(json.dumps(index))
-    assert chosen_encoder(toy_csv) == ENGLISH
+    assert chosen_encoder(toy_csv) == ENGLISH_ENCODER
     mock_hub.requests.clear()
-    assert chosen_encoder(toy_csv) == ENGLISH
+    assert chosen_encoder(toy_csv) == ENGLISH_ENCODER
     assert mock_hub.requests == []
 
 
 @pytest.mark.usefixtures("mock_hub")
-def test_with_no_network_it_falls_back_at_once_and_says_so(toy_csv, monkeypatch, pauses, caplog):
+def test_with_no_network_it_falls_back_at_once_and_says_so(toy_csv, monkeypatch, pauses):
     cut_the_network(monkeypatch)
     assert chosen_encoder(toy_csv) == "lstm"
-    assert "Training the LSTM" in caplog.text
-    each = candidates(Corpus.read(toy_csv, None, {"max_size": "4MiB"}))
-    assert not any(corpus.config.is_pretrained for corpus in each)
-    assert "No pretrained encoder is tried, since this machine is offline" in caplog.text
+    for options in ([], ["--max-size=4MiB"]):
+        result = dry_run(toy_csv, *options)
+        assert result.code == 0, result.err
+        assert "This machine is offline" in result.err
+        assert ENGLISH_ENCODER not in result.out
     assert pauses == []
 
 
 @pytest.mark.usefixtures("mock_hub")
 def test_a_network_that_fails_between_two_files_is_an_error(toy_csv, monkeypatch):
-    hub_files.hub_file(ENGLISH, "config.json")
+    hub_files.hub_file(ENGLISH_ENCODER, "config.json")
     cut_the_network(monkeypatch)
-    with pytest.raises(clue_tf.ClueError, match=r"Could not get tokenizer\.json"):
-        chosen_encoder(toy_csv)
+    result = dry_run(toy_csv)
+    assert result.code == 2
+    assert "Could not get tokenizer.json" in result.err
 
 
 @pytest.mark.parametrize(("status", "licence"), [(404, "not stated"), (503, "unknown")])
 def test_a_card_that_did_not_arrive_is_not_one_without_a_licence(mock_hub, status, licence):
     mock_hub.broken_files = {"README.md": status}
-    assert PretrainedEncoder.read(ENGLISH).facts["licence"] == licence
+    assert PretrainedEncoder.read(ENGLISH_ENCODER).facts["licence"] == licence
