@@ -16,7 +16,7 @@ SECONDS_BETWEEN_LINES = 30
 def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Give a function that any thread may call with the amount of work that it has just done."""
     if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
-        yield _Lines(description, total).advance
+        yield _in_lines(description, total)
         return
 
     from rich.console import Console
@@ -27,21 +27,18 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
         yield lambda amount: bar.advance(task, amount)
 
 
-class _Lines:
-    def __init__(self, description: str, total: float) -> None:
-        self._description = description
-        self._total = total
-        self._done = 0.0
-        self._started = self._last_line = time.monotonic()
-        self._lock = Lock()
+def _in_lines(description: str, total: float) -> Callable[[float], None]:
+    done, lock = 0.0, Lock()
+    started = last_line = time.monotonic()
 
-    def advance(self, amount: float) -> None:
-        with self._lock:
-            self._done += amount
-            now = time.monotonic()
-            if now - self._last_line < SECONDS_BETWEEN_LINES or self._done >= self._total:
-                return
-            self._last_line = now
-            share = self._done / self._total
-            left = (now - self._started) * (1 - share) / share
-            log.info("%s: %d%% done, about %d s left", self._description, 100 * share, left)
+    def advance(amount: float) -> None:
+        nonlocal done, last_line
+        with lock:
+            done += amount
+            now, share = time.monotonic(), done / total
+            if now - last_line >= SECONDS_BETWEEN_LINES and 0 < share < 1:
+                last_line = now
+                left = (now - started) * (1 - share) / share
+                log.info("%s: %d%% done, about %d s left", description, 100 * share, left)
+
+    return advance
