@@ -44,6 +44,7 @@ class FineTuning(NetworkLearner):
 
     def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
         self.facts["encoder"] = encoder_facts(self.corpus, self.settings.trained_layers or 0)
+        self._published = [weight.numpy() for weight in self.network.trainable_weights]
         self._first_state = self._state() if self.settings.refit_afresh else None
         return super().fit(rows, recorder)
 
@@ -80,6 +81,9 @@ class FineTuning(NetworkLearner):
         if corpus.split.start:  # whose encoder is no longer as it was published
             return {}
         self._frozen.forget_states()
+        # The test texts are yet to be encoded, and the network has served its purpose.
+        for weight, value in zip(self.network.trainable_weights, self._published, strict=True):
+            weight.assign(value)
         probe, split, scored = Probe(self._vectors, rows), "holdout", corpus.holdout
         scores = probe(scored.tokens)
         confidence = task.confidence(scores, scored.targets, rescale=True, measure=task.measure)
