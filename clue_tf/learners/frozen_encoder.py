@@ -60,6 +60,7 @@ class FrozenEncoder(Learner[FrozenEncoderSettings]):
     """`frozen-encoder`, which needs no TensorFlow."""
 
     settings_type = FrozenEncoderSettings
+    refit_cost = 0
 
     def __init__(self, corpus: Corpus, settings: FrozenEncoderSettings) -> None:
         super().__init__(corpus, settings)

@@ -37,6 +37,7 @@ class Learner(Generic[Settings]):
     takes_soft_targets = False  # or else each text comes with each of its likely labels
     has_short_trial = False  # whether `trial` gives a worse part than `fit`
     folds_are_proxies = False  # whether `fold` fits a simpler model than `fit`
+    refit_cost: float = 1  # the time of `refit`, as a multiple of one plain linear fit's
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         self.corpus, self.settings = corpus, settings
@@ -82,7 +83,10 @@ class Learner(Generic[Settings]):
         """The rows, or as large a sample as so many linear fits have time for."""
         seconds = max(0.8 * clock.left() / fits / clock.slowdown(), _SHORTEST_FIT)
         if (share := seconds / fit_seconds(rows)) < 1:
-            log.warning("The time limit leaves the linear model %.0f%% of the rows.", 100 * share)
+            model = self.settings.model
+            log.warning(
+                f"The time limit leaves the linear fit of {model} only {share:.0%} of the rows."
+            )
         return sample(rows, share, self.settings.seed)
 
 

@@ -27,7 +27,7 @@ from clue_tf.text.vectors import with_unseen_words
 from clue_tf.text.vocabulary import fit_vocabulary
 
 _MOST_WEIGHTS = 5_000_000  # fewer than an n-gram model has, since the network is in memory too
-_MOST_CHARACTERS = 6_000_000  # each of which is in up to five runs
+MOST_CHARACTERS = 6_000_000  # each of which is in up to five runs
 _MOST_BYTES = 6_000_000  # which keeps a file with the English encoder under 25 MiB
 _BYTES_A_KEY = 4  # and one more for each class
 _BYTES_FOR_CHARACTERS = 2**21  # under a budget. With fewer, the pruned words and pairs are better
@@ -118,7 +118,7 @@ class SearchedPath(CharacterPath):
         coordinate_search(from_the_middle(axes)[0], {"penalty": axes["penalty"]}, loss_of)
         # Without pretrained vectors, only its spelling can relate a word to others.
         may_spell = settings.character_ngrams and settings.vectors == "none"
-        if may_spell and _characters(self.corpus.train) <= _MOST_CHARACTERS:
+        if may_spell and _characters(self.corpus.train) <= MOST_CHARACTERS:
             loss_of(_CHARACTERS)
         _, self._choice, best = tried[0]
         regression.cache_clear()  # the fit to all rows needs the memory
@@ -136,7 +136,7 @@ class SearchedPath(CharacterPath):
     ) -> Part:
         def fit() -> Weights:
             if choice == _CHARACTERS:
-                share = _MOST_CHARACTERS / _characters(rows)
+                share = MOST_CHARACTERS / _characters(rows)
                 return self._svm.fit(sample(rows, share, self.settings.seed))
             # With several threads the sums, and so the model, would differ from run to run.
             with threadpool_limits(1):

@@ -35,6 +35,7 @@ class NetworkLearner(Learner[PlannedNetwork]):
     settings_type = PlannedNetwork
     has_short_trial = True
     folds_are_proxies = True
+    refit_cost = 0
 
     def __init__(self, corpus: Corpus, settings: PlannedNetwork) -> None:
         super().__init__(corpus, settings)

@@ -47,6 +47,7 @@ _MOST_TOKENS_WITH_COPIES = 600_000
 class PrunedLearner(Learner[NgramSettings]):
     settings_type = NgramSettings
     takes_soft_targets = True
+    refit_cost = 3
 
     def __init__(self, corpus: Corpus, settings: NgramSettings) -> None:
         super().__init__(corpus, settings)

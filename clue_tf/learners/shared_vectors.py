@@ -40,13 +40,13 @@ log = logging.getLogger(__name__)
 _Loss = tuple[float, float]  # minus the macro-F1 if that selects, then the cross-entropy
 _WORST = (math.inf, math.inf)
 _SMALL_LOSS = 0.06  # from compression, as a share of the regression's loss
-_FITS_IN_FULL = 1.5  # its time, as a multiple of one plain fit's
 _QUICK_SHARE = 1 / 4  # of the refinements, which a quick fit to many rows takes
 
 
 class SharedVectorsLearner(Learner[NgramSettings]):
     settings_type = NgramSettings
     has_short_trial = True
+    refit_cost = 1.5
 
     def __init__(self, corpus: Corpus, settings: NgramSettings) -> None:
         super().__init__(corpus, settings)
@@ -99,7 +99,7 @@ class SharedVectorsLearner(Learner[NgramSettings]):
         """The fits of the search, which goes on from those of any trial."""
         if self._search is None:
             self._started = time.monotonic()
-            self._rows = self.affordable(rows, recorder.clock, _FITS_IN_FULL + 1)
+            self._rows = self.affordable(rows, recorder.clock, self.refit_cost + 1)
             searched = sample(self._rows, search_share(self._rows), self.settings.seed)
             self._search = self._fits(searched, self.corpus, warm=False)
             self._first_choice = self._search.first_choice | self._budget.choices()[0]
@@ -172,7 +172,8 @@ class SharedVectorsLearner(Learner[NgramSettings]):
     def _loss_of(self, recorder: Recorder, choice: Choice) -> _Loss:
         """Score one shape. The best so far is written as the run's model."""
         # A quick fit, the fit in full and the refit must all still be possible.
-        if self._tried and recorder.clock.left() <= 2.5 * _FITS_IN_FULL * fit_seconds(self._rows):
+        needed = 2.5 * self.refit_cost * fit_seconds(self._rows)
+        if self._tried and recorder.clock.left() <= needed:
             self.facts["stopped_by"] = "time_limit"
             return _WORST
 

@@ -50,7 +50,7 @@ def carry_out(
         if recorder.clock.allows(pipeline.plan.seconds.scoring):
             metrics |= pipeline.comparison(trained.metrics["final_pass"])
     elif plan.baseline:
-        log.warning("The time limit leaves no time for the baseline.")
+        log.warning("The time limit leaves no time for the baseline, %s.", plan.baseline.name)
     recorder.finish(metrics)
     return trained.content, metrics
 
@@ -123,8 +123,12 @@ def _chosen(
     kept = recorder.kept("trials", compare)
     figures = json.loads(str(kept["figures"]))
     log.info("Chose %s", figures[0]["model"])
-    winner = winners[0] if winners else Pipeline(candidates[int(kept["winner"])], corpus, teacher)
-    return winner, {"candidates": figures}
+    if not winners:
+        number = int(kept["winner"])
+        winners.append(Pipeline(candidates[number], corpus, teacher))
+        if not winners[0].has_short_trial:  # its trial was its whole fit, and is read from disk
+            winners[0].trial(recorder.beside(f"trial {number}"))
+    return winners[0], {"candidates": figures}
 
 
 def _best_trial(

@@ -13,7 +13,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from clue_tf.errors import too_small
-from clue_tf.learners.learner import Learner
+from clue_tf.learners.learner import Learner, fit_seconds
 from clue_tf.model_file.saved_model import MODEL_FILE, Part, SavedModel
 from clue_tf.plan.plan import ModelPlan
 from clue_tf.preparation.corpus import Corpus
@@ -227,8 +227,13 @@ class Pipeline:
     @property
     def _refit_seconds(self) -> float:
         """With the scoring that must follow it."""
-        labelling = self._teacher.seconds if self._teacher and self.plan.refits else 0
-        return self.plan.seconds.refit + labelling + self.plan.seconds.scoring / 2
+        scoring = self.plan.seconds.scoring / 2
+        if not self.plan.refits:
+            return scoring
+        # The plan has counted only the labelled rows, and a teacher's texts may be many more.
+        linear = sum(each.refit_cost for each in self.learners) * fit_seconds(self._rows)
+        labelling = self._teacher.seconds if self._teacher else 0
+        return labelling + max(self.plan.seconds.refit, linear) + scoring
 
     def _has_time(self, seconds: float, work: str, recorder: Recorder) -> bool:
         if not (has_time := recorder.clock.allows(seconds)):
