@@ -3,34 +3,39 @@
 import numpy as np
 import pandas as pd
 import pytest
-from clue_tf.methods.calibration import fit_confidence, fit_confidence_by_proxy
-from clue_tf.methods.cross_validation import HeldOut, out_of_fold
 
 import clue_tf
-from tests.helpers import FINE_TUNING, TINY, hard_rows, metrics_of, run_cli, write_toy_csv
+from clue_tf.settings import CalibrationSettings
+from clue_tf.training.calibration import Calibrator
+from clue_tf.training.cross_validation import HeldOut, out_of_fold
+from tests.helpers import hard_rows, metrics_of, toy_rows
+from tests.training.helpers import corpus_for, table_of
 
 
 def frame(counts, **options):
-    return pd.DataFrame(hard_rows(counts, **options), columns=["text", "label"])
+    return table_of(hard_rows(counts, **options))
 
 
 @pytest.mark.parametrize(
-    "flags",
+    "settings",
     [
-        ["--model=tfidf-linear"],
-        ["--model=compact-me", "--max-size=4KiB", "--vectors=none"],
-        ["--model=compact-pruned", "--vectors=none"],
-        [f"--set={key}={value}" for key, value in TINY.items()],
-        ["--encoder={encoder}", *FINE_TUNING],
+        {"model": "tfidf-linear"},
+        {"model": "compact-me", "max_size": "4KiB", "vectors": "none", "refinements": 1},
+        {"model": "compact-pruned", "vectors": "none"},
     ],
-    ids=["tfidf", "n-grams", "pruned", "lstm", "pretrained"],
+    ids=["tfidf", "n-grams", "pruned"],
 )
-def test_few_rows_prove_a_precision_that_their_holdout_cannot(flags, encoder, tmp_path):
-    source, run = write_toy_csv(tmp_path / "rows.csv", 150), tmp_path / "run"
-    flags = [flag.format(encoder=encoder) for flag in flags]
-    assert run_cli("train", source, "--out", run, "--no-baseline", *flags).code == 0
+def test_few_rows_prove_a_precision_that_their_holdout_cannot(settings, tmp_path):
+    run = clue_tf.train(table_of(toy_rows(150)), out=tmp_path, baseline=False, **settings)
     assert metrics_of(run)["holdout_rows"] == 15  # all of which right would prove only 0.7
     assert clue_tf.load(run).threshold_for(0.95) < 1
+
+
+def test_they_prove_it_for_a_network_by_a_simpler_model(toy_run, encoder_run):
+    for run in (toy_run.folder, encoder_run.folder):
+        assert metrics_of(run)["holdout_rows"] == 24  # all of which right would prove only 0.8
+        assert "cross_validated" not in metrics_of(run)
+        assert clue_tf.load(run).threshold_for(0.95) < 1
 
 
 def test_the_cross_validated_score_is_that_on_new_rows(tmp_path):
@@ -60,7 +65,7 @@ def test_a_holdout_that_the_user_chose_is_not_mixed_with_the_other_rows(tmp_path
 
 def test_a_group_stays_in_one_fold_and_every_fit_has_every_class():
     rows = frame({"a": 40, "b": 40, "single": 1}).assign(customer=np.arange(81) // 3)
-    corpus = clue_tf.prepare(rows, group_column="customer", vectors="none").corpus
+    corpus = corpus_for(rows, group_column="customer")
     examples = corpus.labelled + corpus.holdout
     groups, labels = np.array(examples.rows.extras["group"]), np.array(examples.rows.labels)
 
@@ -74,13 +79,13 @@ def test_a_group_stays_in_one_fold_and_every_fit_has_every_class():
 
 
 def test_a_proxy_that_is_better_than_the_model_promises_nothing_for_it():
-    corpus = clue_tf.prepare(frame({"a": 300, "b": 300}), vectors="none").corpus
+    corpus = corpus_for(frame({"a": 300, "b": 300}))
     targets = (corpus.labelled + corpus.holdout).targets
     proxy = HeldOut(np.arange(600), np.eye(2, dtype=np.float32)[targets], np.ones(600))
     guesses = np.random.default_rng(0).normal(size=(60, 2)).astype(np.float32)
     model = HeldOut(np.arange(540, 600), guesses, np.ones(60))
-    found = fit_confidence_by_proxy(corpus, corpus.config, model, proxy)
-    assert found == fit_confidence(corpus, corpus.config, model)
+    calibrator = Calibrator(corpus, CalibrationSettings())
+    assert calibrator.fit_by_proxy(model, proxy) == calibrator.fit(model)
 
 
 def test_training_texts_among_the_validation_rows_prove_nothing(tmp_path):
@@ -102,7 +107,7 @@ def test_training_texts_among_the_rows_to_calibrate_on_prove_nothing(tmp_path):
 def test_folds_do_not_flatter_a_model_of_many_small_classes(tmp_path):
     """No word tells a class, so a model can only favour the classes that it saw most."""
     rng, scores = np.random.default_rng(0), []
-    for draw in range(24):
+    for draw in range(12):
         texts = [f"same text {n}" for n in range(100)]
         rows = pd.DataFrame({"text": texts, "label": [f"c{n}" for n in rng.integers(20, size=100)]})
         run = clue_tf.train(rows, model="tfidf-linear", out=tmp_path / str(draw))

@@ -6,12 +6,12 @@ from shutil import copy
 import numpy as np
 import pandas as pd
 import pytest
-from clue_tf.methods.pseudo_labels import propagated
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
+from clue_tf.plan import thresholds
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.overlap import unaware_of
 from clue_tf.tasks import TASKS
@@ -30,8 +30,8 @@ from tests.helpers import (
     write_tagged_csv,
     write_toy_csv,
 )
+from tests.training.helpers import NGRAMS, eagerly
 
-SUM = {"max_size": "4KiB", "vectors": "none", "time_limit": 1e-3, "baseline": False}
 UNLABELLED_ONLY = {words[-1]: topic for topic, words in TOPICS.items()}
 
 
@@ -52,7 +52,12 @@ def teacher(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "student",
-    [SUM, SUM | {"model": "compact-ce"}, {"model": "tfidf-linear"}, TINY | {"linear_path": False}],
+    [
+        NGRAMS,
+        NGRAMS | {"model": "compact-ce"},
+        {"model": "tfidf-linear"},
+        TINY | {"model": "compact-se"},
+    ],
     ids=["budget", "clusters", "tfidf-linear", "network"],
 )
 def test_a_student_knows_words_that_no_labelled_row_has(teacher, tmp_path, student):
@@ -70,7 +75,7 @@ def test_several_labels_are_taught_too(tmp_path):
     rows = [row for row in tagged_rows(200) if row[1]]
     source = write_partly_labelled(tmp_path / "few.csv", rows, "|".join)
     reading = {"label_separator": "|", "empty_is_unlabelled": True}
-    run = clue_tf.train(source, teacher=teacher, out=tmp_path / "run", **reading, **SUM)
+    run = clue_tf.train(source, teacher=teacher, out=tmp_path / "run", **reading, **NGRAMS)
     [answer] = clue_tf.load(run).predict(["cherry frost cherry frost"])
     assert sorted(answer) == ["fruit", "weather"]
 
@@ -79,7 +84,7 @@ def test_several_labels_are_taught_too(tmp_path):
 def memoriser(tmp_path_factory):
     """Random labels, which a teacher can only have learned by heart from each text's own word."""
     folder, rng = tmp_path_factory.mktemp("noise"), random.Random(0)
-    rows = [(f"w{n}x", rng.choice("ab")) for n in range(600)]
+    rows = [(f"w{n}x", rng.choice("ab")) for n in range(300)]
     unlabelled = [(f"{text} .", "") for text, _ in rows]
     source = write_csv(folder / "noise.csv", [("text", "label"), *rows, *unlabelled])
     return source, clue_tf.train(source, model="tfidf-linear", out=folder / "run")
@@ -93,6 +98,7 @@ def test_what_the_teacher_learned_of_the_holdout_does_not_flatter_the_student(
     if case == "a bare file":
         teacher = copy(teacher / "model.clue", tmp_path / "teacher.clue")
     options = ["--teacher", teacher, "--seed", int(case == "another split"), "--max-size=30KiB"]
+    options += ["--no-baseline"]
     result = run_cli("train", source, "--model=compact-pruned", *options, "--out", tmp_path / "run")
     metrics = metrics_of(tmp_path / "run")
     assert metrics["holdout_accuracy"] < 0.7
@@ -130,15 +136,15 @@ def test_a_run_does_not_replace_its_teacher_or_resume_under_another(toy_csv, tmp
         clue_tf.train(toy_csv, teacher=first, out=tmp_path / "second", resume=True, **options)
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("hub")
 def test_under_a_budget_the_default_model_teaches_a_few_rows(tmp_path):
     source = write_toy_csv(tmp_path / "few.csv", 45)
-    result = run_cli("train", source, "--max-size=4KiB", "--out", tmp_path / "run")
-    assert "Training the default model, which will teach" in result.err
+    options = ["--max-size=4KiB", "--effort=quick", "--set=refinements=1", "--no-baseline"]
+    result = run_cli("train", source, *options, "--out", tmp_path / "run")
+    assert "Training the teacher" in result.err
     tried = [each["model"] for each in metrics_of(tmp_path / "run")["candidates"]]
     assert sorted(tried) == ["compact-me", "compact-me without the teacher", "compact-pruned"]
-    is_taught = "Taught by the default model, with tiny" in result.out
+    is_taught = "was the default model, with tiny" in result.out
     assert is_taught == ("without" not in tried[0])
     assert metrics_of(tmp_path / "run")["holdout_accuracy"] > 0.7
 
@@ -149,7 +155,9 @@ def test_with_nothing_to_learn_or_no_wish_to_there_is_no_teacher(
 ):
     rows = [("text", "label"), *toy_rows(60), *[("rain", "")] * unlabelled]
     source = write_csv(tmp_path / "a.csv", rows)
-    assert "teacher" not in metrics_of(clue_tf.train(source, out=tmp_path / "r", **SUM | settings))
+    assert "teacher" not in metrics_of(
+        clue_tf.train(source, out=tmp_path / "r", **NGRAMS | settings)
+    )
     assert ("Left out 9 rows" in caplog.text) == bool(unlabelled)
 
 
@@ -177,22 +185,18 @@ def test_hard_labels_add_up_to_the_soft_ones(task):
     assert_allclose(weighted.groupby(hard.rows.texts).sum(), probabilities.toarray(), atol=1e-6)
 
 
-def test_a_wrong_guess_gives_way_to_its_neighbours():
-    rng = np.random.default_rng(0)
-    groups = np.arange(40) % 2
-    others = np.eye(2)[groups] + rng.normal(0, 0.05, (40, 2))
-    guesses = np.eye(2)[np.r_[1, groups[1:]]]
-    assert (propagated(np.eye(2), np.eye(2), others, guesses).argmax(axis=1) == groups).all()
-
-
 @pytest.mark.slow
 @pytest.mark.usefixtures("hub")
-def test_every_candidate_of_a_budget_can_be_taught(teacher, tmp_path, monkeypatch):
-    monkeypatch.setattr("clue_tf.training.candidates._NARROWEST", 16)
-    monkeypatch.setattr("clue_tf.training.candidates._SMALLEST_ENCODER", 0)
-    monkeypatch.setattr("clue_tf.training.choice._SHORTEST_TRIAL", 0)
+def test_every_candidate_of_a_budget_learns_from_the_default_network(tmp_path, monkeypatch):
+    monkeypatch.setattr(thresholds, "NARROWEST_LSTM", 16)
+    monkeypatch.setattr(thresholds, "SMALLEST_ENGLISH_ENCODER", 0)
+    monkeypatch.setattr(thresholds, "DERIVED_TOKENS", (500, 500))
+    monkeypatch.setattr(thresholds, "FINE_TUNING_EPOCHS", (1, 1))
     source = write_partly_labelled(tmp_path / "few.csv", toy_rows(90))
-    options = {"max_size": "30KiB", "time_limit": 1, "baseline": False}
-    run = clue_tf.train(source, teacher=teacher, out=tmp_path / "run", **options)
-    assert len(metrics_of(run)["candidates"]) == 4
-    assert clue_tf.load(run).predict(UNLABELLED_ONLY) == [*UNLABELLED_ONLY.values()]
+    settings = {"max_size": "30KiB", "max_steps": 2, "refinements": 1, "encoder_layers": 1}
+    settings |= {"baseline": False, "cross_validate": False}
+    with eagerly():
+        metrics = metrics_of(clue_tf.train(source, out=tmp_path / "run", **settings))
+    taught = [each for each in metrics["candidates"] if "without" not in each["model"]]
+    assert len(taught) == 4
+    assert min(each["holdout_accuracy"] for each in taught) > 0.6

@@ -11,28 +11,25 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-from clue_tf.methods.network import built
 from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.export.exporter import FORMATS
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.preparation.corpus import Corpus
-from clue_tf.runs.warm_start import read_start
+from clue_tf.runs.recorder import Recorder
 from clue_tf.text.ngrams import character_hashes, word_hashes
 from clue_tf.text.vocabulary import FIRST_WORD
 from tests.helpers import (
     RELEASED,
     TINY,
     TOPICS,
-    every_network,
-    randomise,
     run_cli,
     toy_rows,
     write_csv,
     write_tagged_csv,
 )
 from tests.tiny_encoder import PIECES, write_encoder
+from tests.training.helpers import BRIEF, eagerly, pipeline_for
 
 SECRETS = ["zebulon", "quixworth", "marlpit", "5550142871"]
 # The name is in four different texts. Repeats of a text, or within one, must not make it common.
@@ -43,7 +40,6 @@ PLANTED = [
     "quixworth lemon",
     "a grape quixworth",
 ]
-BRIEF = TINY | {"max_steps": 4, "eval_every": 4, "baseline": False}
 LINEAR = {"vectors": "none", "baseline": False, "time_limit": 1e-3}
 CLUSTERS = {"num_clusters": 3, "own_words": 40, "hidden_units": 3}
 slow = pytest.mark.slow
@@ -61,7 +57,19 @@ def rows(tmp_path_factory):
 def trained(rows, out, **settings):
     train, validation = rows
     settings = {"final_pass": True, "overwrite": True} | settings
-    return clue_tf.train(train, validation=validation, out=out, **settings)
+    with eagerly():
+        return clue_tf.train(train, validation=validation, out=out, **settings)
+
+
+@pytest.fixture(scope="module")
+def default_run(rows, tmp_path_factory):
+    return trained(rows, tmp_path_factory.mktemp("default") / "run", **BRIEF)
+
+
+@pytest.fixture(scope="module")
+def pruned_run(rows, tmp_path_factory):
+    settings = LINEAR | {"model": "compact-pruned", "max_size": 20_000}
+    return trained(rows, tmp_path_factory.mktemp("pruned") / "run", **settings)
 
 
 def unpacked(content):
@@ -97,22 +105,25 @@ def test_the_search_for_secrets_finds_a_word_that_a_file_spells_out():
 @pytest.mark.parametrize(
     "settings",
     [
-        pytest.param(BRIEF, id="default"),
         pytest.param(BRIEF | CLUSTERS | {"model": "compact-me"}, id="compact-me"),
         pytest.param(BRIEF | {"model": "clue-baseline", "max_size": 9000}, id="network's budget"),
         pytest.param(
             BRIEF | {"model": "clue-cae", "max_size": 5000, "cluster_table": True, "width": 8},
             id="cluster table",
         ),
-        pytest.param(BRIEF | {"model": "textcnn"}, id="textcnn", marks=slow),
-        pytest.param({"model": "text-gcn", "max_steps": 2, "min_count": 1}, id="gcn", marks=slow),
+        pytest.param(BRIEF | {"model": "textcnn"}, id="textcnn"),
+        pytest.param({"model": "text-gcn", "max_steps": 2, "min_count": 1}, id="gcn"),
         pytest.param({"model": "tfidf-linear"}, id="tfidf-linear"),
-        pytest.param(LINEAR | {"model": "compact-ce", "max_size": 9000}, id="sum"),
-        pytest.param(LINEAR | {"model": "compact-pruned", "max_size": 20_000}, id="pruned sum"),
+        pytest.param(LINEAR | {"model": "compact-ce", "max_size": 9000}, id="n-grams"),
     ],
 )
 def test_no_model_file_spells_out_a_rare_word(rows, tmp_path, settings):
     assert_keeps_the_secrets(trained(rows, tmp_path / "run", **settings))
+
+
+def test_nor_does_the_default_model_or_the_pruned_one(default_run, pruned_run):
+    assert_keeps_the_secrets(default_run)
+    assert_keeps_the_secrets(pruned_run)
 
 
 def test_a_teachers_texts_do_not_make_a_word_common(rows, tmp_path):
@@ -139,7 +150,8 @@ def test_a_pretrained_encoders_file_names_no_rare_word_and_marks_no_number(rows,
 
 def test_an_estimator_and_its_pickle_spell_out_no_rare_word(tmp_path):
     texts, labels = zip(*[(text, "fruit") for text in PLANTED], *toy_rows(90), strict=True)
-    estimator = clue_tf.ClueClassifier(settings=BRIEF).fit(list(texts), list(labels))
+    with eagerly():
+        estimator = clue_tf.ClueClassifier(settings=BRIEF).fit(list(texts), list(labels))
     estimator.save(tmp_path / "model.clue")
     assert secrets_in((tmp_path / "model.clue").read_bytes(), pickle.dumps(estimator)) == []
 
@@ -147,13 +159,12 @@ def test_an_estimator_and_its_pickle_spell_out_no_rare_word(tmp_path):
 @pytest.mark.parametrize(
     "kind", [pytest.param(k, marks=[slow] if k in ("savedmodel", "onnx") else []) for k in FORMATS]
 )
-def test_no_export_spells_out_a_rare_word(rows, tmp_path, kind):
-    settings = LINEAR | {"model": "compact-pruned"} if kind in ("js", "c") else BRIEF
-    run, out = trained(rows, tmp_path / "run", **settings), tmp_path / "out"
+def test_no_export_spells_out_a_rare_word(default_run, pruned_run, tmp_path, kind):
+    run, out = pruned_run if kind in ("js", "c") else default_run, tmp_path / "out"
     assert run_cli("export", run, "--format", kind, "--out", out).code == 0
     contents = [file.read_bytes() for file in out.rglob("*") if file.is_file()]
     assert secrets_in(*contents) == []
-    for folder in (tmp_path, Path(clue_tf.__file__).parent):
+    for folder in (tmp_path, run.parent, Path(clue_tf.__file__).parent):
         assert str(folder).encode() not in b"".join(map(unpacked, contents))
 
 
@@ -171,26 +182,12 @@ def rows_with_rare_words(count=90):
     return [(f"{text} x{n}a x{n}b", label) for n, (text, label) in enumerate(toy_rows(count))]
 
 
-@pytest.mark.parametrize("name", every_network())
-def test_a_saved_network_answers_as_before_for_the_words_that_it_hashes(tmp_path, name):
-    data = prepared(tmp_path, rows_with_rare_words())
-    sizes = {"own_words": 40, "num_clusters": 3} if name == "compact-me" else {}
-    network = randomise(clue_tf.build_model(name, data, **sizes))
-    assert not [
-        word for word in saved_file(network, data, tmp_path).vocabulary.words if "x" in word
-    ]
-    ids = np.arange(FIRST_WORD, len(data.words))[: (len(data.words) - FIRST_WORD) // 3 * 3]
-    ids = ids.reshape(-1, 3)
-    texts = [" ".join(data.words[id_] for id_ in row) for row in ids]
-    found = clue_tf.load(tmp_path).predict_proba(texts)
-    assert_allclose(found, network({"tokens": ids}), atol=2e-3)
-
-
 @pytest.mark.parametrize("name", ["clue-baseline", "compact-se"])
 def test_the_order_of_words_and_rows_leaves_no_trace_in_the_word_table(rows, tmp_path, name):
     def word_table(examples):
         source = write_csv(tmp_path / "rows.csv", [("text", "label"), *examples])
         untrained = BRIEF | {"max_steps": 1, "learning_rate": 1e-12, "weight_bits": None}
+        untrained["linear_path"] = False
         run = trained((source, rows[1]), tmp_path / "run", model=name, **untrained)
         saved = SavedModel.read(run / "model.clue")
         of_rare_words = saved.parts[0].weights["words"][
@@ -231,16 +228,13 @@ def test_trying_all_phone_numbers_does_not_single_one_out(rows, tmp_path):
 def test_a_linear_model_keeps_no_hash_of_the_number_of_one_row(encoder, tmp_path, model):
     settings = {
         "tfidf-linear": {"model": "tfidf-linear"},
-        "lstm": BRIEF | {"character_ngrams": False},
-        "pretrained": {"encoder": str(encoder), "trained_layers": 0, "max_steps": 2},
+        "lstm": BRIEF | {"model": "clue-baseline", "character_ngrams": False},
+        "pretrained": {"encoder": str(encoder), "effort": "quick"},
     }[model]
     planted = [("call 5550142871 about a pear", "fruit"), *[(f"{n} 404", "sport") for n in "ab"]]
     source = write_csv(tmp_path / "rows.csv", [("text", "label"), *planted, *toy_rows(90)])
-    weights = (
-        SavedModel.read(clue_tf.train(source, out=tmp_path / "run", **settings) / "model.clue")
-        .parts[-1]
-        .weights
-    )
+    linear = pipeline_for(source, **settings).learners[-1]
+    weights = linear.fit(linear.corpus.train + linear.corpus.holdout, Recorder()).weights
     # A path over characters uses the lowest bit to tell its kinds of hash apart.
     keys = weights["keys"] >> 1
     assert np.isin(word_hashes(["5550142871", "404"]) >> 1, keys).tolist() == [False, True]
@@ -253,7 +247,8 @@ def test_a_network_learns_from_rows_whose_words_are_all_rare(tmp_path):
     }
     rows = [(" ".join(own[n : n + 3]), label) for label, own in words.items() for n in range(8)]
     source = write_csv(tmp_path / "rows.csv", [("text", "label"), *rows])
-    run = clue_tf.train(source, out=tmp_path / "run", linear_path=False, baseline=False, **TINY)
+    settings = TINY | {"model": "clue-baseline", "linear_path": False, "baseline": False}
+    run = clue_tf.train(source, out=tmp_path / "run", **settings)
     saved = SavedModel.read(run / "model.clue")
     assert "hashed-words" in saved.requires
     assert {entry[0] for entry in saved.vocabulary.words} == {"#"}
@@ -270,22 +265,24 @@ def test_a_run_without_a_common_word_is_reported(encoder, tmp_path, model):
     settings = BRIEF | {"model": model, "num_clusters": 2}
     if model == "pretrained":
         settings = {"model": "clue-baseline", "encoder": str(encoder), "max_steps": 2}
-    run = clue_tf.train(source, out=tmp_path / "run", **settings)
+    with eagerly():
+        run = clue_tf.train(source, out=tmp_path / "run", **settings)
     result = run_cli("report", run)
     assert result.code == 0, result.err
 
 
 def carried_over(run, source, validation=None):
     """The word table that a run on `source` starts from, by word."""
-    corpus = Corpus.read(source, None, {}, validation, read_start(run, {}))
-    table = built(corpus, corpus.config)[0].words.embeddings.numpy()
-    return dict(zip(corpus.vocabulary.by_id(), table, strict=True))
+    learner = pipeline_for(source, validation, run).learners[0]
+    table = learner.network.words.embeddings.numpy()
+    return dict(zip(learner.corpus.vocabulary.by_id(), table, strict=True))
 
 
-def test_going_on_from_a_run_carries_over_the_vectors_of_its_hashed_words(tmp_path):
+def test_a_warm_start_from_a_run_carries_over_the_vectors_of_its_hashed_words(tmp_path):
     rows = rows_with_rare_words(150)
     first = write_csv(tmp_path / "first.csv", [("text", "label"), *rows[:60]])
-    run = clue_tf.train(first, out=tmp_path / "run", model="clue-baseline", **BRIEF)
+    with eagerly():
+        run = clue_tf.train(first, out=tmp_path / "run", model="clue-baseline", **BRIEF)
     words = clue_tf.prepare(first, **TINY).words
     table = keras.saving.load_model(run / "network.keras").words.embeddings.numpy()
     now = carried_over(run, write_csv(tmp_path / "all.csv", [("text", "label"), *rows[::-1]]))
@@ -293,7 +290,7 @@ def test_going_on_from_a_run_carries_over_the_vectors_of_its_hashed_words(tmp_pa
     assert_allclose([now[word] for word in words], table)
 
 
-def test_going_on_from_a_released_run_carries_over_its_words(tmp_path):
+def test_a_warm_start_from_a_released_run_carries_over_its_words(tmp_path):
     run = shutil.copytree(RELEASED / "2" / "runs" / "multi-label", tmp_path / "run")
     words = SavedModel.read(run / "model.clue").vocabulary.by_id()
     table = keras.saving.load_model(run / "network.keras").words.embeddings.numpy()

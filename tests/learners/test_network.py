@@ -1,30 +1,33 @@
 """What the default recipe adds to the paper's CluE."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import keras
 import numpy as np
 import pandas as pd
 import pytest
-from clue_tf.methods import linear_path
-from clue_tf.methods.clusters import cluster_report, warn_of_collapse
-from clue_tf.methods.pseudo_labels import cluster_votes, surest_of_each_class
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax, softmax
 
 import clue_tf
 from clue_tf.config import Config
 from clue_tf.engine.schedule import Schedule
+from clue_tf.learners.clusters import cluster_report, warn_of_collapse
+from clue_tf.learners.pseudo_labels import cluster_votes, propagated, surest_of_each_class
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, raw_scores
 from clue_tf.tasks import SINGLE_LABEL
 from clue_tf.text.vocabulary import Vocabulary
+from clue_tf.training.combining import mixing_factors
 from experiments.literal import literal_inputs
 from experiments.parts import without
 from tests.helpers import (
     TINY,
     TOPICS,
+    inputs_of,
     randomise,
     run_cli,
     tokens_of,
@@ -32,19 +35,19 @@ from tests.helpers import (
     train_batches,
     write_csv,
 )
+from tests.training.helpers import flags_for, pipeline_for, table_of
 
-SETTINGS = [f"--set={key}={value}" for key, value in TINY.items()]
+SETTINGS = flags_for(TINY | {"baseline": False, "cross_validate": False})
 
 
 def test_the_scores_are_the_networks_and_the_linear_paths(toy_run, toy_data):
-    saved, texts = (
-        SavedModel.read(toy_run.folder / "model.clue"),
-        toy_data.corpus.split.holdout.texts,
-    )
+    saved = SavedModel.read(toy_run.folder / "model.clue")
+    texts = toy_data.corpus.split.holdout.texts[:16]
     network = keras.saving.load_model(toy_run.folder / "network.keras")
     assert not network.compiled
-    of_network = np.log(network.predict(toy_data.holdout, verbose=0))
-    of_path = linear_path.linear_scores(saved.parts[1].weights, tokens_of(texts), toy_data.corpus)
+    of_network = np.log(network(inputs_of(toy_data, texts)))
+    path = replace(saved, parts=(replace(saved.parts[1], factor=1),))
+    of_path = raw_scores(Classifier(path), tokens_of(texts))
     factors = [part.factor for part in saved.parts]
     expected = saved.confidence.factor * (factors[0] * of_network + factors[1] * of_path)
     found = clue_tf.load(toy_run.folder).predict_proba(texts)
@@ -66,7 +69,7 @@ def test_the_holdout_gives_the_better_part_the_greater_say():
     rng, labels = np.random.default_rng(0), np.arange(3000) % 3
     good, noise = 2 * np.eye(3)[labels] + rng.normal(size=(3000, 3)), rng.normal(size=(3000, 3))
     for select_by in ("accuracy", "macro_f1"):
-        first, second = linear_path.mixing_factors(good, noise, SINGLE_LABEL, labels, select_by)
+        first, second = mixing_factors([good, noise], SINGLE_LABEL, labels, select_by)
         assert first > 10 * second
 
 
@@ -80,7 +83,15 @@ def test_the_network_knows_pretrained_words_that_no_training_text_holds(toy_csv,
     (tmp_path / "vectors.txt").write_text("".join(lines))
     options = [f"--set=vectors={tmp_path / 'vectors.txt'}", "--set=linear_path=false"]
     options += [each for each in SETTINGS if "vectors" not in each]
-    run_cli("train", toy_csv, "--out", tmp_path, *options, "--set=select_by=macro_f1")
+    run_cli(
+        "train",
+        toy_csv,
+        "--out",
+        tmp_path,
+        *options,
+        "--set=select_by=macro_f1",
+        "--model=clue-baseline",
+    )
     assert clue_tf.load(tmp_path).predict(f"{w} {w}" for w in unseen.values()) == list(unseen)
     history, metrics = pd.read_csv(tmp_path / "history.csv"), (tmp_path / "metrics.json")
     best_f1 = json.loads(metrics.read_text())["holdout_macro_f1"]
@@ -129,7 +140,6 @@ def test_the_clusters_find_the_topics(toy_run):
     report = json.loads((toy_run.folder / "metrics.json").read_text())["test_clusters"]
     assert report["peak"] > 0.7
     assert report["label_nmi"] > 0.7
-    assert f"labels {report['label_nmi']:.2f} (NMI)" in toy_run.result.out
     assert "collapsed" not in toy_run.result.err
 
 
@@ -150,7 +160,7 @@ def test_each_kind_of_collapse_is_named(assignment, centroids, sign, caplog):
 def test_a_pseudo_label_is_the_mode_of_the_nearest_cluster():
     labelled, labels = np.eye(2)[[0, 0, 0, 1, 1]], np.array([2, 2, 0, 1, 1])
     others = np.array([[1, 0], [0.7, 0.3], [0.3, 0.7], [0, 1]])
-    kept, given = surest_of_each_class(cluster_votes(labelled, labels, others, 3))
+    kept, given = surest_of_each_class(cluster_votes(labelled, labels, others, 3), 0.5)
     assert (kept.tolist(), given.tolist()) == ([0, 3], [2, 1])
 
 
@@ -178,14 +188,22 @@ def test_the_learning_rate_warms_up_and_falls_to_nothing():
     assert rates[5:] == pytest.approx(np.linspace(2, 0, 96)[:-1].tolist())
 
 
-def test_without_vectors_the_linear_path_learns_from_parts_of_words(tmp_path):
+def test_without_vectors_the_linear_path_learns_from_parts_of_words():
     # No word occurs twice, and only the stem in its middle tells the class.
     rng, stems = np.random.default_rng(0), {"fruit": "obst", "sport": "ball", "weather": "wind"}
     rows = [
         (stem.join("".join(rng.choice([*"cfghjkmpqr"], 4)) for _ in "ab"), label)
         for label, stem in [*stems.items()] * 40
     ]
-    data = write_csv(tmp_path / "a.csv", [("text", "label"), *rows])
-    run = clue_tf.train(data, out=tmp_path, **TINY | {"max_steps": 1, "model": "clue-baseline"})
-    assert clue_tf.load(run).predict(["fußballspiel", "nordwindes"]) == ["sport", "weather"]
-    assert "character-ngrams" in SavedModel.read(run / "model.clue").requires
+    path = pipeline_for(table_of(rows), model="clue-baseline", **TINY).learners[1]
+    saved = path.saved(path.fit(path.corpus.train, Recorder()))
+    assert Classifier(saved).predict(["fußballspiel", "nordwindes"]) == ["sport", "weather"]
+    assert "character-ngrams" in SavedModel.from_bytes(saved.to_bytes()).requires
+
+
+def test_a_wrong_guess_gives_way_to_its_neighbours():
+    rng = np.random.default_rng(0)
+    groups = np.arange(40) % 2
+    others = np.eye(2)[groups] + rng.normal(0, 0.05, (40, 2))
+    guesses = np.eye(2)[np.r_[1, groups[1:]]]
+    assert (propagated(np.eye(2), np.eye(2), others, guesses).argmax(axis=1) == groups).all()

@@ -14,7 +14,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import clue_tf
 from clue_tf import layers, plots
-from tests.helpers import TINY, inputs_of, randomise, train_batches
+from tests.helpers import inputs_of, randomise, train_batches
+from tests.training.helpers import BRIEF, eagerly
 
 TEXTS = ["rain and snow", "", "a plum, a pear, a goal"]
 
@@ -38,14 +39,16 @@ def convolution():
 
 
 def test_callbacks_watch_fit_can_stop_it_and_tensorboard_gets_the_four_terms(toy_csv, tmp_path):
-    class StopAt30(keras.callbacks.Callback):
+    class StopAt3(keras.callbacks.Callback):
         def on_train_batch_end(self, batch, logs):
-            self.model.stop_training = int(self.model.optimizer.iterations) == 30
+            self.model.stop_training = int(self.model.optimizer.iterations) == 3
 
-    callbacks = [keras.callbacks.TensorBoard(tmp_path / "board", write_graph=False), StopAt30()]
-    run = clue_tf.train(toy_csv, out=tmp_path / "run", callbacks=callbacks, **TINY)
+    callbacks = [keras.callbacks.TensorBoard(tmp_path / "board", write_graph=False), StopAt3()]
+    settings = BRIEF | {"max_steps": 6, "linear_path": False}
+    with eagerly():
+        run = clue_tf.train(toy_csv, out=tmp_path / "run", callbacks=callbacks, **settings)
     metrics = json.loads((run / "metrics.json").read_text())
-    assert (metrics["steps"], metrics["stopped_by"]) == (30, "callback")
+    assert (metrics["steps"], metrics["stopped_by"]) == (3, "callback")
     assert callbacks[1].model.history.epoch == [0, 1]  # which only `fit` fills in
 
     train, holdout = (
@@ -68,7 +71,8 @@ def test_plain_keras_tuner_searches_over_build_model(toy_data, tmp_path):
         return clue_tf.build_model("compact-se", toy_data, hidden_units=hp.Choice("units", [3, 5]))
 
     tuner = keras_tuner.RandomSearch(build, "val_accuracy", max_trials=2, directory=tmp_path)
-    tuner.search(toy_data.train, validation_data=toy_data.holdout, verbose=0)
+    with eagerly():
+        tuner.search(toy_data.train.take(1), validation_data=toy_data.holdout, verbose=0)
     assert [trial.status for trial in tuner.oracle.trials.values()] == ["COMPLETED"] * 2
     assert tuner.get_best_models()[0].spec.hidden_units in (3, 5)
 
@@ -154,8 +158,8 @@ def test_changed_arithmetic_fails_every_save(toy_csv, toy_data, tmp_path, monkey
     monkeypatch.setattr(layers.KroneckerAggregate, "call", lambda self, x: ops.tanh(call(self, x)))
     with pytest.raises(clue_tf.ClueError, match="would answer differently"):
         clue_tf.save(clue_tf.build_model("clue-cae", toy_data), toy_data, tmp_path / "model.clue")
-    with pytest.raises(clue_tf.ClueError, match="would answer differently"):
-        clue_tf.train(toy_csv, out=tmp_path, **TINY | {"model": "clue-baseline", "max_steps": 2})
+    with eagerly(), pytest.raises(clue_tf.ClueError, match="would answer differently"):
+        clue_tf.train(toy_csv, out=tmp_path, model="clue-baseline", **BRIEF)
     assert not (tmp_path / "model.clue").exists()
 
 
@@ -168,3 +172,20 @@ def test_the_manuals_fit_example_learns(tmp_path, monkeypatch):
     test = names["data"].corpus.split.test
     right = np.array(clue_tf.load("mine.clue").predict(test.texts)) == test.labels
     assert right.mean() > 0.4  # of six classes, and offline it starts from random vectors
+
+
+def test_build_model_does_not_ignore_a_budget(toy_data):
+    with pytest.raises(clue_tf.ClueError, match="clue-tf train"):
+        clue_tf.build_model("compact-me", toy_data, max_size="50KiB")
+
+
+def test_a_data_setting_cannot_change_after_prepare(toy_data):
+    with pytest.raises(clue_tf.ClueError, match="min_count shapes the data"):
+        clue_tf.build_model("clue-cvae", toy_data, min_count=3)
+
+
+def test_a_model_takes_its_own_recipe_under_the_users_settings(toy_data):
+    network = clue_tf.build_model("compact-ce", toy_data, hidden_units=9)
+    assert network.optimizer.global_clipnorm == 10
+    assert (network.spec.width, network.spec.hidden_units) == (12, 9)
+    assert network.spec.vocabulary_size == len(toy_data.words)
