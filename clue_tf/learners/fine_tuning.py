@@ -26,6 +26,7 @@ from clue_tf.learners.learner import Learner
 from clue_tf.learners.network import NetworkLearner
 from clue_tf.learners.warm_start import with_rows_repeated
 from clue_tf.model_file.saved_model import Part
+from clue_tf.plan import thresholds
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
@@ -51,20 +52,23 @@ class FineTuning(NetworkLearner):
     def refit(self, rows: Examples, recorder: Recorder, corpus: Corpus) -> Part | None:
         if not self.settings.refit_steps:
             return None
-        probe = Probe(self._vectors, rows)
+        probe, settings = Probe(self._vectors, rows), self._with_steps(self.settings.refit_steps)
         if self._first_state:
-            batches = self._training_batches(rows)
             self._restore(self._first_state)
             self.network.start_from_probe(probe.kernel, probe.bias)
+            batches = self._training_batches(rows)
         else:
-            # The last layer gains what the holdout's rows have taught the probe.
+            # The last layer gains what the holdout's rows have taught the probe. The few steps that
+            # follow are gentle, so that they do not undo the others.
             kernel, bias = self.network.classify.get_weights()
             kernel[: len(probe.kernel)] += probe.kernel - self._probe.kernel
             self.network.classify.set_weights([kernel, bias + probe.bias - self._probe.bias])
+            rate = thresholds.REFIT_RATE_SHARE * settings.learning_rate
+            settings = settings.model_copy(update={"learning_rate": rate})
             is_new = np.isin(rows.rows.digests, self.corpus.holdout.rows.digests)
             batches = self._batches(rows, tfidf=self.network.reads_tfidf)
             batches = with_rows_repeated(batches, rows, is_new)
-        refit_network(self.network, batches, Schedule(self._with_steps(self.settings.refit_steps)))
+        refit_network(self.network, batches, Schedule(settings))
         return self._file.part(self.network)
 
     def fold(self, rows: Examples, recorder: Recorder) -> Scorer:

@@ -40,8 +40,11 @@ COPIES_OF_STATES = 2
 # Fine-tuning aims for this many steps, within these numbers of epochs.
 FINE_TUNING_STEPS = 500
 FINE_TUNING_EPOCHS = (3, 6)
-# With few rows, fine-tuning goes on with the holdout's rows for this share of its steps.
+# With few rows, fine-tuning goes on with the holdout's rows too, for these shares of its steps and
+# of its learning rate. On three ten-shot sets, scored on their other training rows, that did as
+# well as training afresh. The full rate was 0.4 points worse, and no refit 0.5.
 REFIT_SHARE = 0.15
+REFIT_RATE_SHARE = 0.3
 # `audit` reads the texts with the encoder if that takes no longer than this.
 AUDIT_MINUTES = 5.0
 
