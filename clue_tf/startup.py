@@ -1,5 +1,6 @@
 """Starting TensorFlow."""
 
+import gc
 import os
 import sys
 
@@ -24,7 +25,8 @@ def start_tensorflow() -> None:
         return
     # Some messages are written to the descriptor before the log level is read.
     sys.stderr.flush()
-    stderr = os.dup(2)
+    stderr, was_collecting = os.dup(2), gc.isenabled()
+    gc.disable()  # the import makes a million objects that last, and searching them takes a second
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
@@ -34,6 +36,8 @@ def start_tensorflow() -> None:
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
+        if was_collecting:
+            gc.enable()
     tf.get_logger().setLevel("ERROR")
 
 

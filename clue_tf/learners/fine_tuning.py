@@ -67,7 +67,9 @@ class FineTuning(NetworkLearner):
             settings = settings.model_copy(update={"learning_rate": rate})
             is_new = np.isin(rows.rows.digests, self.corpus.holdout.rows.digests)
             batches = self._batches(rows, tfidf=self.network.reads_tfidf)
-            batches = with_rows_repeated(batches, rows, is_new)
+            repeated = with_rows_repeated(batches, rows, is_new)
+            # The holdout keeps each class's share, and adding weights would trace the step again.
+            batches = replace(repeated, weights=None) if batches.weights is None else repeated
         refit_network(self.network, batches, Schedule(settings))
         return self._file.part(self.network)
 

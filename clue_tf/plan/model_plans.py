@@ -144,7 +144,7 @@ def _steps(
     """The steps of training, and those between evaluations on the holdout."""
     epoch = math.ceil(rows / batch_size)
     if config.is_pretrained:
-        fewest, most = (epochs * epoch for epochs in thresholds.FINE_TUNING_EPOCHS)
+        fewest, most = (epochs * epoch for epochs in thresholds.FINE_TUNING_EPOCHS[config.effort])
         steps = config.max_steps or max(fewest, min(most, thresholds.FINE_TUNING_STEPS))
     elif config.rate_decay and not config.kind.stops_early:
         epochs = thresholds.EPOCHS_OF_SHORT_TEXTS if is_short else thresholds.EPOCHS_OF_LONG_TEXTS
