@@ -6,8 +6,8 @@ import keras
 from keras import ops
 from keras.initializers import RandomUniform
 
+from clue_tf.layers.basic import WordTable
 from clue_tf.layers.tensors import INTEGERS, Shape, Tensor, gumbel_softmax
-from clue_tf.layers.word_table import WordTable
 from clue_tf.text.sequences import PADDING
 
 _STEPS_AT_ONE_TEMPERATURE = 500

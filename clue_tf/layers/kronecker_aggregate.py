@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from clue_tf.layers.residual_norm import ResidualNorm
+from clue_tf.layers.basic import ResidualNorm
 from clue_tf.layers.tensors import Shape, Tensor, zero_masked
 
 

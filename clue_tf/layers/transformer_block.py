@@ -10,7 +10,7 @@ from keras.initializers import TruncatedNormal
 
 from clue_tf.encoders import bert
 from clue_tf.layers import kernels
-from clue_tf.layers.residual_norm import EPSILON, ResidualNorm
+from clue_tf.layers.basic import EPSILON, ResidualNorm
 from clue_tf.layers.tensors import INTEGERS, Tensor
 
 Shapes = Mapping[str, Sequence[int]]

@@ -9,9 +9,8 @@ from keras import ops
 from keras.layers import Dense
 
 from clue_tf.layers import StudentTSoftAssign, kernels
-from clue_tf.layers.loss_term import LossTerm
+from clue_tf.layers.basic import LossTerm, WordTable
 from clue_tf.layers.tensors import Tensor
-from clue_tf.layers.word_table import WordTable
 from clue_tf.models.specs import ClueSpec
 from clue_tf.text.sequences import Floats, Sequences
 from clue_tf.text.tfidf import TfIdf

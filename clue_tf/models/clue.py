@@ -8,7 +8,7 @@ from keras.layers import Dense
 
 from clue_tf.errors import not_in_numpy
 from clue_tf.layers import Centroids, ClusterAlign, KroneckerAggregate, kernels
-from clue_tf.layers.residual_norm import EPSILON, ResidualNorm
+from clue_tf.layers.basic import EPSILON, ResidualNorm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.autoencoder import PaperAutoencoder

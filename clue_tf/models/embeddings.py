@@ -13,8 +13,8 @@ from keras import ops
 from keras.initializers import RandomUniform
 
 from clue_tf.layers import GumbelClusterEmbedding
+from clue_tf.layers.basic import WordTable
 from clue_tf.layers.tensors import Tensor
-from clue_tf.layers.word_table import WordTable
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.models.codes import learn_codes
 from clue_tf.models.initial_weights import initial_clusters

@@ -7,8 +7,8 @@ import numpy as np
 from keras import ops
 
 from clue_tf.layers import kernels
+from clue_tf.layers.basic import WordTable
 from clue_tf.layers.tensors import Tensor
-from clue_tf.layers.word_table import WordTable
 from clue_tf.models.autoencoder import Autoencoder
 from clue_tf.models.specs import ClueSpec
 from clue_tf.text.sequences import PADDING, Floats

@@ -10,9 +10,8 @@ import numpy as np
 
 from clue_tf.datasets import sources
 from clue_tf.datasets.corpus import Columns, Request, Rows
-from clue_tf.datasets.group_splits import split_groups
 from clue_tf.datasets.sources import Source
-from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_rows
+from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_groups, split_rows
 from clue_tf.errors import ClueError, listing
 from clue_tf.limits import LONGEST_TEXT, MOST_CLASSES
 from clue_tf.preparation.checks import warn_of_labels

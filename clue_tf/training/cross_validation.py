@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clue_tf.datasets.group_splits import group_hashes
+from clue_tf.datasets.splits import group_hashes
 from clue_tf.learners.learner import Learner
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import clue_tf
 from clue_tf.engine.optimizer import RowAdam
 from clue_tf.layers import kernels
-from clue_tf.layers.word_table import WordTable
+from clue_tf.layers.basic import WordTable
 from experiments.literal import LiteralClue, literal_inputs
 from tests.helpers import PAPER_AUTOENCODER, randomise, train_batches
 

@@ -12,7 +12,7 @@ from scipy.sparse import random_array
 import clue_tf
 from clue_tf.linear.sparse import MANY_CLASSES, sparse_arrays
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime import linear_weights
+from clue_tf.runtime import ngrams
 from tests.helpers import TINY, run_cli, write_csv
 
 CLASSES = MANY_CLASSES + 10
@@ -81,10 +81,8 @@ def test_a_sparse_kernel_scores_as_the_dense_one():
     # It takes a million terms, which is more than either kernel adds at once.
     options = {"format": "csr", "dtype": np.float32, "rng": np.random.default_rng(0)}
     matrix = random_array((400, 70), density=0.2, **options)
-    sparse = linear_weights.kernel_of(
-        sparse_arrays(matrix, np.zeros(70)) | {"keys": np.arange(400)}
-    )
+    sparse = ngrams.kernel_of(sparse_arrays(matrix, np.zeros(70)) | {"keys": np.arange(400)})
     features = random_array((600, 400), density=0.3, **options).tocoo()
-    for kernel in (sparse, linear_weights.DenseKernel(sparse.dense())):
+    for kernel in (sparse, ngrams.DenseKernel(sparse.dense())):
         kernel.add_to(scores := np.zeros((600, 70), np.float32), *features.coords, features.data)
         assert_allclose(scores, (features @ matrix).toarray(), rtol=1e-5)

@@ -16,8 +16,7 @@ from clue_tf.datasets.corpus import Columns
 from clue_tf.linear.counts import Counts
 from clue_tf.model_file.encodings import ENCODINGS, rounded
 from clue_tf.model_file.saved_model import Part, SavedModel
-from clue_tf.text.checksums import word_checksums
-from clue_tf.text.ngrams import KeyIndex, ngrams_of
+from clue_tf.text.ngrams import KeyIndex, ngrams_of, word_checksums
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vocabulary import Vocabulary

@@ -5,7 +5,7 @@ from keras import ops
 from keras.layers import Dense
 
 from clue_tf.layers import kernels
-from clue_tf.layers.loss_term import LossTerm
+from clue_tf.layers.basic import LossTerm
 from clue_tf.layers.tensors import Tensor, zero_masked
 from clue_tf.models.encoders import both_ways, last_of
 from clue_tf.models.reference.base import ReferenceNetwork, max_pool

@@ -5,9 +5,8 @@ from keras import ops
 from keras.layers import Dense
 
 from clue_tf.layers import kernels
-from clue_tf.layers.loss_term import LossTerm
+from clue_tf.layers.basic import LossTerm, WordTable
 from clue_tf.layers.tensors import Tensor
-from clue_tf.layers.word_table import WordTable
 from clue_tf.models.autoencoder import gaussian_divergence
 from clue_tf.models.reference.base import ReferenceNetwork
 from clue_tf.models.reference.convolutional import convolutions, pooled_maps
