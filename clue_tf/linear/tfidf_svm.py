@@ -40,7 +40,7 @@ class TfIdfSvm:
     most_weights: int = 20_000_000
 
     def fit(self, examples: Examples) -> Weights:
-        """The arrays of a model file of the family `tfidf`."""
+        """The arrays of a part of the kind "tfidf", or of a linear path."""
         classes, most_weights = len(examples.classes), self.most_weights
         is_sparse = classes > MANY_CLASSES
         is_large = has_many_tokens(examples) and not is_sparse

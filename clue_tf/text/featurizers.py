@@ -111,8 +111,8 @@ class NgramFeaturizer(Featurizer):
         "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
         "from 0, of each distinct listed bucket of the text's words, stems and pairs.",
         "ngram_weights": "float32 (texts, n-grams), padded with 0. Each of those buckets' weight. "
-        "clue_tf's docs/reference/file-format.md specifies hashes and weights, under the "
-        "families ngrams and, with a window, pruned.",
+        "clue_tf's docs/reference/file-format.md specifies hashes and weights, under "
+        "N-gram features.",
     }
 
     _emphasis = _EMPHASIS
@@ -180,8 +180,8 @@ class TfIdfFeaturizer(NgramFeaturizer):
         "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
         "from 0, of each distinct listed hash of the text's words and pairs.",
         "ngram_weights": "float32 (texts, n-grams), padded with 0. Each one's tf-idf, with the idf "
-        "of ngram_idf.txt. clue_tf's docs/reference/file-format.md specifies it, under the "
-        "family tfidf.",
+        "of ngram_idf.txt. clue_tf's docs/reference/file-format.md specifies it, under "
+        "N-gram models.",
     }
 
     _emphasis = np.ones_like(_EMPHASIS)
@@ -215,8 +215,8 @@ class CharacterFeaturizer(TfIdfFeaturizer):
         "ngram_ids": "int32 (texts, n-grams), padded with 0. The line of ngram_keys.txt, counted "
         "from 0, of each distinct listed hash of the text's words, pairs and runs of characters.",
         "ngram_weights": "float32 (texts, n-grams), padded with 0. Each one's tf-idf, with the idf "
-        "of ngram_idf.txt. clue_tf's docs/reference/file-format.md specifies it, under the "
-        "family pretrained.",
+        "of ngram_idf.txt. clue_tf's docs/reference/file-format.md specifies it, under "
+        "N-gram models.",
     }
 
     @staticmethod
