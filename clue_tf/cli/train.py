@@ -48,25 +48,16 @@ def train(
     from clue_tf.training import run
 
     settings = training_options.settings(assignments, **reading, time_limit=time_limit)
+    arguments = settings | {"test": test, "validation": validation, "start": start}
     if dry_run:
-        earlier = run.earlier_run(run.run_folder(source, out, resume)) if resume else None
-        plan = run.dry_run(source, settings, test, validation, start, earlier)
+        plan = run.dry_run(source, out=out, resume=resume, **arguments)
         shown = json.dumps(plan.description(), indent=2) if as_json else "\n".join(plan.lines())
         print(printable(shown))
         return
     if as_json:
         raise ClueError("--json shows the plan of --dry-run. Add that, or leave --json out.")
     try:
-        path = run.train(
-            source,
-            out=out,
-            test=test,
-            validation=validation,
-            start=start,
-            overwrite=overwrite,
-            resume=resume,
-            **settings,
-        )
+        path = run.train(source, out=out, overwrite=overwrite, resume=resume, **arguments)
     except Interrupted as stop:
         given = [word for word in context.obj if word not in ("--overwrite", "--resume")]
         again = [program(), *given, *([] if out else ["--out", str(stop.folder)]), "--resume"]

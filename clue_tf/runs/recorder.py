@@ -25,7 +25,10 @@ from clue_tf.runs.folder import FITS, SCRATCH, discard
 
 
 class Recorder:
-    """Without a `path` it writes no run folder. The user's Keras `callbacks` also watch the run."""
+    """Writes a run's files, and carries its clock and the user's Keras callbacks.
+
+    Without a `path` it writes nothing, as for the estimator and for the trials of a search.
+    """
 
     def __init__(
         self, path: Path | None = None, callbacks: Iterable[Any] = (), clock: Clock | None = None
@@ -37,9 +40,10 @@ class Recorder:
         self._about_run: dict[str, Any] = {}
 
     def beside(self, name: str, share: float = 1) -> "Recorder":
-        """For another model within this run, which gets a `share` of the time that is left.
+        """A recorder for another model within this run, such as its teacher or its baseline.
 
-        It writes none of the run's files, but keeps its work under `name` for `--resume`.
+        That model gets a `share` of the time that is left. Its recorder writes none of the run's
+        files, but keeps its work under `name` for `--resume`.
         """
         other = Recorder(clock=self.clock.part(share))
         other._fits = self._fits and self._fits / name
@@ -50,7 +54,7 @@ class Recorder:
     def begun(self, split: Split, plan: Plan, inputs: dict[str, Any]) -> Iterator[None]:
         """Write the files from which the run resumes.
 
-        If a new run is refused before it has a model, they go again, and its folder stays free.
+        If a new run is refused before it has a model, they are removed, so its folder stays free.
         """
         assert self.path
         is_new = not (self.path / "inputs.json").exists()
@@ -63,9 +67,10 @@ class Recorder:
             "validation_source": split.validation_source,
             "from": split.start and str(split.start.folder),
         }
-        write_json(self.path / "inputs.json", inputs)
-        write_json(self.path / "plan.json", plan.model_dump(mode="json"))
         self.write_config(plan.candidates[0].all_settings)
+        write_json(self.path / "plan.json", plan.model_dump(mode="json"))
+        # A folder that has this file can be resumed, so the plan must be there before it.
+        write_json(self.path / "inputs.json", inputs)
         numbers = {"train": split.train_numbers, "holdout": split.holdout_numbers}
         texts = {"train_texts": split.train.digests, "holdout_texts": split.holdout.digests}
         if split.start and split.start.network_texts is not None:

@@ -1,10 +1,12 @@
-"""What a run or a search started from, so that it resumes from nothing else."""
+"""Resuming a run or a search, which must be given the rows and the settings that it began with."""
 
 import json
-from collections.abc import Iterable
+import logging
+import shutil
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -13,9 +15,12 @@ from clue_tf.datasets.corpus import Rows
 from clue_tf.errors import ClueError
 from clue_tf.files import read_json
 from clue_tf.plan.plan import PLAN_FORMAT, Plan, Settings
+from clue_tf.runs.folder import FITS, newest_run
 from clue_tf.settings import DATA_SETTINGS
 from clue_tf.tasks import Label
 from clue_tf.tasks.partial_label import PartialLabel
+
+log = logging.getLogger(__name__)
 
 # What the first release did, before these were settings.
 FIRST_RELEASE = {
@@ -26,54 +31,87 @@ FIRST_RELEASE = {
     "tokenizer_version": 1,
     "teacher": "none",
 }
-# A run that began before these existed ends as it would have.
+# A run that began before these settings existed must end as it would have ended then.
 BEFORE_THEY_WERE_SETTINGS = FIRST_RELEASE | {"cross_validate": False, "favour_rare_classes": False}
 # These do not change the model, so they may differ when a run resumes.
 _FREE = ("checkpoint_every", "baseline")
+_MODELS_READ = {"teacher_digest": "another --teacher", "start_digest": "another --from"}
 
 
 class EarlierRun:
     """The run that `--resume` finds in a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self._inputs, self.plan = folder / "inputs.json", _read_plan(folder / "plan.json")
+        self._folder, self._plan = folder, _read_plan(folder / "plan.json")
         self.is_finished = (folder / "metrics.json").exists()
-        if self.plan:
-            self._request, self._as_planned = self.plan.request, self.plan.settings
+        if self._plan:
+            self._request, self._as_planned = self._plan.request, self._plan.settings
             return
-        # Earlier releases stored no plan. Naming all of a model's settings gives the same one.
-        self._as_planned = read_json(self._inputs, settings=dict)["settings"]
-        begun = read_json(folder / "config.json") if (folder / "config.json").exists() else {}
-        config = stored_config(BEFORE_THEY_WERE_SETTINGS | self._as_planned | begun)
+        # Earlier releases stored no plan, but naming all of a model's settings plans it again.
+        self._as_planned = read_json(folder / "inputs.json", settings=dict)["settings"]
+        as_used = read_json(folder / "config.json") if (folder / "config.json").exists() else {}
+        config = stored_config(BEFORE_THEY_WERE_SETTINGS | self._as_planned | as_used)
         keys = {key for key, _ in config if config.takes(key) or key in DATA_SETTINGS}
         self._request = config.model_dump(mode="json", include=keys - {*config.kind.refused})
+
+    @classmethod
+    def found_in(cls, path: Path) -> Self | None:
+        return cls(newest_run(path)) if has_begun(path) else None
 
     def request(self, given: Settings) -> Settings:
         """The settings that it was started with. Those that are `given` now must agree."""
         given = parsed(given)
         free = {key: given.pop(key) for key in _FREE if key in given}
-        then = (self._request, self._as_planned, dict.fromkeys(given, "auto"))
-        changed = [key for key in given if all(each.get(key, ...) != given[key] for each in then)]
+        changed = [key for key, value in given.items() if not self._had(key, value)]
         if changed:
-            raise _cannot_resume(self._inputs, f"other settings ({', '.join(changed)})")
+            raise _cannot_resume(self._folder, f"other settings ({', '.join(changed)})")
         return self._request | free
 
     def check(self, inputs: dict[str, Any]) -> None:
         """Refuse other rows, another teacher, or another run to start from."""
-        digests = ("teacher_digest", "start_digest")
-        if found := differences(self._inputs, inputs, digests):
-            raise _cannot_resume(self._inputs, found)
+        then = read_json(self._folder / "inputs.json", data=str, settings=dict)
+        found = ["other data"] if then["data"] != inputs["data"] else []
+        for key, difference in _MODELS_READ.items():
+            if then["settings"].get(key) != inputs["settings"].get(key) and key in then["settings"]:
+                found.append(difference)
+        if found:
+            raise _cannot_resume(self._folder, " and ".join(found))
 
-    def followed(self, fresh: Plan) -> Plan:
-        """Its stored plan, with the few things that may change taken from a `fresh` one."""
-        if not self.plan:
-            return fresh
+    def plan_for(self, request: Settings, plan_afresh: Callable[[], Plan]) -> Plan:
+        """Its stored plan. Only the settings that may change are taken from a fresh one."""
+        if not self._plan:
+            return plan_afresh()
+        if request == self._request:
+            return self._plan
+        fresh = plan_afresh()
         every = fresh.candidates[0].config.checkpoint_every
         candidates = [
             each.model_copy(update={"config": each.config.changed(checkpoint_every=every)})
-            for each in self.plan.candidates
+            for each in self._plan.candidates
         ]
-        return self.plan.model_copy(update={"candidates": candidates, "baseline": fresh.baseline})
+        changes = {"request": request, "candidates": candidates, "baseline": fresh.baseline}
+        return self._plan.model_copy(update=changes)
+
+    def drop_unusable_work(self, plan: Plan) -> None:
+        """Remove what an earlier release left that does not fit `plan`."""
+        if self._plan:
+            return
+        shutil.rmtree(self._folder / FITS, ignore_errors=True)
+        checkpoint = self._folder / "checkpoint.zip"
+        # A teacher's texts or the winner of the trials may differ now, and the network with them.
+        if plan.distillation or len(plan.candidates) > 1:
+            checkpoint.unlink(missing_ok=True)
+        if not checkpoint.exists():
+            log.warning("An earlier release began this run, so its training starts again.")
+
+    def _had(self, key: str, value: Any) -> bool:
+        """Whether this is the value that was named then, or the one that the plan gave."""
+        values = [each[key] for each in (self._request, self._as_planned) if key in each]
+        return value == "auto" or value in values
+
+
+def has_begun(path: Path) -> bool:
+    return (newest_run(path) / "inputs.json").exists()
 
 
 def stored_config(values: dict[str, Any]) -> Config:
@@ -94,12 +132,11 @@ def inputs_of(splits: Iterable[Rows | None], settings: Settings) -> dict[str, An
     return {"data": digest.hexdigest(), "settings": json.loads(json.dumps(kept))}
 
 
-def differences(file: Path, now: dict[str, Any], keys: Iterable[str] | None = None) -> str:
+def differences(file: Path, now: dict[str, Any]) -> str:
     """How the inputs that `file` recorded differ from those of `now`. Empty if they do not."""
     then = read_json(file, data=str, settings=dict)
-    before, after = then["settings"], now["settings"]
     # A setting that an earlier release lacked is not a change.
-    changed = [key for key in keys or before if key in before and before[key] != after.get(key)]
+    changed = [key for key, value in then["settings"].items() if value != now["settings"].get(key)]
     found = ["other data"] if then["data"] != now["data"] else []
     if changed:
         found.append(f"other settings ({', '.join(changed)})")
@@ -108,24 +145,29 @@ def differences(file: Path, now: dict[str, Any], keys: Iterable[str] | None = No
 
 def check_unchanged(file: Path, now: dict[str, Any]) -> None:
     if found := differences(file, now):
-        raise _cannot_resume(file, found)
+        raise _cannot_resume(file.parent, found)
 
 
-def _cannot_resume(file: Path, difference: str) -> ClueError:
-    return ClueError(f"Cannot resume: {file.parent} had {difference}. Choose another --out.")
+def _cannot_resume(folder: Path, difference: str) -> ClueError:
+    return ClueError(f"Cannot resume: {folder} had {difference}. Choose another --out.")
 
 
 def _read_plan(file: Path) -> Plan | None:
     if not file.exists():
         return None
     content = read_json(file, plan_format=int)
-    if content["plan_format"] != PLAN_FORMAT:
+    if content["plan_format"] > PLAN_FORMAT:
         raise ClueError(f"{file.parent} is from a newer clue_tf. Upgrade to resume it.")
+    if not content.get("candidates"):
+        raise _damaged(file, "candidates")
     try:
         return Plan.model_validate(content)
     except ValidationError as error:
-        where = ".".join(map(str, error.errors()[0]["loc"]))
-        raise ClueError(f"Cannot resume: {file} is damaged at {where}.") from None
+        raise _damaged(file, ".".join(map(str, error.errors()[0]["loc"]))) from None
+
+
+def _damaged(file: Path, where: str) -> ClueError:
+    return ClueError(f"Cannot resume: {file} is damaged at {where}. --overwrite starts again.")
 
 
 def _spelled(rows: Rows, label: Label) -> str:

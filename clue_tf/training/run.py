@@ -1,9 +1,10 @@
-"""From a source to a run folder."""
+"""`train`: from a source to a run folder."""
 
 import logging
 import os
 import time
 from collections.abc import Sequence
+from functools import partial
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,12 @@ from clue_tf.model_file.saved_model import model_path
 from clue_tf.plan.plan import Plan, Settings
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.machine import is_chief
+from clue_tf.preparation.start import Start
 from clue_tf.runs.clock import Clock
 from clue_tf.runs.finished import RunPath
 from clue_tf.runs.folder import RUN_FILES, last_numbered, locked, newest_run, replaceable, staging
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runs.resuming import EarlierRun, inputs_of
+from clue_tf.runs.resuming import EarlierRun, has_begun, inputs_of
 from clue_tf.runs.warm_start import announce_start, read_start
 from clue_tf.startup import start_tensorflow
 from clue_tf.training.execution import carry_out, check_budget, teacher_of
@@ -61,14 +63,14 @@ def train(
     """
     if overwrite and resume:
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
-    started, path = time.monotonic(), run_folder(source, out, resume)
+    started, path = time.monotonic(), _run_folder(source, out, resume)
     inputs = [*paths_of(source, test, validation), os.fspath(settings.get("vectors") or "")]
     if settings.get("teacher"):
         inputs.append(str(model_path(settings["teacher"])))
 
     def has_run_to_resume(path: Path) -> bool:
-        """Raises if the folder holds files that must not be replaced."""
-        taken, resumes = replaceable(path, RUN_FILES, inputs), resume and _has_begun(path)
+        """Also refuses a folder that holds files which must not be replaced."""
+        taken, resumes = replaceable(path, RUN_FILES, inputs), resume and has_begun(path)
         if taken and not (overwrite or resumes):
             raise ClueError(
                 f"{path} already holds a run. Choose another --out, or add --overwrite or --resume."
@@ -76,11 +78,13 @@ def train(
         return resumes
 
     chief = is_chief()  # only the chief writes, though other workers may share its disk
-    if chief and out and path.exists():  # before reading the data, which can take minutes
+    if chief and out and path.exists():  # refuse it now, since reading the data can take minutes
         with locked(path):
             has_run_to_resume(path)
-    earlier = earlier_run(path) if resume else None
-    corpus, request = _read(source, settings, test, validation, start, earlier)
+    earlier = EarlierRun.found_in(path) if resume else None
+    request, begun = _request(settings, test, validation, start, earlier)
+    claim_devices(request)
+    corpus = read_corpus(source, request, test, validation, begun)
     identity = _identity(corpus, request)
     if earlier:
         earlier.check(identity)
@@ -97,8 +101,10 @@ def train(
     with locked(path, numbered=not (out or resume)) as path:
         if has_run_to_resume(path) != bool(earlier):
             raise ClueError(f"Another run has written to {path} meanwhile. Run the command again.")
-        if earlier and earlier.is_finished:  # whose files `locked` has now moved into place
+        if earlier and earlier.is_finished:  # `locked` has now moved its files into place
             return path
+        if earlier:
+            earlier.drop_unusable_work(plan)
         try:
             with on_interrupt(stop_now), staging(path, resume=bool(earlier)) as working:
                 recorder = Recorder(working, callbacks, Clock.of(plan.time_limit, started))
@@ -111,29 +117,23 @@ def train(
 
 def dry_run(
     source: Source,
-    settings: Settings,
+    *,
+    out: RunPath | None = None,
     test: Source | None = None,
     validation: Source | None = None,
     start: RunPath | None = None,
-    earlier: EarlierRun | None = None,
+    resume: bool = False,
+    **settings: Any,
 ) -> Plan:
-    """The plan that `train` would carry out. Nothing is trained or written."""
-    corpus, request = _read(source, settings, test, validation, start, earlier)
+    """The plan that `train` would carry out with these arguments. Nothing is trained or written."""
+    earlier = EarlierRun.found_in(_run_folder(source, out, resume)) if resume else None
+    request, begun = _request(settings, test, validation, start, earlier)
+    corpus = read_corpus(source, request, test, validation, begun)
+    if earlier:
+        earlier.check(_identity(corpus, request))
     plan = _planned(corpus, request, settings, earlier)
     check_budget(plan, corpus)
     return plan
-
-
-def run_folder(source: Source, out: RunPath | None, resume: bool) -> Path:
-    """Without `out`, a new run takes the first free number after this name."""
-    if out:
-        return Path(out).expanduser()
-    path = Path("runs", short_name(name_of(source)))
-    return last_numbered(path) if resume else path
-
-
-def earlier_run(path: Path) -> EarlierRun | None:
-    return EarlierRun(newest_run(path)) if _has_begun(path) else None
 
 
 def claim_devices(request: Settings) -> None:
@@ -147,30 +147,33 @@ def claim_devices(request: Settings) -> None:
         strategy_for(asked.replicas)
 
 
-def _has_begun(path: Path) -> bool:
-    return (newest_run(path) / "inputs.json").exists()
+def _run_folder(source: Source, out: RunPath | None, resume: bool) -> Path:
+    """Without `out`, a new run takes the first free number after this name."""
+    if out:
+        return Path(out).expanduser()
+    path = Path("runs", short_name(name_of(source)))
+    return last_numbered(path) if resume else path
 
 
-def _read(
-    source: Source,
+def _request(
     given: Settings,
     test: Source | None,
     validation: Source | None,
     start: RunPath | None,
     earlier: EarlierRun | None,
-) -> tuple[Corpus, Settings]:
+) -> tuple[Settings, Start | None]:
+    """The settings to plan from, and the run that `start` names."""
     begun = None if start is None else read_start(start, given)
-    request = earlier.request(given) if earlier else full_request(given, test, validation, begun)
-    claim_devices(request)
-    return read_corpus(source, request, test, validation, begun), request
+    if earlier:
+        return earlier.request(given), begun
+    return full_request(given, test, validation, begun), begun
 
 
 def _planned(
     corpus: Corpus, request: Settings, given: Settings, earlier: EarlierRun | None
 ) -> Plan:
-    plan = make_plan(corpus, request)
-    if earlier:
-        plan = earlier.followed(plan)
+    plan_afresh = partial(make_plan, corpus, request)
+    plan = earlier.plan_for(request, plan_afresh) if earlier else plan_afresh()
     announce(plan, corpus, given)
     if corpus.split.start:
         announce_start(corpus.split.start, plan.candidates[0], corpus)
@@ -178,7 +181,7 @@ def _planned(
 
 
 def _identity(corpus: Corpus, request: Settings) -> dict[str, Any]:
-    """The digests of all that a run reads, since another file may have taken a file's name."""
+    """What inputs.json holds. Models are known by their digests, since a path may be reused."""
     split, teacher = corpus.split, request.get("teacher", "auto")
     digests = {"start_digest": split.start and _digest(split.start.folder)}
     if teacher not in ("auto", "none") and model_path(teacher).is_file():

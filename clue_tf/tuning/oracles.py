@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from keras_tuner import HyperParameters, Objective, Oracle, oracles
 
-from clue_tf.tuning.space import Space
+from clue_tf.tuning.trials import Space
 
 log = logging.getLogger(__name__)
 

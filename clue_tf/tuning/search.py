@@ -20,7 +20,7 @@ from clue_tf.plots.sweeps import save_sweeps
 from clue_tf.runs.clock import Clock
 from clue_tf.runs.folder import RUN_FILES, locked, newest_run, replaceable, staging
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runs.resuming import differences, inputs_of
+from clue_tf.runs.resuming import EarlierRun, differences, inputs_of
 from clue_tf.training.execution import carry_out
 from clue_tf.tuning.oracles import HYPERBAND_ROUNDS, oracle_for
 from clue_tf.tuning.search_folder import SearchFolder, Trial
@@ -54,6 +54,7 @@ def search(
             raise ClueError(f"{out} already holds a run. Choose another --out.")
         fixed = {key: x for key, x in settings.items() if key not in (*space, "text_columns")}
         folder = SearchFolder(out, corpus.split, fixed, trials.machine)
+        trials.machine = folder.machine
         oracle = oracle_for(method, space, settings["seed"], max_trials, time_limit)
         if is_worker:
             wait_for_chief()
@@ -78,6 +79,8 @@ def _finish(trials: Trials, folder: SearchFolder) -> Trial:
     if not (resume and earlier.with_name("metrics.json").exists()):
         log.info("Training the best settings in full")
         plan = trials.plan(best["values"])
+        if resume:
+            EarlierRun(earlier.parent).drop_unusable_work(plan)
         with staging(out, resume=resume) as working:
             recorder = Recorder(working, clock=Clock.of(plan.time_limit))
             with recorder.begun(split, plan, inputs):
@@ -101,7 +104,7 @@ class _Tuner(BaseTuner):
         try:
             trial = {"values": values, "worker": self.tuner_id}
             if ninths := places.get("tuner/epochs"):
-                steps = self._trials.settings(values)["max_steps"]
+                steps = self._trials.plan(values).settings["max_steps"]
                 values["max_steps"] = max(steps * ninths // HYPERBAND_ROUNDS, 1)
                 trial["ninths"] = ninths
             return (self._folder.finished(values) or self._train(trial)).get("holdout_score", 0)
@@ -113,11 +116,9 @@ class _Tuner(BaseTuner):
         log.info("Trial: %s", ", ".join(f"{key}={value}" for key, value in values.items()))
         try:
             plan = self._trials.plan(values | {"baseline": False, "final_pass": False})
-            recorder, measure = (
-                Recorder(clock=Clock.of(plan.time_limit)),
-                plan.settings["select_by"],
-            )
+            recorder = Recorder(clock=Clock.of(plan.time_limit))
             model, metrics = carry_out(plan, self._corpus, recorder, self._trials.teacher)
+            measure = plan.settings["select_by"]
             trial["holdout_score"] = metrics[f"holdout_{measure}"]
             low, high = metrics[f"holdout_{measure}_interval"]
             trial |= {"holdout_score_low": low, "holdout_score_high": high}

@@ -6,37 +6,55 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import ValidationError
 
 from clue_tf.errors import ClueError
 from clue_tf.files import read_json, write_bytes, write_json, write_table, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE
+from clue_tf.plan.plan import Settings
 from clue_tf.plan.profile import Machine
 from clue_tf.preparation.split import Split
-from clue_tf.runs.resuming import check_unchanged, inputs_of
+from clue_tf.runs.resuming import BEFORE_THEY_WERE_SETTINGS, check_unchanged, inputs_of
 
 SEARCH_FORMAT = 1
+# A search that resumes keeps its own values of these, whose defaults have changed between releases.
+_KEPT = (*BEFORE_THEY_WERE_SETTINGS, "lazy_adam", "reconstruction_samples", "encoder")
 
 Trial = dict[str, Any]  # "values", and "holdout_score" and other figures or else "error"
+
+
+def earlier_search(path: Path) -> tuple[Settings, Machine | None]:
+    """The settings that a search in this folder must keep, and the machine that it plans for.
+
+    All trials are planned for one machine, so that they can be compared wherever they ran.
+    """
+    if not (file := path / "search.json").exists():
+        return {}, None
+    if read_json(file, search_format=int)["search_format"] != SEARCH_FORMAT:
+        raise ClueError(f"{path} is from a newer clue_tf. Upgrade to resume it.")
+    stored = read_json(file, settings=dict)
+    try:  # earlier releases stored no machine
+        machine = Machine.model_validate(stored["machine"]) if "machine" in stored else None
+    except ValidationError:
+        raise ClueError(f"{file} is damaged: it has no valid 'machine'.") from None
+    settings = BEFORE_THEY_WERE_SETTINGS | stored["settings"]
+    return {key: value for key, value in settings.items() if key in _KEPT}, machine
 
 
 class SearchFolder:
     """Each trial has a file of its own, so workers can share the folder without locks."""
 
-    def __init__(
-        self, path: Path, split: Split, settings: dict[str, Any], machine: Machine
-    ) -> None:
+    def __init__(self, path: Path, split: Split, settings: Settings, machine: Machine) -> None:
         """Start a search, or check that the one in `path` is of the same data and settings."""
         self.path, self._trials, file = path, path / "trials", path / "search.json"
-        wanted = {"search_format": SEARCH_FORMAT} | inputs_of(
-            [split.train, split.holdout], settings
-        )
+        inputs = inputs_of([split.train, split.holdout], settings)
         if not file.exists():
             with writing_to(path):
                 self._trials.mkdir(parents=True, exist_ok=True)
-            write_json(file, wanted | {"machine": machine.model_dump()})
-        if read_json(file, search_format=int)["search_format"] != SEARCH_FORMAT:
-            raise ClueError(f"{path} is from a newer clue_tf. Upgrade to resume it.")
-        check_unchanged(file, wanted)
+            about = {"search_format": SEARCH_FORMAT, "machine": machine.model_dump()}
+            write_json(file, about | inputs)
+        self.machine = earlier_search(path)[1] or machine  # another worker may have come first
+        check_unchanged(file, inputs)
 
     def finished(self, values: dict[str, Any]) -> Trial | None:
         """A trial that failed is not finished: the cause, such as a full disk, may have gone."""
