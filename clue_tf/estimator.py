@@ -55,8 +55,9 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         metrics_: What a run folder's metrics.json would hold.
     """
 
-    encoder: str | None = None  # for the first release's pickles, which lack it
-    _form = Values()  # and this
+    # The first release's pickles lack these attributes.
+    encoder: str | None = None
+    _form = Values()
     _only_column: str | None = None  # the name of X's column, if it had only one
 
     def __init__(
@@ -220,6 +221,7 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         others, seed = named.pop("settings") or {}, named.pop("random_state")
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
+        # scikit-learn's seeds go up to 2**32, and ours only half as far.
         is_large = isinstance(seed, Integral) and 2**31 <= int(seed) < 2**32
         named["seed"] = int(seed) - 2**31 if is_large else seed
         if isinstance(self.class_weight, dict):

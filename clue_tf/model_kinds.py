@@ -133,12 +133,12 @@ def reference(network: str, *settings: str, **recipe: Any) -> ModelKind:
 
 def _transformer(layers: int) -> ModelKind:
     # Without a warm-up, a deep stack diverges.
-    network = f"{_REFERENCE}transformer:Transformer{layers}"
+    network = f"{_REFERENCE}Transformer{layers}"
     kind = reference(network, rate_decay=True, learning_rate=3e-4)
     return kind._replace(products_a_token=12 * layers)
 
 
-_REFERENCE = "clue_tf.models.reference."
+_REFERENCE = "clue_tf.models.reference.networks:"
 _OF_TEXT_GCN = ("use_unlabelled", "dropout", "learning_rate", "max_steps", "patience", "time_limit")
 
 KINDS = {
@@ -163,14 +163,14 @@ KINDS = {
         under_budget=recipes.ENCODER_BUDGET,
         linear_fits=1,
     ),
-    "textcnn": reference(_REFERENCE + "convolutional:TextCnn"),
-    "bilstm": reference(_REFERENCE + "recurrent:BiLstm"),
-    "rcnn": reference(_REFERENCE + "recurrent:Rcnn"),
-    "att-bilstm": reference(_REFERENCE + "recurrent:AttentiveBiLstm"),
+    "textcnn": reference(_REFERENCE + "TextCnn"),
+    "bilstm": reference(_REFERENCE + "BiLstm"),
+    "rcnn": reference(_REFERENCE + "Rcnn"),
+    "att-bilstm": reference(_REFERENCE + "AttentiveBiLstm"),
     "transformer-6": _transformer(6),
     "transformer-12": _transformer(12),
-    "tmn": reference(_REFERENCE + "topic_memory:TopicMemoryNetwork"),
-    "text-level-gcn": reference(_REFERENCE + "graph:TextLevelGcn", "parser"),
+    "tmn": reference(_REFERENCE + "TopicMemoryNetwork"),
+    "text-level-gcn": reference(_REFERENCE + "TextLevelGcn", "parser"),
     "text-gcn": ModelKind(
         _both(recipes.PLAIN, recipes.CLUE_PAPER, **recipes.TEXT_GCN),
         ("words", *_OF_TEXT_GCN),

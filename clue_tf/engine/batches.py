@@ -20,7 +20,7 @@ _NARROWEST = 16
 
 @dataclass(frozen=True)
 class Batches:
-    """Without `tfidf`, the batches hold the featurizer's arrays alone."""
+    """A split's rows as batches. With `tfidf`, each batch also has the autoencoder's inputs."""
 
     inputs: dict[str, Sequences]
     targets: Targets
@@ -34,16 +34,22 @@ class Batches:
     def of(
         cls, corpus: Corpus, examples: Examples, batch_size: int | None, *, tfidf: bool = True
     ) -> Self:
-        inputs, weigh = corpus.inputs(examples.tokens), corpus.tfidf if tfidf else None
-        sizes = batch_size or 1, corpus.max_length
-        return cls(inputs, examples.targets, weigh, *sizes, examples.weights, corpus.task)
+        return cls(
+            inputs=corpus.inputs(examples.tokens),
+            targets=examples.targets,
+            tfidf=corpus.tfidf if tfidf else None,
+            batch_size=batch_size or 1,
+            max_length=corpus.max_length,
+            weights=examples.weights,
+            task=corpus.task,
+        )
 
     @property
     def texts(self) -> Sequences:
         return self.inputs["tokens"]
 
     def __len__(self) -> int:
-        """The batches in one pass."""
+        """How many batches an epoch has."""
         return -(-len(self.texts) // self.batch_size)
 
     def in_order(self, index: int) -> Batch:
@@ -66,7 +72,7 @@ class Batches:
         if self.tfidf:
             inputs["tfidf_ids"], inputs["tfidf_weights"] = self.tfidf(inputs["tokens"])
         targets = self.task.for_keras(self.targets[rows])
-        return inputs, targets, *(() if self.weights is None else [self.weights[rows]])
+        return (inputs, targets) if self.weights is None else (inputs, targets, self.weights[rows])
 
 
 def padded_width(longest: int) -> int:

@@ -1,4 +1,4 @@
-"""What training runs on."""
+"""The devices that a network trains on."""
 
 import logging
 import os
@@ -54,7 +54,7 @@ def announce_device(settings: NetworkSettings) -> str:
 
 
 def strategy_for(replicas: int | None) -> tf.distribute.Strategy | None:
-    """None for one device. Call it before TensorFlow has computed anything."""
+    """The strategy for several devices, or None for one. Call it before TensorFlow computes."""
     if (replicas or 1) == 1 and not os.environ.get("TF_CONFIG"):
         return None
     return _strategy(replicas or max(len(tf.config.get_visible_devices("GPU")), 1))

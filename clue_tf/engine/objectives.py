@@ -34,7 +34,7 @@ def one_class(classes: int, smoothing: float, with_macro_f1: bool) -> Objective:
 
 def any_classes(classes: int, smoothing: float, with_macro_f1: bool) -> Objective:
     entropy = keras.metrics.MeanMetricWrapper(summed_cross_entropy, "classification_loss")
-    names = ["micro_f1", *["macro_f1"] * with_macro_f1]
+    names = ["micro_f1", "macro_f1"] if with_macro_f1 else ["micro_f1"]
     return Objective(SummedLoss(smoothing), [*(BestF1(classes, name=n) for n in names), entropy])
 
 
@@ -68,7 +68,7 @@ class SmoothedLoss(keras.losses.Loss):
 
 @keras.saving.register_keras_serializable("clue_tf")
 def summed_cross_entropy(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    """Keras's mean over the labels would shrink beside the autoencoder's losses as they grow."""
+    """A sum over the labels. With many, Keras's mean would vanish beside the autoencoder's loss."""
     has, known = _has_and_known(y_true, y_pred.dtype)
     return ops.sum(known * ops.binary_crossentropy(has, y_pred), axis=-1)
 
@@ -81,7 +81,7 @@ def _has_and_known(y_true: Tensor, dtype: Any) -> tuple[Tensor, Tensor]:
 
 @keras.saving.register_keras_serializable("clue_tf")
 class SummedLoss(SmoothedLoss):
-    """The same for a text with any number of labels."""
+    """The smoothed cross-entropy of a text that has any number of labels."""
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         has, known = _has_and_known(y_true, y_pred.dtype)

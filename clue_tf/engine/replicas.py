@@ -25,11 +25,11 @@ from clue_tf.errors import ClueError
 from clue_tf.layers.tensors import Tensor
 from clue_tf.settings import PlannedNetwork
 
-_STOP = -1.0  # in place of a learning rate
+_STOP = -1.0  # the chief sends this in place of a learning rate when training ends
 
 
 def shared_evenly(batches: Batches, settings: PlannedNetwork) -> Batches:
-    """With the batch size rounded up, so that every replica gets as many rows."""
+    """The batches with their size rounded up, so that every replica gets as many rows."""
     count = strategy.num_replicas_in_sync if (strategy := strategy_for(settings.replicas)) else 1
     return replace(batches, batch_size=-(-batches.batch_size // count) * count)
 
@@ -94,7 +94,7 @@ class Workers(Replicas):
             pass
 
     def _fit(self, steps: tf.data.Dataset, **options: Any) -> None:
-        last: Logs = {}  # of the steps since the last evaluation
+        last: Logs = {}  # the metrics of the steps since the last evaluation
 
         def step(_: Any) -> Logs:
             last.update(self._step(self.network.optimizer.learning_rate.numpy(), not last))

@@ -11,7 +11,7 @@ from clue_tf.settings import TrainingSettings
 
 Logs = dict[str, float]
 
-_WARM_UP = 0.05  # of the steps
+_WARM_UP = 0.05  # the share of the steps over which the learning rate rises
 _STATE = ("step", "best_step", "best_score", "stopped_by", "_best_loss", "_last_gain")
 
 

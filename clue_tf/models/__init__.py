@@ -1,5 +1,6 @@
 """The networks. Importing this package lets Keras load a saved one."""
 
-from clue_tf.models import clue, compact, pretrained, reference
+from clue_tf.models import clue, compact, pretrained
+from clue_tf.models.reference import networks
 
-__all__ = ["clue", "compact", "pretrained", "reference"]
+__all__ = ["clue", "compact", "networks", "pretrained"]

@@ -12,14 +12,18 @@ from clue_tf.layers import StudentTSoftAssign, kernels
 from clue_tf.layers.basic import LossTerm, WordTable
 from clue_tf.layers.tensors import Tensor
 from clue_tf.models.specs import ClueSpec
-from clue_tf.text.sequences import Floats, Sequences
+from clue_tf.text.sequences import PADDING, Floats, Sequences
 from clue_tf.text.tfidf import TfIdf
+
+_MOST_WORDS = 30_000  # rarer ones say little about a topic, and each takes 7 KB in training
+_FIRST_LOG_VARIANCE = -2.0
+_FIRST_SHARPNESS = 0.3
 
 
 class Autoencoder(keras.layers.Layer):
     """Adds the clustering, reconstruction and KL terms, and returns the soft assignment (B, K)."""
 
-    assigns_the_mean = False  # and not the noisy sample
+    assigns_the_mean = False  # whether the clusters see a code's mean, or its noisy sample
 
     def __init__(self, spec: ClueSpec, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
@@ -82,16 +86,16 @@ class Autoencoder(keras.layers.Layer):
 
 
 class PaperAutoencoder(Autoencoder):
-    """Two layers each way, and the squared error."""
+    """The paper's autoencoder, which has two layers each way and the squared error."""
 
     def __init__(self, spec: ClueSpec, **kwargs: Any) -> None:
         super().__init__(spec, **kwargs)
         words, width = spec.vocabulary_size, spec.width
-        # f. Its first layer is a table, so that only a text's own words are multiplied.
+        # The encoder, f. Its first layer is a table, so only a text's own words are multiplied.
         self.encoder_kernel = WordTable(words, width, "glorot_uniform", name="encoder_kernel")
         self.encoder_bias = self.add_weight((width,), "zeros", name="encoder_bias")
         self.to_latent = Dense(width * (2 if self.variational else 1), name="to_latent")
-        # g. From zero, a word's output stays at zero until the word is seen.
+        # The decoder, g. It starts at zero, so a word's output is zero until the word is seen.
         self.from_latent = Dense(width, activation="relu", name="from_latent")
         self.decoder_kernel = WordTable(words, width, name="decoder_kernel")
         self.decoder_bias = WordTable(words, 1, name="decoder_bias")
@@ -125,3 +129,52 @@ def cluster_divergence(assignment: Tensor) -> Tensor:
 def gaussian_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
     """Equation 6 for each text, with the sign that makes it a divergence from N(0, I)."""
     return ops.sum(ops.square(mean) + ops.exp(log_variance) - 1 - log_variance, axis=1) / 2
+
+
+class TopicAutoencoder(Autoencoder):
+    """The default recipe's autoencoder, whose clusters do not collapse. See docs/papers/clue.md.
+
+    A code is a weighted sum of word vectors, and is decoded to a distribution over words.
+    """
+
+    assigns_the_mean = True
+
+    def __init__(self, spec: ClueSpec, **kwargs: Any) -> None:
+        super().__init__(spec, **kwargs)
+        self.words, width = min(spec.vocabulary_size, _MOST_WORDS), spec.width
+        self.encoder_kernel = WordTable(self.words, width, name="encoder_kernel")
+        self.encoder_bias = self.add_weight((width,), "zeros", name="encoder_bias")
+        if self.variational:
+            start = keras.initializers.Constant(_FIRST_LOG_VARIANCE)
+            self.log_variance = self.add_weight((width,), start, name="log_variance")
+        self.decoder_kernel = WordTable(self.words, width, name="decoder_kernel")
+        self.decoder_bias = WordTable(self.words, 1, name="decoder_bias")
+        self.add_loss_terms()
+
+    def start_from(self, table: Floats, mean_tfidf: Floats) -> None:
+        """Start as the tf-idf sum of these word vectors, centred on the average text."""
+        table, mean_tfidf = table[: self.words], mean_tfidf[: self.words]
+        table = table - np.einsum("w,wd->d", mean_tfidf, table) / (mean_tfidf.sum() or 1)
+        self.encoder_kernel.embeddings.assign(table)
+        self.decoder_kernel.embeddings.assign(_FIRST_SHARPNESS * table)
+        self.decoder_bias.embeddings.assign(np.log(mean_tfidf + 1e-5)[:, None])
+
+    def encode(self, ids: Tensor, weights: Tensor) -> tuple[Tensor, Tensor | None]:
+        summed = kernels.current().sum_rows(self.encoder_kernel, *self._common(ids, weights))
+        mean = summed + self.encoder_bias
+        return mean, ops.zeros_like(mean) + self.log_variance if self.variational else None
+
+    def reconstruction_error(
+        self, latent: Tensor, ids: Tensor, weights: Tensor, training: bool
+    ) -> Tensor:
+        """The cross-entropy of each text's words, weighted by their tf-idf."""
+        ids, weights = self._common(ids, weights)
+        output, importance, at_own_words = self.decoded(latent, ids, training)
+        highest = ops.stop_gradient(ops.max(output, axis=1, keepdims=True))
+        total = ops.sum(importance * ops.exp(output - highest), axis=1, keepdims=True)
+        surprise = ops.log(total) + highest - at_own_words
+        return ops.sum(weights * surprise, axis=1) / ops.maximum(ops.sum(weights, axis=1), 1e-6)
+
+    def _common(self, ids: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        common = ops.less(ids, self.words)
+        return ops.where(common, ids, PADDING), ops.where(common, weights, 0.0)

@@ -11,12 +11,11 @@ from clue_tf.layers import Centroids, ClusterAlign, KroneckerAggregate, kernels
 from clue_tf.layers.basic import EPSILON, ResidualNorm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Weights
-from clue_tf.models.autoencoder import PaperAutoencoder
+from clue_tf.models.autoencoder import PaperAutoencoder, TopicAutoencoder
 from clue_tf.models.encoders import BiLstmEncoder, Encoder
 from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, starting_words
 from clue_tf.models.network import Network
 from clue_tf.models.specs import ClueSpec
-from clue_tf.models.topic_autoencoder import TopicAutoencoder
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.settings import PlannedNetwork
 from clue_tf.text.sequences import Floats
@@ -31,7 +30,7 @@ class CluE(Network):
     spec_type: ClassVar[type[ClueSpec]] = ClueSpec
     width_multiple = 2  # half for each direction of the LSTM
     customisable: tuple[str, ...] = ("encoder", "score")
-    vectors_joined = 1  # in the vector of a text
+    vectors_joined = 1  # how many vectors of this width are joined to make a text's vector
 
     def __init__(self, spec: ClueSpec, *custom: Any, **kwargs: Any) -> None:
         super().__init__(spec, *custom, **kwargs)

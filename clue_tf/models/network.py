@@ -31,7 +31,7 @@ class Network(keras.Model):
 
     spec_type: ClassVar[type[Spec]]
     reads_tfidf = False
-    has_word_table = True  # or else a pretrained encoder
+    has_word_table = True  # a network with a pretrained encoder has none
     width_multiple = 1
     customisable: tuple[str, ...] = ()
     # A digest of the word of each id from 2, by which a later run finds that word's weights. The
@@ -58,7 +58,7 @@ class Network(keras.Model):
         return self.variables
 
     def learned_weights(self) -> list[Any]:
-        """Those that a later run takes over."""
+        """The weights that a warm start takes over."""
         return self.weights
 
     def word_axes(self) -> dict[int, int]:
@@ -67,7 +67,7 @@ class Network(keras.Model):
         return dict.fromkeys(map(id, tables), 0)
 
     def file_axes(self) -> dict[str, int]:
-        """The same by the names of a model file's arrays, apart from own vectors and pointers."""
+        """The axis of the words in each array of a model file, but for own vectors and pointers."""
         return {"words": 0, "words.extra": 0}
 
     @classmethod

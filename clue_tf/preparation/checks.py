@@ -1,4 +1,4 @@
-"""What a user should know about the data."""
+"""The flaws of the data that a user should know of."""
 
 import logging
 from collections import defaultdict
@@ -28,10 +28,11 @@ def warn_of_labels(rows: Rows) -> None:
 
 
 def data_counts(train: Rows, holdout: Rows, test: Rows | None, cut: int) -> dict[str, int]:
-    """Texts that differ only in case or spacing count as the same."""
+    """The counts of flaws for metrics.json. Texts that differ in case or spacing count as one."""
     rows = train + holdout
     texts, numbers = np.unique(np.r_[train.digests, holdout.digests], return_inverse=True)
     number_of = {label: number for number, label in enumerate(set(rows.labels))}
+    # Each distinct pair of a text and a label, as one integer, which is quick to sort.
     pairs = np.unique(numbers << 32 | [number_of[label] for label in rows.labels])
     differing: defaultdict[int, list[Label]] = defaultdict(list)
     for row in np.flatnonzero(np.bincount(pairs >> 32)[numbers] > 1):

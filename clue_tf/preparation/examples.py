@@ -15,6 +15,7 @@ from clue_tf.tasks.partial_label import PartialLabel
 from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.tokens import Tokens
 
+# A soft target is replaced by the labels at these quantiles of its distribution.
 _QUANTILES = (1 / 6, 3 / 6, 5 / 6)
 
 
@@ -43,7 +44,7 @@ class Examples:
         return replace(self, rows=rows, tokens=tokens, soft_targets=soft_targets)
 
     def hardened(self) -> Self:
-        """For a method that takes no soft targets: a text with each of its likely labels."""
+        """For a learner without soft targets: each text, once with each of its likely labels."""
         if self.soft_targets is None:
             return self
         rows = self.rows

@@ -32,7 +32,7 @@ def this_machine(*, may_use_tensorflow: bool = True) -> Machine:
 
 
 def is_chief() -> bool:
-    """A machine on its own is. In TF_CONFIG it is the `chief` or, without one, the first worker."""
+    """Whether this machine writes the run. In TF_CONFIG the `chief` does, or else worker 0."""
     if not (text := os.environ.get("TF_CONFIG")):
         return True
     try:

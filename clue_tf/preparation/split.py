@@ -31,7 +31,7 @@ class Split:
     test: Rows | None = None
     source: str = ""
     test_source: str | None = None
-    paths: Sequence[str] = ()  # of all sources, which a run must not replace
+    paths: Sequence[str] = ()  # the files of all sources, which a run must not replace
     validation_source: str | None = None
     start: Start | None = None
     # The name of a source that was split 80-20, and whether by the texts' hashes.
@@ -47,7 +47,7 @@ class Split:
     def given(
         cls, rows: Rows, validation: Source, settings: SourceSettings, start: Start | None
     ) -> Self:
-        """With the rows of `validation` as the holdout."""
+        """The split in which the rows of `validation` are the holdout."""
         holdout = sources.read_test_rows(validation, _request_like(rows, settings))
         holdout = start.without_trained(holdout) if start else holdout
         used = _usable(rows, settings)
@@ -145,7 +145,7 @@ def request_of(settings: SourceSettings) -> Request:
 
 
 def _request_like(rows: Rows, settings: SourceSettings) -> Request:
-    """For another file, whose columns are those of `rows` or else are looked for."""
+    """How to read another file: by the columns of `rows` if it has them, or else by detection."""
     unnamed = replace(request_of(settings), columns=Columns(settings.field))
     return _with_id_alone(unnamed).like(rows.columns, rows.distinct_labels())
 

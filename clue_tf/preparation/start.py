@@ -30,10 +30,11 @@ class Start:
     columns: Columns  # where it found its texts and labels
 
     def is_new(self, rows: Rows) -> np.ndarray:
-        """Whether the earlier network has not trained on each."""
+        """For each row, whether it is one that the earlier network has not trained on."""
         return _absent(rows, self.network_texts)
 
     def may_be_held_out(self, rows: Rows) -> np.ndarray:
+        """For each row, whether the earlier model can be scored fairly on it."""
         if self.model_texts is None:
             raise ClueError(
                 f"{self.folder} does not record which rows it trained on. Give --validation, with "

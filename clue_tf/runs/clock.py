@@ -1,4 +1,4 @@
-"""How much of `time_limit` is left."""
+"""The clock that tells each stage how much of `time_limit` is left."""
 
 import math
 import time

@@ -15,8 +15,10 @@ from clue_tf.files import writing_to
 
 log = logging.getLogger(__name__)
 
-SCRATCH, _STAGED, _LOCK = ".clue_tf-scratch", ".clue_tf-next", ".clue_tf-lock"
-FITS = ".clue_tf-fits"
+SCRATCH = ".clue_tf-scratch"
+FITS = ".clue_tf-fits"  # holds the finished work that `--resume` need not repeat
+_STAGED = ".clue_tf-next"  # holds a new run until it can replace the earlier one
+_LOCK = ".clue_tf-lock"
 
 # Each file of a run, and a pattern that tells it from a user's file of the same name. They are
 # moved into place in this order, since a folder that has metrics.json counts as finished.
@@ -67,10 +69,7 @@ def locked(path: Path, *, numbered: bool = False) -> Iterator[Path]:
     """
     with writing_to(path):
         for folder in _numbered(path):
-            with suppress(FileExistsError):
-                is_new = False
-                folder.mkdir(parents=True)
-                is_new = True
+            is_new = _made(folder)
             if is_new or not numbered:
                 break
         if not folder.is_dir():
@@ -85,11 +84,11 @@ def locked(path: Path, *, numbered: bool = False) -> Iterator[Path]:
                 _clean_up(folder)
                 yield folder
             finally:
-                with suppress(PermissionError):  # on Windows, where releasing it removes it
+                with suppress(PermissionError):  # on Windows, releasing it removes it
                     (folder / _LOCK).unlink(missing_ok=True)
     finally:
-        with suppress(OSError):  # unless it is empty
-            if is_new:
+        if is_new:
+            with suppress(OSError):  # it is removed only if nothing was written to it
                 folder.rmdir()
 
 
@@ -130,8 +129,16 @@ def discard(folder: Path) -> None:
             folder.rmdir()
 
 
+def _made(folder: Path) -> bool:
+    """Make the folder, and tell whether it is new. Of two runs that try at once, one succeeds."""
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        return True
+    return False
+
+
 def _move_into_place(path: Path) -> None:
-    """If this is cut short, calling it again finishes the move."""
+    """Replace the run by the staged one. If this is cut short, calling it again finishes it."""
     staged = path / _STAGED
     with writing_to(path):
         if (staged / "config.json").exists():  # nothing has moved yet

@@ -15,7 +15,10 @@ from clue_tf.text.sequences import Integers
 
 
 def texts_trained_on(model: Path, *, with_holdout: bool = False) -> Integers | None:
-    """Their digests. None where the file is not in its run folder, or the run did not keep them."""
+    """The digests of the texts that the model has trained on.
+
+    Returns None if the file is not in its run folder, or if the run did not record them.
+    """
     file = model_path(model)
     with (
         suppress(OSError, ValueError, LookupError, BadZipFile),
@@ -35,14 +38,11 @@ def rows_trained_on(model: Path, texts: list[str]) -> int | None:
 
 
 def unaware_of(model: Path, texts: list[str]) -> Path | None:
-    """The model, or else the one before its final pass, if it surely has not learned `texts`."""
+    """The model, or else the one before its refit, if it surely has not learned `texts`."""
     file = model_path(model)
-    for each in (file, file.with_name(BEFORE_FINAL_PASS)):
-        if (
-            file.name in (MODEL_FILE, each.name)
-            and each.exists()
-            and rows_trained_on(each, texts) == 0
-        ):
+    files = [file, file.with_name(BEFORE_FINAL_PASS)] if file.name == MODEL_FILE else [file]
+    for each in files:
+        if each.exists() and rows_trained_on(each, texts) == 0:
             # A student has also learned from the rows of a teacher that it was given.
             return None if _metrics(file).get("teacher", {}).get("file") else each
     return None

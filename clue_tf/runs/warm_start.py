@@ -26,6 +26,7 @@ _OF_MEANING = (
 )
 # The new rows may be in other files, which lack those columns or were saved in another way.
 _OF_FILES = ("id_column", "group_column", "date_column", "header", "encoding", "max_rows")
+# These belong to one run and its machine, so the new run decides them afresh.
 _OF_ONE_RUN = (
     *("multi_label", "max_steps", "eval_every", "time_limit", "checkpoint_every", "baseline"),
     *("teacher", "precision", "xla", "replicas", "effort"),
@@ -33,7 +34,7 @@ _OF_ONE_RUN = (
 
 
 def read_start(path: RunPath, given: dict[str, Any]) -> Start:
-    """`given` are the user's settings for the new run."""
+    """Read the run at `path`, and check it against the settings `given` for the new run."""
     path = Path(path).expanduser()
     run = FinishedRun(path.parent if path.name == MODEL_FILE else path)
     then = stored_config(FIRST_RELEASE | run.config)
@@ -70,15 +71,17 @@ def read_start(path: RunPath, given: dict[str, Any]) -> Start:
 
 
 def _inherited(run: FinishedRun, then: Config) -> dict[str, Any]:
-    """Only those that the recipe would not give, so that the new rows decide the others."""
+    """The earlier settings that differ from the recipe's. The new rows decide the others."""
     of_kind = then.model_dump(include={*_NAMES_THE_MODEL, "recipe"})
     usual = Config.from_recipe(**of_kind)
     keys = {key for key, value in then if then.takes(key) and value != getattr(usual, key)}
     keys -= {*_OF_MEANING, *_OF_FILES, *_OF_ONE_RUN, *then.kind.refused}
     if run.config.get("validation_source"):
         keys -= {"final_pass"}
-    if then.vectors == thresholds.ENGLISH_ENCODER or run.metrics.get("vectors", {}).get("note"):
-        keys -= {"vectors"} if usual.vectors == "auto" else set()
+    # A note says why the plan gave the earlier run no vectors.
+    has_note = run.metrics.get("vectors", {}).get("note")
+    if usual.vectors == "auto" and (then.vectors == thresholds.ENGLISH_ENCODER or has_note):
+        keys -= {"vectors"}
     # A network must keep its width. An n-gram model has room for fewer vectors with more classes.
     keys = keys | {"width"} if then.kind.network else keys - {"own_words"}
     return of_kind | then.model_dump(include=keys)

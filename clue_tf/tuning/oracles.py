@@ -12,7 +12,7 @@ from clue_tf.tuning.trials import Space
 
 log = logging.getLogger(__name__)
 
-HYPERBAND_ROUNDS = 9  # a trial gets this many ninths of the steps
+HYPERBAND_ROUNDS = 9  # the rounds of a full trial. A shorter trial gets its share of the steps
 _SAMPLED_TRIALS = 20
 
 
@@ -29,7 +29,10 @@ class _Grid(Oracle):
 
 
 class _Hyperband(oracles.HyperbandOracle):
-    """Keras Tuner's stops before any trial is promoted if a bracket runs out of combinations."""
+    """Hyperband with brackets no larger than the space.
+
+    Keras Tuner's own stops before any trial is promoted if a bracket runs out of combinations.
+    """
 
     def _get_size(self, bracket_num: int, round_num: int) -> int:
         usual, combinations = super()._get_size, math.prod(_shape(self))
@@ -55,7 +58,7 @@ def oracle_for(
     options = {
         "objective": Objective("holdout_score", "max"),
         "hyperparameters": axes,
-        "seed": seed + 1,  # it takes 0 for no seed
+        "seed": seed + 1,  # since Keras Tuner takes 0 to mean no seed
     }
     if method == "hyperband":
         oracle = _Hyperband(max_epochs=HYPERBAND_ROUNDS, **options)

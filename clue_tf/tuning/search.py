@@ -1,12 +1,14 @@
-"""Running a search.
+"""Running a search, in one process or in several that Keras Tuner's environment variables join.
 
 To resume, Keras Tuner starts afresh from the same seed, and finished trials answer from disk.
 """
 
 import gc
 import logging
+import os
+import socket
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,7 +27,6 @@ from clue_tf.training.execution import carry_out
 from clue_tf.tuning.oracles import HYPERBAND_ROUNDS, oracle_for
 from clue_tf.tuning.search_folder import SearchFolder, Trial
 from clue_tf.tuning.trials import Trials
-from clue_tf.tuning.workers import join_search, wait_for_chief
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ _FIGURES = (
     *("network_score", "holdout_accuracy", "holdout_micro_f1", "holdout_macro_f1"),
     *("holdout_rows", "model_bytes", "train_seconds", "stopped_by"),
 )
+_LONGEST_WAIT = 3600  # seconds, of a worker for its chief
 
 
 def search(
@@ -46,7 +48,7 @@ def search(
     corpus, space, settings = trials.corpus, trials.space, trials.settings({})
     if method == "hyperband" and (not Config(**settings).kind.network or "max_steps" in space):
         raise ClueError("Hyperband shares out max_steps, so it needs a network and no such axis.")
-    is_worker = join_search()
+    is_worker = _join_search()
     with nullcontext() if is_worker else locked(out):
         names = [*RUN_FILES, "search.json", "trials.csv", *(f"{key}.png" for key in space)]
         found = replaceable(out, names, corpus.split.paths)
@@ -57,7 +59,7 @@ def search(
         trials.machine = folder.machine
         oracle = oracle_for(method, space, settings["seed"], max_trials, time_limit)
         if is_worker:
-            wait_for_chief()
+            _wait_for_chief()
         with TemporaryDirectory() as scratch:
             try:
                 _Tuner(oracle, scratch, trials, folder).search(verbose=0)
@@ -129,3 +131,28 @@ class _Tuner(BaseTuner):
         self._folder.record(trial, model)
         gc.collect()  # left for later, the traced functions of many models would stall a trial
         return trial
+
+
+def _join_search() -> bool:
+    """Whether this process is a worker."""
+    if os.environ.get("TF_CONFIG"):
+        raise ClueError("A search is spread by KERASTUNER_TUNER_ID, not TF_CONFIG. Unset that.")
+    name = os.environ.get("KERASTUNER_TUNER_ID")
+    if not name and "KERASTUNER_ORACLE_IP" not in os.environ:
+        return False
+    if not name or not os.environ.get("KERASTUNER_ORACLE_PORT", "").isdecimal():
+        raise ClueError("To spread a search, set KERASTUNER_TUNER_ID and KERASTUNER_ORACLE_PORT.")
+    os.environ.setdefault("KERASTUNER_ORACLE_IP", "127.0.0.1")  # the chief checks no password
+    return "chief" not in name
+
+
+def _wait_for_chief() -> None:
+    """gRPC would wait too, but it pauses for up to two minutes, and so may miss a whole search."""
+    host, port = os.environ["KERASTUNER_ORACLE_IP"], os.environ["KERASTUNER_ORACLE_PORT"]
+    log.info("Waiting for the chief at %s:%s", host, port)
+    deadline = time.monotonic() + _LONGEST_WAIT
+    while time.monotonic() < deadline:
+        with suppress(OSError), socket.create_connection((host.strip("[]"), int(port)), timeout=5):
+            return
+        time.sleep(0.1)
+    raise ClueError(f"No chief answered at {host}:{port}. Its search may have ended already.")
