@@ -4,7 +4,7 @@ import json
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Context, Exit, Option
 
@@ -48,7 +48,8 @@ def train(
     from clue_tf.training import run
 
     settings = training_options.settings(assignments, **reading, time_limit=time_limit)
-    arguments = settings | {"test": test, "validation": validation, "start": start}
+    others: dict[str, Any] = {"test": test, "validation": validation, "start": start}
+    arguments = settings | others
     if dry_run:
         plan = run.dry_run(source, out=out, resume=resume, **arguments)
         shown = json.dumps(plan.description(), indent=2) if as_json else "\n".join(plan.lines())

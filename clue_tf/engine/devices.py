@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from clue_tf.errors import ClueError
-from clue_tf.preparation.machine import has_nvidia_card
+from clue_tf.preparation.machine import gpus_are_hidden, has_nvidia_card
 from clue_tf.settings import NetworkSettings
 
 log = logging.getLogger(__name__)
@@ -42,8 +42,7 @@ def announce_device(settings: NetworkSettings) -> str:
         device = f"GPU ({details.get('device_name', 'unknown model')})"
     if strategy := strategy_for(settings.replicas):
         device += f" × {strategy.num_replicas_in_sync}"
-    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if not (is_hidden or tf.config.list_physical_devices("GPU")) and has_nvidia_card():
+    if not (gpus_are_hidden() or tf.config.list_physical_devices("GPU")) and has_nvidia_card():
         log.warning(
             "This machine has an NVIDIA card that TensorFlow cannot use, so training runs on the "
             "CPU. `make install GPU=1` adds the CUDA libraries, and `nvidia-smi` checks the driver."

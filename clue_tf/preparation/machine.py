@@ -24,8 +24,9 @@ _DISPLAY_CLASS = "0x03"
 
 def this_machine(*, may_use_tensorflow: bool = True) -> Machine:
     # TensorFlow takes seconds to start, so it is asked only where there may be a GPU.
-    asks = may_use_tensorflow and ("tensorflow" in sys.modules or has_nvidia_card())
-    gpus = count_gpus() if asks else 0
+    gpus = 0
+    if may_use_tensorflow and not gpus_are_hidden():
+        gpus = count_gpus() if sys.modules.get("tensorflow") or has_nvidia_card() else 0
     if os.environ.get("TF_CONFIG"):  # all machines must make the same plan, whatever their cores
         return Machine(gpus=gpus, memory=usable_memory(), is_one_of_several=True)
     return Machine(cores=joblib.cpu_count(), gpus=gpus, memory=usable_memory())
@@ -47,6 +48,10 @@ def is_chief() -> bool:
             '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}.'
         ) from error
     return (kind, index) == ("chief" if "chief" in cluster else "worker", 0)
+
+
+def gpus_are_hidden() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
 
 
 def has_nvidia_card() -> bool:

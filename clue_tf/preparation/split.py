@@ -33,6 +33,7 @@ class Split:
     test_source: str | None = None
     paths: Sequence[str] = ()  # the files of all sources, which a run must not replace
     validation_source: str | None = None
+    validation: Rows | None = None  # as they were given, with any that are training texts too
     start: Start | None = None
     # The name of a source that was split 80-20, and whether by the texts' hashes.
     resplit: str | None = None
@@ -52,7 +53,6 @@ class Split:
         holdout = start.without_trained(holdout) if start else holdout
         used = _usable(rows, settings)
         train = rows.take(used)
-        holdout = without_texts(holdout, train.digests, "validation rows")
         known = set(train.distinct_labels())
         kept = [
             n for n, each in enumerate(holdout.labels) if known.issuperset(rows.task.names(each))
@@ -63,9 +63,10 @@ class Split:
             log.warning(
                 "Left out the validation rows with these new labels: %s.", listing(sorted(unseen))
             )
-        holdout = replace(holdout.take(kept), unlabelled=(), weights=None)
-        name = sources.name_of(validation)
-        return cls(train, holdout, used, np.empty(0, int), validation_source=name)
+        as_given = replace(holdout.take(kept), unlabelled=(), weights=None)
+        holdout = without_texts(as_given, train.digests, "validation rows")
+        split = cls(train, holdout, used, np.empty(0, int))
+        return replace(split, validation=as_given, validation_source=sources.name_of(validation))
 
     @classmethod
     def read(

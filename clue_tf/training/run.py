@@ -186,7 +186,9 @@ def _identity(corpus: Corpus, request: Settings) -> dict[str, Any]:
     digests = {"start_digest": split.start and _digest(split.start.folder)}
     if teacher not in ("auto", "none") and model_path(teacher).is_file():
         digests["teacher_digest"] = _digest(teacher)
-    return inputs_of([split.train, split.holdout, split.test], request | digests)
+    return inputs_of(
+        [split.train, split.validation or split.holdout, split.test], request | digests
+    )
 
 
 def _digest(model: str | Path) -> str:

@@ -75,7 +75,7 @@ def _finish(trials: Trials, folder: SearchFolder) -> Trial:
         raise ClueError(f"No trial finished. {errors[0]}")
     out, split, settings = folder.path, trials.corpus.split, trials.settings(best["values"])
     save_sweeps(folder.table(), list(trials.space), settings["select_by"], len(split.holdout), out)
-    inputs = inputs_of([split.train, split.holdout, split.test], settings)
+    inputs = inputs_of([split.train, split.validation or split.holdout, split.test], settings)
     earlier = newest_run(out) / "inputs.json"
     resume = earlier.exists() and not differences(earlier, inputs)
     if not (resume and earlier.with_name("metrics.json").exists()):

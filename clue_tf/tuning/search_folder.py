@@ -38,7 +38,11 @@ def earlier_search(path: Path) -> tuple[Settings, Machine | None]:
     except ValidationError:
         raise ClueError(f"{file} is damaged: it has no valid 'machine'.") from None
     settings = BEFORE_THEY_WERE_SETTINGS | stored["settings"]
-    return {key: value for key, value in settings.items() if key in _KEPT}, machine
+    kept = set(_KEPT)
+    if not machine and settings["teacher"] not in ("auto", "none"):
+        # Earlier releases counted a teacher's texts to find these, and the plan estimates them.
+        kept |= {"batch_size", "max_steps", "eval_every"}
+    return {key: value for key, value in settings.items() if key in kept}, machine
 
 
 class SearchFolder:
