@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+import logging
 import random
 import socket
+import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
@@ -136,6 +138,43 @@ def run_cli(*arguments):
         except SystemExit as stop:
             code = stop.code
     return Result(code, out.getvalue(), err.getvalue())
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def when_logged(text, action=interrupt):
+    """Call `action` whenever clue_tf logs a message that has this text. By default it is Ctrl-C."""
+
+    class Watcher(logging.Handler):
+        def emit(self, record):
+            if text in record.getMessage():
+                action()
+
+    log, watcher = logging.getLogger("clue_tf"), Watcher()
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addHandler(watcher)
+    try:
+        yield
+    finally:
+        log.removeHandler(watcher)
+        log.setLevel(level)
+
+
+def run_without_tensorflow(*commands):
+    """Run each `clue-tf` command in one new process, where importing TensorFlow would fail."""
+    program = (
+        "import json, sys; sys.modules.update(tensorflow=None, keras=None);"
+        "from tests.helpers import run_cli;"
+        "print(json.dumps([run_cli(*command) for command in json.loads(sys.argv[1])]))"
+    )
+    command = [sys.executable, "-c", program, json.dumps(commands, default=str)]
+    done = subprocess.run(command, cwd=RELEASED.parents[1], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return [Result(*each) for each in json.loads(done.stdout)]
 
 
 def randomise(network, seed=0):

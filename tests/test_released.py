@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 import clue_tf
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.parts import PART_KINDS
-from tests.helpers import RELEASED, run_cli
+from tests.helpers import RELEASED, run_cli, when_logged
 
 MODELS = sorted(RELEASED.glob("*/*.clue"))
 RUNS = sorted(path for path in RELEASED.glob("*/runs/*") if path.is_dir())
@@ -114,6 +114,26 @@ def test_a_released_interrupted_run_ends_as_the_unbroken_one_did(name, caplog):
     assert_answers(clue_tf.load(run), expected, tolerance=0.01)
     found, then = (pd.read_csv(each / "history.csv")["holdout_loss"] for each in (run, unbroken))
     assert_allclose(found, then, atol=1e-4)
+
+
+def test_a_released_plan_is_followed_to_the_end_of_its_run(tmp_path):
+    stored = RELEASED / "4" / "interrupted" / "clue-cvae"
+    run, expected = shutil.copytree(stored, tmp_path / "run"), expected_of(stored)
+    result = run_cli("train", RELEASED / "1" / "toy.csv", "--out", run, "--resume")
+    assert (result.code, "Resuming after step 7" in result.err) == (0, True), result.err
+    assert_answers(clue_tf.load(run), expected, tolerance=0.01)
+    losses = pd.read_csv(run / "history.csv")["holdout_loss"]
+    assert_allclose(losses, expected["holdout_losses"], atol=1e-4)
+
+
+@pytest.mark.usefixtures("in_a_copy")
+def test_a_released_run_without_a_checkpoint_says_that_it_starts_again():
+    Path("interrupted/bilstm/checkpoint.zip").unlink()
+    with when_logged("Training bilstm"):
+        result = run_cli(
+            "train", "toy.csv", "--test=test.csv", "--out=interrupted/bilstm", "--resume"
+        )
+    assert (result.code, "starts again" in result.err) == (130, True), result.err
 
 
 @pytest.mark.usefixtures("in_a_copy")

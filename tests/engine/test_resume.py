@@ -3,36 +3,45 @@
 import errno
 import os
 import shlex
+import shutil
 import signal
-import subprocess
-import time
 
+import keras
 import numpy as np
 import pandas as pd
 import pytest
 
 import clue_tf
-from clue_tf.engine.schedule import Schedule
-from tests.helpers import PROGRAM, TINY, run_cli
+from tests.helpers import TINY, metrics_of, run_cli, when_logged
 
 # Patience ends it, after the best step and well after where the tests stop it.
 SETTINGS = TINY | {"max_steps": 400, "eval_every": 7, "patience": 6, "baseline": False}
-OPTIONS = [f"--set={key}={value}" for key, value in SETTINGS.items()]
+
+
+class AfterStep(keras.callbacks.Callback):
+    def __init__(self, step, action):
+        super().__init__()
+        self._step, self._action = step, action
+
+    def on_train_batch_end(self, batch, logs):
+        if int(self.model.optimizer.iterations) == self._step:
+            self._action(self.model)
 
 
 @pytest.fixture(scope="module")
-def unbroken(toy_csv, tmp_path_factory):
-    return clue_tf.train(toy_csv, out=tmp_path_factory.mktemp("unbroken"), **SETTINGS)
+def folders(toy_csv, tmp_path_factory):
+    """An unbroken run, and copies of what `kill -9` would have left among its steps and after."""
+    root = tmp_path_factory.mktemp("folders")
 
+    def copy_as(name):
+        shutil.copytree(root / "unbroken", root / name)
 
-def after_step(step, action, monkeypatch):
-    def on_train_batch_end(schedule, batch, logs):
-        count(schedule, batch, logs)
-        if schedule.step == step:
-            action(schedule)
-
-    count = Schedule.on_train_batch_end
-    monkeypatch.setattr(Schedule, "on_train_batch_end", on_train_batch_end)
+    callbacks = [AfterStep(31, lambda _: copy_as("among"))]
+    with when_logged("Fitting the linear path", lambda: copy_as("after")):
+        out = root / "unbroken"
+        clue_tf.train(toy_csv, out=out, callbacks=callbacks, checkpoint_every=0, **SETTINGS)
+    assert metrics_of(out)["stopped_by"] == "patience"
+    return root
 
 
 def assert_same_run(folder, unbroken):
@@ -42,73 +51,61 @@ def assert_same_run(folder, unbroken):
     assert {path.name for path in folder.iterdir()} == {path.name for path in unbroken.iterdir()}
 
 
-@pytest.mark.parametrize(
-    "sent", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
-)
-def test_a_signal_saves_and_the_printed_command_ends_in_the_same_model(
-    toy_csv, tmp_path, unbroken, monkeypatch, sent
+def test_ctrl_c_saves_and_the_printed_command_ends_in_the_same_model(
+    toy_csv, tmp_path, folders, monkeypatch
 ):
-    monkeypatch.chdir(tmp_path)
-    after_step(31, lambda _: os.kill(os.getpid(), sent), monkeypatch)
-    stopped = run_cli("train", toy_csv, *OPTIONS)
-    assert stopped.code == 130
-    assert clue_tf.load("runs/toy").predict(["rain snow wind"]) == ["weather"]
-    again = shlex.split(stopped.err.rpartition("To go on: ")[2])[1:]
+    def and_then_interrupt(callbacks, batch, logs):
+        step_ended(callbacks, batch, logs)
+        if int(callbacks.model.optimizer.iterations) == 33:
+            os.kill(os.getpid(), signal.SIGINT)
 
-    assert "other settings (clip_norm)" in run_cli(*again, "--set=clip_norm=3").err
-    assert "other data" in run_cli(*again, "--max-rows=200").err
-    assert "Resuming after step 31" in run_cli(*again).err
-    assert_same_run(tmp_path / "runs" / "toy", unbroken)
+    step_ended = keras.callbacks.CallbackList.on_train_batch_end
+    monkeypatch.setattr(keras.callbacks.CallbackList, "on_train_batch_end", and_then_interrupt)
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(folders / "among", "runs/toy")
+    stopped = run_cli("train", toy_csv, "--resume", "--set=checkpoint_every=1h")
+    assert (stopped.code, "Resuming after step 30" in stopped.err) == (130, True), stopped.err
+    assert clue_tf.load("runs/toy").predict(["rain snow wind"]) == ["weather"]
+
+    again = shlex.split(stopped.err.rpartition("To go on: ")[2])[1:]
+    assert "Resuming after step 33" in run_cli(*again).err
+    assert_same_run(tmp_path / "runs" / "toy", folders / "unbroken")
     assert "Training" not in run_cli(*again).err
 
 
-@pytest.mark.slow
-def test_after_kill_9_it_ends_in_the_same_model(toy_csv, tmp_path, unbroken):
-    command = [
-        "train",
-        toy_csv,
-        *OPTIONS,
-        "--out",
-        tmp_path,
-        "--resume",
-        "--set=checkpoint_every=0",
-    ]
-    for awaited in ("checkpoint.zip", "network.keras"):  # among the steps, and after them
-        with subprocess.Popen([PROGRAM, *command], stderr=subprocess.DEVNULL) as process:
-            while not (tmp_path / awaited).exists():
-                assert process.poll() is None
-                time.sleep(0.002)
-            process.kill()
-    assert "Resuming after step" in run_cli(*command).err
-    assert (tmp_path / "model.clue").read_bytes() == (unbroken / "model.clue").read_bytes()
+def test_a_run_that_was_killed_after_its_steps_takes_no_more(toy_csv, folders):
+    steps = metrics_of(folders / "unbroken")["steps"]
+    result = run_cli("train", toy_csv, "--out", folders / "after", "--resume")
+    assert f"Resuming after step {steps}" in result.err
+    assert_same_run(folders / "after", folders / "unbroken")
 
 
-def fill_the_disk(schedule, monkeypatch):
+def fill_the_disk(network, monkeypatch):
     def fail(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", fail)
 
 
-def spoil_a_weight(schedule, monkeypatch):
-    schedule.model.classify.bias.assign(np.full(3, np.nan))
+def spoil_a_weight(network, monkeypatch):
+    network.classify.bias.assign(np.full(3, np.nan))
 
 
 @pytest.mark.parametrize(
     ("mishap", "message"),
-    [(fill_the_disk, "No space left"), (spoil_a_weight, "no longer a number.*step 28 is kept")],
+    [(fill_the_disk, "No space left"), (spoil_a_weight, "no longer a number.*step 7 is kept")],
 )
 def test_a_mishap_is_named_and_leaves_the_best_model_whole(
     toy_csv, tmp_path, monkeypatch, mishap, message
 ):
     best = []
 
-    def strike(schedule):
+    def strike(network):
         best.append((tmp_path / "model.clue").read_bytes())
-        mishap(schedule, monkeypatch)
+        mishap(network, monkeypatch)
 
-    after_step(31, strike, monkeypatch)
+    callbacks = [AfterStep(9, strike)]
     with pytest.raises(clue_tf.ClueError, match=message):
-        clue_tf.train(toy_csv, out=tmp_path, **SETTINGS)
+        clue_tf.train(toy_csv, out=tmp_path, model="textcnn", callbacks=callbacks, **SETTINGS)
     assert [(tmp_path / "model.clue").read_bytes()] == best
     assert not list(tmp_path.glob(".*"))

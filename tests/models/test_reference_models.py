@@ -12,15 +12,16 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from clue_tf.methods import text_gcn
 from numpy.testing import assert_allclose, assert_array_equal
 
 import clue_tf
-from clue_tf.config import Config
 from clue_tf.layers import kernels
+from clue_tf.learners import text_gcn
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.model_kinds import KINDS
 from clue_tf.models.network import Network
+from clue_tf.plan.planner import plan
+from clue_tf.plan.profile import Profile, Texts
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.text import corpus_graph, parsing
 from clue_tf.text.sequences import Sequences
@@ -35,7 +36,7 @@ from tests.helpers import (
     write_toy_csv,
 )
 
-NETWORKS = [name for name, kind in KINDS.items() if kind.part_kind == "keras"]
+NETWORKS = [name for name, kind in KINDS.items() if ".reference." in (kind.network or "")]
 
 
 @pytest.fixture
@@ -90,9 +91,9 @@ def test_the_text_level_graph_is_the_parse(toy_csv, tmp_path, caplog):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_one_is_evaluated_as_often_as_clue(name):
-    data = {"classes": 4, "rows": 5000, "median_length": 7}
-    clue, other = (Config.from_recipe(recipe="paper", model=each) for each in ("clue-cae", name))
-    assert other.fitted_to("a", **data).eval_every == clue.fitted_to("a", **data).eval_every
+    profile = Profile(Texts(5000, (7,)), holdout_rows=500, classes=4, words=900, median_length=7)
+    clue, other = (plan(profile, {"recipe": "paper", "model": each}) for each in ("clue-cae", name))
+    assert other.settings["eval_every"] == clue.settings["eval_every"]
 
 
 def test_the_redundancy_penalty_is_a_mean_over_the_pairs_of_hops(toy_data):
@@ -147,7 +148,7 @@ def test_text_gcn_classifies_the_texts_of_its_graph_and_no_others(tmp_path):
 
 
 def test_a_graph_too_large_for_memory_is_refused_before_it_is_built(toy_csv, tmp_path, monkeypatch):
-    monkeypatch.setattr("clue_tf.engine.devices.usable_memory", lambda: 100_000)
+    monkeypatch.setattr("clue_tf.preparation.machine.usable_memory", lambda: 100_000)
     monkeypatch.delattr(text_gcn, "corpus_graph")
     with pytest.raises(clue_tf.ClueError, match=r"may need .* this machine has 97\.7 KiB"):
         clue_tf.train(toy_csv, out=tmp_path / "run", model="text-gcn")

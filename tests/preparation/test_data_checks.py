@@ -1,13 +1,9 @@
 """What training says about awkward data."""
 
 import json
-import subprocess
-import sys
-
-import pytest
 
 import clue_tf
-from tests.helpers import TINY, run_cli, toy_rows, write_csv
+from tests.helpers import TINY, run_cli, run_without_tensorflow, toy_rows, write_csv
 
 HEADER = ("text", "label")
 
@@ -39,33 +35,32 @@ def test_the_summary_counts_repeats_conflicts_leaks_and_cuts(tmp_path):
     summary = train(tmp_path, [*rows, ("?", "")], "--test", test, "--set=max_length=3").out
     counts = json.loads((tmp_path / "run" / "metrics.json").read_text())["data"]
     assert list(counts.values()) == [2, 1, 1, 9, 1]
-    assert "repeat another's text: 2; texts with conflicting labels: 1; test rows" in summary
+    for sentence in ("also in training: 1.", "another row's text: 2.", "1 text has conflicting"):
+        assert sentence in summary
 
 
 def test_a_file_sorted_by_label_trains_like_any_other(tmp_path):
     rows = sorted(toy_rows(600), key=lambda row: row[1])
     source = write_csv(tmp_path / "sorted.csv", [HEADER, *rows])
     # Too few steps to reach the last class, were the rows taken in order.
-    options = TINY | {"max_steps": 22, "rate_decay": False, "linear_path": False}
+    options = TINY | {"max_steps": 22, "rate_decay": False, "model": "textcnn", "baseline": False}
     run = clue_tf.train(source, out=tmp_path, **options)
     scores = json.loads((run / "metrics.json").read_text())["holdout_classes"]
     assert [each["rows"] for each in scores.values()] == [20, 20, 20]
     assert min(each["recall"] for each in scores.values()) > 0.8
 
 
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ([("a", "x"), ("b", "x")], "at least two"),
-        ([], "no rows"),
-        ([(f"text {n}", n) for n in range(9)], "look like ids"),
-        ([(f"text {n}", n // 3) for n in range(15_003)], "over the limit of 5,000"),
-    ],
-    ids=["one class", "no rows", "ids", "classes"],
-)
-def test_hopeless_data_is_refused_before_tensorflow_loads(tmp_path, rows, message):
-    source = write_csv(tmp_path / "data.csv", [HEADER, *rows])
-    program = "import sys; sys.modules['tensorflow'] = None; import clue_tf.cli as c; c.main()"
-    command = [sys.executable, "-c", program, "train", source, "--out", tmp_path / "run"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+def test_hopeless_data_is_refused_before_tensorflow_loads(tmp_path):
+    hopeless = {
+        "at least two": [("a", "x"), ("b", "x")],
+        "no rows": [],
+        "look like ids": [(f"text {n}", n) for n in range(9)],
+        "over the limit of 5,000": [(f"text {n}", n // 3) for n in range(15_003)],
+        "Too few rows": [("one", "a"), ("two", "b")],
+    }
+    commands = [
+        ["train", write_csv(tmp_path / f"{n}.csv", [HEADER, *rows]), "--out", tmp_path / "run"]
+        for n, rows in enumerate(hopeless.values())
+    ]
+    for message, result in zip(hopeless, run_without_tensorflow(*commands), strict=True):
+        assert (result.code, message in result.err) == (2, True), result.err

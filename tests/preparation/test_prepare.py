@@ -4,7 +4,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from clue_tf.streams import datasets
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import clue_tf
 from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.datasets.splits import sample_rows, split_rows
+from clue_tf.engine import streams
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 from experiments.literal import literal_inputs
@@ -86,16 +86,16 @@ def tokens_of(stream):
 
 
 def test_a_stream_can_start_at_any_step(toy_data):
-    whole = tokens_of(datasets.steps(train_batches(toy_data), seed=3).take(40))
-    resumed = tokens_of(datasets.steps(train_batches(toy_data), seed=3, first_step=25).take(15))
+    whole = tokens_of(streams.steps(train_batches(toy_data), seed=3).take(40))
+    resumed = tokens_of(streams.steps(train_batches(toy_data), seed=3, first_step=25).take(15))
     assert_array_equal(resumed, whole[25:])
     assert not np.array_equal(
-        tokens_of(datasets.steps(train_batches(toy_data), 4).take(1)), whole[:1]
+        tokens_of(streams.steps(train_batches(toy_data), 4).take(1)), whole[:1]
     )
 
 
 def test_no_stream_starts_the_tuning_thread_that_delays_its_closing(toy_data):
-    for stream in (datasets.steps(train_batches(toy_data), 0), toy_data.train, toy_data.holdout):
+    for stream in (streams.steps(train_batches(toy_data), 0), toy_data.train, toy_data.holdout):
         assert stream.options().autotune.enabled is False
 
 
@@ -103,7 +103,7 @@ def test_each_epoch_has_every_row_in_a_new_order(toy_data):
     stream = toy_data.train
     first, second, stored = (
         list(map(tuple, np.vstack(tokens_of(source))))
-        for source in (stream, stream, datasets.in_order(train_batches(toy_data)))
+        for source in (stream, stream, streams.in_order(train_batches(toy_data)))
     )
     assert set(first) == set(second) == set(stored)
     assert first != second
@@ -122,20 +122,6 @@ def test_the_80_20_test_rows_do_not_depend_on_the_seed(toy_csv):
     assert len(first.corpus.split.test) == 48
 
 
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ([(f"text {n}", "a") for n in range(9)], "at least two"),
-        ([(f"text {n}", f"id{n}") for n in range(50)], "look like ids"),
-        ([("one", "a"), ("two", "b")], "Too few rows"),
-        ([], "no rows"),
-    ],
-)
-def test_data_that_cannot_train_a_model_is_refused(tmp_path, rows, message):
-    with pytest.raises(clue_tf.ClueError, match=message):
-        prepare(tmp_path, rows)
-
-
 @given(*[st.lists(st.lists(st.sampled_from("abcdef"), max_size=5))] * 2, st.integers(1, 4))
 def test_tokens_behave_as_the_lists_that_they_hold(first, second, length):
     both = first + second
@@ -147,18 +133,23 @@ def test_tokens_behave_as_the_lists_that_they_hold(first, second, length):
 
 @pytest.mark.parametrize(
     "settings",
-    [TINY, {"max_size": "2KiB", "time_limit": 1e-3, "teacher": "none"}],
-    ids=["clue", "sum"],
+    [TINY | {"max_steps": 2}, {"max_size": "2KiB", "refinements": 0, "teacher": "none"}],
+    ids=["clue", "n-grams"],
 )
 def test_each_row_is_tokenized_once(tmp_path, monkeypatch, settings):
-    monkeypatch.setattr("clue_tf.training.trainer._speed", lambda *_: 1)  # it times raw texts
-    calls, tokenize = Counter(), Tokenizer._normalised
-    monkeypatch.setattr(Tokenizer, "_normalised", lambda *a: calls.update(a[1:]) or tokenize(*a))
+    def counting(tokenizer, texts):
+        calls.update(texts)
+        return of_texts(tokenizer, texts)
+
+    calls, of_texts = Counter(), Tokenizer.of_texts
+    monkeypatch.setattr(Tokenizer, "of_texts", counting)
+    monkeypatch.setattr("clue_tf.training.pipeline.speed", lambda *_: 1)  # which times raw texts
     rows = [(f"{text} {n}", label * (n < 90)) for n, (text, label) in enumerate(toy_rows(120))]
     source = write_csv(tmp_path / "data.csv", [("text", "label"), *rows[20:]])
     test = write_csv(tmp_path / "test.csv", [("text", "label"), *rows[:20]])
     clue_tf.train(source, test=test, out=tmp_path / "run", **settings | {"vectors": "none"})
-    assert (set(calls.values()), len(calls) >= 90) == ({1}, True)
+    assert {calls[text] for text, label in rows if label} == {1}
+    assert max(calls[text] for text, _ in rows) == 1
 
 
 # Of ten rows a class one is held out, and the eleventh replaces it one time in eleven.

@@ -3,14 +3,13 @@
 import json
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import clue_tf
 from clue_tf.runs import folder, recorder
-from tests.helpers import PROGRAM, RELEASED, run_cli, toy_rows
+from tests.helpers import PROGRAM, RELEASED, run_cli, toy_rows, when_logged
 
 SVM = "--model=tfidf-linear"
 SEARCH = (SVM, "--search=max_length=2,9")
@@ -21,9 +20,15 @@ def contents(path):
     return {each: each.read_bytes() for each in path.rglob("*") if each.is_file()}
 
 
+@pytest.fixture(scope="module")
+def finished(toy_csv, tmp_path_factory):
+    out = tmp_path_factory.mktemp("finished")
+    return clue_tf.train(toy_csv, test=toy_csv, out=out, model="tfidf-linear")
+
+
 @pytest.fixture
-def old(toy_csv, tmp_path):
-    return clue_tf.train(toy_csv, test=toy_csv, out=tmp_path / "run", model="tfidf-linear")
+def old(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
 
 
 def fail_at_the_end(monkeypatch, error):
@@ -35,6 +40,7 @@ def fail_at_the_end(monkeypatch, error):
 
 def test_every_file_of_a_released_run_is_known_for_ours():
     runs = [*RELEASED.glob("1/runs/*/"), *RELEASED.glob("1/interrupted/*"), RELEASED / "1/search"]
+    runs += RELEASED.glob("4/interrupted/*/")
     names = [*folder.RUN_FILES, "search.json", "trials.csv"]
     found = {name for run in runs for name in folder.replaceable(run, names)}
     assert found == set(names) - {"report.html"}
@@ -50,6 +56,27 @@ def test_a_users_file_with_the_name_of_a_runs_is_kept(toy_csv, old, name, in_a_r
         code, _, err = run_cli("train", toy_csv, SVM, "--out", out, *flags)
         assert (code, "--overwrite" in err, "not from a run" in err) == (2, False, True)
     assert contents(out) == before
+
+
+def test_a_plan_that_the_user_has_saved_is_kept(toy_csv, old, tmp_path):
+    printed = run_cli("train", toy_csv, SVM, "--dry-run", "--json").out
+    for plan in (printed, (old / "plan.json").read_text()):
+        (tmp_path / "plan.json").write_text(plan)
+        for flag in ("--overwrite", "--resume"):
+            assert "not from a run" in run_cli("train", toy_csv, SVM, "--out", tmp_path, flag).err
+        assert (tmp_path / "plan.json").read_text() == plan
+
+
+def test_a_new_run_that_is_refused_leaves_its_folder_as_it_was(toy_csv, old, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "notes.txt").write_text("mine")
+    before = contents(tmp_path)
+    for flags in ([], ["--out=new"], ["--out=mine"], ["--out", old, "--overwrite"]):
+        result = run_cli("train", toy_csv, "--max-size=20", "--vectors=none", *flags)
+        assert (result.code, "smallest budget" in result.err) == (2, True)
+    assert contents(tmp_path) == before
+    assert not [*tmp_path.glob("new"), *tmp_path.glob("runs/*"), *old.glob(".*")]
 
 
 def test_a_model_that_was_copied_out_of_its_run_is_kept(toy_csv, old, tmp_path):
@@ -88,7 +115,7 @@ def test_the_old_run_stays_whole_until_the_new_one_is(toy_csv, old, monkeypatch,
     assert set(contents(old)) == set(before) - {old / "test.jsonl"}
 
 
-@pytest.mark.parametrize("moves", [0, 1, 4, 6])
+@pytest.mark.parametrize("moves", [0, 1, 5, 7])
 def test_a_swap_that_was_cut_short_is_finished_by_the_next_run(toy_csv, old, monkeypatch, moves):
     def replace(file, target):
         if target.parent == old and next(done) == moves:
@@ -106,12 +133,16 @@ def test_a_swap_that_was_cut_short_is_finished_by_the_next_run(toy_csv, old, mon
     assert not [*old.glob(".*"), *old.glob("test.jsonl")]
 
 
-def test_a_searchs_run_stays_whole_until_a_better_one_is(toy_csv, tmp_path, monkeypatch):
+def test_a_searchs_run_stays_whole_until_a_better_one_is(toy_csv, tmp_path):
+    def stop_once_staged():
+        if folder.newest_run(tmp_path) != tmp_path:
+            raise KeyboardInterrupt
+
     assert run_cli("tune", toy_csv, SVM, "--search=max_length=1", "--out", tmp_path).code == 0
     names = ("model.clue", "metrics.json", "config.json")
     before = [(tmp_path / name).read_bytes() for name in names]
-    monkeypatch.setattr(folder, "_move_into_place", lambda _: sys.exit(9))
-    assert run_cli("tune", toy_csv, *SEARCH, "--out", tmp_path).code == 9
+    with when_logged("Refitting", stop_once_staged):
+        assert run_cli("tune", toy_csv, *SEARCH, "--out", tmp_path).code == 130
     assert [(tmp_path / name).read_bytes() for name in names] == before
 
 
