@@ -4,7 +4,7 @@ import json
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Context, Exit, Option
 
@@ -48,17 +48,24 @@ def train(
     from clue_tf.training import run
 
     settings = training_options.settings(assignments, **reading, time_limit=time_limit)
-    others: dict[str, Any] = {"test": test, "validation": validation, "start": start}
-    arguments = settings | others
     if dry_run:
-        plan = run.dry_run(source, out=out, resume=resume, **arguments)
+        plan = run.dry_run(source, settings, test, validation, start, out=out, resume=resume)
         shown = json.dumps(plan.description(), indent=2) if as_json else "\n".join(plan.lines())
         print(printable(shown))
         return
     if as_json:
         raise ClueError("--json shows the plan of --dry-run. Add that, or leave --json out.")
     try:
-        path = run.train(source, out=out, overwrite=overwrite, resume=resume, **arguments)
+        path = run.train(
+            source,
+            out=out,
+            test=test,
+            validation=validation,
+            start=start,
+            overwrite=overwrite,
+            resume=resume,
+            **settings,
+        )
     except Interrupted as stop:
         given = [word for word in context.obj if word not in ("--overwrite", "--resume")]
         again = [program(), *given, *([] if out else ["--out", str(stop.folder)]), "--resume"]

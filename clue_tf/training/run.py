@@ -117,13 +117,13 @@ def train(
 
 def dry_run(
     source: Source,
-    *,
-    out: RunPath | None = None,
+    settings: Settings,
     test: Source | None = None,
     validation: Source | None = None,
     start: RunPath | None = None,
+    *,
+    out: RunPath | None = None,
     resume: bool = False,
-    **settings: Any,
 ) -> Plan:
     """The plan that `train` would carry out with these arguments. Nothing is trained or written."""
     earlier = EarlierRun.found_in(_run_folder(source, out, resume)) if resume else None
