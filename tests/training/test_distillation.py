@@ -132,7 +132,7 @@ def test_a_run_does_not_replace_its_teacher_or_resume_under_another(toy_csv, tmp
         clue_tf.train(toy_csv, teacher=first, out=first, overwrite=True, **options)
     clue_tf.train(toy_csv, teacher=first, out=tmp_path / "second", **options)
     clue_tf.train(toy_csv, seed=1, out=first, overwrite=True, **options)
-    with pytest.raises(clue_tf.ClueError, match="teacher_digest"):
+    with pytest.raises(clue_tf.ClueError, match="another --teacher"):
         clue_tf.train(toy_csv, teacher=first, out=tmp_path / "second", resume=True, **options)
 
 
