@@ -102,7 +102,7 @@ def every_network(*others):
     return [
         pytest.param(name, *others, marks=() if name.startswith(quick) else pytest.mark.slow)
         for name, kind in KINDS.items()
-        if kind.network
+        if kind.network and name != "transformer-12"  # which is transformer-6 with more layers
     ]
 
 

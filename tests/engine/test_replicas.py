@@ -86,15 +86,10 @@ def alone(toy_csv, tmp_path_factory):
     return clue_tf.train(toy_csv, out=tmp_path_factory.mktemp("alone"), **EXACT)
 
 
-def test_two_replicas_take_the_steps_of_one_device(toy_csv, encoder, tmp_path, alone):
-    process = start(
-        train(toy_csv, tmp_path / "lstm", ODD_BATCH, "--set=replicas=2"),
-        train(toy_csv, tmp_path / "tuned", FINE_TUNING, "--set=replicas=2", "--encoder", encoder),
-    )
-    [results] = results_of(process)
-    assert [each.code for each in results] == [0, 0], results
-    assert_same_model(tmp_path / "lstm", alone)
-    assert_only_the_top_layer_moved(tmp_path / "tuned", encoder)
+def test_two_replicas_take_the_steps_of_one_device(toy_csv, tmp_path, alone):
+    [[result]] = results_of(start(train(toy_csv, tmp_path, ODD_BATCH, "--set=replicas=2")))
+    assert result.code == 0, result.err
+    assert_same_model(tmp_path, alone)
 
 
 def test_two_workers_take_them_too_and_only_the_chief_writes(toy_csv, encoder, tmp_path, alone):

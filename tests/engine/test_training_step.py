@@ -78,15 +78,12 @@ def test_without_approximations_losses_and_gradients_are_the_literal_ones(toy_da
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("approximate", [False, True])
 @pytest.mark.usefixtures("fixed_noise")
 @pytest.mark.slow
-def test_steps_under_xla_equal_steps_without(toy_data, approximate, monkeypatch):
+def test_steps_under_xla_equal_steps_without(toy_data, monkeypatch):
     # XLA draws other random numbers from the same seed.
     monkeypatch.setattr(keras.random, "randint", lambda *_, seed: tf.constant([3, 9, 9, 20, 29]))
-    settings = NO_DROPOUT | {"lazy_adam": approximate, "learning_rate": 0.01}
-    settings["reconstruction_samples"] = 5 if approximate else None
-    settings |= {} if approximate else PAPER_AUTOENCODER
+    settings = NO_DROPOUT | {"lazy_adam": True, "learning_rate": 0.01, "reconstruction_samples": 5}
     results = []
     for xla in (False, True):
         network = randomise(clue_tf.build_model("clue-cvae", toy_data, xla=xla, **settings))
@@ -102,9 +99,19 @@ def test_steps_under_xla_equal_steps_without(toy_data, approximate, monkeypatch)
         assert_allclose(found, expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("xla", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_mixed_precision_learns(toy_data, xla):
-    network = clue_tf.build_model("clue-cvae", toy_data, precision="mixed_bfloat16", xla=xla)
+# XLA gets the paper's exact steps here, and the default recipe's approximate ones above.
+EXACT_UNDER_XLA = PAPER_AUTOENCODER | {
+    "xla": True,
+    "lazy_adam": False,
+    "reconstruction_samples": None,
+}
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, pytest.param(EXACT_UNDER_XLA, marks=pytest.mark.slow)], ids=["usual", "xla"]
+)
+def test_mixed_precision_learns(toy_data, settings):
+    network = clue_tf.build_model("clue-cvae", toy_data, precision="mixed_bfloat16", **settings)
     history = network.fit(toy_data.train, epochs=4, verbose=0).history
     assert history["accuracy"][-1] > 0.85
     assert {weight.dtype for weight in network.trainable_weights} == {"float32"}

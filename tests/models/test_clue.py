@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import clue_tf
@@ -77,10 +78,10 @@ def test_the_sampled_reconstruction_is_unbiased(toy_data):
     network = build(toy_data, "clue-cae", reconstruction_samples=6)
     inputs = {name: array[:2] for name, array in train_batches(toy_data).in_order(0)[0].items()}
     exact = equations.autoencoder_losses(network, dense_tfidf(toy_data, inputs))
-    coder, estimates = network.autoencoder, []
-    for _ in range(240):
-        coder(inputs["tfidf_ids"], inputs["tfidf_weights"], np.eye(3, 12), training=True)
-        estimates.append(float(coder.reconstruction_loss.losses[0]))
+    coder, tfidf = network.autoencoder, (inputs["tfidf_ids"], inputs["tfidf_weights"])
+    code, _ = coder.encode(*tfidf)
+    estimate = tf.function(lambda: coder.reconstruction_error(code, *tfidf, True), autograph=False)
+    estimates = [np.mean(estimate()) for _ in range(240)]
     standard_error = np.std(estimates) / np.sqrt(len(estimates))
     assert 0 < standard_error < 0.05 * exact["reconstruction_loss"]
     assert abs(np.mean(estimates) - exact["reconstruction_loss"]) < 3 * standard_error

@@ -104,15 +104,17 @@ def test_the_redundancy_penalty_is_a_mean_over_the_pairs_of_hops(toy_data):
 
 
 def test_the_history_has_a_networks_own_loss(toy_csv, tmp_path):
-    clue_tf.train(toy_csv, out=tmp_path, **TINY | {"model": "att-bilstm", "baseline": False})
+    clue_tf.train(
+        toy_csv, out=tmp_path, **TINY | {"model": "att-bilstm", "baseline": False, "max_steps": 2}
+    )
     history = pd.read_csv(tmp_path / "history.csv")
     terms = history["classification_loss"] + history["redundancy_loss"]
     assert_allclose(terms, history["loss"], rtol=1e-4)
 
 
-def test_a_window_graph_is_labelled_as_a_departure(toy_csv, tmp_path):
-    options = ["--model=text-level-gcn", "--vectors=none", "--set=max_steps=1", "--no-baseline"]
-    assert "departure from the paper" in run_cli("train", toy_csv, "--out", tmp_path, *options).err
+def test_a_window_graph_is_labelled_as_a_departure(toy_data, caplog):
+    clue_tf.build_model("text-level-gcn", toy_data)
+    assert "departure from the paper" in caplog.text
 
 
 def test_the_corpus_graph_has_pmi_and_tfidf_edges(monkeypatch):
@@ -139,7 +141,15 @@ def test_the_corpus_graph_has_pmi_and_tfidf_edges(monkeypatch):
 def test_text_gcn_classifies_the_texts_of_its_graph_and_no_others(tmp_path):
     source = write_csv(tmp_path / "a.csv", [("text", "label"), *toy_rows(), ("snow frost", "")])
     test = write_toy_csv(tmp_path / "test.csv", rows=45, seed=1)
-    options = ["--model=text-gcn", "--set=max_steps=30", "--test", test, "--out", tmp_path]
+    options = [
+        "--model=text-gcn",
+        "--set=max_steps=30",
+        "--no-baseline",
+        "--test",
+        test,
+        "--out",
+        tmp_path,
+    ]
     assert "cannot classify new ones" in run_cli("train", source, *options).err
     assert json.loads((tmp_path / "metrics.json").read_text())["test_accuracy"] > 0.9
     assert clue_tf.load(tmp_path).predict(["Snow, frost"]) == ["weather"]

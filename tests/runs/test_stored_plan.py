@@ -11,7 +11,7 @@ import pytest
 from clue_tf.plan import thresholds
 from tests.helpers import metrics_of, run_cli, run_without_tensorflow, when_logged, write_toy_csv
 
-SVM = ("--model=tfidf-linear", "--set=min_count=2", "--time-limit=1h")
+SVM = ("--model=tfidf-linear", "--set=min_count=2", "--set=holdout=0.2")
 
 
 def read(file):
@@ -71,13 +71,13 @@ def test_a_machine_with_other_cores_follows_the_stored_plan(toy_csv, tmp_path, m
 
 
 @pytest.mark.parametrize(
-    "named", [(), SVM, ("--time-limit=60m", "--seed=0", "--set=dropout=auto")], ids=str
+    "named", [(), SVM, ("--set=holdout=.20", "--seed=0", "--set=dropout=auto")], ids=str
 )
 def test_settings_that_are_left_out_or_the_same_keep_their_values(toy_csv, stopped, named):
     result = run_cli("train", toy_csv, *named, "--out", stopped, "--resume")
     assert result.code == 0, result.err
     config = read(stopped / "config.json")
-    assert (config["model"], config["min_count"], config["time_limit"]) == ("tfidf-linear", 2, 3600)
+    assert (config["model"], config["min_count"], config["holdout"]) == ("tfidf-linear", 2, 0.2)
 
 
 def test_other_settings_rows_or_models_are_refused(toy_csv, stopped, tmp_path):
