@@ -64,7 +64,10 @@ def _strategy(replicas: int) -> tf.distribute.Strategy:
     try:
         if gpus := tf.config.get_visible_devices("GPU"):
             if replicas > len(gpus):
-                raise ClueError(f"replicas is {replicas}, but there are {len(gpus)} GPUs.")
+                raise ClueError(
+                    f"replicas is {replicas}, but there are {len(gpus)} GPUs. "
+                    f"Add --set replicas={len(gpus)}."
+                )
             tf.config.set_visible_devices(gpus[:replicas], "GPU")
         if os.environ.get("TF_CONFIG"):
             return tf.distribute.MultiWorkerMirroredStrategy()

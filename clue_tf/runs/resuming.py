@@ -14,7 +14,7 @@ from clue_tf.config import Config, parsed
 from clue_tf.datasets.corpus import Rows
 from clue_tf.errors import ClueError
 from clue_tf.files import read_json
-from clue_tf.plan.plan import PLAN_FORMAT, Plan, Settings
+from clue_tf.plan.plan import PLAN_FORMAT, ModelPlan, Plan, Settings
 from clue_tf.runs.folder import FITS, newest_run
 from clue_tf.settings import DATA_SETTINGS
 from clue_tf.tasks import Label
@@ -35,6 +35,8 @@ FIRST_RELEASE = {
 BEFORE_THEY_WERE_SETTINGS = FIRST_RELEASE | {"cross_validate": False, "favour_rare_classes": False}
 # These do not change the model, so they may differ when a run resumes.
 _FREE = ("checkpoint_every", "baseline")
+# These change it only by rounding, and the machine that resumes may have other devices.
+_OF_DEVICES = ("replicas", "xla")
 _MODELS_READ = {"teacher_digest": "another --teacher", "start_digest": "another --from"}
 
 
@@ -61,7 +63,7 @@ class EarlierRun:
     def request(self, given: Settings) -> Settings:
         """The settings that it was started with. Those that are `given` now must agree."""
         given = parsed(given)
-        free = {key: given.pop(key) for key in _FREE if key in given}
+        free = {key: given.pop(key) for key in (*_FREE, *_OF_DEVICES) if key in given}
         changed = [key for key, value in given.items() if not self._had(key, value)]
         if changed:
             raise _cannot_resume(self._folder, f"other settings ({', '.join(changed)})")
@@ -78,19 +80,18 @@ class EarlierRun:
             raise _cannot_resume(self._folder, " and ".join(found))
 
     def plan_for(self, request: Settings, plan_afresh: Callable[[], Plan]) -> Plan:
-        """Its stored plan. Only the settings that may change are taken from a fresh one."""
-        if not self._plan:
+        """Its stored plan, with the few settings that `request` may have changed."""
+        if not (plan := self._plan):
             return plan_afresh()
-        if request == self._request:
-            return self._plan
-        fresh = plan_afresh()
-        every = fresh.candidates[0].config.checkpoint_every
-        candidates = [
-            each.model_copy(update={"config": each.config.changed(checkpoint_every=every)})
-            for each in self._plan.candidates
-        ]
-        changes = {"request": request, "candidates": candidates, "baseline": fresh.baseline}
-        return self._plan.model_copy(update=changes)
+        changes = {key: value for key, value in request.items() if not self._had(key, value)}
+        parts = {
+            "request": request,
+            "settings": plan.settings | changes,
+            "candidates": [_changed(each, changes) for each in plan.candidates],
+            "teacher": plan.teacher and _changed(plan.teacher, changes),
+            "baseline": plan_afresh().baseline if "baseline" in changes else plan.baseline,
+        }
+        return plan.model_copy(update=parts)
 
     def drop_unusable_work(self, plan: Plan) -> None:
         """Remove what an earlier release left that does not fit `plan`."""
@@ -146,6 +147,14 @@ def differences(file: Path, now: dict[str, Any]) -> str:
 def check_unchanged(file: Path, now: dict[str, Any]) -> None:
     if found := differences(file, now):
         raise _cannot_resume(file.parent, found)
+
+
+def _changed(plan: ModelPlan, changes: Settings) -> ModelPlan:
+    config = plan.config.changed(**changes)
+    if (config.replicas or 1) > 1:  # XLA cannot compile a step that spans devices
+        config = config.changed(xla=False)
+    untaught = plan.untaught and _changed(plan.untaught, changes)
+    return plan.model_copy(update={"config": config, "untaught": untaught})
 
 
 def _cannot_resume(folder: Path, difference: str) -> ClueError:

@@ -95,6 +95,18 @@ def test_other_settings_rows_or_models_are_refused(toy_csv, stopped, tmp_path):
     assert "another --from" in refusal(toy_csv, "--from", tmp_path / "first")
 
 
+def test_the_devices_may_change_on_the_way(toy_csv, tmp_path):
+    command = ("train", toy_csv, "--model=textcnn", "--vectors=none", "--out", tmp_path)
+    for options, xla in (
+        (["--set=xla=true"], True),
+        (["--resume", "--set=xla=false"], False),
+        (["--resume"], False),
+    ):
+        with when_logged("Training textcnn"):
+            assert run_cli(*command, *options).code == 130
+        assert read(tmp_path / "config.json")["xla"] is xla
+
+
 def test_the_baseline_may_be_dropped_on_the_way(toy_csv, encoder, tmp_path):
     command = ("train", toy_csv, "--effort=quick", "--encoder", encoder, "--out", tmp_path)
     with when_logged("Fitting"):
