@@ -20,9 +20,8 @@ from rich.table import Table
 
 from clue_tf.engine import streams
 from clue_tf.engine.batches import Batches
-from clue_tf.engine.devices import OneDevice, whole_state
+from clue_tf.engine.devices import OneDevice, devices_for, shared_evenly, whole_state
 from clue_tf.engine.interrupts import on_interrupt
-from clue_tf.engine.replicas import devices_for, shared_evenly
 from clue_tf.engine.schedule import Logs, Schedule
 from clue_tf.errors import ClueError
 from clue_tf.metrics import MEASURES

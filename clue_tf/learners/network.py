@@ -10,9 +10,8 @@ import numpy as np
 
 from clue_tf.engine.batches import Batches
 from clue_tf.engine.building import build_network
-from clue_tf.engine.devices import announce_device, strategy_for, whole_state
+from clue_tf.engine.devices import Workers, announce_device, strategy_for, whole_state
 from clue_tf.engine.fitting import fit_network
-from clue_tf.engine.replicas import Workers
 from clue_tf.engine.schedule import Schedule
 from clue_tf.learners.clusters import assignments, fit_autoencoder, record_clusters
 from clue_tf.learners.learner import Learner

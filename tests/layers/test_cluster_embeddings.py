@@ -15,7 +15,7 @@ import clue_tf
 from clue_tf.layers import GumbelClusterEmbedding
 from clue_tf.layers.kernels import cpu, portable
 from clue_tf.model_file.encodings import ENCODINGS, encoding_for
-from clue_tf.models.codes import learn_codes
+from clue_tf.models.embeddings import learn_codes
 from clue_tf.runtime.embeddings import poster_megabytes
 from tests.helpers import TOPICS, randomise, run_cli, write_csv
 
