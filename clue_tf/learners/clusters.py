@@ -42,15 +42,15 @@ class _AutoencoderAlone(keras.Model):
 def fit_autoencoder(network: CluE, corpus: Corpus, settings: TrainingSettings) -> None:
     """Train the autoencoder and the centroids on every text, without labels."""
     log.info("Clustering with %s rows that have no label", f"{len(corpus.unlabelled):,}")
-    texts, sizes = corpus.all_texts, (settings.batch_size or 1, corpus.max_length)
-    batches = Batches({"tokens": texts}, np.zeros(len(texts), np.int32), corpus.tfidf, *sizes)
+    texts, batch_size = corpus.all_texts, settings.batch_size or 1
+    no_labels = np.zeros(len(texts), np.int32)
+    batches = Batches({"tokens": texts}, no_labels, corpus.tfidf, batch_size, corpus.max_length)
     alone = _AutoencoderAlone(network)
     adam = RowAdam(settings.learning_rate, settings.lazy_adam, global_clipnorm=settings.clip_norm)
     alone.compile(adam, jit_compile=settings.xla)
     steps = min(_AUTOENCODER_EPOCHS * len(batches), _MOST_AUTOENCODER_STEPS)
-    alone.fit(
-        streams.steps(batches, settings.seed), steps_per_epoch=steps, shuffle=False, verbose=0
-    )
+    stream = streams.steps(batches, settings.seed)
+    alone.fit(stream, steps_per_epoch=steps, shuffle=False, verbose=0)
 
 
 def assignments(network: CluE, texts: Sequences, tfidf: TfIdf) -> Floats:

@@ -107,8 +107,8 @@ def encoder_facts(corpus: Corpus, trained_layers: int) -> dict[str, Any]:
     cut = int(np.sum(corpus.pieces(corpus.labelled.tokens).lengths == length))
     if cut:
         log.warning(
-            "%s training texts fill the encoder's %d pieces. Only a linear path reads further.",
-            *(f"{cut:,}", length),
+            f"{cut:,} training texts fill the encoder's {length} pieces. "
+            "Only a linear path reads further."
         )
     facts = {key: corpus.encoder.facts[key] for key in ("encoder", "revision", "licence", "depth")}
     return facts | {"trained_layers": trained_layers, "training_rows_cut": cut}

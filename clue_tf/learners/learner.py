@@ -79,14 +79,24 @@ class Learner(Generic[Settings]):
     def scores(self, part: Part, tokens: Tokens) -> Floats:
         return raw_scores(Classifier(self.saved(part)), tokens)
 
-    def affordable(self, rows: Examples, clock: Clock, fits: float = 1) -> Examples:
-        """The rows, or as large a sample as so many linear fits have time for."""
-        seconds = max(0.8 * clock.left() / fits / clock.slowdown(), _SHORTEST_FIT)
-        if (share := seconds / fit_seconds(rows)) < 1:
-            model = self.settings.model
-            log.warning(
-                f"The time limit leaves the linear fit of {model} only {share:.0%} of the rows."
-            )
+
+class LinearLearner(Learner[Settings]):
+    """Fits a sample of the rows if a time limit asks for it. A subclass needs only `refit`."""
+
+    fit_cost: float = 1  # like `refit_cost`, but with the search for any open settings
+
+    def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
+        part = self.refit(self.affordable(rows, recorder.clock), recorder, self.corpus)
+        assert part
+        return part
+
+    def affordable(self, rows: Examples, clock: Clock) -> Examples:
+        """The rows, or as large a sample as `fit` has time for."""
+        seconds = max(0.8 * clock.left() / self.fit_cost / clock.slowdown(), _SHORTEST_FIT)
+        share = seconds / fit_seconds(rows)
+        if share < 1:
+            limit = f"The time limit leaves the linear fit of {self.settings.model}"
+            log.warning(f"{limit} only {share:.0%} of the rows.")
         return sample(rows, share, self.settings.seed)
 
 
@@ -97,7 +107,7 @@ def fit_seconds(rows: Examples) -> float:
 
 
 def name_of(rows: Examples) -> str:
-    """What tells a fit to these rows from one to others, which may be as many."""
+    """A name for the fit to these rows. Their number would not do: folds are of one size."""
     return str(rows.rows.digests.sum())
 
 

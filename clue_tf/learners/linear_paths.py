@@ -7,7 +7,13 @@ from functools import cache, partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from clue_tf.learners.learner import MANIFEST_SLACK, Learner, fit_seconds, name_of
+from clue_tf.learners.learner import (
+    MANIFEST_SLACK,
+    LinearLearner,
+    encodings_for,
+    fit_seconds,
+    name_of,
+)
 from clue_tf.learners.pruned import SparseWeights
 from clue_tf.linear.counts import Counts, without_rare_numbers
 from clue_tf.linear.regression import NgramRegression
@@ -32,10 +38,11 @@ _MOST_BYTES = 6_000_000  # which keeps a file with the English encoder under 25 
 _BYTES_A_KEY = 4  # and one more for each class
 _BYTES_FOR_CHARACTERS = 2**21  # under a budget. With fewer, the pruned words and pairs are better
 _BITS_OF_PRUNED_WEIGHTS = 6
+_FITS_AFTER_A_CHOICE = 4  # for which a time limit must have room, if another penalty is tried
 _CHARACTERS: Choice = {"characters": True}
 
 
-class CharacterPath(Learner[NgramSettings]):
+class CharacterPath(LinearLearner[NgramSettings]):
     """An SVM over words, pairs and runs of characters."""
 
     settings_type = NgramSettings
@@ -44,9 +51,6 @@ class CharacterPath(Learner[NgramSettings]):
         super().__init__(corpus, settings)
         self.length = max(NGRAM_LENGTH, corpus.max_length)
         self._svm, self._bits = self._svm_within(_MOST_BYTES), settings.weight_bits
-
-    def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
-        return self.refit(self.affordable(rows, recorder.clock), recorder, self.corpus)
 
     def refit(self, rows: Examples, recorder: Recorder, corpus: Corpus) -> Part:
         return self._part(self._svm.fit(rows))
@@ -57,9 +61,8 @@ class CharacterPath(Learner[NgramSettings]):
         return TfIdfSvm(self.length, self.settings.seed, CharacterFeaturizer, most_weights)
 
     def _part(self, weights: Weights) -> Part:
-        encodings = dict.fromkeys(("keys", "classes.cells"), "ascending")
-        if self._bits:
-            encodings |= dict.fromkeys(("classes.kernel", "idf"), f"linear{self._bits}")
+        encodings = encodings_for(weights, self._bits)
+        encodings.pop("classes.bias", None)  # which is small, and stays exact
         return Part("linear", {}, weights, self.length, encodings)
 
 
@@ -98,19 +101,17 @@ class SearchedPath(CharacterPath):
 
         searched = sample(rows, search_share(rows), settings.seed)
         regression = cache(partial(self._regression, searched))
-        tried: list[tuple[float, Choice, Part]] = []
+        task, holdout = self.corpus.task, self.corpus.holdout
+        best, lowest = None, math.inf
 
         def loss_of(choice: Choice) -> float:
-            if tried and not recorder.clock.allows(4 * fit_seconds(rows)):
+            nonlocal best, lowest
+            if best and not recorder.clock.allows(_FITS_AFTER_A_CHOICE * fit_seconds(rows)):
                 return math.inf
             part = self._fitted(searched, choice, regression, recorder)
-            scores, targets = (
-                self.scores(part, self.corpus.holdout.tokens),
-                self.corpus.holdout.targets,
-            )
-            loss = self.corpus.task.calibration(scores, targets)[1]
-            if not tried or loss < tried[0][0]:
-                tried[:] = [(loss, choice, part)]
+            _, loss = task.calibration(self.scores(part, holdout.tokens), holdout.targets)
+            if not best or loss < lowest:
+                best, lowest, self._choice = part, loss, choice
             return loss
 
         # The other axes would triple the time, for little that the network does not give.
@@ -120,7 +121,7 @@ class SearchedPath(CharacterPath):
         may_spell = settings.character_ngrams and settings.vectors == "none"
         if may_spell and _characters(self.corpus.train) <= MOST_CHARACTERS:
             loss_of(_CHARACTERS)
-        _, self._choice, best = tried[0]
+        assert best
         regression.cache_clear()  # the fit to all rows needs the memory
         return best if searched is rows else self.refit(rows, recorder, self.corpus)
 

@@ -124,10 +124,8 @@ class NetworkLearner(Learner[PlannedNetwork]):
         return Batches.of(self.corpus, rows, self.settings.batch_size, tfidf=tfidf)
 
     def _training_batches(self, rows: Examples) -> Batches:
-        batches, start = (
-            self._batches(rows, tfidf=self.network.reads_tfidf),
-            self.corpus.split.start,
-        )
+        batches = self._batches(rows, tfidf=self.network.reads_tfidf)
+        start = self.corpus.split.start
         return with_rows_repeated(batches, rows, start.is_new(rows.rows)) if start else batches
 
     def _with_steps(self, steps: int) -> PlannedNetwork:

@@ -38,10 +38,8 @@ class NetworkFile:
             raise not_in_numpy("it is not one that build_model gives")
         corpus, settings, axes = self._corpus, self._settings, network.file_axes()
         architecture, weights = network.for_runtime()
-        kind, length = (
-            architecture.pop("family"),
-            architecture.pop("network_length", corpus.max_length),
-        )
+        kind = architecture.pop("family")
+        length = architecture.pop("network_length", corpus.max_length)
         encodings = encodings_for(weights, settings.weight_bits)
         part = Part(kind, architecture, weights, length, encodings, corpus.vocabulary)
         self._compare(part, network)
@@ -56,9 +54,8 @@ class NetworkFile:
         if settings.unseen_words:
             part = _without_words(part, self._rare_words_of_pieces)
         if settings.max_size:
-            return within_budget(
-                part, partial(shareable, part, self._public, axes), corpus, settings
-            )
+            with_words = partial(shareable, part, self._public, axes)
+            return within_budget(part, with_words, corpus, settings)
         return shareable(part, self._public, axes)
 
     @cached_property

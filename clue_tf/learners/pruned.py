@@ -1,6 +1,5 @@
 """`compact-pruned`, the n-gram model in which an n-gram has weights for only a few classes."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.errors import too_small
-from clue_tf.learners.learner import MANIFEST_SLACK, Learner, encodings_for, name_of
+from clue_tf.learners.learner import MANIFEST_SLACK, LinearLearner, encodings_for, name_of
 from clue_tf.learners.rare_words import with_cluster_words
 from clue_tf.linear.counts import Counts
 from clue_tf.linear.fitting import logistic
@@ -29,7 +28,6 @@ from clue_tf.text.vectors import read_vectors
 
 _SIZE_WITHOUT_A_BUDGET = 2**20
 _MOST_SPELLED_BYTES = 476
-_FITS = 5  # its time with the search, as a multiple of one plain fit's
 _MOST_TOKENS_PRUNED = 40_000_000  # pruning holds its matrix in memory, twice
 
 _PENALTIES = (0.03, 0.1, 0.3, 1.0)
@@ -44,9 +42,10 @@ _MOST_ROWS_WITH_COPIES = 40_000
 _MOST_TOKENS_WITH_COPIES = 600_000
 
 
-class PrunedLearner(Learner[NgramSettings]):
+class PrunedLearner(LinearLearner[NgramSettings]):
     settings_type = NgramSettings
     takes_soft_targets = True
+    fit_cost = 5
     refit_cost = 3
 
     def __init__(self, corpus: Corpus, settings: NgramSettings) -> None:
@@ -60,9 +59,6 @@ class PrunedLearner(Learner[NgramSettings]):
         budget = replace(budget, bytes=self._room(budget))
         self._weights = SparseWeights(corpus, settings, budget, corpus.max_length)
 
-    def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
-        return self.refit(self.affordable(rows, recorder.clock, _FITS), recorder, self.corpus)
-
     def refit(self, rows: Examples, recorder: Recorder, corpus: Corpus) -> Part:
         part = self._part(*self._weights.fit(rows, recorder))
         return with_cluster_words(self.saved(part), corpus, self._size)
@@ -70,9 +66,8 @@ class PrunedLearner(Learner[NgramSettings]):
     def _room(self, budget: SparseBudget) -> int:
         """The bytes that the labels and the manifest leave. Raises if they are too few."""
         classes = budget.classes
-        arrays: Weights = dict.fromkeys(
-            ("keys", "classes.cells", "classes.window"), np.zeros(1, int)
-        )
+        one = np.zeros(1, int)
+        arrays: Weights = {"keys": one, "classes.cells": one, "classes.window": one}
         arrays |= {"classes.kernel": np.zeros(1), "classes.bias": np.zeros(classes)}
         # The arrays' shapes and sizes will take more digits in the manifest.
         slack = MANIFEST_SLACK + 32

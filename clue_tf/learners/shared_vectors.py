@@ -18,7 +18,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from clue_tf.errors import too_small
-from clue_tf.learners.learner import MANIFEST_SLACK, Learner, fit_seconds
+from clue_tf.learners.learner import MANIFEST_SLACK, LinearLearner, fit_seconds
 from clue_tf.learners.rare_words import with_cluster_words
 from clue_tf.linear.compression import SharedVectors, Vectors, compress
 from clue_tf.linear.counts import Counts
@@ -43,14 +43,16 @@ _SMALL_LOSS = 0.06  # from compression, as a share of the regression's loss
 _QUICK_SHARE = 1 / 4  # of the refinements, which a quick fit to many rows takes
 
 
-class SharedVectorsLearner(Learner[NgramSettings]):
+class SharedVectorsLearner(LinearLearner[NgramSettings]):
     settings_type = NgramSettings
     has_short_trial = True
+    fit_cost = 2.5
     refit_cost = 1.5
 
     def __init__(self, corpus: Corpus, settings: NgramSettings) -> None:
         super().__init__(corpus, settings)
-        self._size, self._budget = settings.max_size or 0, self._byte_budget()
+        self._size = settings.max_size or 0
+        self._budget = self._byte_budget()
         self._holdout = Counts(corpus.holdout.tokens.cut(corpus.max_length))
         self._search: _Fits | None = None
         self._tried: list[tuple[_Loss, Choice]] = []
@@ -62,7 +64,8 @@ class SharedVectorsLearner(Learner[NgramSettings]):
         return self._part(first, self.corpus)
 
     def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
-        search, self.facts["stopped_by"] = self._begun(rows, recorder), "search"
+        search = self._begun(rows, recorder)
+        self.facts["stopped_by"] = "search"
         coordinate_search(self._first_choice, self._axes(search), partial(self._loss_of, recorder))
         _, self._choice = min(self._tried, key=itemgetter(0))
 
@@ -99,7 +102,7 @@ class SharedVectorsLearner(Learner[NgramSettings]):
         """The fits of the search, which goes on from those of any trial."""
         if self._search is None:
             self._started = time.monotonic()
-            self._rows = self.affordable(rows, recorder.clock, self.refit_cost + 1)
+            self._rows = self.affordable(rows, recorder.clock)
             searched = sample(self._rows, search_share(self._rows), self.settings.seed)
             self._search = self._fits(searched, self.corpus, warm=False)
             self._first_choice = self._search.first_choice | self._budget.choices()[0]
@@ -123,17 +126,15 @@ class SharedVectorsLearner(Learner[NgramSettings]):
         bias = np.zeros(classes, np.float32)
         empty = SharedVectors(shape, one, Vectors(one, nothing, nothing), bias, task)
         fixed = self.saved(self._bare_part(empty)).size() + MANIFEST_SLACK
+        reserved = self.corpus.confidence_bytes
 
         def within(size: int) -> ByteBudget:
-            return ByteBudget(
-                self.settings, task, classes, size - fixed, self.corpus.confidence_bytes
-            )
+            return ByteBudget(self.settings, task, classes, size - fixed, reserved)
 
-        size = self.settings.max_size or 0
-        if not within(size).choices():
+        if not within(self._size).choices():
             smallest = bisect_left(range(2**62), True, key=lambda n: bool(within(n).choices()))
-            raise too_small(self.settings.model, size, smallest)
-        return within(size)
+            raise too_small(self.settings.model, self._size, smallest)
+        return within(self._size)
 
     def _bare_part(self, found: SharedVectors) -> Part:
         shape, vectors, embedding = found.shape, found.vectors, self.settings.embedding

@@ -52,16 +52,20 @@ class TextGcn(Learner[NetworkSettings]):
         self._started, self._losses = time.monotonic(), list[float]()
         self.facts["stopped_by"] = "callback"
 
+        def stop(reason: str) -> None:
+            self.facts["stopped_by"] = reason
+            network.stop_training = True
+
         def after_step(epoch: int, logs: dict[str, float]) -> None:
             if self._record(logs, recorder):
                 self._best = self._part(network.scores.numpy(), node_of)
                 recorder.write_model(self.saved(self._best))
             if self.facts["steps"] - self.facts["best_step"] >= settings.patience:
-                self.facts["stopped_by"], network.stop_training = "patience", True
+                stop("patience")
             elif not recorder.clock.left():
-                self.facts["stopped_by"], network.stop_training = "time_limit", True
+                stop("time_limit")
             elif self.facts["steps"] == settings.max_steps:
-                self.facts["stopped_by"] = "max_steps"
+                stop("max_steps")
 
         network.fit(
             np.arange(len(rows)),
@@ -142,7 +146,8 @@ def _graph(corpus: Corpus, rows: Examples, width: int) -> tuple[csr_array, dict[
     tokens = rows.tokens + corpus.holdout.tokens + test + corpus.unlabelled
     tokens = tokens.cut(corpus.max_length)
     words, _ = fit_vocabulary(tokens, corpus.settings.min_count, corpus.settings.max_words)
-    _check_memory(texts := words.encode(tokens), len(words), width)
+    texts = words.encode(tokens)
+    _check_memory(texts, len(words), width)
     # A repeated text takes its last node, so that a test text never borrows a training node.
     return corpus_graph(texts, len(words)), {digest(text): n for n, text in enumerate(tokens)}
 

@@ -32,6 +32,7 @@ def take_over_weights(network: Any, corpus: Corpus, start: Start) -> None:
     if earlier_words is None:  # an earlier release, whose model file has the network's word ids
         earlier_words = digests(start.words)
     words = _places(network.word_digests.tolist(), earlier_words.tolist()) + FIRST_WORD
+    # Padding and the unknown word have the same ids in every network.
     words = np.c_[np.tile(np.arange(FIRST_WORD), (2, 1)), words]
     classes, by_word = _places(corpus.labels, start.labels), network.word_axes()
     ours, theirs = network.learned_weights(), earlier.learned_weights()
@@ -53,7 +54,8 @@ def take_over_weights(network: Any, corpus: Corpus, start: Start) -> None:
 
 def with_rows_repeated(batches: Batches, examples: Examples, is_new: np.ndarray) -> Batches:
     """Repeat the new rows, so that a few steps meet them all. Weights keep each class's share."""
-    if not len(new := np.flatnonzero(is_new)):
+    new = np.flatnonzero(is_new)
+    if not len(new):
         return batches
     repeats = np.clip(len(examples) // len(new) - 2, 0, _MOST_REPEATS - 1)
     rows = np.r_[np.arange(len(examples)), np.tile(new, repeats)]

@@ -50,9 +50,8 @@ def words_that_fit(smallest: SavedModel, corpus: Corpus, settings: NetworkSettin
         pointers = np.full_like(weights["words.pointers"], last)
         smallest = smallest.with_first_part(weights=weights | {"words.pointers": pointers})
     spelling = ENCODINGS["words"].encode
-    fixed = (
-        smallest.size() + MANIFEST_SLACK + corpus.confidence_bytes - len(spelling(words[:known]))
-    )
+    reserved = MANIFEST_SLACK + corpus.confidence_bytes
+    fixed = smallest.size() + reserved - len(spelling(words[:known]))
 
     def size(count: int) -> int:
         return fixed + len(spelling(words[:count])) + math.ceil((count - known) * bits_a_word / 8)
@@ -104,7 +103,8 @@ def with_cluster_table(
     without_table = replace(whole, weights=others, vocabulary=Vocabulary([]))
     fixed = corpus.saved(settings.model, without_table).size() + 16 * table.shape[1]
     a_vector = math.ceil(table.shape[1] * _BITS / 8)
-    if room - fixed < (least := _FEWEST_VECTORS * (a_vector + 16)):
+    least = _FEWEST_VECTORS * (a_vector + 16)
+    if room - fixed < least:
         smallest = int((fixed + least + reserved) / share) + 2
         raise too_small(settings.model, settings.max_size, smallest)
     room -= fixed

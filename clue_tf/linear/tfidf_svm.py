@@ -66,16 +66,6 @@ class TfIdfSvm:
         return arrays | {"classes.kernel": kernel, "classes.bias": bias}
 
 
-def fit_svm(
-    examples: Examples,
-    max_length: int,
-    seed: int,
-    features: type[TfIdfFeaturizer] = TfIdfFeaturizer,
-    most_weights: int = TfIdfSvm.most_weights,
-) -> Weights:
-    return TfIdfSvm(max_length, seed, features, most_weights).fit(examples)
-
-
 def _fit_in_blocks(matrix: RowBlocks, examples: Examples) -> tuple[Floats, Floats]:
     """Minimise `LinearSVC`'s objective. liblinear would hold the matrix 3.5 times over."""
     units = units_for(_PENALTY + np.r_[matrix.squared_columns(), len(examples)])

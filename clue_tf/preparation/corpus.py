@@ -224,7 +224,7 @@ class Corpus:
     def _taught(self, taught: SoftLabels) -> Examples:
         own = self.labelled.rows
         labels = self.task.quantile(taught.probabilities, 0.5, self.labels)
-        weights = own.weights and [fmean(own.weights)] * len(labels)
+        weights = [fmean(own.weights)] * len(labels) if own.weights else None
         rows = replace(own, texts=taught.texts, labels=labels, weights=weights, extras={})
         tokens = self._tokenized(hash(tuple(taught.texts)), taught.texts)
         return Examples(rows, tokens, self.labels, soft_targets=taught.probabilities)

@@ -64,7 +64,8 @@ def audit(source: Source, **settings: Any) -> Audit:
     with progress("Scoring the rows", 2 * len(examples)) as advance:
         # Wrong labels mislead the fits, so a second round does without the likeliest of them.
         scores = _out_of_fold(learners, examples, np.ones(len(examples), bool), seed, advance)
-        is_trusted = ~(_doubts(_calibrated(scores, examples)[0], examples) >= _SUSPECT)
+        doubts = _doubts(_calibrated(scores, examples)[0], examples)
+        is_trusted = np.isnan(doubts) | (doubts < _SUSPECT)
         again = _out_of_fold(learners, examples, is_trusted, seed + 1, advance)
     probabilities, suggested = _calibrated(np.where(np.isnan(again), scores, again), examples)
 
@@ -104,7 +105,8 @@ def _out_of_fold(
         has_every_class = examples.indicators[trusted].sum(axis=0).all()
         rows = examples.take(trusted if has_every_class else fitted)
         tokens = examples.tokens.take(scored).cut(NGRAM_LENGTH)
-        found = [scorer(tokens) for each in learners if (scorer := each.fold(rows, Recorder()))]
+        scorers = (learner.fold(rows, Recorder()) for learner in learners)
+        found = [scorer(tokens) for scorer in scorers if scorer]
         advance(len(scored))
         return found
 

@@ -68,10 +68,8 @@ class Calibrator:
         if not self._is_skewed:
             return
         rows, labels = self._corpus.class_rows, self._corpus.labels
-        largest, smallest = (
-            f"{listing([labels[place]])} has {rows[place]:,}"
-            for place in (rows.argmax(), rows.argmin())
-        )
+        largest = f"{listing([labels[rows.argmax()]])} has {rows.max():,}"
+        smallest = f"{listing([labels[rows.argmin()]])} has {rows.min():,}"
         message = f"The classes are skewed: {largest} rows, and {smallest}."
         if self._corrects_skew and self._settings.favour_rare_classes:
             message += " The answers will lean towards the rare classes. Judge them by macro F1."
@@ -108,9 +106,9 @@ class Calibrator:
         compared = 2 * max(self._examples(shared).indicators.nnz, 1)
 
         def centred(scores: Floats) -> Floats:
-            return (
-                scores - scores.mean(axis=1, keepdims=True) if self._task.is_exclusive else scores
-            )
+            if not self._task.is_exclusive:
+                return scores
+            return scores - scores.mean(axis=1, keepdims=True)
 
         wanted = np.sort(centred(model.scores[ours]), axis=None)[-compared:]
         found = np.sort(centred(other.scores[theirs]), axis=None)[-compared:]

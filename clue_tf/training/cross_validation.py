@@ -71,7 +71,7 @@ def cross_validate(
     def scores(fitted: Integers, scored: Integers) -> list[Floats]:
         rows, tokens = sum(added, examples.take(fitted)), examples.tokens.take(scored)
         tokens = tokens.cut(max(corpus.max_length, NGRAM_LENGTH))
-        scorers = [each for learner in learners if (each := learner.fold(rows, recorder))]
+        scorers = [*filter(None, (learner.fold(rows, recorder) for learner in learners))]
         return [known_shares(_Together(scorers), tokens), *(scorer(tokens) for scorer in scorers)]
 
     stratify = len(examples) >= _ROWS_TO_STRATIFY * len(examples.classes)

@@ -88,14 +88,18 @@ class Teacher:
     def _labelled(self, model: Classifier, sources: list[str]) -> SoftLabels:
         corpus, unlabelled = self._corpus, self._unlabelled
         derived = derived_texts(
-            *(sources + unlabelled, self._words, self._vectors),
-            *(corpus.tokenizer, self._derived_tokens, self._seed),
+            sources + unlabelled,
+            self._words,
+            self._vectors,
+            corpus.tokenizer,
+            self._derived_tokens,
+            self._seed,
         )
         texts = unlabelled + derived
 
         def label() -> Weights:
-            counts = f"{len(unlabelled):,}", f"{len(derived):,}"
-            log.info("The teacher labels %s rows that have no label, and %s derived texts", *counts)
+            rows = f"{len(unlabelled):,} rows that have no label"
+            log.info(f"The teacher labels {rows}, and {len(derived):,} derived texts")
             found = _probabilities(model, texts, corpus.labels)
             return {"values": found.data, "columns": found.indices, "starts": found.indptr}
 

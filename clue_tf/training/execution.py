@@ -2,7 +2,7 @@
 
 import json
 import logging
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from clue_tf.training.scoring import Metrics
 log = logging.getLogger(__name__)
 
 _SHORTEST_TRIAL_OF_A_NETWORK = 20  # seconds
-_OF_BASELINE = (*MEASURES, "precision_at_1", "precision_at_5", "calibration_error", "model_bytes")
+_OF_BASELINE = (*MEASURES, "precision_at_1", "precision_at_5", "calibration_error")
 
 
 def carry_out(
@@ -41,6 +41,7 @@ def carry_out(
         model = pipeline.plan.name
         log.warning("The callbacks are not called, since Keras does not fit this %s.", model)
 
+    pipeline.calibrator.announce_skew()
     trained = pipeline.run(recorder, plan.baseline.seconds.total if plan.baseline else 0)
     metrics |= trained.metrics | _of_data(pipeline)
     if teacher and pipeline.plan.is_taught:
@@ -77,7 +78,8 @@ def teacher_of(plan: Plan, corpus: Corpus, recorder: Recorder) -> Teacher | None
     name, seed = plan.settings["teacher"], plan.settings["seed"]
     if final := named_teacher(name, corpus):
         safe, file = teacher_without_holdout(name, corpus), model_path(name)
-        first, facts = load(safe) if safe and safe != file else final, {"file": file.name}
+        first = load(safe) if safe and safe != file else final
+        facts = {"file": file.name}
     else:
         assert plan.teacher
         first, final, facts = _trained_teacher(plan.teacher, corpus, recorder)
@@ -92,9 +94,8 @@ def _trained_teacher(
     def train() -> Weights:
         log.info("Training the teacher")
         own = recorder.beside("teacher", thresholds.TEACHERS_SHARE_OF_TIME)
-        trained, measure = Pipeline(plan, corpus).run(own), corpus.task.measure
-        keys = [f"{x}_{measure}{end}" for x in ("holdout", "test") for end in ("", "_interval")]
-        facts = {key: trained.metrics[key] for key in keys if key in trained.metrics}
+        trained = Pipeline(plan, corpus).run(own)
+        facts = _scores(trained.metrics, [corpus.task.measure])
         facts["encoder"] = trained.before_refit.parts[0].architecture.get("encoder", "lstm")
         files = {"first": trained.before_refit.to_bytes(), "facts": json.dumps(facts).encode()}
         if trained.metrics["final_pass"]:
@@ -112,23 +113,23 @@ def _chosen(
     """The candidate with the best trial. A resumed run keeps the one that won before."""
     if len(candidates) == 1:
         return Pipeline(candidates[0], corpus, teacher), {}
-    winners: list[Pipeline] = []
+    winner = None
 
     def compare() -> Weights:
+        nonlocal winner
         winner, figures = _best_trial(candidates, corpus, teacher, recorder)
-        winners.append(winner)
         number = candidates.index(winner.plan)
         return {"winner": np.array(number), "figures": np.array(json.dumps(figures))}
 
     kept = recorder.kept("trials", compare)
     figures = json.loads(str(kept["figures"]))
     log.info("Chose %s", figures[0]["model"])
-    if not winners:
+    if not winner:
         number = int(kept["winner"])
-        winners.append(Pipeline(candidates[number], corpus, teacher))
-        if not winners[0].has_short_trial:  # its trial was its whole fit, and is read from disk
-            winners[0].trial(recorder.beside(f"trial {number}"))
-    return winners[0], {"candidates": figures}
+        winner = Pipeline(candidates[number], corpus, teacher)
+        if not winner.has_short_trial:  # its trial was its whole fit, and is read from disk
+            winner.trial(recorder.beside(f"trial {number}"))
+    return winner, {"candidates": figures}
 
 
 def _best_trial(
@@ -143,11 +144,8 @@ def _best_trial(
             name += " without the teacher"
         # The winner's whole fit needs about as long as two trials.
         own = recorder.beside(f"trial {tried}", 1 / (len(candidates) - tried + 2))
-        if (
-            best
-            and candidate.uses_tensorflow
-            and not own.clock.allows(_SHORTEST_TRIAL_OF_A_NETWORK)
-        ):
+        seconds = _SHORTEST_TRIAL_OF_A_NETWORK if candidate.uses_tensorflow else 0
+        if best and not own.clock.allows(seconds):
             log.warning("The time limit leaves no time to try %s.", name)
             continue
         log.info("Trying %s", name)
@@ -167,9 +165,11 @@ def _best_trial(
 
 def _trial(pipeline: Pipeline, recorder: Recorder) -> tuple[tuple[float, float], Metrics]:
     """The loss tells close models apart on a small holdout, where accuracy is mostly chance."""
-    scores, select_by = pipeline.trial(recorder).holdout.scores, pipeline.plan.settings["select_by"]
+    scores = pipeline.trial(recorder).holdout.scores
+    select_by = pipeline.plan.settings["select_by"]
     task, targets = pipeline.corpus.task, pipeline.corpus.holdout.targets
-    score, (_, loss) = task.quality(select_by, scores, targets), task.calibration(scores, targets)
+    score = task.quality(select_by, scores, targets)
+    _, loss = task.calibration(scores, targets)
     log.info("Its trial: holdout %s %.1f%%, loss %.4f", MEASURES[select_by], 100 * score, loss)
     expected = (1 - thresholds.GAIN_OF_FINISHING) * loss if pipeline.has_short_trial else loss
     rank = (-score if select_by == "macro_f1" else 0, expected)
@@ -196,11 +196,18 @@ def _of_data(pipeline: Pipeline) -> Metrics:
 
 def _against_baseline(
     plan: ModelPlan, corpus: Corpus, trained: Trained, recorder: Recorder
-) -> dict[str, Any]:
+) -> Metrics:
     """The baseline's scores on the same rows, and the interval of the model's lead over it."""
     log.info("Fitting the baseline, %s", plan.name)
     baseline = Pipeline(plan, corpus, quiet=True).run(recorder.beside("baseline"))
-    each = (corpus.split.test or corpus.split.holdout).labels, trained.answers, baseline.answers
-    _, *interval = paired_difference(*(map(corpus.task.names, labels) for labels in each))
-    keys = (key for key in baseline.metrics if key.removesuffix("_interval").endswith(_OF_BASELINE))
-    return {"baseline": {key: baseline.metrics[key] for key in keys}, "lead_interval": interval}
+    names, truth = corpus.task.names, (corpus.split.test or corpus.split.holdout).labels
+    ours, theirs = map(names, trained.answers), map(names, baseline.answers)
+    _, *interval = paired_difference(map(names, truth), ours, theirs)
+    size = {"model_bytes": baseline.metrics["model_bytes"]}
+    return {"baseline": _scores(baseline.metrics, _OF_BASELINE) | size, "lead_interval": interval}
+
+
+def _scores(metrics: Metrics, measures: Iterable[str]) -> Metrics:
+    """These measures on the holdout and on any test rows, with their intervals."""
+    wanted = {f"{split}_{measure}" for measure in measures for split in ("holdout", "test")}
+    return {key: x for key, x in metrics.items() if key.removesuffix("_interval") in wanted}

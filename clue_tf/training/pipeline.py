@@ -20,14 +20,14 @@ from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.finished import BEFORE_FINAL_PASS
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.classifier import Classifier
+from clue_tf.runtime.classifier import load
 from clue_tf.settings import CalibrationSettings, CorpusSettings, LearnerSettings
 from clue_tf.startup import start_tensorflow
 from clue_tf.training.calibration import Calibrator
 from clue_tf.training.combining import Combined, combine
 from clue_tf.training.cross_validation import Folds, cross_validate
 from clue_tf.training.distillation import Teacher
-from clue_tf.training.scoring import Metrics, Scored, score_folds, score_holdout, score_test, speed
+from clue_tf.training.scoring import Metrics, score_folds, score_holdout, score_test, speed
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Pipeline:
         """Raises if the model cannot be fitted, for example within its budget."""
         self.plan, self._source, self._quiet = plan, corpus, quiet
         self._teacher = teacher if plan.is_taught else None
-        self._file = plan.settings_for(LearnerSettings)
+        self._settings = plan.settings_for(LearnerSettings)
         self.corpus = corpus.with_settings(
             plan.settings_for(CorpusSettings),
             self._teacher.labels if self._teacher else None,
@@ -60,15 +60,14 @@ class Pipeline:
         self.learners: list[Learner[Any]] = [
             each(self.corpus, plan.settings_for(each.settings_type)) for each in types
         ]
-        self._calibrator = Calibrator(self.corpus, plan.settings_for(CalibrationSettings))
+        self.calibrator = Calibrator(self.corpus, plan.settings_for(CalibrationSettings))
         self._parts_of_trial: list[Part] | None = None
         self._fit_seconds = 0.0
 
     def run(self, recorder: Recorder, seconds_after: float = 0) -> Trained:
         """All the stages. A time limit leaves `seconds_after` for what follows, if it can."""
         self._record_settings(recorder)
-        if not self._quiet:
-            self._calibrator.announce_skew()
+        # A model without the teacher, if one must follow, gets half of the time.
         with recorder.clock.reserving(recorder.clock.left() / 2 if self.plan.untaught else 0):
             fitted = self.calibrated(recorder, seconds_after)
         self._record_settings(recorder)
@@ -76,13 +75,11 @@ class Pipeline:
         fair, confidence = fitted, fitted.model.confidence
         if self.plan.untaught:
             log.info("The teacher may know the holdout, so a model without it is scored there")
-            fair = Pipeline(self.plan.untaught, self._source).calibrated(
-                recorder.beside("untaught")
-            )
+            untaught = Pipeline(self.plan.untaught, self._source)
+            fair = untaught.calibrated(recorder.beside("untaught"))
             # The taught model's own answers on the holdout would promise too much.
-            confidence = self._calibrator.fit_in_place_of(
-                fitted.holdout, fair.own_folds or fair.holdout
-            )
+            held_out = fair.own_folds or fair.holdout
+            confidence = self.calibrator.fit_in_place_of(fitted.holdout, held_out)
         scored = score_holdout(fair, self.corpus, recorder)
         metrics = scored.metrics | score_folds(fair, self.corpus)
 
@@ -92,8 +89,9 @@ class Pipeline:
         model = self._refitted(fitted.model, recorder) if refits else fitted.model
         content = self._stored(replace(model, confidence=confidence), recorder)
 
-        if on_test := self._scored_as_stored(content, recorder):
-            scored = on_test
+        if test := self.corpus.test:
+            self._say(f"Scoring {self._settings.model} on {len(test):,} test rows")
+            scored = score_test(load(content), test, recorder)
         metrics |= scored.metrics | self._facts(content, refits)
         return Trained(content, fair.model, metrics, scored.answers)
 
@@ -102,7 +100,7 @@ class Pipeline:
         parts = self._fit(recorder, is_trial=True)
         if not self.has_short_trial:
             self._parts_of_trial = parts
-        return combine(self.learners, parts, None, self._file.select_by)
+        return combine(self.learners, parts, None, self._settings.select_by)
 
     @property
     def has_short_trial(self) -> bool:
@@ -111,10 +109,10 @@ class Pipeline:
     def calibrated(self, recorder: Recorder, seconds_after: float = 0) -> Combined:
         """The model before any refit, with its confidence."""
         parts = self._parts_of_trial or self._fit(recorder, seconds_after=seconds_after)
-        combined = combine(self.learners, parts, self._folds(recorder), self._file.select_by)
+        combined = combine(self.learners, parts, self._folds(recorder), self._settings.select_by)
         if self._teacher:  # the folds lack its texts, and so only stand in for this model
             combined = combined._replace(folds_are_proxies=True)
-        confidence = self._calibrator.fit_best(combined)
+        confidence = self.calibrator.fit_best(combined)
         return combined._replace(model=replace(combined.model, confidence=confidence))
 
     def comparison(self, refitted: bool) -> Metrics:
@@ -162,7 +160,7 @@ class Pipeline:
                 after = seconds.linear + seconds.folds + seconds.refit + seconds_after
                 reserved += min(after, _SHARE_AFTER_A_NETWORK * recorder.clock.left())
             else:
-                self._say(f"Fitting {self._file.model}")
+                self._say(f"Fitting {self._settings.model}")
             with recorder.clock.reserving(reserved):
                 fit = learner.trial if is_trial else learner.fit
                 part = fit(_for(learner, rows), recorder, parts)
@@ -175,15 +173,14 @@ class Pipeline:
         seconds = self.plan.seconds.folds + self._refit_seconds
         if not (self.plan.folds and self._has_time(seconds, "cross-validation", recorder)):
             return None
-        self._say(f"Cross-validating {self._file.model}")
+        self._say(f"Cross-validating {self._settings.model}")
         # Pseudo-labels and a teacher's labels come from all rows, and would flatter each fold.
         return cross_validate(self.learners, self.corpus, self._names, self.plan.folds, recorder)
 
     def _refitted(self, model: SavedModel, recorder: Recorder) -> SavedModel:
-        self._say(f"Refitting {self._file.model} on all rows, with those of the holdout")
-        whole = self.corpus.with_holdout(
-            self._teacher.labels_for_refit() if self._teacher else None
-        )
+        self._say(f"Refitting {self._settings.model} on all rows, with those of the holdout")
+        taught = self._teacher.labels_for_refit() if self._teacher else None
+        whole = self.corpus.with_holdout(taught)
         rows, parts = sum(self._names + self._pseudo_labelled, whole.train), []
         for learner, part in zip(self.learners, model.parts, strict=True):
             again = learner.refit(_for(learner, rows), recorder, whole)
@@ -191,17 +188,11 @@ class Pipeline:
         return replace(model, parts=tuple(parts))
 
     def _stored(self, model: SavedModel, recorder: Recorder) -> bytes:
-        content, budget = model.to_bytes(), self._file.max_size
+        content, budget = model.to_bytes(), self._settings.max_size
         if budget and len(content) > budget:
             raise too_small(model.model, budget, len(content))
         recorder.write(MODEL_FILE, lambda file: file.write_bytes(content))
         return content
-
-    def _scored_as_stored(self, content: bytes, recorder: Recorder) -> Scored | None:
-        if not (test := self.corpus.test):
-            return None
-        self._say(f"Scoring {self._file.model} on {len(test):,} test rows")
-        return score_test(Classifier(SavedModel.from_bytes(content)), test, recorder)
 
     def _facts(self, content: bytes, refitted: bool) -> Metrics:
         facts: Metrics = {
@@ -215,7 +206,7 @@ class Pipeline:
             "stopped_by": "solver",
             "device": "CPU",
         }
-        if self._file.max_size:
+        if self._settings.max_size:
             facts["texts_a_second"] = speed(content, self.corpus.split.train.texts)
         for learner in self.learners:
             facts |= learner.facts
@@ -236,8 +227,11 @@ class Pipeline:
         return labelling + max(self.plan.seconds.refit, linear) + scoring
 
     def _has_time(self, seconds: float, work: str, recorder: Recorder) -> bool:
-        if not (has_time := recorder.clock.allows(seconds)):
-            log.warning("The time limit leaves no time for the %s of %s.", work, self._file.model)
+        has_time = recorder.clock.allows(seconds)
+        if not has_time:
+            log.warning(
+                "The time limit leaves no time for the %s of %s.", work, self._settings.model
+            )
         return has_time
 
     def _say(self, message: str) -> None:

@@ -60,9 +60,9 @@ def records(
 ) -> Iterator[dict[str, Any]]:
     rows = examples.rows
     found = rows.task.records(rows.labels, probabilities, examples.classes, confidence)
-    ids = [{"id": each} for each in rows.extras.get("id", ())] or [{}] * len(rows)
-    for own, text, record in zip(ids, rows.texts, found, strict=True):
-        yield own | {"text": text} | record
+    for row, record in enumerate(found):
+        identity = {"id": rows.extras["id"][row]} if "id" in rows.extras else {}
+        yield identity | {"text": rows.texts[row]} | record
 
 
 def speed(content: bytes, texts: list[str]) -> float:
