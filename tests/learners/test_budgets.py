@@ -100,7 +100,7 @@ def test_a_cluster_table_fits_and_answers_much_as_the_whole_one(toy_run, toy_dat
 
 @pytest.mark.parametrize("model", ["clue-baseline", "frozen-encoder"])
 def test_a_named_encoder_loses_bits_and_then_layers_to_fit(toy_csv, encoder, tmp_path, model):
-    settings = {"model": model, "encoder": encoder, "teacher": "none", "max_steps": 2}
+    settings = {"model": model, "encoder": encoder, "teacher": "none", "max_steps": 1}
     settings |= {"table_slice": 4, "own_pieces": 0}  # or a tiny encoder's table would grow
     settings |= {"baseline": False, "cross_validate": False, "out": tmp_path / "run"}
     smallest = smallest_budget(refusal(toy_csv, max_size=100, **settings))

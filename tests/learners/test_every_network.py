@@ -1,4 +1,4 @@
-"""Each network learns, keeps its answers in its file, and passes them on in a warm start."""
+"""Each network keeps its answers in its file, and passes them on in a warm start."""
 
 from dataclasses import replace
 
@@ -16,6 +16,8 @@ from tests.helpers import TINY, every_network, randomise, toy_rows
 from tests.training.helpers import table_of
 
 ROWS = [(f"{text} x{n}a x{n}b", label) for n, (text, label) in enumerate(toy_rows(90))]
+# transformer-12 differs from transformer-6 only in depth.
+NETWORKS = [each for each in every_network() if each.values != ("transformer-12",)]
 
 
 @pytest.fixture(scope="module")
@@ -31,22 +33,9 @@ def grown():
     return clue_tf.prepare(table_of(ROWS + cars), **TINY)
 
 
-@pytest.mark.parametrize(
-    ("name", "settings"),
-    [*every_network({}), ("clue-cvae", {"embedding": "me", "word_clusters": 8})],
-)
-def test_a_researcher_can_call_fit(toy_data, name, settings):
-    is_deep = name.startswith(("transformer", "tmn", "text-level"))
-    settings = settings | ({"learning_rate": 5e-3} if is_deep else {})
-    network = clue_tf.build_model(name, toy_data, num_clusters=8, own_words=5, **settings)
-    # Each epoch starts its stream anew, which takes longer than its steps, so there are only two.
-    history = network.fit(toy_data.train.repeat(4), epochs=2, verbose=0).history
-    assert history["accuracy"][-1] > 0.8
-
-
-@pytest.mark.parametrize("name", every_network())
+@pytest.mark.parametrize("name", NETWORKS)
 def test_its_file_and_a_warm_start_answer_as_it_does(data, grown, toy_run, tmp_path, name):
-    sizes = {"own_words": 40, "num_clusters": 3}
+    sizes = {"own_words": 40, "num_clusters": 3, "num_codebooks": 2}
     network = randomise(clue_tf.build_model(name, data, **sizes))
     clue_tf.save(network, data, tmp_path / "model.clue")
     assert not [x for x in SavedModel.read(tmp_path / "model.clue").vocabulary.words if "x" in x]

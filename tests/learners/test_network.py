@@ -81,7 +81,7 @@ def test_the_network_knows_pretrained_words_that_no_training_text_holds(toy_csv,
         for word in [*words, unseen[topic]]
     ]
     (tmp_path / "vectors.txt").write_text("".join(lines))
-    options = [f"--set=vectors={tmp_path / 'vectors.txt'}", "--set=linear_path=false"]
+    options = [f"--set=vectors={tmp_path / 'vectors.txt'}", "--set=unseen_words=true"]
     options += [each for each in SETTINGS if "vectors" not in each]
     run_cli(
         "train",
@@ -90,7 +90,7 @@ def test_the_network_knows_pretrained_words_that_no_training_text_holds(toy_csv,
         tmp_path,
         *options,
         "--set=select_by=macro_f1",
-        "--model=clue-baseline",
+        "--model=compact-se",
     )
     assert clue_tf.load(tmp_path).predict(f"{w} {w}" for w in unseen.values()) == list(unseen)
     history, metrics = pd.read_csv(tmp_path / "history.csv"), (tmp_path / "metrics.json")

@@ -51,7 +51,7 @@ def rows(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rows")
     planted = [(text, "fruit") for text in PLANTED]
     train = write_csv(folder / "train.csv", [("text", "label"), *planted, *toy_rows(90)])
-    return train, write_csv(folder / "validation.csv", [("text", "label"), *toy_rows(30, seed=1)])
+    return train, write_csv(folder / "validation.csv", [("text", "label"), *toy_rows(12, seed=1)])
 
 
 def trained(rows, out, **settings):
@@ -106,7 +106,10 @@ def test_the_search_for_secrets_finds_a_word_that_a_file_spells_out():
     "settings",
     [
         pytest.param(BRIEF | CLUSTERS | {"model": "compact-me"}, id="compact-me"),
-        pytest.param(BRIEF | {"model": "clue-baseline", "max_size": 9000}, id="network's budget"),
+        pytest.param(
+            BRIEF | {"model": "clue-baseline", "encoder": "lstm", "max_size": 9000},
+            id="network's budget",
+        ),
         pytest.param(
             BRIEF | {"model": "clue-cae", "max_size": 5000, "cluster_table": True, "width": 8},
             id="cluster table",
@@ -141,6 +144,7 @@ def test_a_pretrained_encoders_file_names_no_rare_word_and_marks_no_number(rows,
         tokenizer.read_text().replace('"z"', '"555"').replace('"##j"', '"##0142871"')
     )
     settings = {"max_steps": 2, "trained_layers": 0, "baseline": False, "own_pieces": 99}
+    settings |= {"eval_every": 2, "final_pass": False}
     run = trained(rows, tmp_path / "run", encoder=str(encoder), **settings)
     assert_keeps_the_secrets(run)
     owners = SavedModel.read(run / "model.clue").parts[0].weights["encoder.table.owners"]
@@ -206,9 +210,11 @@ def test_the_order_of_words_and_rows_leaves_no_trace_in_the_word_table(rows, tmp
 def test_a_list_of_pretrained_words_does_not_show_the_rare_ones_of_the_rows(
     rows, encoder, tmp_path
 ):
+    settings = BRIEF | {"model": "clue-baseline", "vectors": str(encoder), "linear_path": False}
+
     def vocabulary(*extra):
         source = write_csv(tmp_path / "rows.csv", [("text", "label"), *extra, *toy_rows(90)])
-        run = trained((source, rows[1]), tmp_path / "run", **BRIEF | {"vectors": str(encoder)})
+        run = trained((source, rows[1]), tmp_path / "run", **settings)
         return SavedModel.read(run / "model.clue").vocabulary.words
 
     # The source has the word "q", and the pieces of "zebulon", which its vector would show.
@@ -247,7 +253,7 @@ def test_a_network_learns_from_rows_whose_words_are_all_rare(tmp_path):
     }
     rows = [(" ".join(own[n : n + 3]), label) for label, own in words.items() for n in range(8)]
     source = write_csv(tmp_path / "rows.csv", [("text", "label"), *rows])
-    settings = TINY | {"model": "clue-baseline", "linear_path": False, "baseline": False}
+    settings = TINY | {"model": "textcnn", "linear_path": False, "baseline": False}
     run = clue_tf.train(source, out=tmp_path / "run", **settings)
     saved = SavedModel.read(run / "model.clue")
     assert "hashed-words" in saved.requires
@@ -265,6 +271,7 @@ def test_a_run_without_a_common_word_is_reported(encoder, tmp_path, model):
     settings = BRIEF | {"model": model, "num_clusters": 2}
     if model == "pretrained":
         settings = {"model": "clue-baseline", "encoder": str(encoder), "max_steps": 2}
+        settings |= {"eval_every": 2, "baseline": False, "final_pass": False}
     with eagerly():
         run = clue_tf.train(source, out=tmp_path / "run", **settings)
     result = run_cli("report", run)

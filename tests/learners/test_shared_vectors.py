@@ -16,14 +16,14 @@ from clue_tf.runs.recorder import Recorder
 from tests.helpers import TOPICS, hard_rows, run_cli, write_csv
 from tests.training.helpers import NGRAMS, pipeline_for, table_of
 
-QUICK = ["--model=compact-me", "--vectors=none", "--set=refinements=1"]
+QUICK = ["--model=compact-me", "--vectors=none", "--set=refinements=1", "--no-baseline"]
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """A whole search."""
-    out = tmp_path_factory.mktemp("budget")
-    return clue_tf.train("sample", max_size="6KiB", vectors="none", baseline=False, out=out)
+    out, quicker = tmp_path_factory.mktemp("budget"), {"baseline": False, "refinements": 3}
+    return clue_tf.train("sample", max_size="6KiB", vectors="none", out=out, **quicker)
 
 
 def test_the_budget_is_used_and_the_best_model_is_the_one_saved(run):
@@ -83,7 +83,8 @@ def test_word_vectors_teach_it_words_that_no_training_text_holds(toy_csv, tmp_pa
     ]
     (tmp_path / "vectors.txt").write_text("".join(lines))
     options = ["--vectors", tmp_path / "vectors.txt", "--out", tmp_path, "--time-limit=0.001s"]
-    run_cli("train", toy_csv, "--max-size=5KB", "--teacher=none", *options)
+    options += ["--teacher=none", "--set=refinements=1", "--no-baseline"]
+    run_cli("train", toy_csv, "--max-size=5KB", *options)
     assert clue_tf.load(tmp_path).predict(unseen.values()) == list(unseen)
 
 

@@ -121,7 +121,7 @@ def test_the_holdout_has_its_share_of_each_class(task):
 
 def _cases():
     for name in MODELS:
-        # The tests of `fit` and of model files train and save every network with one label a text.
+        # With one label a text, other tests take a step of every network and save it.
         is_covered = name in KINDS and KINDS[name].network and name != "text-gcn"
         for task in [MULTI_LABEL] if is_covered else TASKS.values():
             case = f"{name}-{task.name}"

@@ -17,6 +17,7 @@ from tests.helpers import TINY, write_csv
 BRIEF = TINY | {"max_steps": 2, "eval_every": 2, "baseline": False, "cross_validate": False}
 # An n-gram model whose time limit ends its search after the first shape.
 NGRAMS = {"max_size": "4KiB", "vectors": "none", "time_limit": 1e-3, "baseline": False}
+NGRAMS["refinements"] = 1
 
 
 def table_of(rows):

@@ -43,6 +43,11 @@ def write_partly_labelled(path, rows, cell=str):
     return write_csv(path, [("text", "label"), *table])
 
 
+@pytest.fixture(autouse=True)
+def few_derived_texts(monkeypatch):
+    monkeypatch.setattr(thresholds, "DERIVED_TOKENS", (1000, 1000))
+
+
 @pytest.fixture(scope="module")
 def teacher(tmp_path_factory):
     folder = tmp_path_factory.mktemp("teacher")
@@ -62,6 +67,7 @@ def teacher(tmp_path_factory):
 )
 def test_a_student_knows_words_that_no_labelled_row_has(teacher, tmp_path, student):
     source = write_partly_labelled(tmp_path / "few.csv", toy_rows(90))
+    student = student | {"cross_validate": False, "baseline": False}
     run = clue_tf.train(source, teacher=teacher, out=tmp_path / "run", **student)
     assert clue_tf.load(run).predict(UNLABELLED_ONLY) == [*UNLABELLED_ONLY.values()]
     metrics = metrics_of(run)
@@ -98,7 +104,7 @@ def test_what_the_teacher_learned_of_the_holdout_does_not_flatter_the_student(
     if case == "a bare file":
         teacher = copy(teacher / "model.clue", tmp_path / "teacher.clue")
     options = ["--teacher", teacher, "--seed", int(case == "another split"), "--max-size=30KiB"]
-    options += ["--no-baseline"]
+    options += ["--no-baseline", "--set=cross_validate=false"]
     result = run_cli("train", source, "--model=compact-pruned", *options, "--out", tmp_path / "run")
     metrics = metrics_of(tmp_path / "run")
     assert metrics["holdout_accuracy"] < 0.7
@@ -190,8 +196,7 @@ def test_hard_labels_add_up_to_the_soft_ones(task):
 def test_every_candidate_of_a_budget_learns_from_the_default_network(tmp_path, monkeypatch):
     monkeypatch.setattr(thresholds, "NARROWEST_LSTM", 16)
     monkeypatch.setattr(thresholds, "SMALLEST_ENGLISH_ENCODER", 0)
-    monkeypatch.setattr(thresholds, "DERIVED_TOKENS", (500, 500))
-    monkeypatch.setattr(thresholds, "FINE_TUNING_EPOCHS", (1, 1))
+    monkeypatch.setitem(thresholds.FINE_TUNING_EPOCHS, "normal", (1, 1))
     source = write_partly_labelled(tmp_path / "few.csv", toy_rows(90))
     settings = {"max_size": "30KiB", "max_steps": 2, "refinements": 1, "encoder_layers": 1}
     settings |= {"baseline": False, "cross_validate": False}

@@ -40,10 +40,11 @@ def quick(tmp_path_factory, toy_csv, encoder):
     folder = tmp_path_factory.mktemp("quick")
     unlabelled = [(text, "") for text, _ in toy_rows(50, seed=1)]
     few = write_toy_csv(folder / "few.csv", 60)
+    quicker = ["--set=refinements=1", "--set=cross_validate=false", "--no-baseline"]
     runs = {
         "plain": [toy_csv, "--test", write_toy_csv(folder / "test.csv", 45, seed=1)],
-        "small budget": [few, "--max-size=4KiB", "--set=refinements=1"],
-        "large budget": [few, "--max-size=3MiB", "--set=refinements=1"],
+        "small budget": [few, "--max-size=4KiB", *quicker],
+        "large budget": [few, "--max-size=3MiB", *quicker],
         "unlabelled": [write_rows(folder / "some.csv", [*toy_rows(60), *unlabelled])],
         "several labels": [write_tagged_csv(folder / "tags.csv")],
     }
@@ -94,38 +95,40 @@ def test_a_quick_run_is_exported(quick, tmp_path):
     assert [*tmp_path.glob("*.onnx")]
 
 
-@pytest.mark.parametrize(("effort", "refit_steps"), [("normal", 2), ("best", 8)])
+@pytest.mark.parametrize(("effort", "refit_steps"), [("normal", 1), ("best", 4)])
 def test_normal_refits_briefly_and_best_trains_afresh(
     encoder, tmp_path, monkeypatch, effort, refit_steps
 ):
     fits = []
 
     def on_train_begin(schedule, logs=None):
-        _, weights = schedule.model.for_runtime()
-        of_encoder = [np.array(x) for name, x in weights.items() if name.startswith("encoder.1.")]
-        fits.append((schedule, int(schedule.model.optimizer.iterations), of_encoder))
+        network = schedule.model
+        of_last_layer = {id(weight) for weight in network.classify.weights}
+        others = [x.numpy() for x in network.trainable_weights if id(x) not in of_last_layer]
+        fits.append((schedule, int(schedule.model.optimizer.iterations), others))
 
     monkeypatch.setattr(Schedule, "on_train_begin", on_train_begin)
-    settings = {"model": "clue-baseline", "encoder": encoder, "max_steps": 7, "eval_every": 7}
+    settings = {"model": "clue-baseline", "encoder": encoder, "max_steps": 3, "eval_every": 3}
+    settings |= {"linear_path": False, "weight_bits": None}
     with eagerly():
         clue_tf.train(
             table_of(toy_rows(60)), effort=effort, baseline=False, out=tmp_path, **settings
         )
-    (first, _, published), (refit, steps_before, weights) = fits
-    assert (first.step, refit.step) == (7, refit_steps)
+    (first, _, at_first), (refit, steps_before, weights) = fits
+    assert (first.step, refit.step) == (3, refit_steps)
     is_afresh = effort == "best"
-    assert steps_before == (0 if is_afresh else 7)
-    assert published
-    assert all(map(np.array_equal, weights, published)) == is_afresh
+    assert steps_before == (0 if is_afresh else 3)
+    assert at_first
+    assert all(map(np.array_equal, weights, at_first)) == is_afresh
 
 
-def test_the_frozen_encoders_score_does_not_depend_on_the_fine_tuning(encoder, tmp_path):
-    def frozen_score(encoder_rate):
-        settings = {"model": "clue-baseline", "encoder": encoder, "max_steps": 2, "eval_every": 2}
-        settings |= {"encoder_rate": encoder_rate, "linear_path": False, "final_pass": False}
-        rows, test = table_of(toy_rows(60)), table_of(toy_rows(150, seed=1))
-        with eagerly():
-            run = clue_tf.train(rows, test=test, out=tmp_path / str(encoder_rate), **settings)
-        return metrics_of(run)["encoder"]["frozen_test_accuracy"]
-
-    assert frozen_score(1) == frozen_score(1e-9)
+def test_the_frozen_encoders_score_is_that_of_the_published_layers(encoder, tmp_path):
+    rows, test = table_of(toy_rows(60)), table_of(toy_rows(150, seed=1))
+    settings = {"test": test, "encoder": encoder, "linear_path": False, "final_pass": False}
+    frozen = clue_tf.train(rows, effort="quick", weight_bits=None, out=tmp_path / "a", **settings)
+    # This rate ruins the layers in one step.
+    settings |= {"model": "clue-baseline", "max_steps": 2, "eval_every": 2, "encoder_rate": 1}
+    with eagerly():
+        tuned = clue_tf.train(rows, out=tmp_path / "b", **settings)
+    expected = pytest.approx(metrics_of(frozen)["test_accuracy"], abs=0.03)
+    assert metrics_of(tuned)["encoder"]["frozen_test_accuracy"] == expected

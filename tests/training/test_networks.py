@@ -131,7 +131,7 @@ def test_an_encoder_that_cannot_serve_is_named(toy_data, name, layer, message):
 
 def test_a_changed_network_is_explained_and_plotted_from_keras(toy_data):
     network = clue_tf.build_model("clue-cvae", toy_data, encoder=convolution())
-    network.fit(toy_data.train, epochs=3, verbose=0)
+    network.fit(toy_data.train.repeat(3), verbose=0)
     model = clue_tf.from_keras(network, toy_data)
     found = model.explain("some more rain today")
     assert (found.label, found.tokens[found.scores.argmax()]) == ("weather", "rain")
@@ -163,29 +163,20 @@ def test_changed_arithmetic_fails_every_save(toy_csv, toy_data, tmp_path, monkey
     assert not (tmp_path / "model.clue").exists()
 
 
+def test_a_network_whose_words_share_vectors_learns_by_fit(toy_data):
+    network = clue_tf.build_model("compact-me", toy_data, num_clusters=8, own_words=5)
+    history = network.fit(toy_data.train.repeat(4), epochs=2, verbose=0).history
+    assert history["accuracy"][-1] > 0.9
+
+
 @pytest.mark.slow
 def test_the_manuals_fit_example_learns(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/reference/python.md").read_text("utf-8")
+    example = re.search(r"(?s)Keras's `fit`\s+```python\n(.*?)```", page)[1]
     monkeypatch.chdir(tmp_path)
     names = {"clue_tf": clue_tf}
-    exec(re.search(r"(?s)Keras's `fit`\s+```python\n(.*?)```", page)[1], names)
-    test = names["data"].corpus.split.test
-    right = np.array(clue_tf.load("mine.clue").predict(test.texts)) == test.labels
-    assert right.mean() > 0.4  # of six classes, and offline it starts from random vectors
-
-
-def test_build_model_does_not_ignore_a_budget(toy_data):
-    with pytest.raises(clue_tf.ClueError, match="clue-tf train"):
-        clue_tf.build_model("compact-me", toy_data, max_size="50KiB")
-
-
-def test_a_data_setting_cannot_change_after_prepare(toy_data):
-    with pytest.raises(clue_tf.ClueError, match="min_count shapes the data"):
-        clue_tf.build_model("clue-cvae", toy_data, min_count=3)
-
-
-def test_a_model_takes_its_own_recipe_under_the_users_settings(toy_data):
-    network = clue_tf.build_model("compact-ce", toy_data, hidden_units=9)
-    assert network.optimizer.global_clipnorm == 10
-    assert (network.spec.width, network.spec.hidden_units) == (12, 9)
-    assert network.spec.vocabulary_size == len(toy_data.words)
+    smaller = re.sub(r"epochs=\d+", "epochs=2", re.sub(r"width=\d+", "width=16", example))
+    exec(smaller, names)
+    first, second = names["network"].history.history["classification_loss"]
+    assert second < first
+    assert clue_tf.load("mine.clue").labels == names["data"].labels

@@ -27,7 +27,7 @@ def assert_same_run(run, whole):
         (NGRAMS, shared_vectors, "compress", 5),
         (NGRAMS | {"model": "compact-pruned"}, pruned, "pruned", 2),
         ({"model": "tfidf-linear"}, TfIdfSvm, "fit", 2),
-        (BRIEF | {"model": "clue-baseline"}, NgramRegression, "fit", 2),
+        (BRIEF | {"model": "textcnn", "linear_path": True}, NgramRegression, "fit", 2),
     ],
     ids=["n-grams", "pruned", "tfidf", "linear path"],
 )

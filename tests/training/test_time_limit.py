@@ -12,7 +12,7 @@ from clue_tf.runs import clock
 from clue_tf.runs.clock import Clock
 from clue_tf.runs.recorder import Recorder
 from tests.helpers import TINY, metrics_of
-from tests.training.helpers import eagerly, pipeline_for
+from tests.training.helpers import BRIEF, eagerly, pipeline_for
 
 NGRAMS = {"max_size": "6KiB", "vectors": "none", "teacher": "none", "refinements": 1}
 
@@ -81,7 +81,7 @@ def test_under_load_more_is_left_out(toy_csv, tmp_path, machine, slowdown, stage
 
 
 def test_a_teachers_texts_count_in_the_time_that_the_refit_needs(toy_csv, tmp_path, machine):
-    settings = {"model": "tfidf-linear", "time_limit": "10m"}
+    settings = {"model": "tfidf-linear", "time_limit": "10m", "cross_validate": False}
     machine.seconds_a_row = 1
     teacher = clue_tf.train(toy_csv, out=tmp_path / "teacher", **settings)
     student = clue_tf.train(toy_csv, out=tmp_path / "student", teacher=teacher, **settings)
@@ -108,6 +108,6 @@ def test_the_steps_leave_time_for_what_follows_them_but_keep_two_thirds(
 
 def test_a_limit_that_has_run_out_still_leaves_a_model(toy_csv, toy_data, tmp_path):
     with eagerly():
-        metrics = metrics_of(clue_tf.train(toy_csv, out=tmp_path, time_limit=1e-6, **TINY))
+        metrics = metrics_of(clue_tf.train(toy_csv, out=tmp_path, time_limit=1e-6, **BRIEF))
     assert (metrics["stopped_by"], metrics["steps"]) == ("time_limit", 1)
     assert clue_tf.load(tmp_path).labels == toy_data.labels

@@ -18,16 +18,15 @@ from tests.helpers import TINY, metrics_of
 from tests.training.helpers import BRIEF, eagerly
 
 
-@pytest.mark.parametrize("model", ["clue-cvae", "compact-me"])
-def test_the_same_seed_gives_the_same_file(toy_csv, toy_data, tmp_path, model):
+def test_the_same_seed_gives_the_same_file(toy_csv, toy_data, tmp_path):
     with eagerly():
         first, again = (
-            clue_tf.train(toy_csv, out=tmp_path / name, model=model, seed=7, **BRIEF)
+            clue_tf.train(toy_csv, out=tmp_path / name, model="compact-me", seed=7, **BRIEF)
             for name in ("first", "again")
         )
     assert (first / "model.clue").read_bytes() == (again / "model.clue").read_bytes()
-    starts = (clue_tf.build_model(model, toy_data, seed=seed).classify.kernel for seed in (7, 8))
-    assert not np.allclose(*starts)
+    networks = (clue_tf.build_model("clue-cvae", toy_data, seed=seed) for seed in (7, 8))
+    assert not np.allclose(*(network.classify.kernel for network in networks))
 
 
 def test_the_run_folder_records_the_run(toy_run):

@@ -79,7 +79,7 @@ def test_a_network_wins_where_order_matters_and_resumes_without_the_trials(
         rows.append((" ".join(words), str(row % 2)))
     settings = {"max_size": "40KiB", "vectors": "none", "baseline": False, "out": tmp_path}
     settings |= {"max_steps": 120, "learning_rate": 0.02, "dropout": 0, "word_dropout": 0}
-    settings |= {"refinements": 1, "cross_validate": False}
+    settings |= {"refinements": 1, "cross_validate": False, "final_pass": False}
     interrupt = keras.callbacks.LambdaCallback(
         on_epoch_end=lambda *_: signal.raise_signal(signal.SIGINT)
     )

@@ -46,7 +46,7 @@ def test_it_learns_the_new_class_in_fewer_steps_and_remembers_what_was_trained_o
 
 
 def test_a_pretrained_encoder_starts_from_its_tuned_layers(encoder_run, tmp_path):
-    settings = {"encoder_rate": 1e-9, "max_steps": 2, "baseline": False}
+    settings = {"encoder_rate": 1e-9, "max_steps": 1, "baseline": False}
     with eagerly():
         run = clue_tf.train(grown(), out=tmp_path, start=encoder_run.folder, **settings)
     files = encoder_run.folder / "before-final-pass.clue", run
@@ -93,13 +93,13 @@ def test_new_rows_come_more_often_but_their_classes_weigh_no_more(first):
     assert shares == pytest.approx(np.bincount(plain.targets) / len(plain.targets), abs=1e-5)
 
 
-@pytest.mark.parametrize("settings", [SVM, {"max_size": "5KiB", "refinements": 1}, BRIEF])
+@pytest.mark.parametrize("settings", [SVM, NGRAMS, BRIEF])
 def test_several_labels_and_linear_models_start_from_a_run_in_their_own_folder(settings, tmp_path):
     rows = pd.DataFrame(
         [(f"{text} n{n}", each) for n, (text, each) in enumerate(tagged_rows(300))],
         columns=["text", "labels"],
     )
-    quick = {"baseline": False, "cross_validate": False, "max_steps": 2}
+    quick = {"baseline": False, "cross_validate": False, "max_steps": 1}
     with eagerly():
         run = clue_tf.train(rows[:240], out=tmp_path, teacher="none", **settings | quick)
         model = clue_tf.load(run).saved.model
@@ -137,7 +137,7 @@ def test_a_run_of_the_first_release_needs_validation_rows(tmp_path):
         started_from(old)
     with eagerly():
         run = clue_tf.train(
-            grown(), out=tmp_path, start=old, validation=tickets(30, 4), max_steps=2
+            grown(), out=tmp_path, start=old, validation=tickets(30, 4), max_steps=1
         )
     assert "car" in clue_tf.load(run).labels
 
