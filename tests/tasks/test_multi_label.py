@@ -27,7 +27,7 @@ from clue_tf.datasets.corpus import Columns, Rows
 from clue_tf.datasets.splits import split_rows
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.tasks import MULTI_LABEL
-from tests.engine.test_resume import after_step
+from tests.engine.test_resume import AfterStep
 from tests.helpers import (
     GRAPH_FORMATS,
     PROGRAM,
@@ -241,7 +241,7 @@ def test_a_search_selects_by_f1(data, tmp_path, measure):
 
 
 @slow
-def test_a_resumed_run_ends_in_the_same_model(tmp_path, monkeypatch):
+def test_a_resumed_run_ends_in_the_same_model(tmp_path):
     rows = [
         (text, json.dumps(labels) if n % 5 else "")
         for n, (text, labels) in enumerate(tagged_rows())
@@ -249,9 +249,9 @@ def test_a_resumed_run_ends_in_the_same_model(tmp_path, monkeypatch):
     data = write_csv(tmp_path / "a.csv", [("text", "labels"), *rows])
     settings = TINY | {"select_by": "macro_f1", "class_weight": "balanced"}
     unbroken = clue_tf.train(data, out=tmp_path / "a", **settings)
-    after_step(31, lambda _: os.kill(os.getpid(), signal.SIGINT), monkeypatch)
+    interrupt = AfterStep(31, lambda _: os.kill(os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
-        clue_tf.train(data, out=tmp_path / "b", **settings)
+        clue_tf.train(data, out=tmp_path / "b", callbacks=[interrupt], **settings)
     resumed = clue_tf.train(data, out=tmp_path / "b", resume=True, **settings)
     assert (resumed / "model.clue").read_bytes() == (unbroken / "model.clue").read_bytes()
     assert run_cli("report", resumed).code == 0
