@@ -135,7 +135,7 @@ def test_the_summary_gives_every_other_score_an_interval_and_no_win_by_chance(
     summary = summary_of(run, capsys)
     assert "wins" not in summary
     for part in (
-        "the baseline's accuracy is 75% (40-93)",
+        "the accuracy of the baseline, tfidf-linear, is 75% (40-93)",
         "ahead of tfidf-linear, which may be chance (95% interval -20 to 60)",
         "the frozen encoder's accuracy is 88% (52-98)",
         "the teacher's accuracy is 50% (21-79)",

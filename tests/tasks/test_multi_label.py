@@ -75,7 +75,7 @@ def test_it_gives_lists_and_independent_probabilities(run):
 def test_the_summary_compares_by_micro_f1(run, data):
     options = ["--resume", "--max-size=2KiB", "--vectors=none", "--time-limit=0.001"]
     out = run_cli("train", data, "--out", run, *options).out
-    for part in ("Holdout micro F1", "the baseline's micro F1"):
+    for part in ("Holdout micro F1", "the micro F1 of the baseline"):
         assert part in out
 
 
