@@ -111,7 +111,7 @@ class NetworkLearner(Learner[PlannedNetwork]):
     def _train(self, rows: Examples, recorder: Recorder, settings: PlannedNetwork) -> Schedule:
         def save() -> None:
             if recorder.path:
-                recorder.write_model(self.saved(self._file.part(self.network)))
+                recorder.write_model(self.saved(self._file.part(self.network, is_interim=True)))
 
         # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
         holdout = replace(self._batches(self.corpus.holdout, tfidf=False), weights=None)

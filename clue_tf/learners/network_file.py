@@ -32,19 +32,21 @@ _ROUNDING_ERROR = 1e-3
 class NetworkFile:
     def __init__(self, corpus: Corpus, settings: NetworkSettings) -> None:
         self._corpus, self._settings = corpus, settings
+        self._was_compared = False
 
-    def part(self, network: keras.Model) -> Part:
+    def part(self, network: keras.Model, *, is_interim: bool = False) -> Part:
+        """Of the interim parts that are saved during training, only the first is checked."""
         if not isinstance(network, Network):
             raise not_in_numpy("it is not one that build_model gives")
         corpus, settings, axes = self._corpus, self._settings, network.file_axes()
-        architecture, weights = network.for_runtime()
-        kind = architecture.pop("family")
-        length = architecture.pop("network_length", corpus.max_length)
-        encodings = encodings_for(weights, settings.weight_bits)
-        part = Part(kind, architecture, weights, length, encodings, corpus.vocabulary)
-        self._compare(part, network)
+        part = network.as_part(corpus.max_length)
+        encodings = encodings_for(part.weights, settings.weight_bits)
+        part = replace(part, encodings=encodings, vocabulary=corpus.vocabulary)
+        if not (is_interim and self._was_compared):
+            self._compare(part, network)
+            self._was_compared = True
         if not network.has_word_table:
-            weights, encodings = rounded_by_column(weights, settings.weight_bits)
+            weights, encodings = rounded_by_column(part.weights, settings.weight_bits)
             words = Vocabulary(corpus.common_words[:_WORDS_TO_NAME_CLUSTERS])
             return replace(part, weights=weights, encodings=encodings, vocabulary=words)
         if settings.unseen_words:

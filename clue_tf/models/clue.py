@@ -10,7 +10,7 @@ from clue_tf.errors import not_in_numpy
 from clue_tf.layers import Centroids, ClusterAlign, KroneckerAggregate, kernels
 from clue_tf.layers.basic import EPSILON, ResidualNorm
 from clue_tf.layers.tensors import Tensor
-from clue_tf.model_file.saved_model import Weights
+from clue_tf.model_file.saved_model import Part
 from clue_tf.models.autoencoder import PaperAutoencoder, TopicAutoencoder
 from clue_tf.models.encoders import BiLstmEncoder, Encoder
 from clue_tf.models.initial_weights import centres_of_codes, initial_centroids, starting_words
@@ -35,7 +35,9 @@ class CluE(Network):
     def __init__(self, spec: ClueSpec, *custom: Any, **kwargs: Any) -> None:
         super().__init__(spec, *custom, **kwargs)
         width, dtype, layers = spec.width, spec.precision, range(spec.num_layers)
-        self.centroids = Centroids(spec.num_clusters, name="centroids")
+        # With no alignment and no autoencoder, no gradient would reach the centroids.
+        is_used = bool(spec.num_layers or spec.autoencoder)
+        self.centroids = Centroids(spec.num_clusters, trainable=is_used, name="centroids")
         self.add_encoder(self.usual_encoder, width)
         score = self.custom.get("score", spec.score)
         self.aligns = [ClusterAlign(score, dtype=dtype, name=f"align{n}") for n in layers]
@@ -98,7 +100,7 @@ class CluE(Network):
             centres = initial_centroids(table, clusters, settings.centroid_init, seed)
             self.centroids.centroids.assign(centres)
 
-    def for_runtime(self) -> tuple[dict[str, Any], Weights]:
+    def as_part(self, max_length: int) -> Part:
         arrays = {"centroids": self.centroids.centroids.numpy()}
         parts = self._encoder.parts() | {"output": self.norm.weights + self.project.weights}
         if "score" in self.custom:
@@ -107,5 +109,6 @@ class CluE(Network):
             arrays |= {f"layer{index}.score_{w.name}": w.numpy() for w in align.weights}
             parts[f"layer{index}"] = self.aggregates[index].weights
         sizes = ("embedding", "width", "num_clusters", "num_layers", "score")
-        architecture = {"family": "clue"} | {name: getattr(self.spec, name) for name in sizes}
-        return architecture | {"epsilon": EPSILON}, self.runtime_arrays(parts) | arrays
+        architecture = {name: getattr(self.spec, name) for name in sizes}
+        weights = self.runtime_arrays(parts) | arrays
+        return Part("clue", architecture | {"epsilon": EPSILON}, weights, max_length)

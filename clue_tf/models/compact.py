@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from clue_tf.layers.tensors import Tensor
-from clue_tf.model_file.saved_model import Weights
+from clue_tf.model_file.saved_model import Part
 from clue_tf.models.encoders import RecurrentEncoder
 from clue_tf.models.network import Network
 from clue_tf.models.specs import CompactSpec
@@ -46,7 +46,7 @@ class Compact(Network):
         mask = ops.not_equal(inputs["tokens"], PADDING)
         return self._encoder.last_state(vectors, mask)
 
-    def for_runtime(self) -> tuple[dict[str, Any], Weights]:
+    def as_part(self, max_length: int) -> Part:
         sizes = ("embedding", "width", "encoder", "hidden_units")
-        architecture = {"family": "compact"} | {name: getattr(self.spec, name) for name in sizes}
-        return architecture, self.runtime_arrays(self._encoder.parts())
+        architecture = {name: getattr(self.spec, name) for name in sizes}
+        return Part("compact", architecture, self.runtime_arrays(self._encoder.parts()), max_length)

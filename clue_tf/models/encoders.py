@@ -1,4 +1,4 @@
-"""Encoders, which give each token a state. `runtime.encoders` has the same ones in NumPy.
+"""Encoders, which give each token a state. `runtime.recurrent` has the same ones in NumPy.
 
 An encoder holds Keras layers and is none itself, because stored networks and checkpoints know
 those layers as attributes of the network.

@@ -13,7 +13,7 @@ from keras.layers import Dense, Dropout
 
 from clue_tf.datasets.digests import digests
 from clue_tf.layers.tensors import Tensor
-from clue_tf.model_file.saved_model import Weights
+from clue_tf.model_file.saved_model import Part, Weights
 from clue_tf.models.embeddings import EMBEDDINGS
 from clue_tf.models.encoders import CustomEncoder, Encoder
 from clue_tf.models.initial_weights import shuffle_rare_words, starting_words
@@ -138,8 +138,8 @@ class Network(keras.Model):
             ids = ops.where(dropped, UNKNOWN, ids)
         return self.dropout(self.words(ids, training=training), training=training)
 
-    def for_runtime(self) -> tuple[dict[str, Any], Weights]:
-        """The architecture and the arrays that `runtime` predicts from."""
+    def as_part(self, max_length: int) -> Part:
+        """The part of a model file that answers as this network does, with exact weights."""
         raise NotImplementedError
 
     def word_arrays(self) -> Weights:

@@ -11,7 +11,7 @@ from clue_tf.layers import kernels
 from clue_tf.layers.tensors import ENCODER_SCOPE, INTEGERS, Tensor, zero_masked
 from clue_tf.layers.transformer_block import EncoderStage, KerasOperations
 from clue_tf.model_file.released import upgraded_pretrained_spec
-from clue_tf.model_file.saved_model import Weights
+from clue_tf.model_file.saved_model import Part, Weights
 from clue_tf.models.clue import CluE
 from clue_tf.models.encoders import Encoder
 from clue_tf.models.initial_weights import initial_words
@@ -233,12 +233,13 @@ class PretrainedCluE(CluE):
     def word_arrays(self) -> Weights:
         return {name: weight.numpy() for name, weight in self._encoder.named_weights().items()}
 
-    def for_runtime(self) -> tuple[dict[str, Any], Weights]:
-        architecture, weights = super().for_runtime()
-        del architecture["embedding"]
-        own = {"family": "pretrained", "clue_scale": self._clue_scale}
-        own["network_length"] = len(weights["encoder.positions"])
-        return architecture | dict(self.spec.facts) | own, weights
+    def as_part(self, max_length: int) -> Part:
+        clue = super().as_part(max_length)
+        architecture = {key: x for key, x in clue.architecture.items() if key != "embedding"}
+        architecture |= dict(self.spec.facts, clue_scale=self._clue_scale)
+        return Part(
+            "pretrained", architecture, clue.weights, len(clue.weights["encoder.positions"])
+        )
 
     @property
     def _clue_scale(self) -> float:

@@ -142,7 +142,7 @@ def test_sizes_are_counted_as_on_the_poster(tmp_path):
     data = clue_tf.prepare(corpus, model="compact-se", recipe="paper")
 
     def sizes(name, **settings):
-        return poster_megabytes(clue_tf.build_model(name, data, **settings).for_runtime()[1])
+        return poster_megabytes(clue_tf.build_model(name, data, **settings).as_part(9).weights)
 
     assert sizes("compact-se") == pytest.approx((0.092, 0.137), abs=5e-4)  # its IMDB row
     assert sizes("compact-ce", num_clusters=33)[0] * 2**23 == 33 * 8 * 32 + 3002 * 6

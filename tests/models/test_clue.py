@@ -121,3 +121,10 @@ def test_centroids_start_at_the_centres_of_the_words(method):
 def test_more_clusters_than_words_are_refused(toy_data):
     with pytest.raises(clue_tf.ClueError, match="too few for 500 clusters"):
         clue_tf.build_model("clue-cvae", toy_data, num_clusters=500)
+
+
+def test_a_network_whose_centroids_nothing_uses_trains(toy_data):
+    network = clue_tf.build_model("clue-baseline", toy_data, num_layers=0)
+    before, network.run_eagerly = network.classify.kernel.numpy(), True
+    network.train_on_batch(*toy_data.batches(toy_data.corpus.train).in_order(0))
+    assert (network.classify.kernel.numpy() != before).any()

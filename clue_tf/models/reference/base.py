@@ -7,7 +7,7 @@ from keras import ops
 from pydantic import TypeAdapter
 
 from clue_tf.layers.tensors import Tensor
-from clue_tf.model_file.saved_model import Part, SavedModel, Weights
+from clue_tf.model_file.saved_model import Part, SavedModel
 from clue_tf.models.network import Network
 from clue_tf.models.specs import ReferenceSpec
 from clue_tf.text.sequences import PADDING
@@ -38,11 +38,11 @@ class ReferenceNetwork(Network):
     def vectors_and_mask(self, tokens: Tensor, training: bool) -> tuple[Tensor, Tensor]:
         return self.embed(tokens, training), ops.not_equal(tokens, PADDING)
 
-    def for_runtime(self) -> tuple[dict[str, Any], Weights]:
+    def as_part(self, max_length: int) -> Part:
         spec = self.spec.stored() | {"precision": "float32", "use_cudnn": True}
-        architecture = {"family": "keras", "network": self.name, "spec": spec}
         arrays = {name: weight.numpy() for name, weight in self._own_weights().items()}
-        return architecture, self.runtime_arrays({}) | arrays
+        weights = self.runtime_arrays({}) | arrays
+        return Part("keras", {"network": self.name, "spec": spec}, weights, max_length)
 
     def file_axes(self) -> dict[str, int]:
         axes = self.word_axes()
