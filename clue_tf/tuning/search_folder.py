@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from clue_tf.errors import ClueError
 from clue_tf.files import read_json, write_bytes, write_json, write_table, writing_to
 from clue_tf.model_file.saved_model import MODEL_FILE
+from clue_tf.model_kinds import BUILT_IN_ENCODERS
 from clue_tf.plan.plan import Settings
 from clue_tf.plan.profile import Machine
 from clue_tf.preparation.split import Split
@@ -42,6 +43,10 @@ def earlier_search(path: Path) -> tuple[Settings, Machine | None]:
     if not machine and settings["teacher"] not in ("auto", "none"):
         # Earlier releases counted a teacher's texts to find these, and the plan estimates them.
         kept |= {"batch_size", "max_steps", "eval_every"}
+    is_fine_tuned = settings.get("encoder", "lstm") not in BUILT_IN_ENCODERS
+    if not machine and is_fine_tuned and "batch_size" in settings:
+        # They also fine-tuned few rows for more epochs.
+        kept |= {"max_steps", "eval_every"}
     return {key: value for key, value in settings.items() if key in kept}, machine
 
 

@@ -226,6 +226,27 @@ def test_a_named_teacher_labels_its_texts_once_for_all_trials(toy_csv, tmp_path)
     assert metrics_of(tmp_path / "search")["teacher"]["derived_texts"] > 0
 
 
+def test_an_earlier_releases_search_keeps_its_epochs_of_fine_tuning(
+    toy_csv, encoder, tmp_path, planned
+):
+    command = (
+        "tune",
+        toy_csv,
+        "--encoder",
+        encoder,
+        "--search=num_clusters=2,3",
+        "--out",
+        tmp_path,
+    )
+    run_cli(*command, "--max-trials=1")
+    stored = json.loads((tmp_path / "search.json").read_text())
+    del stored["machine"]
+    stored["settings"] |= {"max_steps": 42, "eval_every": 11}
+    (tmp_path / "search.json").write_text(json.dumps(stored))
+    run_cli(*command, "--max-trials=2")
+    assert planned[-1].settings["max_steps"] == 42
+
+
 def test_a_search_plans_for_the_machine_that_began_it(toy_csv, tmp_path, planned, monkeypatch):
     command = ("tune", toy_csv, "--model=bilstm", "--vectors=none", "--search=seed=1,2")
     for cores, trials in ((64, 1), (1, 2)):
