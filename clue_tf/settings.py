@@ -4,7 +4,6 @@ A stage of training takes only the groups that it reads. The defaults are those 
 recipe, and `None` stands for "no limit" or "left to the plan".
 """
 
-import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
@@ -20,13 +19,11 @@ from pydantic import (
     PositiveInt,
 )
 
+from clue_tf.terminal import seconds_in
+
 
 def _in_seconds(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    if match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smh]?)", value.strip().lower()):
-        return float(match[1]) * {"": 1, "s": 1, "m": 60, "h": 3600}[match[2]]
-    raise ValueError("write a duration such as 90s, 10m or 1.5h")
+    return seconds_in(value, may_be_zero=True) if isinstance(value, str) else value
 
 
 def _as_mapping(value: Any) -> Any:

@@ -16,10 +16,10 @@ def size(count: int) -> str:
     return f"{count / 2**20:.1f} MiB" if count >= 2**20 else f"{count / 2**10:.1f} KiB"
 
 
-def seconds_in(duration: str) -> float:
+def seconds_in(duration: str, *, may_be_zero: bool = False) -> float:
     """Read a duration such as "90s", "10m" or "1.5h". A bare number is in seconds."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smh]?)", duration.strip().lower())
-    if not match or float(match[1]) == 0:
+    if not match or not (may_be_zero or float(match[1])):
         raise ValueError("write a duration such as 90s, 10m or 1.5h")
     return float(match[1]) * _SECONDS_IN_UNIT[match[2]]
 

@@ -44,10 +44,12 @@ def about(name: str, runs: list[dict]) -> dict[str, str]:
 
 def efforts(arguments: argparse.Namespace) -> None:
     for data in arguments.data or NAMES:
-        runs = {
-            effort: runs_of(data, f"--effort {effort}", arguments.out / effort, arguments.seeds)
-            for effort in arguments.efforts
-        }
+        runs = {}
+        for effort in arguments.efforts:
+            seeds = (
+                min(arguments.seeds, arguments.best_seeds) if effort == "best" else arguments.seeds
+            )
+            runs[effort] = runs_of(data, f"--effort {effort}", arguments.out / effort, seeds)
         row = about(NAMES[data], runs["normal"]) | {"Seeds": str(arguments.seeds)}
         row["tfidf-linear"] = accuracy(runs["normal"], "baseline")
         row["Encoder alone"] = accuracy(runs["normal"], "encoder", "frozen_test_accuracy")
@@ -72,6 +74,7 @@ def main() -> None:
     parser.add_argument("data", nargs="*")
     parser.add_argument("--efforts", nargs="+", choices=EFFORTS, default=EFFORTS)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--best-seeds", type=int, default=3, help="the most at the best effort")
     parser.add_argument("--out", type=Path, default=Path("runs", "efforts"))
     arguments = parser.parse_intermixed_args()
     studies[arguments.study](arguments)

@@ -17,7 +17,7 @@ from clue_tf.errors import listing
 from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate
 from clue_tf.model_file.saved_model import model_path
-from clue_tf.model_kinds import BASELINE
+from clue_tf.model_kinds import BASELINE, DEFAULT_MODEL, QUICK_MODEL
 from clue_tf.runs import verdicts
 from clue_tf.terminal import printable, size
 
@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 _FEW_CLASSES = 12
 _WEAKEST_SHOWN = 5
 # These are the models that `--effort` chooses. Any other was named by the user.
-_FROZEN_ENCODER = "frozen-encoder"
-_DEFAULT_MODELS = ("clue-cvae", _FROZEN_ENCODER)
+_DEFAULT_MODELS = (DEFAULT_MODEL, QUICK_MODEL)
 _MORE_EFFORT = {"quick": "--effort normal or --effort best", "normal": "--effort best"}
 _DATA_PROBLEMS = {
     "test_rows_also_in_training": "Test rows whose text is also in training",
@@ -55,15 +54,10 @@ def summarise(path: Path) -> None:
 def command_line(*words: str | Path) -> str:
     """A `clue-tf` command that can be pasted into the shell that started this process."""
     if Path(sys.argv[0]).stem == "clue-tf":
-        start = [program()]
+        start = [_name_on_path(sys.argv[0])]
     else:
         start = [_name_on_path(sys.executable), "-m", "clue_tf"]
     return shlex.join([*start, *map(str, words)])
-
-
-def program() -> str:
-    """The script that started this process."""
-    return _name_on_path(sys.argv[0])
 
 
 def _name_on_path(file: str) -> str:
@@ -112,7 +106,7 @@ def _comparisons(run: "FinishedRun") -> Iterator[str]:
         )
         yield f"  {verdicts.against_baseline(run, chosen_by)}"
     key = f"frozen_{run.split}_{measure}"
-    if key in metrics.get("encoder", {}) and run.config["model"] != _FROZEN_ENCODER:
+    if key in metrics.get("encoder", {}) and run.config["model"] != QUICK_MODEL:
         frozen = Estimate.of(metrics["encoder"], key, run.scores["rows"])
         lead = Estimate.of(run.scores, measure).less(frozen)
         yield f"Without fine-tuning, the frozen encoder's {MEASURES[measure]} is {frozen}."

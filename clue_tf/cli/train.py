@@ -1,7 +1,6 @@
 """`clue-tf train`"""
 
 import json
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,7 @@ from typing import Annotated
 from typer import Context, Exit, Option
 
 from clue_tf.cli import options, training_options
-from clue_tf.cli.summary import program, summarise
+from clue_tf.cli.summary import command_line, summarise
 from clue_tf.errors import ClueError
 from clue_tf.terminal import printable
 
@@ -68,8 +67,8 @@ def train(
         )
     except Interrupted as stop:
         given = [word for word in context.obj if word not in ("--overwrite", "--resume")]
-        again = [program(), *given, *([] if out else ["--out", str(stop.folder)]), "--resume"]
-        print(printable(f"\nStopped. To go on: {shlex.join(again)}"), file=sys.stderr)
+        again = [*given, *([] if out else ["--out", str(stop.folder)]), "--resume"]
+        print(printable(f"\nStopped. To go on: {command_line(*again)}"), file=sys.stderr)
         raise Exit(130) from None
     if is_chief():
         summarise(path)

@@ -105,10 +105,8 @@ def state_bytes(profile: Profile, config: Config) -> int:
 
 
 def in_words(seconds: float) -> str:
-    if seconds < 60:
-        return "under a minute"
-    if seconds < 90:
-        return "about a minute"
+    if seconds < 95:
+        return f"about {max(round(seconds, -1), 10):.0f} seconds"
     if seconds < 2 * 3600:
         return f"about {seconds / 60:.0f} minutes"
     return f"about {seconds / 3600:.0f} hours"

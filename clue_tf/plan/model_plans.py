@@ -32,8 +32,9 @@ def model_plan(
     keep_last, refit_steps = False, 0
     if config.is_pretrained and config.kind.network:
         keep_last = profile.labelled_rows <= thresholds.FEW_ROWS
-        # Among many pseudo-labelled rows, the holdout's would add too little to train on for.
-        if keep_last and config.final_pass and pseudo_labels <= profile.train.count:
+        # Among a teacher's texts or many pseudo-labels, the holdout's rows would add too little.
+        adds_much = keep_last and not taught_texts and pseudo_labels <= profile.train.count
+        if adds_much and config.final_pass:
             afresh = profile.labelled_rows / profile.train.count
             share = afresh if config.effort == "best" else thresholds.REFIT_SHARE
             refit_steps = math.ceil(share * (config.max_steps or 0))

@@ -27,8 +27,8 @@ ENGLISH_SHARE = 0.45
 
 # The minutes that fine-tuning may take at normal effort. They rise from the first figure to the
 # second as the rows grow from half of FEW_ROWS to FEW_ROWS. With ten rows to a class, all of
-# fine-tuning gains about a point, while on SST-2's 6,920 rows it gains eight.
-MINUTES_WITH_FEW_ROWS = 0.75
+# fine-tuning gains under a point, while on SST-2's 6,920 rows it gains eight.
+MINUTES_WITH_FEW_ROWS = 0.65
 MINUTES = 9.0
 # With `time_limit`, fine-tuning gets this share of it. Any network needs some seconds to start,
 # so a very short limit counts as half a minute.
@@ -37,7 +37,8 @@ FEWEST_MINUTES = 0.5
 # The frozen layers' states are kept in memory, and adding rows holds two copies for a moment.
 MOST_STATE_BYTES = 2**31
 COPIES_OF_STATES = 2
-# Fine-tuning aims for this many steps, within these numbers of epochs at each effort.
+# Fine-tuning aims for this many steps, within these numbers of epochs at each effort. On three
+# ten-shot sets, six epochs were 0.4 points better than four.
 FINE_TUNING_STEPS = 500
 FINE_TUNING_EPOCHS = {"quick": (3, 4), "normal": (3, 4), "best": (3, 6)}
 # With few rows, fine-tuning goes on with the holdout's rows too, for these shares of its steps and
