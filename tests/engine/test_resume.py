@@ -67,7 +67,8 @@ def test_ctrl_c_saves_and_the_printed_command_ends_in_the_same_model(
     assert (stopped.code, "Resuming after step 30" in stopped.err) == (130, True), stopped.err
     assert clue_tf.load("runs/toy").predict(["rain snow wind"]) == ["weather"]
 
-    again = shlex.split(stopped.err.rpartition("To go on: ")[2])[1:]
+    printed = shlex.split(stopped.err.rpartition("To go on: ")[2])
+    again = printed[printed.index("train") :]
     assert "Resuming after step 33" in run_cli(*again).err
     assert_same_run(tmp_path / "runs" / "toy", folders / "unbroken")
     assert "Training" not in run_cli(*again).err

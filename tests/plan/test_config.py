@@ -81,7 +81,8 @@ def test_a_setting_that_does_not_apply_is_named(settings, unused, caplog):
 
 def test_every_setting_applies_to_some_model_and_every_kind_names_real_ones():
     configs = [Config.from_recipe(model=name) for name in KINDS] + [
-        Config.from_recipe(**each) for each in ({"max_size": 9}, {"encoder": "a/b"})
+        Config.from_recipe(**each)
+        for each in ({"max_size": 9}, {"encoder": "a/b"}, {"embedding": "ce"})
     ]
     assert [key for key in Config.model_fields if not any(c.takes(key) for c in configs)] == []
     assert set().union(*GROUPS.values()) <= {*Config.model_fields}

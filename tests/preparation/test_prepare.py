@@ -137,9 +137,9 @@ def test_tokens_behave_as_the_lists_that_they_hold(first, second, length):
     ids=["clue", "n-grams"],
 )
 def test_each_row_is_tokenized_once(tmp_path, monkeypatch, settings):
-    def counting(tokenizer, texts):
+    def counting(tokenizer, texts, *most):
         calls.update(texts)
-        return of_texts(tokenizer, texts)
+        return of_texts(tokenizer, texts, *most)
 
     calls, of_texts = Counter(), Tokenizer.of_texts
     monkeypatch.setattr(Tokenizer, "of_texts", counting)

@@ -133,7 +133,7 @@ def _cases():
 def test_every_model_learns_and_its_file_answers_as_the_run_did(name, task, tmp_path, request):
     train, test = FILES[task](tmp_path / "a.csv"), FILES[task](tmp_path / "b.csv", 45, seed=1)
     settings = MODELS[name] | {"baseline": False, "cross_validate": False}
-    if name == "pretrained":
+    if name in ("pretrained", "frozen-encoder"):
         settings["encoder"] = request.getfixturevalue("encoder")
     run = clue_tf.train(train, test=test, out=tmp_path / "run", **settings)
     metrics, model = json.loads((run / "metrics.json").read_text()), clue_tf.load(run)

@@ -11,8 +11,9 @@ from numpy.testing import assert_allclose
 from safetensors.numpy import save_file
 
 import clue_tf
+from clue_tf.errors import OfflineError
 from clue_tf.text import vectors
-from tests.helpers import TINY, free_port, run_cli
+from tests.helpers import TINY, free_port, run_cli, write_csv
 
 PIECES = ["[UNK]", "play", "##ing", "cat", "dog", "п", "##р", "##и", "Paris", "हिंदी", "##ों"]
 TABLE = np.random.default_rng(0).normal(size=(len(PIECES), 6)).astype(np.float32)
@@ -153,29 +154,36 @@ def test_the_revision_of_a_cached_model_is_recorded(model_folder, tmp_path_facto
 
 
 def test_a_hub_that_refuses_connections_is_asked_once(monkeypatch):
-    waits = []
+    waits, url = [], f"http://127.0.0.1:{free_port()}/"
     monkeypatch.setattr("time.sleep", waits.append)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
-    monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda *_: f"http://127.0.0.1:{free_port()}/")
+    monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda *_, **__: url)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", pytest.fail)
-    assert ("refused" in load("auto", ["cat"]).note, waits) == (True, [])
+    with pytest.raises(OfflineError, match="refused"):
+        load("someone/some-model", ["cat"])
+    assert waits == []
 
 
-def test_auto_is_for_english_alone(model_folder, monkeypatch, caplog):
-    monkeypatch.setattr(vectors, "AUTO_MODEL", str(model_folder))
-    assert load("auto", ["cat", "dog", "playing"]).source == str(model_folder)
-    assert not load("auto", ["при", "прир", "п", "cat"]).found.any()
-    assert "covers English" in caplog.text
+@pytest.mark.parametrize(
+    ("words", "is_english"), [("cat dog play", True), ("при прир п cat", False)]
+)
+def test_auto_is_for_english_alone(model_folder, tmp_path, monkeypatch, words, is_english):
+    monkeypatch.setattr("clue_tf.plan.thresholds.ENGLISH_ENCODER", str(model_folder))
+    rows = [(f"{words} {n}", "ab"[n % 2]) for n in range(40)]
+    source = write_csv(tmp_path / "data.csv", [("text", "label"), *rows])
+    plan = json.loads(run_cli("train", source, "--encoder=lstm", "--dry-run", "--json").out)
+    assert plan["settings"]["vectors"] == (str(model_folder) if is_english else "none")
 
 
 def test_without_the_hub_auto_says_so_and_records_it(toy_csv, tmp_path):
     brief = TINY | {"max_steps": 1}
     settings = [f"--set={key}={value}" for key, value in brief.items() if key != "vectors"]
     result = run_cli("train", toy_csv, "--out", tmp_path, *settings)
-    assert "Warning: Starting from random word vectors" in result.err
+    assert "Warning: Start from random word vectors" in result.err
+    assert "Could not get tokenizer.json" in result.err
     recorded = json.loads((tmp_path / "metrics.json").read_text())["vectors"]
     assert recorded["source"] == "none"
-    assert "Could not get tokenizer.json" in recorded["note"]
+    assert "offline" in recorded["note"]
 
 
 @pytest.mark.parametrize(
