@@ -33,6 +33,8 @@ setup(
         "matplotlib>=3.9,<4",
         "ml_dtypes>=0.5,<1",
         "numpy>=2.0,<3",
+        "onnx>=1.17,<2",
+        "onnxruntime>=1.20,<2",
         "openpyxl>=3.1,<4",
         "pandas>=2.2,<4",
         "pooch>=1.8,<2",
@@ -59,7 +61,7 @@ setup(
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
         "experiments": ["fasttext>=0.9.3,<1"],
-        "onnx": ["onnxruntime>=1.20,<2", "tf2onnx>=1.17,<2"],
+        "onnx": ["tf2onnx>=1.17,<2"],
         "notebooks": ["ipywidgets>=8.1,<9", "notebook>=7.2,<8"],
         "dev": [
             "hypothesis",

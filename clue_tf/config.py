@@ -20,6 +20,7 @@ _OFF = {"cluster_table": False, "linear_path": False, "label_smoothing": 0}
 
 class Config(
     groups.NetworkSettings,
+    groups.AddedEncoderSettings,
     groups.NgramSettings,
     groups.CalibrationSettings,
     groups.PipelineSettings,
@@ -44,8 +45,9 @@ class Config(
     ) -> Self:
         """Start from the recipe that `settings` names, and apply the others over it."""
         settings = named(settings)
-        if settings.get("encoder") == "auto":  # which the plan replaces
-            del settings["encoder"]
+        for key in ("encoder", "frozen_encoder"):
+            if settings.get(key) == "auto":  # which the plan replaces
+                del settings[key]
         asked = cls().changed(**settings)
         if asked.max_size and "model" not in settings and not asked.is_pretrained:
             asked = asked.changed(model="compact-me")
@@ -92,6 +94,10 @@ class Config(
     @property
     def has_linear_path(self) -> bool:
         return self.linear_path and self.takes("linear_path")
+
+    @property
+    def adds_frozen_encoder(self) -> bool:
+        return self.frozen_encoder != "none" and self.takes("frozen_encoder")
 
     def takes(self, key: str) -> bool:
         """Whether this setting has any effect on the model."""

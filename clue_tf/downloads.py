@@ -19,7 +19,7 @@ SECONDS_OF_SILENCE = 30  # after which a server is given up
 
 
 def is_cached(name: str) -> bool:
-    return (_cache() / name).is_dir()
+    return (cache_folder() / name).is_dir()
 
 
 def cached_download(
@@ -32,7 +32,7 @@ def cached_download(
     """
     import pooch
 
-    cache = _cache()
+    cache = cache_folder()
     if is_cached(name):
         return cache / name
     log.info("Downloading %s", url)
@@ -54,7 +54,7 @@ def cached_download(
     return cache / name
 
 
-def _cache() -> Path:
+def cache_folder() -> Path:
     import pooch
 
     return Path(os.environ.get("CLUE_CACHE") or pooch.os_cache("clue_tf")).expanduser()

@@ -22,6 +22,7 @@ EMBEDDING_SETTINGS = {
     "codes": ("word_clusters", "num_codebooks"),
 }
 _LEARNERS = "clue_tf.learners."
+ADDED_ENCODER = _LEARNERS + "frozen_encoder:AddedEncoder"
 _OF_LINEAR_MODELS = ("final_pass", "time_limit")
 
 
@@ -65,7 +66,7 @@ def _clue(autoencoder: str | None) -> ModelKind:
     default = recipes.CLUE.changed(use_unlabelled=bool(autoencoder))
     with_lstm = ModelKind(
         _both(default, recipes.CLUE_PAPER),
-        (*shared, "words", "embedding"),
+        (*shared, "words", "embedding", "frozen_encoder"),
         network="clue_tf.models.clue:CluE",
         autoencoder=autoencoder,
         embeddings=tuple(EMBEDDING_SETTINGS),

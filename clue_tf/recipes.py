@@ -7,6 +7,7 @@ Settings = dict[str, Any]
 # (data set, short texts?): where the CluE paper cuts at neither 20 nor 200 tokens.
 PAPER_LENGTHS = {("yahoo_answers", True): 28, ("ag_news", False): 120, ("dbpedia", False): 120}
 NGRAM_LENGTH = 2000  # tokens that the linear models read
+ENCODER_LENGTH = 4096  # pieces that a pretrained encoder reads, which are some 3,000 words
 VECTOR_WIDTH = 300
 
 
@@ -86,6 +87,7 @@ POSTER = COMPACT._replace(for_dataset={"imdb": {"max_holdout_rows": 2000}}).chan
 # These go over either recipe.
 PRETRAINED: Settings = {
     "vectors": "none",
+    "max_length": ENCODER_LENGTH,
     "batch_size": 32,
     "dropout": 0.4,
     "word_dropout": 0.15,
@@ -94,7 +96,13 @@ PRETRAINED: Settings = {
     "clip_norm": 1.0,
     "max_steps": None,
 }
-FROZEN: Settings = {"vectors": "none", "linear_path": True, "final_pass": True, "weight_bits": 8}
+FROZEN: Settings = {
+    "vectors": "none",
+    "max_length": ENCODER_LENGTH,
+    "linear_path": True,
+    "final_pass": True,
+    "weight_bits": 8,
+}
 TFIDF: Settings = {"vectors": "none", "max_length": NGRAM_LENGTH, "weight_bits": 16}
 PRUNED: Settings = {"vectors": "auto", "max_length": NGRAM_LENGTH, "final_pass": True}
 TEXT_GCN: Settings = {

@@ -162,6 +162,12 @@ class FrozenEncoderSettings(LearnerSettings):
     own_pieces: NonNegativeInt = 0
 
 
+class AddedEncoderSettings(FrozenEncoderSettings):
+    """Of a frozen encoder whose scores are added to an LSTM's."""
+
+    frozen_encoder: Name = "none"
+
+
 class TrainingSettings(HoldoutSettings):
     """Of the steps that Keras takes."""
 

@@ -5,17 +5,16 @@ import sys
 import numpy as np
 import onnxruntime
 
-from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.errors import ClueError
 from clue_tf.plan.thresholds import ENGLISH_ENCODER
-from clue_tf.runtime.packing import Packed
-from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.text.hub_files import hub_file
-from clue_tf.text.pieces import PieceFeaturizer
-from tests.helpers import tokens_of
+from tests.tiny_encoder import Running
+
+# Each way to run ours, and how far its states may be from the copy's.
+WAYS = [({}, 1e-3), ({"exact_table": False}, 0.1), ({"bits": 8}, 0.1)]
 
 try:
-    checkpoint = PretrainedEncoder.read(ENGLISH_ENCODER)
+    encoders = [Running(ENGLISH_ENCODER, **settings) for settings, _ in WAYS]
     session = onnxruntime.InferenceSession(hub_file("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 except ClueError as error:
     if "Could not get" not in str(error):
@@ -23,19 +22,14 @@ except ClueError as error:
     sys.exit(77)
 
 texts = ["My card was charged twice, and the café won't refund it.", "Unbelievably slow", ""]
-pieces = PieceFeaturizer(checkpoint.tokenizer, 128).export_inputs(tokens_of(texts))["pieces"]
-inputs = {
-    "input_ids": (pieces - 1).clip(0),
-    "attention_mask": pieces > 0,
-    "token_type_ids": 0 * pieces,
-}
-theirs = session.run(None, {name: array.astype(np.int64) for name, array in inputs.items()})[0]
-packed = Packed(pieces)
-theirs = theirs[pieces > 0][packed.end_to_end]
+each = [encoders[0].pieces([text]).ids[None].astype(np.int64) for text in texts]
+inputs = [
+    {"input_ids": x - 1, "attention_mask": x.clip(max=1), "token_type_ids": 0 * x} for x in each
+]
+theirs = np.hstack([session.run(None, of_text)[0] for of_text in inputs])
 
-for exact in (True, False):
-    weights = checkpoint.weights | checkpoint.stored_table(exact=exact)
-    ours = TransformerEncoder(checkpoint.facts, weights)(packed)
+for running, (settings, most) in zip(encoders, WAYS, strict=True):
+    ours = np.hstack([running.encoder(pieces) for pieces in each])
     gap = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-    print(f"exact table: {exact}; relative gap {gap:.2g}")
-    assert gap < (1e-3 if exact else 0.1)
+    print(f"{settings}: relative gap {gap:.2g}")
+    assert gap < most

@@ -7,14 +7,19 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from scipy.special import erf, softmax
 
-from tests.helpers import FILLERS, TOPICS
+from clue_tf.encoders.encoder import PretrainedEncoder
+from clue_tf.learners.frozen_encoder import rounded_by_column
+from clue_tf.model_file.saved_model import Part
+from clue_tf.runtime.transformer import TransformerEncoder
+from clue_tf.text.tokenizer import Tokenizer
+from tests.helpers import FILLERS, TOPICS, tokens_of
 
 WIDTH, HEADS, DEPTH, POSITIONS = 12, 3, 2, 26
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *FILLERS, *(w for ws in TOPICS.values() for w in ws)]
 PIECES += [*string.ascii_lowercase[1:], *(f"##{c}" for c in string.ascii_lowercase), *",.[]"]
 
 
-def write_encoder(folder, model_type="bert", **settings):
+def write_encoder(folder, model_type="bert", width=WIDTH, **settings):
     folder.mkdir(parents=True, exist_ok=True)
     settings = {"model_type": model_type, "pad_token_id": 1, "layer_norm_eps": 1e-7} | settings
     settings |= {"num_hidden_layers": DEPTH, "num_attention_heads": HEADS}
@@ -35,21 +40,42 @@ def write_encoder(folder, model_type="bert", **settings):
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
 
     rng, tensors = np.random.default_rng(0), {}
+    spread_of_kernels = 0.2 * (WIDTH / width) ** 0.5
     tables = {"word": (len(PIECES), 1), "position": (POSITIONS, 0.2), "token_type": (2, 0.2)}
     for name, (rows, spread) in tables.items():
-        tensors[f"embeddings.{name}_embeddings.weight"] = rng.normal(0, spread, (rows, WIDTH))
-    shapes = {f"attention.self.{name}": (WIDTH, WIDTH) for name in ("query", "key", "value")}
-    shapes |= {"attention.output.dense": (WIDTH, WIDTH), "attention.output.LayerNorm": (WIDTH,)}
-    shapes |= {"intermediate.dense": (20, WIDTH), "output.dense": (WIDTH, 20)}
-    shapes |= {"output.LayerNorm": (WIDTH,)}
+        tensors[f"embeddings.{name}_embeddings.weight"] = rng.normal(0, spread, (rows, width))
+    shapes = {f"attention.self.{name}": (width, width) for name in ("query", "key", "value")}
+    shapes |= {"attention.output.dense": (width, width), "attention.output.LayerNorm": (width,)}
+    shapes |= {"intermediate.dense": (20, width), "output.dense": (width, 20)}
+    shapes |= {"output.LayerNorm": (width,)}
     named = {f"encoder.layer.{n}.{name}": s for n in range(DEPTH) for name, s in shapes.items()}
-    for name, shape in (named | {"embeddings.LayerNorm": (WIDTH,)}).items():
-        tensors[f"{name}.weight"] = rng.normal(len(shape) == 1, 0.2, shape)
+    for name, shape in (named | {"embeddings.LayerNorm": (width,)}).items():
+        mean, spread = (1, 0.2) if len(shape) == 1 else (0, spread_of_kernels)
+        tensors[f"{name}.weight"] = rng.normal(mean, spread, shape)
         tensors[f"{name}.bias"] = rng.normal(0, 0.1, shape[0])
     prefix = "" if model_type == "bert" else "roberta."
     tensors = {prefix + name: array.astype(np.float32) for name, array in tensors.items()}
     save_file(tensors, folder / "model.safetensors")
     return folder
+
+
+class Running:
+    """An encoder as a model file would run it. With `bits`, a wide one runs in int8."""
+
+    def __init__(self, source, max_length=4096, bits=None, exact_table=True):
+        checkpoint = PretrainedEncoder.read(str(source))
+        weights, encodings = rounded_by_column(
+            checkpoint.arrays(max_length, exact=exact_table), bits
+        )
+        self.part = Part("frozen", checkpoint.facts_for(max_length), weights, max_length, encodings)
+        self.featurizer = checkpoint.featurizer(max_length, Tokenizer())
+        self.encoder = TransformerEncoder(self.part, self.featurizer)
+
+    def pieces(self, texts):
+        return self.featurizer(tokens_of(texts)).inputs["pieces"]
+
+    def vectors(self, texts):
+        return self.encoder.vectors(self.pieces(texts))
 
 
 def states(folder, ids, first_position=0):

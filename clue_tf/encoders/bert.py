@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
+from clue_tf.encoders.checkpoints import of_layers, of_part
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.runtime.architectures import Operations, States
 
@@ -23,14 +22,20 @@ _LAYER_PARTS = {
 
 
 def embed(ops: Operations, vectors: States) -> States:
-    return ops.layer_norm("norm", vectors + ops.at_places("positions"))
+    return ops.layer_norm("norm", vectors + ops.at_places("positions", vectors))
 
 
-def layer(ops: Operations, states: States, activation: str = "gelu") -> States:
-    attended = ops.dense("attention_out", ops.attention(ops.dense("qkv", states)))
+def layer(
+    ops: Operations, states: States, activation: str = "gelu", bias: str | None = None
+) -> States:
+    attended = ops.dense("attention_out", ops.attention(ops.dense("qkv", states), bias=bias))
     states = ops.layer_norm("attention_norm", ops.dropout(attended) + states)
     transformed = ops.dense("ffn_out", ops.dense("ffn_in", states, activation))
     return ops.layer_norm("ffn_norm", ops.dropout(transformed) + states)
+
+
+def output(ops: Operations, states: States) -> States:
+    return states
 
 
 def shapes(width: int, inner: int) -> dict[str, list[int]]:
@@ -48,36 +53,27 @@ def shapes(width: int, inner: int) -> dict[str, list[int]]:
 def convert(
     settings: dict[str, Any], read: Callable[[str], Weights]
 ) -> tuple[dict[str, Any], Weights]:
-    facts = {
-        "depth": settings["num_hidden_layers"],
-        "heads": settings["num_attention_heads"],
-        "encoder_epsilon": settings.get("layer_norm_eps", 1e-12),
-    }
     # The first BERT has older names for the weights of its normalisation.
     tensors = {
         name.replace(".gamma", ".weight").replace(".beta", ".bias"): array
         for name, array in read(r"(?:embeddings|encoder\.layer)\..*").items()
     }
-    # RoBERTa counts its positions from one past the padding's id.
-    first = 0 if settings["model_type"] == "bert" else settings.get("pad_token_id", 1) + 1
-    positions = tensors["embeddings.position_embeddings.weight"][first:]
+    positions = tensors["embeddings.position_embeddings.weight"]
+    if settings["model_type"] != "bert":  # RoBERTa counts from one past the padding's id
+        padding = settings.get("pad_token_id")
+        positions = positions[(1 if padding is None else padding) + 1 :]
     # Every token is of the first segment, so that segment's vector is added once and for all.
     segment = tensors["embeddings.token_type_embeddings.weight"][0]
+    facts = {
+        "depth": settings["num_hidden_layers"],
+        "heads": settings["num_attention_heads"],
+        "encoder_epsilon": settings.get("layer_norm_eps", 1e-12),
+        "window": len(positions),
+    }
     weights = {
         "table": tensors["embeddings.word_embeddings.weight"],
         "positions": positions + segment,
-        **_part(tensors, "norm", ["embeddings.LayerNorm"]),
+        **of_part(tensors, "norm", ["embeddings.LayerNorm"]),
+        **of_layers(tensors, "encoder.layer", facts["depth"], _LAYER_PARTS),
     }
-    for n in range(facts["depth"]):
-        for ours, theirs in _LAYER_PARTS.items():
-            weights |= _part(tensors, f"{n}.{ours}", [f"encoder.layer.{n}.{x}" for x in theirs])
     return facts, weights
-
-
-def _part(tensors: Weights, name: str, modules: list[str]) -> Weights:
-    """The weights of a normalisation, or of some linear modules side by side."""
-    weight = np.concatenate([tensors[f"{module}.weight"] for module in modules])
-    bias = np.concatenate([tensors[f"{module}.bias"] for module in modules])
-    if weight.ndim == 1:
-        return {f"{name}.scale": weight, f"{name}.shift": bias}
-    return {f"{name}.kernel": weight.T.copy(), f"{name}.bias": bias}

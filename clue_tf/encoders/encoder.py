@@ -9,28 +9,31 @@ from typing import Any, Self
 
 import numpy as np
 
-from clue_tf.encoders.progress import progress
+from clue_tf.encoders.sentence_model import FLAG, read_sentence_model
 from clue_tf.encoders.table import coded_table, own_rows
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_json
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.runtime.architectures import ARCHITECTURES, architecture_named
-from clue_tf.runtime.transformer import TransformerEncoder
+from clue_tf.runtime.transformer import windows_of
 from clue_tf.text.hub_files import (
     MissingFileError,
     hub_file,
     is_model_id,
+    quantized,
     read_tensors,
     revision_of,
 )
-from clue_tf.text.piece_tokenizer import PieceTokenizer
+from clue_tf.text.piece_tokenizer import PieceTokenizer, prepared_description
 from clue_tf.text.pieces import PieceFeaturizer
-from clue_tf.text.sequences import Floats, Integers, Sequences
+from clue_tf.text.sequences import Integers
 from clue_tf.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
-_FLAG = "--encoder"  # which the messages about a missing file name
+# Attention's time and memory grow with the square of a window, so even a model that was made for
+# longer ones reads a text in windows of this many pieces.
+_LONGEST_WINDOW = 512
 
 
 @dataclass(frozen=True)
@@ -49,31 +52,41 @@ class PretrainedEncoder:
         folder = Path(source).expanduser()
         if not (folder.is_dir() or is_model_id(source)):
             raise ClueError(f"The encoder {source!r} is no folder, and no Hugging Face model id.")
-        settings = read_json(hub_file(source, "config.json", _FLAG))
+        settings = read_json(hub_file(source, "config.json", FLAG))
         architecture = _architecture_for(source, settings)
-        tokenizer = np.fromfile(hub_file(source, "tokenizer.json", _FLAG), np.uint8)
+        description = hub_file(source, "tokenizer.json", FLAG).read_bytes()
+        # A folder's whole path is kept out of the model file, since it may name its owner.
+        name = folder.resolve().name if folder.is_dir() else source
         try:
+            made_from = Path(settings.get("_name_or_path") or "").name
+            model = read_sentence_model(source, [name, made_from])
+            description = prepared_description(description, lowercases=model.lowercases)
             convert = architecture_named(architecture).convert
             sizes, weights = convert(settings, partial(_tensors, source))
-            table = weights.pop("table")
-            if PieceTokenizer(tokenizer.tobytes()).size > len(table):
+            table, tokenizer = weights.pop("table"), PieceTokenizer(description)
+            if tokenizer.size > len(table):
                 raise ValueError("its tokenizer has more pieces than its table has rows")
         except ClueError:
             raise
         except Exception as error:  # safetensors raises plain Exception
             reason = f"it has no {error}" if isinstance(error, KeyError) else error
             raise ClueError(f"Cannot read the encoder {source}: {reason}.") from error
-        # A folder's whole path is kept out of the model file, since it may name its owner.
-        name = folder.resolve().name if folder.is_dir() else source
+        opening = tokenizer.opening(model.prompt)
         facts = {
             "encoder": name,
             "encoder_architecture": architecture,
             "revision": revision_of(source),
             "licence": _licence(source),
-            "prefix": "query: " if re.search(r"\be5\b", name) else "",  # as e5 was trained
+            "prefix": model.prompt,
+            "opening_pieces": opening,
+            "unpooled_pieces": opening if model.prompt and not model.pools_prompt else 0,
+            "vector_width": table.shape[1],  # unless dense layers follow the pooling
             **sizes,
+            **model.facts,
+            "window": min(sizes["window"], model.length or _LONGEST_WINDOW, _LONGEST_WINDOW),
         }
-        return cls(facts, tokenizer, table, {f"encoder.{key}": x for key, x in weights.items()})
+        weights = {f"encoder.{key}": array for key, array in (weights | model.weights).items()}
+        return cls(facts, np.frombuffer(description, np.uint8), table, weights)
 
     def reduced(self, layers: int | None, table_slice: int | None) -> Self:
         """With only its lowest `layers`, and its table coded in slices of that many numbers."""
@@ -93,25 +106,18 @@ class PretrainedEncoder:
     def depth(self) -> int:
         return self.facts["depth"]
 
+    def facts_for(self, max_length: int) -> dict[str, Any]:
+        """Its facts in a model that reads at most `max_length` pieces of a text."""
+        return self.facts | {"window": min(self.facts["window"], self.length(max_length))}
+
     def length(self, max_length: int) -> int:
-        """How many pieces of a text it reads, counting the special tokens around the text."""
-        return min(max(max_length, 3), len(self.weights["encoder.positions"]))
+        """How many pieces of a text it reads. There is always room for one of the text's own."""
+        return max(max_length, self.facts["opening_pieces"] + 2)
 
     def featurizer(self, max_length: int, tokenizer: Tokenizer) -> PieceFeaturizer:
         """What splits texts into this encoder's pieces, after `tokenizer` has cleaned them."""
-        length = self.length(max_length)
-        return PieceFeaturizer(self.tokenizer, length, self.facts["prefix"], tokenizer)
-
-    def vectors(self, pieces: Sequences) -> Floats:
-        """The mean of each text's last states, scaled to unit length: (texts, width).
-
-        It runs in NumPy, on every core, with the weights as they were published.
-        """
-        if not len(pieces):
-            return np.zeros((0, self.width), np.float32)
-        encoder = TransformerEncoder(self.facts, self.weights | self.stored_table(exact=True))
-        with progress("Encoding the texts", total=1) as advance:
-            return encoder.vectors(pieces, advance=advance)
+        length, windows = self.length(max_length), windows_of(self.facts_for(max_length))
+        return PieceFeaturizer(self.tokenizer, length, self.facts["prefix"], tokenizer, windows)
 
     def arrays(
         self, max_length: int, *, exact: bool, own_pieces: Integers | None = None
@@ -121,7 +127,9 @@ class PretrainedEncoder:
         Unless `exact`, the token table is coded, and only `own_pieces` keep their exact rows.
         """
         arrays = self.weights | self.stored_table(exact=exact)
-        arrays["encoder.positions"] = arrays["encoder.positions"][: self.length(max_length)]
+        if "encoder.positions" in arrays:
+            window = self.facts_for(max_length)["window"]
+            arrays["encoder.positions"] = arrays["encoder.positions"][:window]
         arrays["encoder.tokenizer"] = self.tokenizer
         if not exact and own_pieces is not None and len(own_pieces):
             arrays |= own_rows(self.table, own_pieces)
@@ -143,6 +151,9 @@ def _architecture_for(source: str, settings: dict[str, Any]) -> str:
         if found not in supported:
             raise ClueError(f"The {key} of {source} is {found!r}, and not {listing(supported)}.")
 
+    for key in settings.keys() & {"quantization_config", "quantization"}:
+        if settings[key]:
+            raise quantized(source, f"its config.json has {key}")
     names = {kind: name for name in ARCHITECTURES for kind in architecture_named(name).MODEL_TYPES}
     check("model_type", settings.get("model_type"), list(names))
     name = names[settings["model_type"]]
@@ -153,13 +164,13 @@ def _architecture_for(source: str, settings: dict[str, Any]) -> str:
 
 def _tensors(source: str, pattern: str) -> Weights:
     search: Any = re.compile(pattern).search
-    tensors = read_tensors(source, search, _FLAG)
+    tensors = read_tensors(source, search, FLAG)
     return {search(name)[0]: np.asarray(array, np.float32) for name, array in tensors.items()}
 
 
 def _licence(source: str) -> str:
     try:
-        card = hub_file(source, "README.md", _FLAG).read_text("utf-8", "replace")
+        card = hub_file(source, "README.md", FLAG).read_text("utf-8", "replace")
     except MissingFileError:
         return "not stated"
     except ClueError:

@@ -45,7 +45,7 @@ def coded_bytes(table: Floats, size: int) -> int:
 
 
 def coded_table(table: Floats, size: int | None = None) -> Weights:
-    """The arrays from which `runtime.transformer.piece_vectors` rebuilds the rows."""
+    """The arrays from which `runtime.formulas.piece_vectors` rebuilds the rows."""
     words, width = table.shape
     size = size or usual_slice(table)
     mean = table.mean(axis=0)

@@ -52,7 +52,8 @@ def format_named(name: str) -> Format:
 
 def export(model: Path, format_name: str, out: Path) -> float | None:
     """Return the largest difference from the `.clue` model, or None if no check could run."""
-    saved, classifier = open_model(model)
+    saved, _ = open_model(model)
+    classifier = Classifier(saved.in_float32())  # as every export computes
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise ClueError(f"{out} already exists. --out names a new or empty folder.")

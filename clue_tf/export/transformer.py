@@ -10,37 +10,82 @@ from keras import layers, ops
 from clue_tf.export import portable
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Part, SavedModel, Weights
-from clue_tf.runtime.architectures import architecture_named, by_stage
-from clue_tf.runtime.transformer import piece_vectors, table_rows
+from clue_tf.runtime import formulas
+from clue_tf.runtime.architectures import by_stage, forward_pass
+from clue_tf.runtime.transformer import windows_of
+from clue_tf.text.windows import Windows
 
 
 def frozen_scores(part: Part, saved: SavedModel, inputs: portable.Inputs) -> Tensor:
-    return portable.class_scores(part, _unit_mean(*_last_states(part, inputs["pieces"])))
+    return portable.class_scores(part, _Encoded(part, inputs["pieces"]).vectors)
 
 
 def pretrained_scores(part: Part, saved: SavedModel, inputs: portable.Inputs) -> Tensor:
-    states, real = _last_states(part, inputs["pieces"])
-    aligned = part.architecture["clue_scale"] * portable.aligned(part, states, real)
-    return portable.class_scores(part, ops.concatenate([_unit_mean(states, real), aligned], axis=1))
+    texts = _Encoded(part, inputs["pieces"])
+    of_windows = portable.aligned(part, texts.states, texts.real)
+    aligned = part.architecture["clue_scale"] * ops.max(texts.by_text(of_windows), axis=1)
+    return portable.class_scores(part, ops.concatenate([texts.vectors, aligned], axis=1))
 
 
-def _last_states(part: Part, pieces: Tensor) -> tuple[Tensor, Tensor]:
-    """The encoder's last states (B, T, D), and 1 for each piece that is not padding (B, T, 1)."""
-    facts = part.architecture
-    architecture = architecture_named(facts["encoder_architecture"])
-    of_embedding, *of_layers = by_stage(part.weights, facts["depth"])
-    real = ops.cast(ops.minimum(pieces, 1), "float32")
-    operations = partial(_StockOperations, facts, real)
-    table = piece_vectors(part.weights, np.arange(1 + table_rows(part.weights)))
-    states = architecture.embed(operations(of_embedding), portable.looked_up(table, pieces))
-    for weights in of_layers:
-        states = architecture.layer(operations(weights), states)
-    return states, ops.expand_dims(real, 2)
+class _Encoded:
+    """The encoder's states for each window of some texts, and its vector for each text."""
+
+    def __init__(self, part: Part, pieces: Tensor) -> None:
+        facts, weights = part.architecture, part.weights
+        windows, lengths, self._rows = _in_windows(pieces, windows_of(facts))
+        real = ops.cast(ops.minimum(windows, 1), "float32")
+        operations = partial(_StockOperations, facts, real)
+        table = formulas.piece_vectors(weights, np.arange(1 + formulas.table_rows(weights)))
+        self.states = forward_pass(facts, weights, operations, portable.looked_up(table, windows))
+        self.real = ops.expand_dims(real, 2)  # 1 for a piece, and 0 for padding
+
+        after_pooling = operations(by_stage(weights, 0)[0])
+        vectors = self.by_text(formulas.pooled(facts, self.states, self.real, after_pooling, ops))
+        self.vectors = formulas.mean_of_windows(vectors, ops.cast(lengths, "float32"), ops)
+
+    def by_text(self, vectors: Tensor) -> Tensor:
+        """(texts * windows, D) -> (texts, windows, D)"""
+        return ops.take(vectors, self._rows, axis=0)
 
 
-def _unit_mean(states: Tensor, real: Tensor) -> Tensor:
-    total = ops.sum(states * real, axis=1)
-    return total / ops.sqrt(ops.sum(total * total, axis=1, keepdims=True))
+def _in_windows(pieces: Tensor, windows: Windows) -> tuple[Tensor, Tensor, Tensor]:
+    """Divide padded texts as `Windows` does. Every text gets as many windows as the longest.
+
+    Returns:
+        The windows' pieces, with a row for each, and then the length and the row of each text's
+        windows, as (texts, windows).
+    """
+
+    def numbered(matrix: Tensor) -> Tensor:
+        return ops.cumsum(ops.ones_like(matrix), axis=1) - 1
+
+    def numbered_throughout(matrix: Tensor) -> Tensor:
+        ones = ops.ones_like(matrix)
+        widths = ops.sum(ones, axis=1, keepdims=True)
+        return ops.cumsum(widths, axis=0) - widths + numbered(matrix)
+
+    def as_column(matrix: Tensor) -> Tensor:
+        return ops.reshape(matrix, (-1, 1))
+
+    # These are (texts, windows). A place in the batch counts through all of its texts.
+    number = numbered(pieces[:, :: windows.room])
+    first = numbered_throughout(pieces)[:, :1] + ops.zeros_like(number)
+    last = first + ops.sum(ops.minimum(pieces, 1), axis=1, keepdims=True) - 1
+    skipped = number * windows.room
+    own = ops.clip(last - first - windows.opening - skipped, 0, windows.room)
+    is_used = ops.logical_or(own > 0, ops.equal(number, 0))
+    lengths = (windows.opening + own + 1) * _ones_where(is_used)
+
+    # These have a row for each window, and a column for each of its places.
+    place, length = numbered(pieces[:1, : windows.size]), as_column(lengths)
+    sources = as_column(first) + place + as_column(skipped) * _ones_where(place >= windows.opening)
+    sources = ops.where(place >= length - 1, as_column(last), sources)
+    found = ops.take(ops.reshape(pieces, (-1,)), sources, axis=0) * _ones_where(place < length)
+    return found, lengths, numbered_throughout(number)
+
+
+def _ones_where(condition: Tensor) -> Tensor:
+    return ops.cast(condition, "int32")
 
 
 @dataclass(frozen=True)
@@ -51,10 +96,11 @@ class _StockOperations:
     real: Tensor  # (B, T), with 1 for a piece and 0 for padding
     weights: Weights
 
-    def at_places(self, name: str) -> Tensor:
-        # Padding gets the first place, since it may reach past the end of the table.
-        places = (ops.cumsum(self.real, axis=1) - 1) * self.real
-        return portable.looked_up(self.weights[name], ops.cast(places, "int32"))
+    def has(self, name: str) -> bool:
+        return name in self.weights
+
+    def at_places(self, name: str, values: Tensor) -> Tensor:
+        return _rows(self.weights[name], self._places())
 
     def dense(self, name: str, values: Tensor, activation: str | None = None) -> Tensor:
         kernel, bias = self.weights[f"{name}.kernel"], self.weights[f"{name}.bias"]
@@ -66,15 +112,25 @@ class _StockOperations:
     def layer_norm(self, name: str, values: Tensor) -> Tensor:
         return portable.layer_norm(self.weights, name, values, self.facts["encoder_epsilon"])
 
-    def attention(self, qkv: Tensor) -> Tensor:
+    def attention(self, qkv: Tensor, rotary: str | None = None, bias: str | None = None) -> Tensor:
         heads = self.facts["heads"]
         size = qkv.shape[-1] // (3 * heads)
         by_head = layers.Reshape((-1, 3 * heads, size))(qkv)
         queries, keys, values = ops.split(ops.transpose(by_head, (0, 2, 1, 3)), 3, axis=1)
-        scores = ops.matmul(queries, ops.transpose(keys, (0, 1, 3, 2))) * size**-0.5
-        penalties = ops.expand_dims(ops.expand_dims((self.real - 1) * 1e4, 1), 1)  # for padding
+        arrays = (self.weights[name] if name else None for name in (rotary, bias))
+        scores = formulas.attention_scores(
+            queries, keys, self._places(), *arrays, ops=ops, take=_rows
+        )
+        penalties = ops.expand_dims(ops.expand_dims((1 - self.real) * formulas.MASKED, 1), 1)
         attended = ops.matmul(portable.softmax(scores + penalties), values)
         return layers.Reshape((-1, heads * size))(ops.transpose(attended, (0, 2, 1, 3)))
 
     def dropout(self, values: Tensor) -> Tensor:
         return values
+
+    def _places(self) -> Tensor:
+        return ops.cumsum(ops.ones_like(self.real[:1, :]), axis=1) - 1
+
+
+def _rows(table: np.ndarray, numbers: Tensor) -> Tensor:
+    return portable.looked_up(table, ops.cast(numbers, "int32"))

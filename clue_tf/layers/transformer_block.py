@@ -11,6 +11,7 @@ from keras.initializers import TruncatedNormal
 from clue_tf.encoders import bert
 from clue_tf.layers import kernels
 from clue_tf.layers.basic import EPSILON, ResidualNorm
+from clue_tf.layers.kernels.portable import Relative
 from clue_tf.layers.tensors import INTEGERS, Tensor
 
 Shapes = Mapping[str, Sequence[int]]
@@ -32,7 +33,7 @@ class EncoderStage(keras.layers.Layer):
 
     Args:
         shapes: The shape of each weight, by its name. A ".kernel" and its ".bias" become a dense
-            layer, and a ".scale" and its ".shift" a layer normalisation.
+            layer, and a ".scale" and its ".shift" a layer normalisation. The others never train.
         heads: The number of attention heads.
         epsilon: What the normalisations add to the variance.
         dropout: The share of values that dropout drops in training.
@@ -65,7 +66,9 @@ class EncoderStage(keras.layers.Layer):
                 norms[part] = ResidualNorm(epsilon, dtype=self.dtype_policy, name=part)
                 norms[part].build((None, *shape))
             elif kind not in ("bias", "shift"):
-                self._arrays[name] = self.add_weight(shape, "zeros", _dtype(name))
+                self._arrays[name] = self.add_weight(
+                    shape, "zeros", _dtype(name), trainable=False, autocast=False
+                )
         self._parts = dense | norms
         for part in _STORED_PARTS.keys() & self._parts.keys():
             setattr(self, _STORED_PARTS[part], self._parts[part])
@@ -97,7 +100,10 @@ class KerasOperations:
     texts: Any  # the kernels' `Texts`
     training: bool = False
 
-    def at_places(self, name: str) -> Tensor:
+    def has(self, name: str) -> bool:
+        return name in self.stage.named_weights()
+
+    def at_places(self, name: str, values: Tensor) -> Tensor:
         rows = kernels.current().take_rows(self.stage.named_weights()[name], self.texts.places())
         return ops.cast(rows, self.stage.compute_dtype)
 
@@ -110,8 +116,9 @@ class KerasOperations:
     def layer_norm(self, name: str, values: Tensor) -> Tensor:
         return self.stage.part(name)(values)
 
-    def attention(self, qkv: Tensor) -> Tensor:
-        return self.texts.attention(qkv, self.stage.heads)
+    def attention(self, qkv: Tensor, rotary: str | None = None, bias: str | None = None) -> Tensor:
+        arrays = (self.stage.named_weights()[name] if name else None for name in (rotary, bias))
+        return self.texts.attention(qkv, self.stage.heads, Relative(*arrays))
 
     def dropout(self, values: Tensor) -> Tensor:
         return self.stage.dropout(values, training=True) if self.training else values

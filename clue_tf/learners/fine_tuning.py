@@ -9,10 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from clue_tf.encoders.progress import progress
-from clue_tf.engine.batches import Batches, padded_width
+from clue_tf.engine.batches import Batches
 from clue_tf.engine.fitting import refit_network
 from clue_tf.engine.schedule import Schedule
 from clue_tf.learners.clusters import fit_autoencoder
@@ -20,6 +19,7 @@ from clue_tf.learners.frozen_encoder import (
     Probe,
     TextVectors,
     encoder_facts,
+    frozen_part,
     labelled_by_neighbours,
 )
 from clue_tf.learners.learner import Learner
@@ -31,21 +31,23 @@ from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.parts import Scorer
+from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.settings import PlannedNetwork
-from clue_tf.text.sequences import Floats, Integers, Sequences
-
-_PIECES_AT_ONCE = 2048
+from clue_tf.text.sequences import Sequences
+from clue_tf.text.tokens import Tokens
 
 
 class FineTuning(NetworkLearner):
     def __init__(self, corpus: Corpus, settings: PlannedNetwork) -> None:
         super().__init__(corpus, settings)
-        self._frozen = _FrozenLayers(self.network)
-        self._vectors = TextVectors(corpus, self._frozen.encode)
+        # After a warm start, these weights are no longer the published ones.
+        encoder = frozen_part(corpus, self.network.word_arrays(), settings)
+        self._vectors = TextVectors(corpus, encoder)
+        frozen_layers = corpus.encoder.depth - self.network.spec.trained_layers
+        self._states = _FrozenStates(corpus, self._vectors.stored, frozen_layers)
 
     def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
         self.facts["encoder"] = encoder_facts(self.corpus, self.settings.trained_layers or 0)
-        self._published = [weight.numpy() for weight in self.network.trainable_weights]
         self._first_state = self._state() if self.settings.refit_afresh else None
         return super().fit(rows, recorder)
 
@@ -86,10 +88,6 @@ class FineTuning(NetworkLearner):
         corpus, task = self.corpus, self.corpus.task
         if corpus.split.start:  # whose encoder is no longer as it was published
             return {}
-        self._frozen.forget_states()
-        # The test texts are yet to be encoded, and the network has served its purpose.
-        for weight, value in zip(self.network.trainable_weights, self._published, strict=True):
-            weight.assign(value)
         probe, split, scored = Probe(self._vectors, rows), "holdout", corpus.holdout
         scores = probe(scored.tokens)
         confidence = task.confidence(scores, scored.targets, rescale=True, measure=task.measure)
@@ -111,46 +109,27 @@ class FineTuning(NetworkLearner):
         return super()._train(rows, recorder, settings)
 
     def _batches(self, rows: Examples, *, tfidf: bool) -> Batches:
-        batches, places = super()._batches(rows, tfidf=tfidf), self._vectors.rows(rows.tokens)
-        return replace(batches, inputs=batches.inputs | {"states": self._frozen.states[places]})
+        batches = super()._batches(rows, tfidf=tfidf)
+        return replace(batches, inputs=batches.inputs | {"states": self._states(rows.tokens)})
 
 
-class _FrozenLayers:
-    """Encodes texts, and keeps their states after the frozen layers in half precision."""
+class _FrozenStates:
+    """Each text's states after the frozen layers, which are computed once."""
 
-    def __init__(self, network: Any) -> None:
-        self._network, self._width = network, network.spec.width
-        self._keeps_states = True
-        self.states = Sequences.of(np.empty((0, self._width), np.float16), np.empty(0, int))
-        any_shape = [tf.TensorSpec((None, None), tf.int32)]
-        self._run = tf.function(
-            network.frozen_outputs, any_shape, autograph=False, jit_compile=network.jit_compile
-        )
+    def __init__(self, corpus: Corpus, encoder: Part, layers: int) -> None:
+        self._corpus = corpus
+        self._encoder = TransformerEncoder(encoder, corpus.piece_featurizer, layers)
+        self._row_of: dict[str, int] = {}
+        no_states: Any = np.empty((0, corpus.encoder.width), np.float16)
+        self._states = Sequences.of(no_states, np.empty(0, int))
 
-    def encode(self, pieces: Sequences) -> Floats:
-        """The unit mean of each text's last states, before any training."""
-        means, first = np.empty((len(pieces), self._width), np.float32), len(self.states.ids)
-        if self._keeps_states:
-            states = np.pad(self.states.ids, [(0, len(pieces.ids)), (0, 0)])
-            self.states = Sequences.of(states, np.r_[self.states.lengths, pieces.lengths])
-        with progress("Encoding the texts", len(pieces)) as advance:
-            for rows in pieces.batches(_PIECES_AT_ONCE):
-                ids = pieces.padded(rows)
-                found, mean = (each.numpy() for each in self._run(self._in_few_shapes(ids)))
-                means[rows] = mean[: len(rows)]
-                if self._keeps_states:
-                    text, place = np.nonzero(ids)
-                    states[first + pieces.starts[rows][text] + place] = found[text, place]
-                advance(len(rows))
-        return means
-
-    def forget_states(self) -> None:
-        self._keeps_states, self.states = False, self.states[:0]
-
-    def _in_few_shapes(self, ids: Integers) -> Integers:
-        """XLA compiles each shape anew, so both sides are padded to a power of two."""
-        if not self._network.jit_compile:
-            return ids
-        most = self._network.spec.shapes["encoder.positions"][0]
-        ids = np.pad(ids, [(0, 0), (0, min(padded_width(ids.shape[1]), most) - ids.shape[1])])
-        return np.resize(ids, (padded_width(len(ids)), ids.shape[1]))
+    def __call__(self, tokens: Tokens) -> Sequences:
+        new = {text: at for at, text in enumerate(tokens.texts) if text not in self._row_of}
+        if new:
+            pieces = self._corpus.pieces(tokens.take(np.array([*new.values()])))
+            with progress("Running the frozen layers", total=1) as advance:
+                found = self._encoder.states(pieces, advance)
+            self._row_of |= {text: len(self._states) + at for at, text in enumerate(new)}
+            lengths = np.r_[self._states.lengths, found.lengths]
+            self._states = Sequences.of(np.vstack([self._states.ids, found.ids]), lengths)
+        return self._states[np.array([self._row_of[text] for text in tokens.texts], np.intp)]

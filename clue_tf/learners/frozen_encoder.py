@@ -1,22 +1,27 @@
 """A logistic regression over the vectors of a frozen encoder, which is called a probe."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from clue_tf.encoders.progress import progress
 from clue_tf.learners.learner import Learner
 from clue_tf.learners.pseudo_labels import propagated, surest_of_each_class
 from clue_tf.linear.probe import fit_probe
+from clue_tf.linear.sampling import sample
 from clue_tf.model_file.saved_model import Part, Weights
 from clue_tf.plan import thresholds
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
+from clue_tf.recipes import ENCODER_LENGTH
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.parts import Scorer
-from clue_tf.settings import FrozenEncoderSettings
-from clue_tf.text.sequences import Floats, Integers, Sequences
+from clue_tf.runtime.transformer import TransformerEncoder
+from clue_tf.settings import AddedEncoderSettings, FrozenEncoderSettings
+from clue_tf.text.sequences import Floats
 from clue_tf.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
@@ -26,25 +31,25 @@ _SMALL_AND_SENSITIVE = ("classes.kernel", "encoder.positions")  # which keep at 
 
 
 class TextVectors:
-    """An encoder's vector of each text, which is computed once however often it is asked for."""
+    """A frozen encoder's vector of each text, which is computed once however often it is asked for.
 
-    def __init__(self, corpus: Corpus, encode: Callable[[Sequences], Floats]) -> None:
-        self.corpus, self._encode = corpus, encode
-        self._row_of: dict[str, int] = {}
-        self._vectors = np.empty((0, corpus.encoder.width), np.float32)
+    The encoder runs as it will from a model file, with its weights rounded.
+    """
+
+    def __init__(self, corpus: Corpus, encoder: Part) -> None:
+        self.corpus = corpus
+        self.stored = corpus.saved("", encoder).as_stored().parts[0]
+        self._encoder = TransformerEncoder(self.stored, corpus.piece_featurizer).with_cache()
+        self._vector_of: dict[str, Floats] = {}
 
     def __call__(self, tokens: Tokens) -> Floats:
-        rows = self.rows(tokens)
-        return self._vectors[rows]
-
-    def rows(self, tokens: Tokens) -> Integers:
-        """Each text's place among all those that `encode` has been given."""
-        new = {text: at for at, text in enumerate(tokens.texts) if text not in self._row_of}
+        new = {text: at for at, text in enumerate(tokens.texts) if text not in self._vector_of}
         if new:
             pieces = self.corpus.pieces(tokens.take(np.array([*new.values()])))
-            self._row_of |= {text: len(self._vectors) + at for at, text in enumerate(new)}
-            self._vectors = np.vstack([self._vectors, self._encode(pieces)])
-        return np.array([self._row_of[text] for text in tokens.texts], np.intp)
+            with progress("Encoding the texts", total=1) as advance:
+                vectors = self._encoder.vectors(pieces, advance=advance)
+            self._vector_of.update(zip(new, vectors, strict=True))
+        return np.array([self._vector_of[text] for text in tokens.texts])
 
 
 class Probe(Scorer):
@@ -64,21 +69,15 @@ class FrozenEncoder(Learner[FrozenEncoderSettings]):
 
     def __init__(self, corpus: Corpus, settings: FrozenEncoderSettings) -> None:
         super().__init__(corpus, settings)
-        self._vectors = TextVectors(corpus, corpus.encoder.vectors)
+        self._encoder = frozen_part(corpus, corpus.encoder_arrays(settings), settings)
+        self._vectors = TextVectors(corpus, self._encoder)
 
     def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
         self.facts["encoder"] = encoder_facts(self.corpus, trained_layers=0)
-        return self.refit(rows, recorder, self.corpus)
+        return self._part(rows)
 
-    def refit(self, rows: Examples, recorder: Recorder, corpus: Corpus) -> Part:
-        probe, encoder = Probe(self._vectors, rows), self.corpus.encoder
-        bits, length = self.settings.weight_bits, self.corpus.max_length
-        own_pieces = self.settings.own_pieces
-        kept_exact = self.corpus.frequent_pieces[:own_pieces] if own_pieces else None
-        weights = encoder.arrays(length, exact=not bits, own_pieces=kept_exact)
-        weights |= {"classes.kernel": probe.kernel, "classes.bias": probe.bias}
-        weights, encodings = rounded_by_column(weights, bits)
-        return Part("frozen", encoder.facts, weights, encoder.length(length), encodings)
+    def refit(self, rows: Examples, recorder: Recorder, corpus: Corpus) -> Part | None:
+        return self._part(rows)
 
     def fold(self, rows: Examples, recorder: Recorder) -> Scorer:
         return Probe(self._vectors, rows)
@@ -86,14 +85,51 @@ class FrozenEncoder(Learner[FrozenEncoderSettings]):
     def pseudo_labelled(self, rows: Examples, others: Sequence[Learner[Any]]) -> Examples | None:
         return labelled_by_neighbours(self._vectors, rows, self.settings.seed)
 
+    def _part(self, rows: Examples) -> Part:
+        probe, encoder = Probe(self._vectors, rows), self._encoder
+        classes = {"classes.kernel": probe.kernel, "classes.bias": probe.bias}
+        weights, encodings = rounded_by_column(classes, self.settings.weight_bits)
+        return replace(
+            encoder, weights=encoder.weights | weights, encodings=encoder.encodings | encodings
+        )
+
+
+class AddedEncoder(FrozenEncoder):
+    """A frozen encoder beside an LSTM, for a corpus that is too large to fine-tune on."""
+
+    settings_type = AddedEncoderSettings
+    description = "the frozen encoder's linear layer"
+    is_optional = True
+
+    def __init__(self, corpus: Corpus, settings: AddedEncoderSettings) -> None:
+        super().__init__(corpus.with_encoder(settings.frozen_encoder), settings)
+
+    def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
+        return super().fit(sample(rows, _share_probed(rows), self.settings.seed), recorder)
+
+    def refit(self, rows: Examples, recorder: Recorder, corpus: Corpus) -> Part | None:
+        """Another sample would teach it no more than the first."""
+        return super().refit(rows, recorder, corpus) if _share_probed(rows) >= 1 else None
+
+
+def _share_probed(rows: Examples) -> float:
+    return thresholds.MOST_TOKENS_PROBED / (1 + rows.tokens.lengths.clip(max=ENCODER_LENGTH).sum())
+
+
+def frozen_part(corpus: Corpus, arrays: Weights, settings: FrozenEncoderSettings) -> Part:
+    """The corpus's encoder with these arrays, as a part that has no classifier yet."""
+    encoder, length = corpus.encoder, corpus.max_length
+    weights, encodings = rounded_by_column(arrays, settings.weight_bits)
+    return Part("frozen", encoder.facts_for(length), weights, encoder.length(length), encodings)
+
 
 def labelled_by_neighbours(vectors: TextVectors, rows: Examples, seed: int) -> Examples | None:
     """The surest of the unlabelled texts, by the probe's guesses and their neighbours' labels."""
     corpus = vectors.corpus
     if not corpus.task.is_exclusive:  # a pseudo-label names one class, and so rules out the others
         return None
-    sample = np.random.default_rng(seed).permutation(len(corpus.unlabelled))
-    tokens = corpus.unlabelled.take(np.sort(sample[: thresholds.MOST_UNLABELLED_ENCODED]))
+    order = np.random.default_rng(seed).permutation(len(corpus.unlabelled))
+    tokens = corpus.unlabelled.take(np.sort(order[: thresholds.MOST_UNLABELLED_ENCODED]))
     guesses = corpus.task.probabilities(_SHARPENING * Probe(vectors, rows)(tokens))
     spread = propagated(vectors(rows.tokens), rows.indicators.toarray(), vectors(tokens), guesses)
     scores = corpus.task.scores_of(spread)
@@ -104,11 +140,11 @@ def labelled_by_neighbours(vectors: TextVectors, rows: Examples, seed: int) -> E
 def encoder_facts(corpus: Corpus, trained_layers: int) -> dict[str, Any]:
     """What metrics.json says of the encoder."""
     length = corpus.encoder.length(corpus.max_length)
-    cut = int(np.sum(corpus.pieces(corpus.labelled.tokens).lengths == length))
+    cut = sum(corpus.piece_featurizer.cuts(corpus.labelled.tokens.texts))
     if cut:
         log.warning(
-            f"{cut:,} training texts fill the encoder's {length} pieces. "
-            "Only a linear path reads further."
+            f"{cut:,} training texts go on past the {length:,} pieces that the encoder reads. "
+            "A higher max_length reads further."
         )
     facts = {key: corpus.encoder.facts[key] for key in ("encoder", "revision", "licence", "depth")}
     return facts | {"trained_layers": trained_layers, "training_rows_cut": cut}

@@ -12,7 +12,7 @@ from clue_tf.preparation.examples import Examples
 from clue_tf.recipes import NGRAM_LENGTH
 from clue_tf.runs.clock import Clock
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.classifier import Classifier, raw_scores
+from clue_tf.runtime.classifier import Classifier, raw_scores, with_cache
 from clue_tf.runtime.parts import Scorer
 from clue_tf.settings import LearnerSettings
 from clue_tf.text.sequences import Floats
@@ -34,9 +34,11 @@ class Learner(Generic[Settings]):
     """
 
     settings_type: ClassVar[type[LearnerSettings]] = LearnerSettings
+    description = "the linear path"  # how a run's messages name any part but the first
     takes_soft_targets = False  # or else each text comes with each of its likely labels
     has_short_trial = False  # whether `trial` gives a worse part than `fit`
     folds_are_proxies = False  # whether `fold` fits a simpler model than `fit`
+    is_optional = False  # whether the model keeps its part only if the holdout shows a gain
     refit_cost: float = 1  # the time of `refit`, as a multiple of one plain linear fit's
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
@@ -77,7 +79,7 @@ class Learner(Generic[Settings]):
         return self.corpus.saved(self.settings.model, *parts)
 
     def scores(self, part: Part, tokens: Tokens) -> Floats:
-        return raw_scores(Classifier(self.saved(part)), tokens)
+        return raw_scores(with_cache(Classifier(self.saved(part))), tokens)
 
 
 class LinearLearner(Learner[Settings]):

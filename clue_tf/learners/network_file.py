@@ -102,6 +102,7 @@ class NetworkFile:
         in_keras = KerasFamily(part, corpus.saved(name, part), network)
         theirs = logarithms(corpus.task.probabilities(in_keras(tokens)))
         in_file = corpus.saved(name, reordered(part, self._public, network.file_axes()))
+        in_file = in_file.in_float32()
         try:
             ours = logarithms(probabilities_of(Classifier(in_file), tokens))
         except (ValueError, LookupError) as error:

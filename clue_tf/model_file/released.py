@@ -31,8 +31,8 @@ Manifest = dict[str, Any]
 
 
 def upgraded_part(part: Any) -> Any:
-    """A `Part` whose pretrained encoder names no architecture has BERT, under earlier names."""
-    if "encoder.tokenizer" not in part.weights or "encoder_architecture" in part.architecture:
+    """A `Part` whose pretrained encoder states no window has BERT, under earlier names."""
+    if "encoder.tokenizer" not in part.weights or "window" in part.architecture:
         return part
 
     def renamed(by_name: dict[str, Any]) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def upgraded_part(part: Any) -> Any:
 
     return replace(
         part,
-        architecture=part.architecture | {"encoder_architecture": "bert"},
+        architecture=part.architecture | _facts_of_bert(*part.weights["encoder.positions"].shape),
         weights=renamed(part.weights),
         encodings=renamed(part.encodings),
     )
@@ -60,7 +60,21 @@ def upgraded_pretrained_spec(spec: Manifest, bert_shapes: Callable[..., Manifest
     shapes["encoder.norm.scale"] = [width]
     for n in range(spec["facts"]["depth"]):
         shapes |= {f"encoder.{n}.{name}": x for name, x in bert_shapes(width, inner).items()}
-    return spec | {"shapes": shapes, "facts": spec["facts"] | {"encoder_architecture": "bert"}}
+    facts = spec["facts"] | _facts_of_bert(*shapes["encoder.positions"])
+    return spec | {"shapes": shapes, "facts": facts}
+
+
+def _facts_of_bert(positions: int, width: int) -> Manifest:
+    """Such an encoder read one window of a text, and took the mean of its states."""
+    return {
+        "encoder_architecture": "bert",
+        "window": positions,
+        "opening_pieces": 1,
+        "unpooled_pieces": 0,
+        "vector_width": width,
+        "pooling": "mean",
+        "dense": [],
+    }
 
 
 def upgraded_file(version: int, manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:

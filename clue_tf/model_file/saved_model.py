@@ -108,6 +108,10 @@ class SavedModel:
         """The model with some fields of its first part replaced."""
         return replace(self, parts=(replace(self.parts[0], **changes), *self.parts[1:]))
 
+    def in_float32(self) -> Self:
+        """The same weights, no longer marked as rounded, so that no part runs in int8."""
+        return replace(self, parts=tuple(replace(part, encodings={}) for part in self.parts))
+
     def write(self, path: Path) -> None:
         write_bytes(path, self.to_bytes())
 

@@ -30,7 +30,6 @@ class CluE(Network):
     spec_type: ClassVar[type[ClueSpec]] = ClueSpec
     width_multiple = 2  # half for each direction of the LSTM
     customisable: tuple[str, ...] = ("encoder", "score")
-    vectors_joined = 1  # how many vectors of this width are joined to make a text's vector
 
     def __init__(self, spec: ClueSpec, *custom: Any, **kwargs: Any) -> None:
         super().__init__(spec, *custom, **kwargs)
@@ -52,11 +51,15 @@ class CluE(Network):
         tokens, clusters = (None, None, width), spec.num_clusters
         for layer in (self.centroids, self.norm, self.project):
             layer.build(tokens)
-        self.classify.build((None, self.vectors_joined * width))
+        self.classify.build((None, self.vector_width()))
         for align, aggregate in zip(self.aligns, self.aggregates, strict=True):
             align.build([tokens, (clusters, width)])
             aggregate.build([(None, None, clusters), tokens])
         self.built = True
+
+    def vector_width(self) -> int:
+        """The size of the vector that a text has before the last layer."""
+        return self.spec.width
 
     def usual_encoder(self) -> Encoder:
         return BiLstmEncoder(self.spec)

@@ -1,6 +1,6 @@
 """CluE with a pretrained encoder in place of its word table and its BiLSTM."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -18,14 +18,14 @@ from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import PretrainedSpec
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runtime.architectures import architecture_named, by_stage
+from clue_tf.runtime.formulas import mean_of_windows, piece_vectors, pooled
 from clue_tf.runtime.pretrained import word_vectors
-from clue_tf.runtime.transformer import piece_vectors
 from clue_tf.settings import PlannedNetwork
 from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors.word_vectors import STANDARD_DEVIATION, WordVectors
 
-# CluE's pooled vector is far longer than the unit mean, and would otherwise soon outweigh it.
+# CluE's pooled vector is far longer than the encoder's, and would otherwise soon outweigh it.
 CLUE_SCALE = 0.03
 _DROPOUT = 0.1  # the rate with which the encoders were pretrained
 _PIECES_A_WORD = 6
@@ -46,11 +46,14 @@ class PieceEmbedding(EncoderStage):
 
 
 class Spelling(keras.layers.Layer):
-    """Turns word ids into pieces, so that this network also takes the inputs of every other."""
+    """Turns word ids into pieces, so that this network also takes the inputs of every other.
+
+    It gives only a text's first window.
+    """
 
     def __init__(self, spec: PretrainedSpec, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._length = spec.shapes["encoder.positions"][0]
+        self._length = spec.facts["window"]
         # The last two rows are the special tokens that open and close a text.
         shape = (spec.vocabulary_size + 2, _PIECES_A_WORD)
         self.table = self.add_weight(shape, "zeros", INTEGERS, trainable=False)
@@ -58,6 +61,7 @@ class Spelling(keras.layers.Layer):
 
     def start_from(self, pieces: PieceFeaturizer, words: list[str]) -> None:
         *opening, closing = pieces(Tokens.of([[]], [""])).inputs["pieces"].ids.tolist()
+        opening = opening[: pieces.windows.opening]
         # Padding and the unknown word, which have the first two ids, have no pieces.
         spellings = [[], [], *pieces.of_words(words), opening, [closing]]
         table = np.zeros(self.table.shape, np.int64)
@@ -79,7 +83,7 @@ class TransformerEncoder(Encoder):
     """The pretrained encoder, whose lowest `frozen` layers do not train."""
 
     def __init__(self, spec: PretrainedSpec) -> None:
-        facts = spec.facts
+        self._facts = facts = spec.facts
         self._architecture = architecture_named(facts["encoder_architecture"])
         self.frozen = facts["depth"] - spec.trained_layers
         of_embedding, *of_layers = by_stage(spec.shapes, facts["depth"])
@@ -101,8 +105,16 @@ class TransformerEncoder(Encoder):
         return self._run(self.blocks[: self.frozen], texts, states, training=False)
 
     def trained_states(self, texts: Any, states: Tensor, training: bool) -> Tensor:
-        """The last layer's states, from those after the frozen layers."""
-        return self._run(self.blocks[self.frozen :], texts, states, training)
+        """The encoder's output, from the states after the frozen layers."""
+        states = self._run(self.blocks[self.frozen :], texts, states, training)
+        output = self._architecture.output(KerasOperations(self.embedding, texts), states)
+        return ops.cast(output, states.dtype)
+
+    def pooled(self, texts: Any, states: Tensor) -> Tensor:
+        """Each window's vector of unit length, in float32."""
+        padded = ops.cast(texts.padded(states), "float32")
+        real = ops.expand_dims(ops.cast(texts.mask, "float32"), 2)
+        return pooled(self._facts, padded, real, KerasOperations(self.embedding, texts), ops)
 
     def named_weights(self) -> dict[str, keras.Variable]:
         """Every weight, under its name in a model file."""
@@ -124,18 +136,24 @@ class TransformerEncoder(Encoder):
         return states
 
 
+class Windowed(NamedTuple):
+    """A batch whose texts have been divided into windows."""
+
+    windows: Any  # the kernels' `Texts`, in which each window is a text, and may be empty
+    lengths: Tensor  # (texts, windows)
+
+
 @keras.saving.register_keras_serializable("clue_tf")
 class PretrainedCluE(CluE):
     """CluE over a pretrained encoder.
 
-    Its inputs are "pieces", or else "tokens". Given the "states" that `frozen_outputs` returned
-    for those pieces, it skips the frozen layers.
+    Its inputs are "pieces", with each text's windows end to end, or else "tokens". Given the
+    "states" of those pieces after the frozen layers, it skips those layers.
     """
 
     spec_type = PretrainedSpec
     customisable = ("score",)
     has_word_table = False
-    vectors_joined = 2
     _encoder: TransformerEncoder
 
     @classmethod
@@ -146,7 +164,8 @@ class PretrainedCluE(CluE):
     def from_settings(
         cls, settings: PlannedNetwork, corpus: Corpus, custom: Any, **sizes: Any
     ) -> Self:
-        facts, arrays = corpus.encoder.facts, _starting_arrays(settings, corpus)
+        facts = corpus.encoder.facts_for(corpus.max_length)
+        arrays = corpus.encoder_arrays(settings)
         shapes = {name: [*array.shape] for name, array in arrays.items()}
         trained = facts["depth"] if settings.trained_layers is None else settings.trained_layers
         sizes = {"facts": facts, "shapes": shapes, "trained_layers": min(trained, facts["depth"])}
@@ -159,6 +178,9 @@ class PretrainedCluE(CluE):
 
     def add_words(self) -> None:
         self.spelling = Spelling(self.spec, name="spelling")
+
+    def vector_width(self) -> int:
+        return self.spec.facts["vector_width"] + self.spec.width
 
     def usual_encoder(self) -> Encoder:
         return TransformerEncoder(self.spec)
@@ -184,7 +206,7 @@ class PretrainedCluE(CluE):
         return [weight for weight in self.weights if id(weight) not in fixed]
 
     def start_from(self, settings: PlannedNetwork, corpus: Corpus) -> None:
-        arrays = _starting_arrays(settings, corpus)
+        arrays = corpus.encoder_arrays(settings)
         for name, weight in self._encoder.named_weights().items():
             weight.assign(arrays[name])
         self.spelling.start_from(corpus.piece_featurizer, corpus.vocabulary.words)
@@ -199,35 +221,31 @@ class PretrainedCluE(CluE):
         self.start_clusters(settings, corpus, table)
 
     def start_from_probe(self, kernel: np.ndarray, bias: np.ndarray) -> None:
-        """Make the network answer, before training, as this classifier of the unit mean does."""
-        self.classify.set_weights([np.vstack([kernel, np.zeros_like(kernel)]), bias])
+        """Make the network answer, before training, as this classifier of the vectors does."""
+        self.classify.set_weights([np.pad(kernel, [(0, self.spec.width), (0, 0)]), bias])
 
     def read(self, inputs: dict[str, Tensor], training: bool = False) -> tuple[Any, Tensor]:
         given = [inputs[name] for name in ("pieces", "states") if name in inputs]
         given = given or [self.spelling(inputs["tokens"])]
-        pieces, *cached = kernels.current().without_spare_padding(*given)
-        texts, encoder = kernels.current().Texts(pieces), self._encoder
-        states = texts.per_token(cached[0]) if cached else encoder.frozen_states(texts)
+        given = kernels.current().without_spare_padding(*given)
+        pieces, *cached = (_in_windows(each, self.spec.facts["window"]) for each in given)
+        windows, encoder = kernels.current().Texts(pieces), self._encoder
+        states = windows.per_token(cached[0]) if cached else encoder.frozen_states(windows)
         if training and self.spec.word_dropout:
-            draws = keras.random.uniform(ops.shape(texts.ids), seed=self.seed_generator)
+            draws = keras.random.uniform(ops.shape(windows.ids), seed=self.seed_generator)
             states = zero_masked(states, draws >= self.spec.word_dropout)
-        return texts, encoder.trained_states(texts, states, training)
+        lengths = ops.sum(ops.cast(windows.mask, "float32"), axis=1)
+        texts = Windowed(windows, ops.reshape(lengths, (ops.shape(given[0])[0], -1)))
+        return texts, encoder.trained_states(windows, states, training)
 
-    def frozen_outputs(self, pieces: Tensor) -> tuple[Tensor, Tensor]:
-        """Run the encoder alone, without dropout, over padded pieces (B, T).
+    def align(self, texts: Windowed, context: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        def by_text(vectors: Tensor) -> Tensor:
+            return ops.reshape(vectors, (*ops.shape(texts.lengths), vectors.shape[1]))
 
-        Returns:
-            The states after the frozen layers (B, T, D), in float16, which the network takes back
-            as "states", and the unit mean of the last layer's states (B, D).
-        """
-        texts = kernels.current().Texts(pieces)
-        states = self._encoder.frozen_states(texts)
-        last = self._encoder.trained_states(texts, states, training=False)
-        return ops.cast(texts.padded(states), "float16"), unit_mean(texts, last)
-
-    def align(self, texts: Any, context: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
-        pooled, centroids, alignments = super().align(texts, context)
-        both = [ops.cast(unit_mean(texts, context), pooled.dtype), self._clue_scale * pooled]
+        aligned, centroids, alignments = super().align(texts.windows, context)
+        vectors = by_text(self._encoder.pooled(texts.windows, context))
+        vectors = ops.cast(mean_of_windows(vectors, texts.lengths, ops), aligned.dtype)
+        both = [vectors, self._clue_scale * ops.max(by_text(aligned), axis=1)]
         return ops.concatenate(both, axis=1), centroids, alignments
 
     def word_arrays(self) -> Weights:
@@ -237,20 +255,17 @@ class PretrainedCluE(CluE):
         clue = super().as_part(max_length)
         architecture = {key: x for key, x in clue.architecture.items() if key != "embedding"}
         architecture |= dict(self.spec.facts, clue_scale=self._clue_scale)
-        return Part(
-            "pretrained", architecture, clue.weights, len(clue.weights["encoder.positions"])
-        )
+        length = max(max_length, self.spec.facts["window"])
+        return Part("pretrained", architecture, clue.weights, length)
 
     @property
     def _clue_scale(self) -> float:
         return CLUE_SCALE if self.spec.head == "clue" else 0.0
 
 
-def unit_mean(texts: Any, states: Tensor) -> Tensor:
-    """The mean of each text's states, scaled to unit length."""
-    return ops.normalize(ops.sum(ops.cast(texts.padded(states), "float32"), axis=1))
-
-
-def _starting_arrays(settings: PlannedNetwork, corpus: Corpus) -> Weights:
-    own = corpus.frequent_pieces[: settings.own_pieces] if settings.own_pieces else None
-    return corpus.encoder.arrays(corpus.max_length, exact=not settings.weight_bits, own_pieces=own)
+def _in_windows(texts: Tensor, size: int) -> Tensor:
+    """Give each window a row of its own: (B, T, ...) -> (B * windows, at most `size`, ...)."""
+    length, width = ops.shape(texts)[1], ops.shape(texts[:, :size])[1]
+    rest = texts.shape[2:]
+    whole_windows = ops.pad(texts, [[0, 0], [0, -length % width], *([0, 0] for _ in rest)])
+    return ops.reshape(whole_windows, (-1, width, *rest))

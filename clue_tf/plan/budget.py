@@ -166,8 +166,8 @@ def _encoder_bytes(profile: Profile, config: Config) -> int:
 
     layers = min(config.encoder_layers or encoder.depth, encoder.depth)
     a_layer = sum(matrix(*shape) for shape in encoder.kernel_shapes) + encoder.vector_bytes
-    positions = min(max(config.max_length or 0, 3), encoder.positions)
-    size = layers * a_layer + matrix(positions, width, max(bits, 8)) + 8 * width + 32
+    positions = min(max(config.max_length or 0, 3), encoder.window)
+    size = layers * a_layer + matrix(positions, width, max(bits, 8)) + encoder.outer_bytes
 
     whole_table = 4 * encoder.table_rows * width
     coded_table = encoder.table_bytes.get(config.table_slice or encoder.usual_slice, whole_table)
@@ -175,7 +175,7 @@ def _encoder_bytes(profile: Profile, config: Config) -> int:
     if own := config.own_pieces:
         size += matrix(own, width) + matrix(encoder.table_rows, 1, own.bit_length())
 
-    size += matrix(2 * width, profile.classes, max(bits, 8))
+    size += matrix(encoder.vector_width + width, profile.classes, max(bits, 8))
     if config.kind.network:
         clusters = config.num_clusters or 0
         kernels = clusters + {"dot": 0, "general": 1, "concat": 2}[config.score]

@@ -5,13 +5,15 @@ speeds are cautious ones for two cores of an AMD EPYC, which one idle core also 
 """
 
 from clue_tf.config import Config
+from clue_tf.model_kinds import QUICK_MODEL
 from clue_tf.plan import thresholds
 from clue_tf.plan.profile import EncoderFacts, Machine, Profile
-from clue_tf.recipes import NGRAM_LENGTH
+from clue_tf.recipes import ENCODER_LENGTH, NGRAM_LENGTH
 from clue_tf.settings import Group
 
 # The unit of an encoder's work is running one layer of width 384 on one piece.
 _UNITS_A_SECOND = 20_000
+_SPEED_UP_OF_INT8 = 3
 _UNITS_TO_TRAIN_A_LAYER = 3.5
 _UNITS_TO_TRAIN_THE_HEAD = 2.5
 # Other networks are timed by their multiplications, and by each number of a token's vector.
@@ -26,6 +28,7 @@ _SECONDS_TO_START_KERAS = 10
 _GPU_SPEED_UP = 30
 _EXPONENT_OF_CORES = 0.5
 
+_FROZEN = Config.from_recipe(model=QUICK_MODEL)
 _HOLDOUT_PASSES = 3
 _FITS_OF_A_PATH = 3  # with its search
 
@@ -58,8 +61,7 @@ def durations_of(profile: Profile, config: Config, refit_steps: int, has_folds: 
         if kind.network:
             network += tuning_seconds(profile, config, layers, steps)
             refit += tuning_seconds(profile, config, layers, refit_steps)
-        # A model file is run by NumPy, which cannot use a GPU.
-        a_scored_text += _depth(profile, config) * _seconds_a_layer(profile, config, on_gpu=False)
+        a_scored_text += _seconds_to_encode(profile, config)
     elif kind.uses_tensorflow:
         products = max(kind.products_a_token * config.width**2, _FEWEST_PRODUCTS_A_TOKEN)
         forwards = products / _PRODUCTS_A_SECOND
@@ -67,12 +69,17 @@ def durations_of(profile: Profile, config: Config, refit_steps: int, has_folds: 
         a_batch = (config.batch_size or 0) * mean_length * a_token / _speed(profile.machine)
         network += (config.max_steps or 0) * (_SECONDS_A_STEP + a_batch)
         a_scored_text += 2 * forwards * mean_length
+    scoring = a_scored_text * (_HOLDOUT_PASSES * profile.holdout_rows + profile.test_rows)
+    probing = 0.0
+    if config.adds_frozen_encoder:
+        probing, of_scored_rows = added_encoder_seconds(profile)
+        scoring += of_scored_rows
     return Durations(
         network=network,
-        linear=linear_fits * a_fit,
+        linear=linear_fits * a_fit + probing,
         folds=kind.folds * a_fit if has_folds else 0,
         refit=refit if config.final_pass else 0,
-        scoring=a_scored_text * (_HOLDOUT_PASSES * profile.holdout_rows + profile.test_rows),
+        scoring=scoring,
     )
 
 
@@ -87,8 +94,16 @@ def encoding_seconds(profile: Profile, config: Config) -> float:
     texts = profile.labelled_rows + profile.holdout_rows
     if config.use_unlabelled:
         texts += min(profile.unlabelled_rows, thresholds.MOST_UNLABELLED_ENCODED)
-    a_layer = _seconds_a_layer(profile, config, on_gpu=config.kind.uses_tensorflow)
-    return texts * _depth(profile, config) * a_layer
+    # A network also needs the states after its frozen layers, which take a pass of their own.
+    passes = 2 if config.kind.network else 1
+    return passes * texts * _seconds_to_encode(profile, config)
+
+
+def added_encoder_seconds(profile: Profile) -> tuple[float, float]:
+    """Running a frozen encoder beside an LSTM: over its probe's rows, and over the scored rows."""
+    share = min(thresholds.MOST_TOKENS_PROBED / (1 + profile.train.tokens(ENCODER_LENGTH)), 1)
+    a_text = _seconds_to_encode(profile, _FROZEN)
+    return share * profile.train.count * a_text, (profile.holdout_rows + profile.test_rows) * a_text
 
 
 def tuning_seconds(profile: Profile, config: Config, layers: int, steps: int) -> float:
@@ -112,6 +127,12 @@ def in_words(seconds: float) -> str:
     return f"about {seconds / 3600:.0f} hours"
 
 
+def _seconds_to_encode(profile: Profile, config: Config) -> float:
+    """Running the whole frozen encoder on one text. That never uses a GPU."""
+    a_layer = _seconds_a_layer(profile, config, on_gpu=False)
+    return _depth(profile, config) * a_layer / (_SPEED_UP_OF_INT8 if config.weight_bits else 1)
+
+
 def _seconds_a_layer(profile: Profile, config: Config, on_gpu: bool = True) -> float:
     """Running one of the encoder's layers on one text."""
     assert profile.encoder
@@ -120,7 +141,7 @@ def _seconds_a_layer(profile: Profile, config: Config, on_gpu: bool = True) -> f
 
 
 def _mean_pieces(encoder: EncoderFacts, config: Config) -> float:
-    return encoder.pieces.mean_length(config.max_length or encoder.positions)
+    return encoder.pieces.mean_length(config.max_length or ENCODER_LENGTH)
 
 
 def _depth(profile: Profile, config: Config) -> int:

@@ -22,9 +22,13 @@ def usual_model(request: Settings) -> str:
     return QUICK_MODEL if request.get("effort") == "quick" else DEFAULT_MODEL
 
 
+def _named(request: Settings) -> Settings:
+    return {key: value for key, value in request.items() if value != "auto"}
+
+
 def lstm_settings(request: Settings) -> list[str]:
     """The named settings that CluE has with its LSTM, and lacks with a pretrained encoder."""
-    given = {key: value for key, value in request.items() if value != "auto"}
+    given = _named(request)
     lstm = Config().changed(embedding=given.get("embedding", "se"))
     pretrained = Config().changed(encoder=thresholds.ENGLISH_ENCODER)
     return [key for key in given if lstm.takes(key) and not pretrained.takes(key)]
@@ -32,6 +36,8 @@ def lstm_settings(request: Settings) -> list[str]:
 
 def why_lstm_is_asked_for(request: Settings) -> str:
     """Empty unless the request rules a pretrained encoder out without naming another."""
+    if _named(request).get("frozen_encoder", "none") != "none" and "encoder" not in _named(request):
+        return "a frozen encoder is added only to the LSTM"
     if "encoder" in request:
         return ""
     if request.get("recipe") == "paper":
@@ -96,6 +102,15 @@ def why_no_encoder(profile: Profile, request: Settings) -> str:
     return ""
 
 
+def _adding(encoder: str) -> str:
+    return f"Add {encoder}, frozen, if the holdout shows that it helps."
+
+
+def _has_time_for_frozen(profile: Profile, request: Settings) -> bool:
+    allowed = thresholds.ADDED_ENCODERS_SHARE_OF_TIME * (request.get("time_limit") or math.inf)
+    return bool(profile.encoder) and sum(durations.added_encoder_seconds(profile)) <= allowed
+
+
 def encoder_for_audit(profile: Profile) -> tuple[str | None, str]:
     """The encoder with which `audit` reads the texts beside their n-grams, if any, and why."""
     if not profile.encoder:
@@ -126,6 +141,8 @@ def chosen_model(profile: Profile, request: Settings) -> tuple[Settings, Reasons
             raise ClueError(
                 f"--effort quick trains no LSTM, but {reason}. Leave out one of the two."
             )
+        if (added := _named(request).get("frozen_encoder", "none")) != "none":
+            reasons["frozen_encoder"] = _adding(added)
         if reason and Config().changed(model=model).kind.pretrained:
             reasons["encoder"] = f"Read the texts with the LSTM, since {reason}."
         elif "encoder" in request and request["encoder"] != "auto":
@@ -139,7 +156,11 @@ def chosen_model(profile: Profile, request: Settings) -> tuple[Settings, Reasons
         }
     if refusal and model != QUICK_MODEL:
         reasons["encoder"] = f"Read the texts with the LSTM, since {refusal}"
-        return {"model": model, "encoder": "lstm"}, reasons
+        chosen = {"model": model, "encoder": "lstm"}
+        if "frozen_encoder" not in _named(request) and _has_time_for_frozen(profile, request):
+            chosen["frozen_encoder"] = name = encoder_for_languages(profile)
+            reasons["frozen_encoder"] = _adding(name)
+        return chosen, reasons
     if not profile.encoder:
         raise ClueError(f"Cannot train {model}, since {refusal}")
     encoder = encoder_for_languages(profile)

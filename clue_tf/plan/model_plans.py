@@ -119,6 +119,8 @@ def within_time_limit(seconds: float, config: Config) -> float:
 def _check(profile: Profile, config: Config) -> None:
     if config.kind.needs_encoder and not config.is_pretrained:
         raise ClueError(f"{config.model} needs a pretrained encoder, and not {config.encoder}.")
+    if config.adds_frozen_encoder and config.max_size:
+        raise ClueError("No frozen_encoder keeps to --max-size. Leave out one of the two.")
     if config.is_pretrained and config.kind.network:
         needed = thresholds.COPIES_OF_STATES * durations.state_bytes(profile, config)
         if needed > profile.machine.memory:

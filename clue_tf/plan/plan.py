@@ -3,7 +3,7 @@
 from typing import Any
 
 from clue_tf.config import Config, SomeGroup
-from clue_tf.model_kinds import linear_path_for
+from clue_tf.model_kinds import ADDED_ENCODER, linear_path_for
 from clue_tf.plan.durations import Durations, in_words
 from clue_tf.plan.thresholds import TRIAL_SHARE
 from clue_tf.settings import Group
@@ -14,7 +14,7 @@ Settings = dict[str, Any]
 Reasons = dict[str, str]  # a sentence or two for each setting that was decided
 
 # The reasons that a run prints. `--dry-run --json` has the others too.
-_PRINTED = ("model", "encoder", "trained_layers", "teacher", "cross_validate")
+_PRINTED = ("model", "encoder", "frozen_encoder", "trained_layers", "teacher", "cross_validate")
 
 
 class ModelPlan(Group):
@@ -47,8 +47,12 @@ class ModelPlan(Group):
     def learners(self) -> list[str]:
         """The class that fits each of its parts, as "module:attribute"."""
         config = self.config
-        path = linear_path_for(config.kind, has_budget=bool(config.max_size))
-        return [config.kind.learner, path] if config.has_linear_path else [config.kind.learner]
+        learners = [config.kind.learner]
+        if config.has_linear_path:
+            learners.append(linear_path_for(config.kind, has_budget=bool(config.max_size)))
+        if config.adds_frozen_encoder:
+            learners.append(ADDED_ENCODER)
+        return learners
 
     @property
     def uses_tensorflow(self) -> bool:

@@ -36,7 +36,8 @@ def plan(profile: Profile, request: Settings, *, chooses: bool = True) -> Plan:
     """
     request = parsed(request)
     teacher, reasons = None, dict.fromkeys(request, "You named it.")
-    for key in ("model", "encoder", "vectors", "teacher"):  # these are printed, so they say more
+    # These reasons are printed, so they say more than that.
+    for key in ("model", "encoder", "frozen_encoder", "vectors", "teacher"):
         reasons.pop(key, None)
     if not request.get("max_size"):
         chosen, found = chosen_model(profile, request)
@@ -86,6 +87,8 @@ def wanted_encoder(profile: Profile, request: Settings, *, chooses: bool = True)
     asked = Config.from_recipe(**request)
     if asked.is_pretrained:
         return asked.encoder
+    if asked.adds_frozen_encoder:
+        return asked.frozen_encoder
     if not asked.max_size:
         return encoder_for_languages(profile) if may_choose_encoder(request) else None
     request = _without_open_encoder(request)
@@ -236,6 +239,8 @@ def _agreed_settings(
     )
     if any(each.config.is_pretrained for each in candidates):
         left_open += lstm_settings(agreed)
+    if any(each.config.adds_frozen_encoder for each in candidates):
+        left_open += ["encoder", *(key for key in lstm_settings(agreed) if key != "frozen_encoder")]
     if teacher and teacher.config.is_pretrained:
         left_open.append("vectors")
     return agreed | {key: "auto" for key in left_open if request.get(key) in (None, "auto")}

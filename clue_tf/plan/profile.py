@@ -31,7 +31,7 @@ class Texts:
 class EncoderFacts:
     depth: int
     width: int
-    positions: int  # the most pieces that it can read
+    window: int  # the most pieces that it reads at once
     pieces: Texts  # the training texts, with their lengths in this encoder's pieces
     # The rest tells what it takes in a file, and is looked up only under a byte budget.
     table_rows: int = 0
@@ -39,7 +39,9 @@ class EncoderFacts:
     table_bytes: dict[int, int] = field(default_factory=dict)  # for each `table_slice`
     tokenizer_bytes: int = 0
     kernel_shapes: tuple[tuple[int, ...], ...] = ()  # of one layer
-    vector_bytes: int = 0  # of one layer's biases and scales
+    vector_bytes: int = 0  # of one layer's other arrays
+    outer_bytes: int = 0  # of the arrays outside the layers, other than the table and the positions
+    vector_width: int = 0  # of a text's vector
     pieces_used: int = 0  # by the training texts
 
 

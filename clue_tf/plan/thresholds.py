@@ -46,6 +46,14 @@ FINE_TUNING_EPOCHS = {"quick": (3, 4), "normal": (3, 4), "best": (3, 6)}
 # well as training afresh. The full rate was 0.4 points worse, and no refit 0.5.
 REFIT_SHARE = 0.15
 REFIT_RATE_SHARE = 0.3
+# Beside an LSTM, a frozen encoder's probe is fitted to a sample of at most this many tokens.
+# A probe has few weights, and gains little from more.
+MOST_TOKENS_PROBED = 1_500_000
+# That encoder makes a model far larger and slower, so it stays only if it lowers the holdout's loss
+# by this share.
+GAIN_OF_AN_OPTIONAL_PART = 0.01
+# With `time_limit`, it is tried only if it takes no more than this share.
+ADDED_ENCODERS_SHARE_OF_TIME = 0.3
 # `audit` reads the texts with the encoder if that takes no longer than this.
 AUDIT_MINUTES = 5.0
 

@@ -13,12 +13,12 @@ from scipy.sparse import csr_array
 
 from clue_tf.datasets.corpus import Rows
 from clue_tf.encoders.encoder import PretrainedEncoder
-from clue_tf.model_file.saved_model import Part, SavedModel
+from clue_tf.model_file.saved_model import Part, SavedModel, Weights
 from clue_tf.model_kinds import BUILT_IN_ENCODERS
 from clue_tf.preparation.examples import Examples
 from clue_tf.preparation.split import Split
-from clue_tf.recipes import NGRAM_LENGTH
-from clue_tf.settings import CorpusSettings, TokenSettings, WordTableSettings
+from clue_tf.recipes import ENCODER_LENGTH, NGRAM_LENGTH
+from clue_tf.settings import CorpusSettings, FrozenEncoderSettings, TokenSettings, WordTableSettings
 from clue_tf.text.featurizers import WordFeaturizer
 from clue_tf.text.parsing import spacy_pipeline
 from clue_tf.text.pieces import PieceFeaturizer
@@ -80,6 +80,12 @@ class Corpus:
         if is_same_split and settings == self.settings and taught is self.taught:
             return self
         return Corpus(replace(self.split, **of_split), settings, taught, self._cache)
+
+    def with_encoder(self, name: str, max_length: int = ENCODER_LENGTH) -> "Corpus":
+        """The same rows, which the whole of that pretrained encoder reads."""
+        own = {"encoder": name, "max_length": max_length, "encoder_layers": None}
+        settings = self.settings.model_copy(update=own | {"table_slice": None})
+        return self.with_settings(settings, self.taught)
 
     def with_holdout(self, taught: SoftLabels | None = None) -> "Corpus":
         """The corpus for a refit on all rows, in which the holdout trains too."""
@@ -161,12 +167,17 @@ class Corpus:
         shape = layers, self.settings.table_slice
         return self.cached(("encoder", name, *shape), partial(whole.reduced, *shape))
 
+    def encoder_arrays(self, settings: FrozenEncoderSettings) -> Weights:
+        """Its published weights, in the form that these settings give a model file."""
+        own = self.frequent_pieces[: settings.own_pieces] if settings.own_pieces else None
+        return self.encoder.arrays(self.max_length, exact=not settings.weight_bits, own_pieces=own)
+
     @cached_property
     def piece_featurizer(self) -> PieceFeaturizer:
         return self.encoder.featurizer(self.max_length, self.tokenizer)
 
     def pieces(self, tokens: Tokens) -> Sequences:
-        """These texts as the encoder's pieces."""
+        """These texts as the encoder's pieces, with each text's windows end to end."""
         return self.piece_featurizer(tokens).inputs["pieces"]
 
     @cached_property

@@ -17,6 +17,7 @@ from clue_tf.plan.planner import depends_on_language, wanted_encoder
 from clue_tf.plan.profile import EncoderFacts, Machine, Profile, Texts
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.split import Split
+from clue_tf.runtime.architectures import by_stage
 from clue_tf.text.languages import other_languages
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import english_share
@@ -46,11 +47,10 @@ def profile_of(
             share = english_share(thresholds.ENGLISH_ENCODER, words, counts)
             profile = replace(profile, english_share=share)
         if name := wanted_encoder(profile, request, chooses=chooses):
-            own = {"encoder": name, "encoder_layers": None, "table_slice": None, "max_length": None}
-            with_encoder = corpus.with_settings(corpus.settings.model_copy(update=own))
-            profile = replace(profile, encoder=_encoder_facts(with_encoder, bool(asked.max_size)))
+            facts = _encoder_facts(corpus.with_encoder(name), bool(asked.max_size))
+            profile = replace(profile, encoder=facts)
     except OfflineError as error:
-        if asked.is_pretrained and not profile.encoder:
+        if (asked.is_pretrained or asked.adds_frozen_encoder) and not profile.encoder:
             raise
         if name == thresholds.ENGLISH_ENCODER:  # whose token table is the usual word vectors
             profile = replace(profile, english_share=None)
@@ -88,10 +88,11 @@ def _sample(tokens: Tokens) -> Tokens:
 def _encoder_facts(corpus: Corpus, has_budget: bool) -> EncoderFacts:
     encoder, train = corpus.encoder, corpus.labelled.tokens
     pieces = Texts(len(train), tuple(corpus.pieces(_sample(train)).lengths.tolist()))
-    facts = EncoderFacts(encoder.depth, encoder.width, encoder.length(2**31), pieces)
+    facts = EncoderFacts(encoder.depth, encoder.width, encoder.facts["window"], pieces)
     if not has_budget:
         return facts
-    layer = [array for name, array in encoder.weights.items() if name.startswith("encoder.0.")]
+    outer, *layers = by_stage(encoder.weights, encoder.depth)
+    outer.pop("positions", None)
     slices = [size for size in range(1, encoder.width + 1) if encoder.width % size == 0]
     return replace(
         facts,
@@ -99,8 +100,13 @@ def _encoder_facts(corpus: Corpus, has_budget: bool) -> EncoderFacts:
         usual_slice=usual_slice(encoder.table),
         table_bytes={size: coded_bytes(encoder.table, size) for size in slices},
         tokenizer_bytes=len(zlib.compress(encoder.tokenizer.tobytes())),
-        kernel_shapes=tuple(array.shape for array in layer if array.ndim == 2),
-        vector_bytes=sum(array.nbytes + 16 for array in layer if array.ndim == 1),
+        kernel_shapes=tuple(x.shape for name, x in layers[0].items() if name.endswith("kernel")),
+        vector_bytes=max(
+            sum(x.nbytes + 16 for name, x in layer.items() if not name.endswith("kernel"))
+            for layer in layers
+        ),
+        outer_bytes=sum(array.nbytes + 16 for array in outer.values()),
+        vector_width=encoder.facts["vector_width"],
         pieces_used=len(corpus.frequent_pieces),
     )
 

@@ -8,6 +8,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from clue_tf.report.deadline import Deadline
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import word_scores
+from clue_tf.runtime.deletion import tokens_read
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +32,7 @@ class Speed:
         self._seconds_a_word = seconds / max(sum(len(self._words(text)) for text in texts), 1)
 
     def seconds_to_explain(self, text: str) -> float:
-        """The model reads the text once whole, and once without each of its distinct words."""
-        words = self._words(text)
-        return _MARGIN * self._seconds_a_word * max(len(words), 1) * (len(set(words)) + 1)
+        return _MARGIN * self._seconds_a_word * max(tokens_read(self._words(text)), 1)
 
     def _words(self, text: str) -> list[str]:
         return self._saved.tokenizer(text)[: self._saved.max_length]

@@ -19,7 +19,7 @@ from clue_tf.plan.encoder_choice import encoder_for_audit
 from clue_tf.plan.plan import Settings
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
-from clue_tf.recipes import NGRAM_LENGTH
+from clue_tf.recipes import ENCODER_LENGTH, NGRAM_LENGTH
 from clue_tf.runs.recorder import Recorder
 from clue_tf.settings import FrozenEncoderSettings, NgramSettings
 from clue_tf.tasks import Task
@@ -86,7 +86,7 @@ def _learners(corpus: Corpus, request: Settings, seed: int) -> list[Learner[Any]
         encoder, reason = encoder_for_audit(profile)
         log.info("%s", reason)
     if encoder and encoder not in BUILT_IN_ENCODERS:
-        corpus = corpus.with_settings(corpus.settings.model_copy(update={"encoder": encoder}))
+        corpus = corpus.with_encoder(encoder, request.get("max_length") or ENCODER_LENGTH)
         learners.append(FrozenEncoder(corpus, FrozenEncoderSettings()))
     return learners
 

@@ -15,7 +15,7 @@ from clue_tf.datasets.digests import digests
 from clue_tf.errors import ClueError
 from clue_tf.review.labelled_rows import ModelPath
 from clue_tf.runs.overlap import texts_trained_on
-from clue_tf.runtime.classifier import checked_texts, open_model, vectors_of_texts
+from clue_tf.runtime.classifier import checked_texts, open_model, vectors_of_texts, with_cache
 from clue_tf.text.sequences import Floats, Integers
 
 # The choice is made among the least sure texts, of which it takes this many for each one wanted.
@@ -42,7 +42,7 @@ def suggest(model: ModelPath, texts: Iterable[str], count: int) -> pd.DataFrame:
     saved, classifier = open_model(Path(model))
     texts = checked_texts(texts, saved.columns)
     texts = [well_formed(text) if isinstance(text, str) else text for text in texts]
-    probabilities = classifier.predict_proba(texts)
+    probabilities = with_cache(classifier).predict_proba(texts)
     hashes, rows = np.unique(digests(texts), return_index=True)
     labelled = texts_trained_on(Path(model), with_holdout=True)
     is_labelled = np.isin(hashes, [] if labelled is None else labelled)

@@ -2,8 +2,8 @@
 
 An architecture is one module, such as `encoders.bert`, that has what `Architecture` lists. Its
 forward pass uses only `+`, `*` and `Operations`, so the same code predicts in NumPy
-(`runtime.transformer`), trains in Keras (`layers.transformer_block`) and builds the exported
-graphs (`export.transformer`).
+(`runtime.numpy_engine`) and in ONNX Runtime (`runtime.int8_engine`), trains in Keras
+(`layers.transformer_block`) and builds the exported graphs (`export.transformer`).
 """
 
 import re
@@ -15,7 +15,12 @@ from clue_tf.model_file.container import TooNewError
 from clue_tf.model_file.saved_model import Weights
 
 # Each architecture's name in a model file, and its module.
-ARCHITECTURES = {"bert": "clue_tf.encoders.bert"}
+ARCHITECTURES = {
+    "bert": "clue_tf.encoders.bert",
+    "distilbert": "clue_tf.encoders.distilbert",
+    "modernbert": "clue_tf.encoders.modernbert",
+    "mpnet": "clue_tf.encoders.mpnet",
+}
 
 _ARRAY_NAME = re.compile(r"encoder\.(?:(?P<layer>\d+)\.)?(?P<rest>.+)")
 
@@ -29,17 +34,23 @@ class Operations(Protocol):
     "3.qkv.kernel" and "3.qkv.bias".
     """
 
-    def at_places(self, name: str) -> States:
-        """For each token, the row of the table `name` that is numbered by its place in its text."""
+    def has(self, name: str) -> bool:
+        """Whether this layer has an array with that whole name, such as "qkv.bias"."""
+
+    def at_places(self, name: str, values: States) -> States:
+        """For each token of `values`, the row of the table `name` for its place in its text."""
 
     def dense(self, name: str, values: States, activation: str | None = None) -> States:
-        """Multiply by the `kernel`, add the `bias`, and apply any activation: "gelu" or "relu"."""
+        """Multiply by the `kernel`, add the `bias`, and apply any "gelu", "relu" or "tanh"."""
 
     def layer_norm(self, name: str, values: States) -> States:
         """Standardise each token's vector, multiply by the `scale` and add the `shift`."""
 
-    def attention(self, qkv: States) -> States:
-        """Multi-head attention within each text, from the queries, keys and values side by side."""
+    def attention(self, qkv: States, rotary: str | None = None, bias: str | None = None) -> States:
+        """Multi-head attention within each text, from the queries, keys and values side by side.
+
+        `rotary` and `bias` name arrays that `runtime.formulas.attention_scores` describes.
+        """
 
     def dropout(self, values: States) -> States:
         """Drop some of the values in training, and none otherwise."""
@@ -62,9 +73,10 @@ class Architecture(Protocol):
                 matching part of its name.
 
         Returns:
-            The facts "depth", "heads" and "encoder_epsilon", and the weights. "table" has a row
-            for each piece, and "positions" one for each place that the encoder can read. The
-            names of a layer's weights start with its number. The other weights are for `embed`.
+            The facts "depth", "heads", "encoder_epsilon" and "window", which is the most pieces
+            that it can read at once, and the weights. "table" has a row for each piece, and any
+            "positions" have one for each place in a window. The names of a layer's weights start
+            with its number. The other weights are for `embed` and `output`.
         """
 
     def embed(self, ops: Operations, vectors: States) -> States:
@@ -73,6 +85,9 @@ class Architecture(Protocol):
     def layer(self, ops: Operations, states: States) -> States:
         """Run one layer."""
 
+    def output(self, ops: Operations, states: States) -> States:
+        """Turn the top layer's states into the encoder's."""
+
 
 def architecture_named(name: str) -> Architecture:
     if name not in ARCHITECTURES:
@@ -80,8 +95,27 @@ def architecture_named(name: str) -> Architecture:
     return cast(Architecture, import_module(ARCHITECTURES[name]))
 
 
+def forward_pass(
+    facts: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+    operations: Callable[[dict[str, Any]], Operations],
+    vectors: States,
+    layers: int | None = None,
+) -> States:
+    """Run an encoder over the pieces' vectors, with `operations` on the arrays of each stage.
+
+    With a number of `layers`, it stops after those and leaves out the architecture's `output`.
+    """
+    architecture = architecture_named(facts["encoder_architecture"])
+    ends, *each_layer = map(operations, by_stage(arrays, facts["depth"]))
+    states = architecture.embed(ends, vectors)
+    for ops in each_layer[:layers]:
+        states = architecture.layer(ops, states)
+    return architecture.output(ends, states) if layers is None else states
+
+
 def by_stage(arrays: Mapping[str, Any], depth: int) -> list[dict[str, Any]]:
-    """Sort a file's "encoder.*" arrays by what uses them: first the embedding, then each layer.
+    """Sort a file's "encoder.*" arrays by what uses them: those of no layer, then each layer's.
 
     The names become those that `Operations` takes.
     """

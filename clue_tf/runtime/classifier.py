@@ -18,7 +18,8 @@ from clue_tf.limits import LONGEST_TEXT
 from clue_tf.model_file.checks import reporting_damage
 from clue_tf.model_file.container import read_bytes
 from clue_tf.model_file.saved_model import SavedModel, model_path
-from clue_tf.runtime.explanation import Explanation, deletion_scores, without_word
+from clue_tf.runtime.deletion import Text, deletion_scores
+from clue_tf.runtime.explanation import Explanation
 from clue_tf.runtime.parts import PART_KINDS, Scorer, SumOfParts
 from clue_tf.scope import Evidence
 from clue_tf.text.featurizers import Featurizer, Inputs
@@ -86,6 +87,21 @@ class Classifier:
             unless `multi_label` is true.
         """
         return probabilities_of(self, self._tokenized(texts))
+
+    def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
+        """Give each text a vector, so that texts which the model finds alike lie close together.
+
+        With a pretrained encoder it is that encoder's vector, after any fine-tuning. Other networks
+        give the input of their last layer, and n-gram models give their scores for the labels.
+
+        Args:
+            texts: The texts to embed.
+
+        Returns:
+            An array with a row of unit length for each text.
+        """
+        found = [*map(self.scorer.embeddings, self._tokenized(texts))]
+        return np.concatenate(found) if found else self.embed([""])[:0]
 
     def threshold_for(self, precision: float) -> float:
         """Find how sure the model must be for its answers to be right as often as you need.
@@ -216,6 +232,12 @@ def raw_scores(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
     return np.concatenate([nothing, *map(model.scorer, tokens)])
 
 
+def with_cache(model: Classifier) -> Classifier:
+    """Let the model keep its encoder's vectors on disk, which a user's predictions never do."""
+    model.scorer.use_cache()
+    return model
+
+
 def probabilities_of(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
     saved = model.saved
     return saved.task.probabilities(saved.confidence.scaled(raw_scores(model, tokens)))
@@ -257,22 +279,20 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
         raise ClueError(
             f"The model has no label {label!r}. The nearest are {nearest(str(label), labels)}."
         )
-    saved, tokens, spans = model.saved, next(iter(model._tokenize([text]))), []
+    saved, read = model.saved, Text(next(iter(model._tokenize([text]))))
     if model.scorer.reads_spelling:
         # An encoder reads the text as it was written, so words must be cut out of that string.
         text = saved.tokenizer.cleaned(text)
-        spans = list(islice(saved.tokenizer.spans(text), saved.max_length))
-        tokens = [token for token, _, _ in spans]
+        spans = tuple(islice(saved.tokenizer.spans(text), saved.max_length))
         if spans:
             text = text[: spans[-1][2]]  # up to the end of the last token that is read
+        read = Text([token for token, _, _ in spans], text, spans)
 
-    def log_odds_without(words: list[str | None]) -> Floats:
-        kept = ([token for token in tokens if token != word] for word in words)
-        variants = Tokens.of(kept, (without_word(text, spans, word) for word in words))
+    def log_odds(variants: Tokens) -> Floats:
         scores = saved.confidence.scaled(model.scorer(variants))
         return saved.task.log_odds(scores, labels.index(label))
 
-    return tokens, deletion_scores(log_odds_without, tokens)
+    return read.tokens, deletion_scores(log_odds, read)
 
 
 def frequent_words(model: Classifier, most: int) -> tuple[list[str], Floats]:
@@ -300,11 +320,13 @@ def open_model(source: str | Path | bytes) -> tuple[SavedModel, Classifier]:
     return saved, classifier
 
 
-def load(path: str | Path | bytes) -> Classifier:
+def load(path: str | Path | bytes, *, int8: bool = True) -> Classifier:
     """Load a trained model. Only the reference models, such as `textcnn`, need TensorFlow.
 
     Args:
         path: A `.clue` file, a run folder that holds `model.clue`, or the bytes of such a file.
+        int8: Whether a pretrained encoder may run in int8, as it did when the model was scored.
+            Otherwise it runs in float32, which is slower and is what the exports do.
 
     Returns:
         The model, ready to predict.
@@ -312,4 +334,5 @@ def load(path: str | Path | bytes) -> Classifier:
     Raises:
         ClueError: If the file is missing or damaged, or needs a later release of clue_tf.
     """
-    return open_model(path)[1]
+    saved, classifier = open_model(path)
+    return classifier if int8 else Classifier(saved.in_float32())

@@ -1,6 +1,5 @@
 """Why a model gave a text its label."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 
@@ -11,7 +10,6 @@ from clue_tf.text.sequences import Floats
 
 # Okabe and Ito's blue and vermilion, which colour-blind readers can tell apart.
 FOR, AGAINST = (0, 114, 178), (213, 94, 0)
-_VARIANTS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +22,7 @@ class Explanation:
         tokens: The words and marks that the model read, in order.
         scores: For each token, how far the label's log-odds fall when every occurrence of that
             word is deleted. A positive score speaks for the label, and a negative one against it.
+            In a text of more than about 80 words, only the ten scores that matter most are exact.
         alignments: For CluE, each token's share in each cluster, as (layers, clusters, tokens). It
             is zero for the tokens that the network does not reach. Other models have None.
         clusters: If words share vectors, each token's cluster, or None for a token that is in no
@@ -67,26 +66,3 @@ def shades(scores: Floats) -> list[tuple[int, ...]]:
     strengths = 0.6 * np.abs(scores)[:, None] / np.abs(scores).max(initial=1)
     hues = np.where(scores[:, None] > 0, FOR, AGAINST)
     return [tuple(row) for row in np.rint(255 + strengths * (hues - 255)).astype(int).tolist()]
-
-
-def deletion_scores(
-    log_odds_without: Callable[[list[str | None]], Floats], tokens: list[str]
-) -> Floats:
-    """How far the log-odds fall without each token's word.
-
-    Every occurrence of a word is deleted at once, or its repeats would cover for each other.
-    """
-    words: list[str | None] = [None, *dict.fromkeys(tokens)]  # deleting None leaves the text whole
-    batches = (words[at : at + _VARIANTS_AT_ONCE] for at in range(0, len(words), _VARIANTS_AT_ONCE))
-    log_odds = np.concatenate([*map(log_odds_without, batches)])
-    fall = dict(zip(words, log_odds[0] - log_odds, strict=True))
-    return np.array([fall[token] for token in tokens], np.float32)
-
-
-def without_word(text: str, spans: list[tuple[str, int, int]], word: str | None) -> str:
-    """The text as it was written, less the spans of that word."""
-    for _, start, end in reversed([*dict.fromkeys(span for span in spans if span[0] == word)]):
-        # Without a space, deleting the mark from "and/or" would make a new word.
-        gap = " " if text[start - 1 : start].isalnum() and not text[start:end].isalnum() else ""
-        text = text[:start] + gap + text[end:]
-    return text

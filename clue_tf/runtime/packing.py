@@ -18,8 +18,6 @@ class Packed:
         step, text = np.nonzero(real.T)
         bounds = np.r_[0, real.sum(axis=0).cumsum()]
         self.ids, self.lengths = tokens[text, step], real.sum(axis=1)
-        # Each token's place if the texts were laid end to end.
-        self.end_to_end = (self.lengths.cumsum() - self.lengths)[text] + step
         self.steps = [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
         # The permutation that reverses each text. It is its own inverse.
         self.mirror = bounds[self.lengths[text] - 1 - step] + text

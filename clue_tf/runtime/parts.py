@@ -66,6 +66,15 @@ class Scorer:
         """Each text's vector before the last layer, or its scores if there is only one layer."""
         return self(tokens)
 
+    def embeddings(self, tokens: Tokens) -> Floats:
+        """Each text's vector of unit length, as `Classifier.embed` describes it."""
+        vectors = self.vectors(tokens)
+        vectors[~vectors.any(axis=1)] = 1  # a vector of zeros has no direction to keep
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    def use_cache(self) -> None:
+        """From now on, keep whatever is slow to compute of a text in the cache on disk."""
+
     def alignments(self, text: Tokens) -> Floats | None:
         """One text's alignments as (layers, clusters, tokens), if the part has CluE's layers."""
         return None
@@ -115,6 +124,15 @@ class SumOfParts(Scorer):
 
     def vectors(self, tokens: Tokens) -> Floats:
         return self.scorers[0].vectors(tokens.cut(self._parts[0].max_length))
+
+    def embeddings(self, tokens: Tokens) -> Floats:
+        """A pretrained encoder's, if one of the parts has one."""
+        place = next((n for n, scorer in enumerate(self.scorers) if scorer.reads_spelling), 0)
+        return self.scorers[place].embeddings(tokens.cut(self._parts[place].max_length))
+
+    def use_cache(self) -> None:
+        for scorer in self.scorers:
+            scorer.use_cache()
 
     def alignments(self, text: Tokens) -> Floats | None:
         return self.scorers[0].alignments(text)

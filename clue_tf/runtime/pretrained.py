@@ -1,33 +1,35 @@
 """The classifiers over a pretrained encoder: a linear layer alone, or CluE beside it."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from clue_tf.model_file.saved_model import Part, SavedModel, Weights
 from clue_tf.runtime.clue import ClueHead
-from clue_tf.runtime.packing import Packed
+from clue_tf.runtime.formulas import piece_vectors, table_rows
 from clue_tf.runtime.parts import Scorer
 from clue_tf.runtime.threads import one_thread, threads_for
-from clue_tf.runtime.transformer import TransformerEncoder, piece_vectors, table_rows, unit_mean
+from clue_tf.runtime.transformer import TransformerEncoder, windows_of
 from clue_tf.text.pieces import PieceFeaturizer
-from clue_tf.text.sequences import Floats, Integers
+from clue_tf.text.sequences import Floats, Integers, Sequences
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 
 
 class MeanOfStates(Scorer):
-    """A linear layer over the mean of the encoder's last states, scaled to unit length."""
+    """A linear layer over the encoder's vector of a text, which is usually its states' mean."""
 
     reads_spelling = True
 
     def __init__(self, part: Part, saved: SavedModel) -> None:
-        self._weights = part.weights
+        self._part, self._weights = part, part.weights
         self._pieces = piece_featurizer(part, saved.tokenizer)
-        self._encoder = TransformerEncoder(part.architecture, part.weights)
+        self._encoder = TransformerEncoder(part, self._pieces)
         self.featurizers = [self._pieces]
-        places = len(part.weights["encoder.positions"])
-        if self._pieces.size > table_rows(part.weights) or not 3 <= part.max_length <= places:
+        windows, positions = self._pieces.windows, part.weights.get("encoder.positions")
+        has_places = windows.room > 0 and (positions is None or windows.size <= len(positions))
+        if self._pieces.size > table_rows(part.weights) or not has_places:
             raise ValueError("its tokenizer and its arrays do not match")
 
     def __call__(self, tokens: Tokens) -> Floats:
@@ -36,41 +38,57 @@ class MeanOfStates(Scorer):
             return self.vectors(tokens) @ kernel + bias
 
     def vectors(self, tokens: Tokens) -> Floats:
-        return self._encoder.vectors(self._pieces(tokens).inputs["pieces"], self._pooled)
+        return self._encoder.vectors(self._windows(tokens))
+
+    def embeddings(self, tokens: Tokens) -> Floats:
+        return self.vectors(tokens)[:, : self._part.architecture["vector_width"]]
 
     def word_vectors(self, words: list[str]) -> Floats:
         return word_vectors(self._pieces, self._weights, words)
 
-    def _pooled(self, texts: Packed, states: Floats) -> Floats:
-        return unit_mean(texts, states)
+    def use_cache(self) -> None:
+        self._encoder.with_cache()
+
+    def _windows(self, tokens: Tokens) -> Sequences:
+        return self._pieces(tokens).inputs["pieces"]
 
 
 class PretrainedClue(MeanOfStates):
-    """A text's vector is the unit mean of its states, and after it CluE's pooled alignment."""
+    """A text's vector is the encoder's, and after it CluE's pooled alignment."""
 
     def __init__(self, part: Part, saved: SavedModel) -> None:
         super().__init__(part, saved)
-        self._head = ClueHead(part)
         self._clue_scale = part.architecture["clue_scale"]
         self._tokenizer = saved.tokenizer
 
+    def vectors(self, tokens: Tokens) -> Floats:
+        return self._encoder.vectors(self._windows(tokens), self._aligned)
+
     def alignments(self, text: Tokens) -> Floats | None:
-        def align(pieces: Integers) -> list[Floats]:
-            texts = Packed(pieces)
-            return self._head(texts, self._encoder(texts))[1]
+        def align(window: Integers) -> list[Floats]:
+            return [layer[0] for layer in self._head(self._encoder(window))[1]]
 
         clusters = len(self._weights["centroids"])
         with one_thread():
             return by_word(align, self._pieces, self._tokenizer, text, clusters)
 
-    def _pooled(self, texts: Packed, states: Floats) -> Floats:
-        aligned, _ = self._head(texts, states)
-        return np.hstack([unit_mean(texts, states), self._clue_scale * aligned])
+    @cached_property
+    def _head(self) -> ClueHead:
+        head = ClueHead(self._part)
+        with one_thread():
+            head.use(self._encoder.engine.product_with, self._encoder(self._encoder.sample))
+        return head
+
+    def _aligned(self, states: Floats) -> Floats:
+        outputs, _ = self._head(states)
+        return self._clue_scale * self._head.activated(outputs.max(axis=1))
 
 
 def piece_featurizer(part: Part, tokenizer: Tokenizer) -> PieceFeaturizer:
-    description, prefix = part.weights["encoder.tokenizer"], part.architecture["prefix"]
-    return PieceFeaturizer(description, part.max_length, prefix, tokenizer)
+    description, facts = part.weights["encoder.tokenizer"], part.architecture
+    return PieceFeaturizer(
+        description, part.max_length, facts["prefix"], tokenizer, windows_of(facts)
+    )
 
 
 def word_vectors(pieces: PieceFeaturizer, weights: Weights, words: list[str]) -> Floats:
@@ -92,10 +110,15 @@ def by_word(
     text: Tokens,
     clusters: int,
 ) -> Floats:
-    """One text's alignments as (layers, clusters, words): the mean over each word's pieces."""
+    """One text's alignments as (layers, clusters, words): the mean over each word's pieces.
+
+    `align` gives each layer's alignments (T, clusters) for the pieces of one window (1, T).
+    """
     written = tokenizer.cleaned(text.texts[0])
     spans = [span[1:] for span, _ in zip(tokenizer.spans(written), text.ids, strict=False)]
     averaging = pieces.averaging(written, spans)
-    layers = align(pieces.export_inputs(text)["pieces"])
+    windows, _ = pieces.windows.apart(pieces(text).inputs["pieces"])
+    of_windows = [align(windows.padded(np.array([row]))) for row in range(len(windows))]
+    layers = [pieces.windows.without_repeats([*each]) for each in zip(*of_windows, strict=True)]
     found = [(averaging[:, : len(layer)] @ layer[: averaging.shape[1]]).T for layer in layers]
     return np.array(found, np.float32).reshape(len(layers), clusters, len(spans))

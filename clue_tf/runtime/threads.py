@@ -11,7 +11,7 @@ from functools import cache
 from threading import Lock, local
 from typing import Any
 
-from clue_tf.text.sequences import Floats, Integers
+from clue_tf.text.sequences import Integers
 from clue_tf.text.tokens import Tokens
 
 _FEW_TOKENS = 4096
@@ -43,13 +43,14 @@ def threads_for(tokens: Tokens) -> AbstractContextManager[object]:
     return one_thread() if len(tokens.ids) <= _FEW_TOKENS else nullcontext()
 
 
-def on_every_core(run: Callable[[Integers], Floats], batches: list[Integers]) -> list[Floats]:
+def on_every_core(run: Callable[[Integers], None], batches: list[Integers]) -> None:
     """Run one batch on each core, since NumPy itself spreads only matrix products over them."""
     with one_thread() as cores:
         if min(cores, len(batches)) <= 1:
-            return [*map(run, batches)]
+            [*map(run, batches)]
+            return
         with ThreadPoolExecutor(cores) as pool:
-            return [*pool.map(run, batches)]
+            [*pool.map(run, batches)]
 
 
 @cache

@@ -1,179 +1,206 @@
-"""A pretrained encoder in NumPy. It does no work on padding."""
+"""Running a pretrained encoder over texts: in windows, on every core, and with a cache."""
 
+import hashlib
+import json
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from importlib.util import find_spec
+from threading import Lock
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from clue_tf.model_file.saved_model import Weights
+from clue_tf.model_file.saved_model import Part, Weights
 from clue_tf.runtime.architectures import architecture_named, by_stage
-from clue_tf.runtime.functions import layer_norm
-from clue_tf.runtime.packing import Packed
-from clue_tf.runtime.threads import on_every_core
+from clue_tf.runtime.formulas import piece_vectors, pooled, unit_length
+from clue_tf.runtime.numpy_engine import NumpyEngine, NumpyOperations
+from clue_tf.runtime.threads import on_every_core, one_thread
+from clue_tf.text.pieces import PieceFeaturizer
 from clue_tf.text.sequences import Floats, Integers, Sequences
+from clue_tf.text.windows import Windows
 
-_PIECES_AT_ONCE = 1024
-_ROWS_IN_CACHE = 48  # of the widest layer, so that the activation's passes stay in the processor
-# NumPy has no erf, but erf(x / √2) is within 0.0001 of tanh(x (A + B x² + C x⁴)).
-_A = 0.7975078843
-_B = 0.0370056460
-_C = -0.0003515168
-_HIGHEST_SQUARE = 36.0  # beyond this both are ±1, and the polynomial would turn back
+# A narrower encoder gains little speed from int8, and its few numbers average out less rounding.
+NARROWEST_IN_INT8 = 128
+_PIECES_AT_ONCE = 512
+_WINDOWS_BETWEEN_SAVES = 2048
+# These show an engine which channels are large. Those are much the same in every text.
+_SAMPLE = [
+    "hi, my card was charged twice on 3 May and i still can't log in. why? please help me today!",
+    "The council said on Tuesday that prices (up 4.5% in a year) would fall before the election.",
+    "What a slow, lovely film: it is never dull, though the last half hour makes no sense at all.",
+    "Stir the onions in hot oil, add salt and two cups of water, and let them simmer until soft.",
+]
 
-_take_rows = partial(np.take, axis=0)
-
-
-def piece_vectors(weights: Weights, pieces: Any, ops: Any = np, take: Any = _take_rows) -> Any:
-    """The pieces' rows of the token table, which is stored whole or as `encoders.table` codes it.
-
-    Pieces count from 1. Keras runs this too, with its own `ops` and its own way to `take` rows.
-    """
-    rows = ops.maximum(pieces - 1, 0)
-    if "encoder.table" in weights:
-        return take(weights["encoder.table"], rows)
-    columns = weights["encoder.table.columns"]  # each column's mean, and its standard deviation
-    slices = take(weights["encoder.table.clusters"], take(weights["encoder.table.pointers"], rows))
-    vectors = ops.reshape(slices, (*ops.shape(rows), columns.shape[1]))
-    vectors = vectors * take(weights["encoder.table.scales"], rows) * columns[1] + columns[0]
-    if "encoder.table.own" not in weights:
-        return vectors
-    owners = take(weights["encoder.table.owners"], rows)
-    own = take(weights["encoder.table.own"], ops.maximum(owners - 1, 0))
-    return ops.where(ops.expand_dims(owners > 0, -1), own, vectors)
+Advance = Callable[[float], None]  # is told of each share of the work that has been done
 
 
-def table_rows(weights: Weights) -> int:
-    """The number of pieces in the token table."""
-    return len(weights["encoder.table" if "encoder.table" in weights else "encoder.table.pointers"])
+class Engine(Protocol):
+    """What does an encoder's arithmetic."""
+
+    def __init__(
+        self, facts: dict[str, Any], weights: Weights, layers: int | None, sample: Floats
+    ) -> None:
+        """With a number of `layers` it stops after those, as `forward_pass` does.
+
+        `sample` is a typical input, from which it may learn how to round its values.
+        """
+
+    @staticmethod
+    def name() -> str:
+        """Engines of the same name give the same results."""
+
+    def __call__(self, vectors: Floats) -> Floats:
+        """The states of windows of one length, from their pieces' vectors: (B, T, D).
+
+        A window's states do not depend on the others.
+        """
+
+    def product_with(self, kernel: Floats, sample: Floats) -> Callable[[Floats], Floats]:
+        """A function that multiplies values like `sample` by `kernel`, in this arithmetic."""
 
 
-def unit_mean(texts: Packed, states: Floats) -> Floats:
-    """The mean of each text's states, scaled to unit length."""
-    sums = texts.pool(states, np.add)
-    return sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-12)
+def engine_for(part: Part) -> type[Engine]:
+    """Int8 where the file has rounded its weights anyway, and ONNX Runtime is installed."""
+    kernels = [name for name in part.weights if name.startswith("encoder.0.") and "kernel" in name]
+    is_rounded = all(part.encodings.get(name, "").startswith("columns") for name in kernels)
+    is_wide = max(part.weights[name].shape[0] for name in kernels) >= NARROWEST_IN_INT8
+    if not (is_rounded and is_wide and find_spec("onnxruntime") and find_spec("onnx")):
+        return NumpyEngine
+    from clue_tf.runtime.int8_engine import Int8Engine
+
+    return Int8Engine
+
+
+def windows_of(facts: dict[str, Any]) -> Windows:
+    return Windows(facts["window"], facts["opening_pieces"])
 
 
 class TransformerEncoder:
-    """Runs the architecture that `facts` names, with a model file's "encoder.*" arrays."""
+    """Runs the encoder of a model's part. Texts are given as `PieceFeaturizer` lays them out."""
 
-    def __init__(self, facts: dict[str, Any], weights: Weights) -> None:
-        self._facts = facts
-        self._weights = weights
-        self._architecture = architecture_named(facts["encoder_architecture"])
-        self._embedding, *self._layers = by_stage(weights, facts["depth"])
+    def __init__(self, part: Part, pieces: PieceFeaturizer, layers: int | None = None) -> None:
+        """With a number of `layers` it gives the states after those, and can give no vectors."""
+        self._facts, self._weights, self._layers = part.architecture, part.weights, layers
+        architecture_named(self._facts["encoder_architecture"])  # so that a new one is refused now
+        self._engine_type = engine_for(part)
+        self._windows, self.sample = pieces.windows, pieces.openings(_SAMPLE)
+        self._after_pooling = NumpyOperations(self._facts, by_stage(self._weights, 0)[0])
+        self._cache: Any = None
+        self._engine: Engine | None = None
+        self._building = Lock()
 
-    def __call__(self, texts: Packed) -> Floats:
-        """The last state of each of `texts.ids`: (N, D)."""
-        ids = np.empty_like(texts.ids)
-        ids[texts.end_to_end] = texts.ids
-        ops = partial(_NumpyOperations, self._facts, texts.lengths)
-        states = self._architecture.embed(ops(self._embedding), piece_vectors(self._weights, ids))
-        for weights in self._layers:
-            states = self._architecture.layer(ops(weights), states)
-        return states[texts.end_to_end]
+    @property
+    def engine(self) -> Engine:
+        """It is built when it is first needed, since the cache may have every text."""
+        if not self._engine:
+            with self._building, one_thread():
+                sample = piece_vectors(self._weights, self.sample)
+                arguments = self._facts, self._weights, self._layers, sample
+                self._engine = self._engine or self._engine_type(*arguments)
+        return self._engine
+
+    def with_cache(self) -> Self:
+        """From now on, look vectors up in the cache on disk, and add new ones to it."""
+        from clue_tf.runtime.vector_cache import VectorCache
+
+        arithmetic = [self._engine_type.name(), self._facts]
+        digest = hashlib.sha256(json.dumps(arithmetic, sort_keys=True).encode())
+        for name, array in sorted(self._weights.items()):
+            if not name.startswith("classes."):  # which come after the vectors
+                digest.update(name.encode())
+                digest.update(np.ascontiguousarray(array).data)
+        self._cache = VectorCache(digest.digest())
+        return self
+
+    def __call__(self, pieces: Integers) -> Floats:
+        """The states (B, T, D) of windows that all have T pieces."""
+        return self.engine(piece_vectors(self._weights, pieces))
+
+    def states(self, texts: Sequences, advance: Advance) -> Sequences:
+        """A state for each piece of the texts, in half precision."""
+        texts = Sequences.of(texts.end_to_end(), texts.lengths)
+        windows, _ = self._windows.apart(texts)
+        width = piece_vectors(self._weights, np.ones(1, int)).shape[1]
+        states = np.empty((len(texts.ids), width), np.float16)
+
+        def run(rows: Integers) -> None:
+            pieces = windows.padded(rows)
+            states[windows.starts[rows, None] + np.arange(pieces.shape[1])] = self(pieces)
+            advance(pieces.size / len(states))
+
+        on_every_core(run, _of_one_length(windows))
+        return Sequences.of(states, texts.lengths)
 
     def vectors(
         self,
-        pieces: Sequences,
-        pool: Callable[[Packed, Floats], Floats] = unit_mean,
-        advance: Callable[[float], None] = lambda share: None,
+        texts: Sequences,
+        head: Callable[[Floats], Floats] | None = None,
+        advance: Advance = lambda share: None,
     ) -> Floats:
-        """What `pool` makes of each text's last states, in batches on every core.
+        """Each text's vector of unit length, which is the mean of its windows' by their lengths.
 
-        After each batch, `advance` is called with that batch's share of the work.
+        A `head` makes more numbers of each window's states. Their maxima follow the vector.
         """
-        distinct, copies = _without_repeats(pieces)
-        total = distinct.lengths.sum()
+        windows, firsts = self._windows.apart(texts)
+        found = self._of_windows(windows, head, advance)
+        if len(windows) == len(texts):
+            return found
+        width = self._facts["vector_width"]
+        weighted = found[:, :width] * windows.lengths[:, None].astype(np.float32)
+        means = unit_length(np.add.reduceat(weighted, firsts))
+        # One window stays as it is, so that its last digits do not depend on its batch.
+        is_one_window = texts.lengths <= self._windows.size
+        means[is_one_window] = found[firsts[is_one_window], :width]
+        return np.hstack([means, np.maximum.reduceat(found[:, width:], firsts)])
 
-        def run(rows: Integers) -> Floats:
-            texts = Packed(distinct.padded(rows))
-            vectors = pool(texts, self(texts))
-            advance(len(texts.ids) / total)
-            return vectors
+    def _of_windows(
+        self, windows: Sequences, head: Callable[[Floats], Floats] | None, advance: Advance
+    ) -> Floats:
+        distinct, copies = _without_repeats(windows)
+        found: dict[int, Floats] = self._cache.get(distinct) if self._cache else {}
+        missing = np.array([row for row in range(len(distinct)) if row not in found], np.intp)
+        total = distinct.lengths[missing].sum()
 
-        return distinct.in_batches(run, _PIECES_AT_ONCE, on_every_core)[copies]
+        def run(rows: Integers) -> None:
+            states = self(distinct.padded(rows))
+            real = np.ones((*states.shape[:2], 1), np.float32)
+            vectors = pooled(self._facts, states, real, self._after_pooling)
+            vectors = np.hstack([vectors, head(states)]) if head else vectors
+            found.update(zip(rows.tolist(), vectors, strict=True))
+            advance(real.size / total)
+
+        missing = missing[np.argsort(distinct.lengths[missing], kind="stable")]
+        for start in range(0, len(missing), _WINDOWS_BETWEEN_SAVES):
+            rows = missing[start : start + _WINDOWS_BETWEEN_SAVES]
+            on_every_core(run, [rows[batch] for batch in _of_one_length(distinct[rows])])
+            if self._cache:
+                self._cache.put(distinct[rows], np.array([found[row] for row in rows.tolist()]))
+        return np.array([found[row] for row in copies])
 
 
-def _without_repeats(pieces: Sequences) -> tuple[Sequences, Integers]:
-    """The distinct texts, and the number of each text among them.
+def _of_one_length(windows: Sequences) -> list[Integers]:
+    """Row numbers in batches, within each of which no window needs padding."""
+    by_length: dict[int, list[int]] = {}
+    for row, length in enumerate(windows.lengths.tolist()):
+        by_length.setdefault(length, []).append(row)
+    batches = []
+    for length, rows in sorted(by_length.items(), reverse=True):
+        size = max(_PIECES_AT_ONCE // length, 1)
+        batches += [np.array(rows[start : start + size]) for start in range(0, len(rows), size)]
+    return batches
 
-    An explanation has many repeats, since deleting a word that is not read changes no piece.
+
+def _without_repeats(windows: Sequences) -> tuple[Sequences, list[int]]:
+    """The distinct windows, and the number of each window among them.
+
+    An explanation has many repeats, since deleting a word changes no earlier window.
     """
-    first: dict[bytes, int] = {}
-    texts = np.split(pieces.end_to_end(), pieces.lengths.cumsum()[:-1])
-    originals = [first.setdefault(text.tobytes(), row) for row, text in enumerate(texts)]
-    rows, copies = np.unique(originals, return_inverse=True)
-    return pieces[rows], copies
-
-
-@dataclass(frozen=True)
-class _NumpyOperations:
-    """`Operations` on the tokens of texts that lie end to end, the longest text first: (N, D)."""
-
-    facts: dict[str, Any]
-    lengths: Integers
-    weights: Weights
-
-    def at_places(self, name: str) -> Floats:
-        starts = self.lengths.cumsum() - self.lengths
-        return self.weights[name][np.arange(self.lengths.sum()) - starts.repeat(self.lengths)]
-
-    def dense(self, name: str, values: Floats, activation: str | None = None) -> Floats:
-        values = values @ self.weights[f"{name}.kernel"]
-        bias = self.weights[f"{name}.bias"]
-        if activation is None:
-            return np.add(values, bias, out=values)
-        for start in range(0, len(values), _ROWS_IN_CACHE):
-            rows = values[start : start + _ROWS_IN_CACHE]
-            rows += bias
-            _IN_PLACE[activation](rows)
-        return values
-
-    def layer_norm(self, name: str, values: Floats) -> Floats:
-        scale, shift = self.weights[f"{name}.scale"], self.weights[f"{name}.shift"]
-        return layer_norm(values.copy(), scale, shift, self.facts["encoder_epsilon"])
-
-    def attention(self, qkv: Floats) -> Floats:
-        """The texts of one length go together, so that nothing needs a mask."""
-        heads = self.facts["heads"]
-        size = qkv.shape[1] // (3 * heads)
-        attended = np.empty((len(qkv), heads, size), np.float32)
-        lengths, counts = np.unique(self.lengths, return_counts=True)
-        end = 0
-        for length, texts in zip(lengths[::-1], counts[::-1], strict=True):
-            start, end = end, end + length * texts
-            by_head = qkv[start:end].reshape(texts, length, 3, heads, size)
-            queries, keys, values = by_head.transpose(2, 0, 3, 1, 4)  # each (texts, heads, T, size)
-            # The softmax has a row for each key, since NumPy reduces quicker across rows.
-            shares = keys @ queries.swapaxes(2, 3)
-            shares -= shares.max(axis=2, keepdims=True)
-            shares *= np.float32(size**-0.5)
-            np.exp(shares, out=shares)
-            shares /= shares.sum(axis=2, keepdims=True)
-            out = attended[start:end].reshape(texts, length, heads, size).swapaxes(1, 2)
-            np.matmul(shares.swapaxes(2, 3), values, out=out)
-        return attended.reshape(len(qkv), -1)
-
-    def dropout(self, values: Floats) -> Floats:
-        return values
-
-
-def _gelu(x: Floats) -> None:
-    square = np.minimum(np.square(x), _HIGHEST_SQUARE)
-    gate = square * _C
-    gate += _B
-    gate *= square
-    gate += _A
-    gate *= x
-    np.tanh(gate, out=gate)
-    gate += 1
-    x *= 0.5
-    x *= gate
-
-
-_IN_PLACE: dict[str, Callable[[Floats], object]] = {
-    "gelu": _gelu,
-    "relu": lambda x: np.maximum(x, 0, out=x),
-}
+    number_of: dict[bytes, int] = {}
+    rows, copies = list[int](), list[int]()
+    bounds = zip(windows.starts.tolist(), windows.lengths.tolist(), strict=True)
+    for row, (start, length) in enumerate(bounds):
+        copies.append(
+            number_of.setdefault(windows.ids[start : start + length].tobytes(), len(rows))
+        )
+        if copies[-1] == len(rows):
+            rows.append(row)
+    return windows[np.array(rows, np.intp)], copies

@@ -17,7 +17,16 @@ from clue_tf.files import read_json
 
 log = logging.getLogger(__name__)
 
+# The commits of the default encoders, so that a change on the hub changes nobody's results.
+PINNED = {
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+}
+
 _WEIGHTS = "model.safetensors"
+_FLOAT_TYPES = ("F64", "F32", "F16", "BF16")  # as safetensors names them
 _INDEX = "model.safetensors.index.json"
 # The seconds that each try waits for an answer. They grow, so that a slow hub gets through at last.
 TIMEOUTS = (10, 20, 30, 60)
@@ -26,6 +35,7 @@ _NO_CONNECTION = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETDOWN, errno.
 
 # A machine that has reached a hub has a network, whatever happens to a later request.
 _hubs_reached: set[str] = set()
+_ABSENT = object()
 
 
 class MissingFileError(ClueError):
@@ -40,19 +50,25 @@ def is_model_id(source: str) -> bool:
 
 def hub_file(source: str, name: str, flag: str = "--vectors") -> Path:
     """The file in a folder or in the cache, or else downloaded. `flag` is named in the errors."""
-    if file := _local_file(source, name):
-        return file
-    if (folder := Path(source).expanduser()).is_dir():
-        raise MissingFileError(f"{folder} has no {name}, which {flag} needs.")
+    found = _local_file(source, name)
+    if isinstance(found, Path):
+        return found
+    if found is _ABSENT:
+        raise MissingFileError(f"{source} has no {name}, which {flag} needs.")
     try:
         return _download_with_retries(source, name)
     except Exception as error:  # the hub passes on its HTTP client's errors, which share no base
-        message = (
-            f"Could not get {name} of {source} from Hugging Face ({_reason(error)}). To supply it "
-            f"by hand, put config.json, tokenizer.json and {_WEIGHTS} in a folder and pass {flag} "
-            "FOLDER."
-        )
+        message = f"Could not get {name} of {source} from Hugging Face ({_reason(error)})."
+        if _status(error) in (401, 403):
+            message += (
+                " If the name is right, the model is gated or private: accept its terms on its "
+                "page, and run `hf auth login` or set HF_TOKEN."
+            )
+        message += f" To supply it by hand, copy the model to a folder and pass {flag} FOLDER."
         if _is_offline(error):
+            # Another program, or an earlier release, may have cached a commit that is not pinned.
+            if isinstance(found := _cached(source, name, "main"), Path):
+                return found
             raise OfflineError(message) from error
         if _status(error) == 404:
             raise MissingFileError(message) from error
@@ -60,17 +76,52 @@ def hub_file(source: str, name: str, flag: str = "--vectors") -> Path:
         raise ClueError(f"{message} {advice}") from error
 
 
-def _local_file(source: str, name: str) -> Path | None:
-    if (folder := Path(source).expanduser()).is_dir():
-        return folder / name if (folder / name).is_file() else None
+def optional_file(source: str, name: str, flag: str) -> Path | None:
+    """Like `hub_file`, but None if the model has no such file, or if it is not cached offline."""
+    try:
+        return hub_file(source, name, flag)
+    except MissingFileError:
+        return None
+    except OfflineError:
+        log.warning("This machine is offline, so %s is read without any %s.", source, name)
+        return None
+    except ClueError as error:
+        if _status(error) == 403:  # which some mirrors answer for a file that does not exist
+            return None
+        raise
 
+
+def _local_file(source: str, name: str) -> object:
+    """The file's path, `_ABSENT` if the model is known to lack it, or else None."""
+    if (folder := Path(source).expanduser()).is_dir():
+        return folder / name if (folder / name).is_file() else _ABSENT
+    return _cached(source, name, PINNED.get(source, "main"))
+
+
+def _cached(source: str, name: str, revision: str) -> object:
     import huggingface_hub as hub
 
     try:
-        cached = hub.try_to_load_from_cache(source, name)
+        found = hub.try_to_load_from_cache(source, name, revision=revision)
     except ValueError as error:
         raise ClueError(f"{source!r} is no Hugging Face model id. {_reason(error)}.") from error
-    return Path(cached) if isinstance(cached, str) else None
+    if isinstance(found, str):
+        return Path(found)
+    return None if found is None else _ABSENT
+
+
+def _revision_to_download(source: str) -> str:
+    """The pinned commit, or else the one that the cache has.
+
+    Downloading from "main" would point the shared cache at a new snapshot that has only this file,
+    and other programs could then no longer load the model offline.
+    """
+    from huggingface_hub import constants
+
+    if source in PINNED:
+        return PINNED[source]
+    cached = Path(constants.HF_HUB_CACHE, "--".join(["models", *source.split("/")]), "refs", "main")
+    return cached.read_text().strip() if cached.is_file() else "main"
 
 
 def _download_with_retries(source: str, name: str) -> Path:
@@ -89,15 +140,18 @@ def _download_with_retries(source: str, name: str) -> Path:
 def _download(source: str, name: str, timeout: int) -> Path:
     import huggingface_hub as hub
 
+    revision = _revision_to_download(source)
     try:
         # Without a network this fails at once, whereas the download would try for half a minute.
-        hub.get_hf_file_metadata(hub.hf_hub_url(source, name), timeout=timeout)
+        hub.get_hf_file_metadata(hub.hf_hub_url(source, name, revision=revision), timeout=timeout)
     except Exception as error:
         if not _is_offline(error):
             _hubs_reached.add(_hub_address())
-        raise
+        # After a 404 the download fails too, and notes in the cache that the file does not exist.
+        if _status(error) != 404:
+            raise
     _hubs_reached.add(_hub_address())
-    return Path(hub.hf_hub_download(source, name, etag_timeout=timeout))
+    return Path(hub.hf_hub_download(source, name, revision=revision, etag_timeout=timeout))
 
 
 def _hub_address() -> str:
@@ -164,15 +218,25 @@ def read_tensors(source: str, wanted: Callable[[str], object], flag: str) -> dic
     for file in _weight_files(source, wanted, flag):
         with safe_open(file, framework="numpy") as opened:
             for name in filter(wanted, opened.keys()):
-                if opened.get_slice(name).get_dtype().startswith(("BF16", "F8")):
+                dtype = opened.get_slice(name).get_dtype()
+                if name.endswith(".weight") and dtype not in _FLOAT_TYPES:
+                    raise quantized(source, f"{name} has the type {dtype}")
+                if dtype.startswith(("BF16", "F8")):
                     import ml_dtypes  # noqa: F401  (teaches NumPy those types, but takes a second)
                 tensors[name] = opened.get_tensor(name)
     return tensors
 
 
+def quantized(source: str, sign: str) -> ClueError:
+    return ClueError(
+        f"{source} is a quantized checkpoint ({sign}), which cannot be read. Name the model that "
+        "it was made from. clue_tf rounds the weights itself."
+    )
+
+
 def _weight_files(source: str, wanted: Callable[[str], object], flag: str) -> list[Path]:
     index = _local_file(source, _INDEX)
-    if _local_file(source, _WEIGHTS) or not index:
+    if isinstance(_local_file(source, _WEIGHTS), Path) or not isinstance(index, Path):
         try:
             return [hub_file(source, _WEIGHTS, flag)]
         except MissingFileError as error:

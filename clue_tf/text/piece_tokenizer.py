@@ -4,6 +4,7 @@ That library's interface changed with its version 1. Both are supported, since `
 requires an earlier version, and users install the two side by side.
 """
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,9 +52,13 @@ class PieceTokenizer:
         found = self._tokenizer.encode_batch(texts, add_special_tokens=special, **self._options)
         return [each.ids for each in found]
 
+    def opening(self, prefix: str) -> int:
+        """How many pieces come before every text: a special token, and those of the `prefix`."""
+        return max(len(self.of_texts([prefix.rstrip()])[0]) - 1, 0)
+
     def of_words(self, words: Sequence[str]) -> list[list[int]]:
         """Each word's own pieces, without the unknown piece or a bare mark for a word's start."""
-        meaningless = set(map(self.id_of, ("[UNK]", "<unk>", "▁", "Ġ")))
+        meaningless = set(map(self.id_of, ("[UNK]", "<unk>", " <unk>", "▁", "Ġ")))
         # The space makes byte-level tokenizers choose the pieces that start a word.
         spaced = [" " + word for word in words]
         return [
@@ -61,3 +66,23 @@ class PieceTokenizer:
             for start in range(0, len(spaced), _WORDS_AT_ONCE)
             for ids in self.of_texts(spaced[start : start + _WORDS_AT_ONCE], special=False)
         ]
+
+
+def prepared_description(description: bytes, *, lowercases: bool) -> bytes:
+    """A tokenizer.json under which no text can spell a special token.
+
+    A Unigram model finds any piece of its vocabulary in a text, even `<s>`. It never sees a space,
+    so a space before such a piece hides it.
+    """
+    content = json.loads(description)
+    if content["model"].get("type") != "Unigram" and not lowercases:
+        return description
+    if lowercases:
+        steps = [{"type": "Lowercase"}, *filter(None, [content.get("normalizer")])]
+        content["normalizer"] = {"type": "Sequence", "normalizers": steps}
+    if content["model"].get("type") == "Unigram":
+        vocabulary = content["model"]["vocab"]
+        for token in content.get("added_tokens", []):
+            if token["special"] and token["id"] < len(vocabulary):
+                token["content"] = vocabulary[token["id"]][0] = " " + token["content"]
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode()

@@ -1,7 +1,7 @@
 """A pretrained encoder's own word pieces."""
 
 import json
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from clue_tf.text.featurizers import Featurizer, Inputs, WordIds
 from clue_tf.text.piece_tokenizer import PieceTokenizer
-from clue_tf.text.sequences import Floats, Sequences
+from clue_tf.text.sequences import Floats, Integers, Sequences
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
+from clue_tf.text.windows import Windows
 
 # No piece is nearly this long, so the rest of a huge text can be dropped before it is split.
 _CHARACTERS_A_PIECE = 50
+_CHARACTERS_OF_CONTEXT = 64  # before a word, which may change how it is split
 
 
 class PieceFeaturizer(Featurizer):
@@ -32,6 +34,7 @@ class PieceFeaturizer(Featurizer):
         length: int,
         prefix: str = "",
         words: Tokenizer | None = None,
+        windows: Windows | None = None,
     ) -> None:
         """Make the featurizer of an encoder.
 
@@ -40,18 +43,30 @@ class PieceFeaturizer(Featurizer):
             length: The most pieces that it reads of a text, counting the special tokens.
             prefix: What is put before every text.
             words: The tokenizer that cleans each text first.
+            windows: How a long text is divided. By default it is one window.
         """
         self._json, self._length, self._prefix = description, length, prefix
         self._most_characters = _CHARACTERS_A_PIECE * length
         self._tokenizer = PieceTokenizer(description.tobytes(), length)
         self._cleaned = (words or Tokenizer()).cleaned
         self.size = self._tokenizer.size
+        self.windows = windows or Windows(length)
 
     def __call__(self, tokens: Tokens) -> WordIds:
+        """Each text's windows, end to end."""
+        return WordIds({"pieces": self.windows.laid_out(self._whole(tokens))}, [])
+
+    def _whole(self, tokens: Tokens) -> Sequences:
         ids = self._ids([self._cleaned(text)[: self._most_characters] for text in tokens.texts])
         lengths = np.fromiter(map(len, ids), np.intp, len(ids))
         pieces = Sequences.of(np.fromiter(chain.from_iterable(ids), np.int32) + 1, lengths)
-        return WordIds({"pieces": pieces.never_empty()}, [])
+        return pieces.never_empty()
+
+    def openings(self, texts: list[str]) -> Integers:
+        """A window (texts, pieces) that holds as much of each text as the shortest one has."""
+        each = self._ids(texts)
+        length = min(self.windows.size, *map(len, each))
+        return np.array([ids[: length - 1] + ids[-1:] for ids in each]) + 1
 
     def cuts(self, texts: list[str]) -> list[bool]:
         """Whether each text has more pieces than are read."""
@@ -82,12 +97,22 @@ class PieceFeaturizer(Featurizer):
     def averaging(self, text: str, spans: list[tuple[int, int]]) -> Floats:
         """The matrix (spans, pieces) that averages over the pieces of each span of a cleaned text.
 
-        The library gives no offsets, so the pieces are counted up to the end of each span.
+        The library gives no offsets, so this counts the pieces that each span adds to the text.
         """
-        beginnings = ["", *(text[:end] for _, end in spans[: self._length])]
-        *counts, total = map(len, self._ids([*beginnings, text]))
-        # Each count includes the closing special token, which belongs to no span.
-        ends = np.minimum(np.maximum.accumulate(counts), total) - 1
+        total = len(self._ids([text[: self._most_characters]])[0])
+        text, shift = self._prefix + text, len(self._prefix)
+        bounds = [len(self._prefix.rstrip()), *(shift + end for _, end in spans[: self._length])]
+        before, after = [], []
+        for start, end in pairwise(bounds):
+            earliest = max(start - _CHARACTERS_OF_CONTEXT, 0)
+            context = max(text.rfind(" ", earliest, start), earliest)
+            before.append(text[context:start])
+            after.append(text[context:end])
+        sizes = [*map(len, self._tokenizer.of_texts(before + after, special=False))]
+        added = np.subtract(sizes[len(before) :], sizes[: len(before)])
+        counts = np.cumsum([self._tokenizer.opening(self._prefix), *added])
+        # The last piece is the closing special token, which belongs to no span.
+        ends = np.minimum(np.maximum.accumulate(counts), total - 1)
         matrix = np.zeros((len(spans), total), np.float32)
         for row, start, end in zip(matrix, ends, ends[1:], strict=False):
             is_cut_off = total >= self._length and end == total - 1
@@ -98,7 +123,7 @@ class PieceFeaturizer(Featurizer):
         return matrix
 
     def export_inputs(self, tokens: Tokens) -> Inputs:
-        pieces = self(tokens).inputs["pieces"]
+        pieces = self._whole(tokens)  # since an exported graph makes the windows itself
         padded = pieces.padded(np.arange(len(tokens)), int(pieces.lengths.max(initial=1)))
         return {"pieces": padded.astype(np.int32)}
 

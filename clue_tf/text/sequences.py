@@ -61,12 +61,10 @@ class Sequences:
         longest_first = np.argsort(-self.lengths, kind="stable")
         return [longest_first[part] for part in slices_of(self.lengths[longest_first], size)]
 
-    def in_batches(
-        self, run: Callable[[Integers], NDArray[Any]], size: int, mapping: Any = map
-    ) -> NDArray[np.float32]:
+    def in_batches(self, run: Callable[[Integers], NDArray[Any]], size: int) -> NDArray[np.float32]:
         """Call `run` on each of `batches`, and return its results in the order of the texts."""
         batches = self.batches(size)
-        results = np.vstack([*mapping(run, batches)]).astype(np.float32)
+        results = np.vstack([*map(run, batches)]).astype(np.float32)
         return results[np.argsort(np.concatenate(batches))]
 
     def padded(self, rows: Integers, width: int | None = None) -> Integers:

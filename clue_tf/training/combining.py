@@ -8,6 +8,7 @@ import numpy as np
 
 from clue_tf.learners.learner import Learner
 from clue_tf.model_file.saved_model import Part, SavedModel
+from clue_tf.plan import thresholds
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.tasks import Targets, Task
 from clue_tf.text.sequences import Floats
@@ -59,6 +60,23 @@ def combine(
         folds=HeldOut(folds.rows, weighted_sum(folds.scores, of_folds), folds.known),
         folds_are_proxies=any(learner.folds_are_proxies for learner in learners),
     )
+
+
+def earns_its_place(
+    learners: Sequence[Learner[Any]], parts: Sequence[Part], select_by: str
+) -> bool:
+    """Whether the last part is needed, or else lowers the holdout's loss by enough to be kept."""
+    if not learners[-1].is_optional:
+        return True
+    first = learners[0]
+    task, holdout = first.corpus.task, first.corpus.holdout
+    scores = [first.scores(part, holdout.tokens) for part in parts]
+
+    def loss(mixed: list[Floats]) -> float:
+        factors = mixing_factors(mixed, task, holdout.targets, select_by)
+        return task.calibration(weighted_sum(mixed, factors), holdout.targets)[1]
+
+    return loss(scores) <= (1 - thresholds.GAIN_OF_AN_OPTIONAL_PART) * loss(scores[:-1])
 
 
 def mixing_factors(

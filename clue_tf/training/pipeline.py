@@ -20,11 +20,11 @@ from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.finished import BEFORE_FINAL_PASS
 from clue_tf.runs.recorder import Recorder
-from clue_tf.runtime.classifier import load
+from clue_tf.runtime.classifier import load, with_cache
 from clue_tf.settings import CalibrationSettings, CorpusSettings, LearnerSettings
 from clue_tf.startup import start_tensorflow
 from clue_tf.training.calibration import Calibrator
-from clue_tf.training.combining import Combined, combine
+from clue_tf.training.combining import Combined, combine, earns_its_place
 from clue_tf.training.cross_validation import Folds, cross_validate
 from clue_tf.training.distillation import Teacher
 from clue_tf.training.scoring import Metrics, score_folds, score_holdout, score_test, speed
@@ -91,7 +91,7 @@ class Pipeline:
 
         if test := self.corpus.test:
             self._say(f"Scoring {self._settings.model} on {len(test):,} test rows")
-            scored = score_test(load(content), test, recorder)
+            scored = score_test(with_cache(load(content)), test, recorder)
         metrics |= scored.metrics | self._facts(content, refits)
         return Trained(content, fair.model, metrics, scored.answers)
 
@@ -109,6 +109,9 @@ class Pipeline:
     def calibrated(self, recorder: Recorder, seconds_after: float = 0) -> Combined:
         """The model before any refit, with its confidence."""
         parts = self._parts_of_trial or self._fit(recorder, seconds_after=seconds_after)
+        if not earns_its_place(self.learners, parts, self._settings.select_by):
+            dropped, parts = self.learners.pop(), parts[:-1]
+            self._say(f"Leaving out {dropped.description}, which does not help on the holdout")
         combined = combine(self.learners, parts, self._folds(recorder), self._settings.select_by)
         if self._teacher:  # the folds lack its texts, and so only stand in for this model
             combined = combined._replace(folds_are_proxies=True)
@@ -155,7 +158,7 @@ class Pipeline:
         for learner in self.learners:
             reserved = seconds.scoring
             if parts:
-                self._say("Fitting the linear path")
+                self._say(f"Fitting {learner.description}")
             elif seconds.network:
                 after = seconds.linear + seconds.folds + seconds.refit + seconds_after
                 reserved += min(after, _SHARE_AFTER_A_NETWORK * recorder.clock.left())

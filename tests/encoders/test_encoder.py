@@ -13,11 +13,13 @@ from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.encoders.encoder import PretrainedEncoder
+from clue_tf.encoders.progress import progress
 from clue_tf.encoders.table import coded_table, usual_slice
-from clue_tf.runtime.transformer import piece_vectors
+from clue_tf.runtime.formulas import piece_vectors
 from clue_tf.text.tokenizer import Tokenizer
 from tests import tiny_encoder
 from tests.helpers import run_cli, tokens_of
+from tests.tiny_encoder import Running
 
 
 @pytest.fixture(scope="module")
@@ -29,27 +31,39 @@ def pieces_of(encoder, texts):
     return encoder.featurizer(20, Tokenizer())(tokens_of(texts)).inputs["pieces"]
 
 
-def test_a_texts_vector_is_the_unit_mean_of_its_last_states(tiny, encoder):
-    pieces = pieces_of(tiny, ["goal", "rain " * 50, "", "a rainy plum", "Goal"])
-    rows = pieces.padded(np.arange(5))
+def test_a_texts_vector_is_the_unit_mean_of_its_last_states(encoder):
+    running, texts = Running(encoder, 20), ["goal", "rain " * 50, "", "a rainy plum", "Goal"]
+    rows = running.pieces(texts).padded(np.arange(5))
     sums = np.array([tiny_encoder.states(encoder, ids[ids > 0] - 1).sum(0) for ids in rows])
     expected = sums / np.linalg.norm(sums, axis=1, keepdims=True)
-    assert_allclose(tiny.vectors(pieces), expected, atol=1e-4)
-    assert tiny.vectors(pieces[:0]).shape == (0, tiny_encoder.WIDTH)
+    assert_allclose(running.vectors(texts), expected, atol=1e-4)
 
 
-def test_a_long_encoding_logs_its_progress_and_a_short_one_does_not(tiny, caplog, monkeypatch):
-    pieces = pieces_of(tiny, [f"{a} {b} " * 10 for a in "bcdefghijk" for b in "bcdefghijk"])
+def test_a_long_texts_vector_is_the_mean_of_its_windows_by_their_lengths(encoder):
+    running, shares = Running(encoder), ["rain " * 24, "goal " * 24, "plum pear"]
+    expected = np.array([26, 26, 4]) @ running.vectors(shares)
+    found = running.vectors(["goal", "".join(shares), "rain " * 24])[1]
+    assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-6)
+
+
+def encode_with_progress(encoder, texts):
+    running = Running(encoder, 20)
+    with progress("Encoding the texts", total=1) as advance:
+        running.encoder.vectors(running.pieces(texts), advance=advance)
+
+
+def test_a_long_encoding_logs_its_progress_and_a_short_one_does_not(encoder, caplog, monkeypatch):
+    texts = [f"{a} {b} " * 10 for a in "bcdefghijk" for b in "bcdefghijk"]
     monkeypatch.setattr(logging.getLogger("clue_tf"), "propagate", True)
     with caplog.at_level(logging.INFO, "clue_tf"):
-        tiny.vectors(pieces)
+        encode_with_progress(encoder, texts)
         assert caplog.text == ""
         monkeypatch.setattr("clue_tf.encoders.progress.SECONDS_BETWEEN_LINES", 0)
-        tiny.vectors(pieces)
-    assert "Encoding the texts: 51% done" in caplog.text
+        encode_with_progress(encoder, texts)
+    assert "Encoding the texts: 50% done" in caplog.text
 
 
-def test_a_terminal_gets_a_progress_bar(tiny, caplog, monkeypatch):
+def test_a_terminal_gets_a_progress_bar(encoder, caplog, monkeypatch):
     class Terminal(io.StringIO):
         def isatty(self):
             return True
@@ -57,7 +71,7 @@ def test_a_terminal_gets_a_progress_bar(tiny, caplog, monkeypatch):
     monkeypatch.setattr("sys.stderr", terminal := Terminal())
     monkeypatch.setenv("TERM", "xterm")
     with caplog.at_level(logging.INFO, "clue_tf"):
-        tiny.vectors(pieces_of(tiny, ["rain"]))
+        encode_with_progress(encoder, ["rain"])
     assert "100%" in terminal.getvalue()
 
 
@@ -67,7 +81,7 @@ def test_a_files_arrays_have_the_positions_that_are_read_and_any_exact_rows(tiny
     assert len(coded["encoder.positions"]) == 7
     assert_allclose(coded["encoder.table.own"], tiny.table[[5, 9]])
     assert [name for name in exact if name.startswith("encoder.table")] == ["encoder.table"]
-    assert tiny.length(500) == tiny_encoder.POSITIONS
+    assert tiny.facts_for(500)["window"] == tiny_encoder.POSITIONS
 
 
 @pytest.mark.slow
@@ -83,7 +97,8 @@ def test_minilms_states_are_those_of_its_onnx_copy(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"model_type": "mpnet"}, "model_type of .* is 'mpnet', and not 'bert'"),
+        ({"model_type": "deberta-v2"}, "model_type of .* is 'deberta-v2', and not 'bert'"),
+        ({"quantization_config": {"bits": 4}}, "quantized.*quantization_config"),
         ({"hidden_act": "relu"}, "hidden_act of .* is 'relu'"),
         ({"position_embedding_type": "relative_key"}, "'relative_key'"),
     ],

@@ -22,12 +22,12 @@ ASSUMED_SETTINGS = {"gate": "gelu"}
 
 
 def convert(settings, read):
-    facts = {"depth": settings["layers"], "heads": 2, "encoder_epsilon": 1e-5}
+    facts = {"depth": settings["layers"], "heads": 2, "encoder_epsilon": 1e-5, "window": 30}
     return facts, read(r"(?<=^gated\.).*")
 
 
 def embed(ops, vectors):
-    return vectors + ops.at_places("positions")
+    return vectors + ops.at_places("positions", vectors)
 
 
 def layer(ops, states):
@@ -36,6 +36,10 @@ def layer(ops, states):
     normalised = ops.layer_norm("before_ffn", states)
     gated = ops.dense("gate", normalised, "gelu") * ops.dense("up", normalised, "relu")
     return states + ops.dense("down", gated)
+
+
+def output(ops, states):
+    return states
 
 
 def write_checkpoint(folder):

@@ -16,12 +16,11 @@ from numpy.testing import assert_allclose
 from scipy.special import logit
 
 import clue_tf
-from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.engine.schedule import Schedule
 from clue_tf.layers import kernels
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.clue import ClueHead
-from clue_tf.runtime.packing import Packed
+from clue_tf.runtime.pretrained import piece_featurizer
 from clue_tf.runtime.transformer import TransformerEncoder
 from tests import tiny_encoder
 from tests.helpers import (
@@ -36,6 +35,7 @@ from tests.helpers import (
     train_batches,
     write_csv,
 )
+from tests.tiny_encoder import Running
 
 TEXTS = ["Rainy goal, plum", "", "☃ \ud800", "rain " * 400, "a pear"]
 
@@ -60,18 +60,14 @@ def test_the_states_are_berts_in_numpy_and_in_keras(
     for row, ids in zip(expected, pieces, strict=True):
         row[ids > 0] = tiny_encoder.states(folder, ids[ids > 0] - 1, first)
 
-    checkpoint, texts = PretrainedEncoder.read(str(folder)), Packed(pieces)
-    encode = TransformerEncoder(
-        checkpoint.facts, checkpoint.weights | checkpoint.stored_table(exact=True)
-    )
-    assert_allclose(encode(texts), expected[pieces > 0][texts.end_to_end], atol=2e-4)
+    assert_allclose(Running(folder).encoder(pieces[:2]), expected[:2], atol=2e-4)
 
     data = clue_tf.prepare(toy_csv, encoder=folder, weight_bits=None)
     network = clue_tf.build_model("clue-baseline", data, trained_layers=1)
     for each in (kernels.current(), kernels.portable):
         monkeypatch.setattr(kernels, "current", lambda each=each: each)
         texts, states = network.read({"pieces": pieces})
-        assert_allclose(texts.padded(states), expected, atol=1e-4)
+        assert_allclose(texts.windows.padded(states), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -136,18 +132,30 @@ def test_scores_and_alignments_are_by_whole_words(model):
     assert_allclose(found.scores, falls, atol=0.01)
 
     pieces = model.encode(["Rainy goal, rainy"])["pieces"]  # [CLS] rain ##y goal , rain ##y [SEP]
-    part, texts = model.saved.parts[0], Packed(pieces)
-    states = TransformerEncoder(part.architecture, part.weights)(texts)
-    (by_piece,) = ClueHead(part)(texts, states)[1]
+    part = model.saved.parts[0]
+    states = TransformerEncoder(part, piece_featurizer(part, model.saved.tokenizer))(pieces)
+    (by_piece,) = ClueHead(part)(states[0])[1]
     expected = [by_piece[1:3].mean(0), by_piece[3], by_piece[4], by_piece[5:7].mean(0)]
     assert_allclose(found.alignments[0].T, expected, atol=1e-6)
     assert model.explain("").alignments.shape == (1, 3, 0)
 
 
-def test_the_linear_path_reads_past_the_encoder_and_into_unknown_words(model):
-    found = model.explain("the " * 40 + "rain")
-    assert_allclose(found.alignments[0].sum(axis=0), np.arange(41) < 24, atol=1e-5)
-    assert found.scores[-1] != 0
+def test_the_encoder_reads_and_aligns_the_words_past_its_first_window(model):
+    texts = ["the " * 40 + word for word in ("rain", "goal")]
+    assert_allclose(model.explain(texts[0]).alignments[0].sum(axis=0), np.ones(41), atol=1e-5)
+    assert np.abs(np.subtract(*model.embed(texts))).max() > 0.01
+
+
+def test_embeddings_have_unit_length_and_bring_a_topics_texts_together(model):
+    texts, labels = map(np.array, zip(*toy_rows(30, seed=1), strict=True))
+    vectors = model.embed(texts.tolist())
+    assert (vectors.shape, vectors.dtype, model.embed([]).shape) == ((30, 12), np.float32, (0, 12))
+    assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-6)
+    similarities, is_same = vectors @ vectors.T, labels == labels[:, None]
+    assert similarities[is_same & ~np.eye(30, dtype=bool)].mean() > similarities[~is_same].mean()
+
+
+def test_the_linear_path_reads_into_unknown_words(model):
     path = model.scorer.scorers[1](tokens_of(["xxcherryxx", "xxleaguexx", "xxstormxx"]))
     assert path.argmax(axis=1).tolist() == [0, 1, 2]
     assert model.has_known_word(["xqzv", "Rain"]) == [False, True]
@@ -160,9 +168,9 @@ def test_texts_that_the_encoder_cuts_are_counted(encoder, tmp_path):
     unlabelled = [(text, "") for text, _ in toy_rows(40, seed=3)]
     source = write_csv(tmp_path / "data.csv", [("text", "label"), *rows, *unlabelled])
     options = ["--set=max_steps=1", "--set=final_pass=false", "--set=linear_path=false"]
-    options += ["--set=trained_layers=0", "--no-baseline"]
+    options += ["--set=trained_layers=0", "--no-baseline", "--set=max_length=40"]
     err = run_cli("train", source, "--encoder", encoder, "--out", tmp_path, *options).err
-    assert "fill the encoder's 26 pieces" in err
+    assert "training texts go on past the 40 pieces" in err
     assert 30 <= json.loads((tmp_path / "metrics.json").read_text())["pseudo_labelled_rows"] <= 35
 
 

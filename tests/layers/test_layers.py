@@ -145,6 +145,7 @@ def test_attention_is_that_of_keras():
     randomise(stock)
     projections = (stock.query_dense, stock.key_dense, stock.value_dense)
     qkv = np.concatenate([each(TOKENS).numpy().reshape(2, 5, 6) for each in projections], axis=2)
-    by_head = portable.attention(tf.constant(qkv), mask, heads=2).numpy().reshape(2, 5, 2, 3)
+    attended = portable.attention(tf.constant(qkv), mask, heads=2, relative=portable.Relative())
+    by_head = attended.numpy().reshape(2, 5, 2, 3)
     expected = stock(TOKENS, TOKENS, attention_mask=mask[:, None])
     assert_allclose(stock.output_dense(by_head), expected, atol=1e-4)

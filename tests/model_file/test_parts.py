@@ -51,7 +51,8 @@ def test_an_earlier_file_written_again_answers_alike_and_hardly_grows(path):
     again = clue_tf.load(saved.to_bytes())
     assert_allclose(again.predict_proba(TEXTS), Classifier(saved).predict_proba(TEXTS), atol=1e-4)
     if len(saved.parts) == 1 and path.parent.name != "1":
-        assert saved.size() <= path.stat().st_size + 8
+        facts_of_encoder = 32 if saved.parts[0].kind == "pretrained" else 0
+        assert saved.size() <= path.stat().st_size + 8 + facts_of_encoder
 
 
 def test_what_a_file_requires_follows_from_its_parts():

@@ -13,7 +13,7 @@ def profile(rows=1000, length=12, classes=6, cores=2, gpus=0, memory=2**34, **ot
     encoder = EncoderFacts(
         depth=6,
         width=384,
-        positions=512,
+        window=512,
         pieces=Texts(train.count, (length + 4,)),
         table_rows=30_522,
         usual_slice=2,

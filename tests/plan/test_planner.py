@@ -149,8 +149,21 @@ def test_more_rows_train_fewer_layers_and_then_the_lstm():
     layers = [settings_of(profile(rows))["trained_layers"] for rows in (4000, 12_000, 20_000)]
     assert layers[0] > layers[1] > layers[2] > 0
     found = plan(LARGE, {})
-    assert found.settings["encoder"] == "lstm"
+    assert found.candidates[0].config.encoder == "lstm"
     assert "would take about" in found.reasons["encoder"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "added"),
+    [
+        ({}, ENGLISH_ENCODER),
+        ({"frozen_encoder": "none"}, "none"),
+        ({"encoder": "lstm"}, "none"),
+        ({"time_limit": 60}, "none"),
+    ],
+)
+def test_a_large_corpus_gets_a_frozen_encoder_beside_the_lstm(request_, added):
+    assert plan(LARGE, request_).candidates[0].config.frozen_encoder == added
 
 
 def test_more_cores_or_a_gpu_train_more_layers():

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logit
 
 import clue_tf
+from clue_tf.runtime.deletion import Text, deletion_scores, tokens_read
 from tests.helpers import PROGRAM, RELEASED, TOPICS, randomise, run_cli
 
 
@@ -83,6 +85,40 @@ def test_empty_and_overlong_texts_are_explained(model):
     assert found.scores.shape == (300,)
     assert found.scores[-1] != 0  # only the linear path reads that far
     assert_allclose(found.alignments[0].sum(axis=0), np.arange(300) < 256, atol=1e-5)
+
+
+def long_text(words):
+    """Distinct words that say nothing, among which two speak for the weather and one for sport."""
+    fillers = ["".join(letters) for letters in product("bcdfghjklmnp", repeat=3)][:words]
+    fillers[7], fillers[-9], fillers[words // 2] = "rain", "snow", "goal"
+    return fillers
+
+
+@pytest.mark.parametrize("run", ["toy_run", "encoder_run"])
+def test_the_words_that_matter_in_a_long_text_have_their_exact_scores(run, request):
+    model, words = clue_tf.load(request.getfixturevalue(run).folder), long_text(120)
+    found = model.explain(" ".join(words), "weather")
+    without = [" ".join(other for other in words if other != word) for word in words]
+    exact = logit(found.probability) - logit(model.predict_proba(without)[:, 2])
+    telling = [words.index(word) for word in ("rain", "snow", "goal")]
+    assert_allclose(found.scores[telling], exact[telling], atol=0.005)
+    assert not np.allclose(found.scores, exact, atol=0.005)
+
+
+def test_the_tokens_that_an_explanation_reads_grow_linearly():
+    def read_for(words):
+        counts = []
+
+        def log_odds(variants):
+            counts.append(len(variants.ids))
+            return variants.lengths.astype(np.float32)
+
+        deletion_scores(log_odds, Text(long_text(words)))
+        assert sum(counts) == pytest.approx(tokens_read(long_text(words)), rel=0.1)
+        return sum(counts)
+
+    assert read_for(150) < 25 * 150
+    assert read_for(1500) < 10.5 * read_for(150)
 
 
 def test_jupyter_shows_the_words_as_text(model):

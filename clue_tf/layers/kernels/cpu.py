@@ -62,8 +62,8 @@ class Texts:
     def places(self) -> Tensor:
         return self._step
 
-    def attention(self, qkv: Tensor, heads: int) -> Tensor:
-        return self._groups.attention(qkv, heads)
+    def attention(self, qkv: Tensor, heads: int, relative: portable.Relative) -> Tensor:
+        return self._groups.attention(qkv, heads, relative)
 
     def relu_max_pool(self, values: Tensor) -> Tensor:
         return tf.nn.relu(tf.math.unsorted_segment_max(values, self._text_of_token, self._texts))
@@ -108,11 +108,11 @@ class _Groups:
         lengths = tf.split(sorted_lengths, counts, num=3)
         self._masks = [*map(tf.sequence_mask, lengths, tf.unstack(widths))]
 
-    def attention(self, qkv: Tensor, heads: int) -> Tensor:
+    def attention(self, qkv: Tensor, heads: int, relative: portable.Relative) -> Tensor:
         padded = tf.scatter_nd(self._places, qkv, [self._total, qkv.shape[-1]])
         found = []
         for group, mask in zip(tf.split(padded, self._sizes, num=3), self._masks, strict=True):
-            attended = portable.attention(group, mask, heads)
+            attended = portable.attention(group, mask, heads, relative)
             found.append(tf.reshape(attended, [-1, attended.shape[-1]]))
 
         @tf.custom_gradient

@@ -1,11 +1,19 @@
 """The kernels in `keras.ops`, with fixed shapes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from keras import ops
 
 from clue_tf.layers.tensors import Tensor, softmax, zero_masked
+from clue_tf.runtime.formulas import MASKED, attention_scores
 from clue_tf.text.sequences import PADDING
+
+
+class Relative(NamedTuple):
+    """How attention sees the distance between tokens, as `attention_scores` describes."""
+
+    frequencies: Tensor | None = None
+    by_distance: Tensor | None = None
 
 
 class Texts:
@@ -31,24 +39,30 @@ class Texts:
         """Each token's place in its text, from 0."""
         return ops.cumsum(ops.ones_like(self.ids, "int32"), axis=1) - 1
 
-    def attention(self, qkv: Tensor, heads: int) -> Tensor:
+    def attention(self, qkv: Tensor, heads: int, relative: Relative) -> Tensor:
         """Attention within each text, from per-token queries, keys and values side by side."""
-        return attention(self.padded(qkv), self.mask, heads)
+        return attention(self.padded(qkv), self.mask, heads, relative)
 
     def relu_max_pool(self, values: Tensor) -> Tensor:
         """The maximum of the ReLU over each text's real tokens: (B, D)."""
         return ops.max(zero_masked(ops.relu(values), self.mask), axis=1)
 
 
-def attention(qkv: Tensor, mask: Tensor, heads: int) -> Tensor:
+def attention(qkv: Tensor, mask: Tensor, heads: int, relative: Relative) -> Tensor:
     """Multi-head attention over padded texts: (B, T, 3D) or (B·T, 3D) -> (B, T, D)."""
     batch, length = ops.shape(mask)
     size = qkv.shape[-1] // (3 * heads)
     by_head = ops.reshape(qkv, (batch, length, 3 * heads, size))
     queries, keys, values = ops.split(ops.swapaxes(by_head, 1, 2), 3, axis=1)
-    scores = ops.einsum("bhtd,bhsd->bhts", queries * size**-0.5, keys)
-    shares = softmax(scores + ops.cast(ops.where(mask, 0, -1e4), scores.dtype)[:, None, None])
+    places = ops.cumsum(ops.ones((1, length), "float32"), axis=1) - 1
+    scores = attention_scores(queries, keys, places, *relative, ops=ops, take=_take_by_floats)
+    scores = ops.cast(scores, values.dtype)
+    shares = softmax(scores + ops.cast(ops.where(mask, 0, MASKED), scores.dtype)[:, None, None])
     return ops.reshape(ops.swapaxes(shares @ values, 1, 2), (batch, length, heads * size))
+
+
+def _take_by_floats(table: Tensor, rows: Tensor) -> Tensor:
+    return ops.take(table, ops.cast(rows, "int32"), axis=0)
 
 
 def without_spare_padding(tokens: Tensor, *others: Tensor) -> list[Tensor]:
