@@ -16,6 +16,7 @@ from clue_tf.text import hub_files
 from tests.helpers import run_cli
 
 SILENCE, HANG_UP = "silence", "hang up"
+COMMIT = "a" * 40  # of every model's main branch
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -23,8 +24,9 @@ class Handler(BaseHTTPRequestHandler):
         if "/resolve/" not in self.path:  # the client asks for more than files
             self.send_error(404)
             return
-        hub, name = self.server, self.path.rpartition("/")[2]
+        hub, (revision, name) = self.server, self.path.partition("/resolve/")[2].split("/", 1)
         hub.requests.append(name)
+        hub.revisions.add(revision)
         fault = hub.faults.pop(0) if hub.faults else hub.broken_files.get(name)
         if fault == SILENCE:
             self.rfile.read()  # until the client gives up
@@ -34,7 +36,9 @@ class Handler(BaseHTTPRequestHandler):
         status = fault or (200 if file.exists() else 404)
         body = file.read_bytes() if status == 200 else b""
         self.send_response(status)
-        self.send_header("X-Repo-Commit", "a" * 40)
+        self.send_header("X-Repo-Commit", COMMIT if revision == "main" else revision)
+        if status == 404:
+            self.send_header("X-Error-Code", "EntryNotFound")
         self.send_header("ETag", f'"{hashlib.sha1(body).hexdigest()}"')
         self.send_header("Content-Length", str(len(body)))
         if status == 429:
@@ -67,7 +71,7 @@ def mock_hub(encoder, tmp_path, monkeypatch, pauses, open_servers):
     """It serves the tiny encoder under every name, after one answer for each of its `faults`."""
     hub = open_servers.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
     hub.folder = shutil.copytree(encoder, tmp_path / "served")
-    hub.requests, hub.faults, hub.broken_files = [], [], {}
+    hub.requests, hub.faults, hub.broken_files, hub.revisions = [], [], {}, set()
     url = f"http://127.0.0.1:{hub.server_port}"
     constants = {
         "ENDPOINT": url,
@@ -162,3 +166,21 @@ def test_a_network_that_fails_between_two_files_is_an_error(toy_csv, monkeypatch
 def test_a_card_that_did_not_arrive_is_not_one_without_a_licence(mock_hub, status, licence):
     mock_hub.broken_files = {"README.md": status}
     assert PretrainedEncoder.read(ENGLISH_ENCODER).facts["licence"] == licence
+
+
+def test_a_default_encoder_comes_from_its_pinned_commit(mock_hub):
+    PretrainedEncoder.read(ENGLISH_ENCODER)
+    assert mock_hub.revisions == {hub_files.PINNED[ENGLISH_ENCODER]}
+
+
+def test_a_later_file_comes_from_the_commit_that_the_cache_has(mock_hub):
+    hub_files.hub_file("some/model", "config.json")
+    mock_hub.revisions.clear()
+    hub_files.hub_file("some/model", "README.md")
+    assert mock_hub.revisions == {COMMIT}
+
+
+def test_a_gated_model_is_told_with_how_to_get_it(mock_hub, toy_csv):
+    mock_hub.broken_files = {"config.json": 401}
+    result = dry_run(toy_csv, "--encoder", "some/model")
+    assert (result.code, "gated or private: accept its terms" in result.err) == (2, True)
