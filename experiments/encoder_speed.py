@@ -1,59 +1,92 @@
-"""Time a model's `predict` against sentence-transformers' `encode` with the same encoder.
+"""Time a whole model beside the bare int8 encoder in ONNX Runtime, and compare it with float32.
 
-    python -m experiments.encoder_speed RUN PYTHON
+    python -m experiments.encoder_speed RUN...
 
-PYTHON is an interpreter that has sentence-transformers, which needs an older `tokenizers` than
-ours. The two take turns on the run's test texts.
+Each run must have the default English encoder and a test split. The peer is the int8 file of
+Xenova/all-MiniLM-L6-v2. It is given texts that are already split into pieces and sorted by length,
+at its best batch size. The two take turns.
 """
 
 import argparse
 import json
-import subprocess
+import os
+from collections.abc import Callable
 from pathlib import Path
 from timeit import timeit
 
 import numpy as np
+import onnxruntime
+from threadpoolctl import threadpool_limits
 
-from clue_tf.runtime.classifier import open_model
+import clue_tf
+from clue_tf.runtime.classifier import Classifier
+from clue_tf.text.hub_files import hub_file
 from experiments.report import hardware, markdown_table
 
-ROUNDS, TEXTS, BATCH_SIZES = 3, 1000, (32, 128)
-PEER = """
-import json, sys, timeit
-from sentence_transformers import SentenceTransformer
-name, length, texts = json.loads(input())
-model = SentenceTransformer(name, device="cpu")
-model.max_seq_length = length
-for size in sys.stdin:
-    print(timeit.timeit(lambda: model.encode(texts, batch_size=int(size)), number=1), flush=True)
-"""
+ROUNDS, TEXTS, SINGLE_TEXTS, BATCH_SIZES = 5, 1000, 200, (1, 8, 32)
+PEER = "Xenova/all-MiniLM-L6-v2"
+
+
+def peer_for(
+    model: Classifier, texts: list[str], threads: int, batch_size: int
+) -> Callable[[], object]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Threads that spin after the peer's turn would take a core from ours.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(hub_file(PEER, "onnx/model_quantized.onnx"), options)
+    texts = sorted(texts, key=lambda text: model.encode([text])["pieces"].size)
+    batches = []
+    for start in range(0, len(texts), batch_size):
+        pieces = model.encode(texts[start : start + batch_size])["pieces"].astype(np.int64)
+        ids, mask = (pieces - 1).clip(min=0), pieces.clip(max=1)
+        batches.append({"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})
+    return lambda: [session.run(None, batch) for batch in batches]
+
+
+def speeds(model: Classifier, texts: list[str], threads: int) -> dict[str, str]:
+    few = texts[:: max(len(texts) // SINGLE_TEXTS, 1)]
+    turns = [
+        lambda: model.predict(texts),
+        lambda: [model.predict([text]) for text in few],
+        peer_for(model, few, threads, 1),
+        *(peer_for(model, texts, threads, size) for size in BATCH_SIZES),
+    ]
+    with threadpool_limits(threads):
+        rounds = [[timeit(turn, number=1) for turn in turns] for _ in range(ROUNDS)]
+    many, single, peers_single, *peers_many = np.median(rounds, axis=0)
+    return {
+        "Threads": str(threads),
+        "Texts a second": f"{len(texts) / many:,.0f}",
+        "Times the peer's": f"{min(peers_many) / many:.2f}",
+        "One text, ms": f"{1000 * single / len(few):.1f}",
+        "Times the peer's time": f"{single / peers_single:.2f}",
+    }
+
+
+def agreement(run: Path, rows: list[dict]) -> dict[str, str]:
+    texts, labels = [row["text"] for row in rows], np.array([row["label"] for row in rows])
+    fast, exact = (np.array(clue_tf.load(run, int8=each).predict(texts)) for each in (True, False))
+    return {
+        "Test rows": f"{len(rows):,}",
+        "Same label as float32": f"{100 * np.mean(fast == exact):.1f}",
+        "Accuracy in int8": f"{100 * np.mean(fast == labels):.1f}",
+        "In float32": f"{100 * np.mean(exact == labels):.1f}",
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("run", type=Path)
-    parser.add_argument("python")
-    arguments = parser.parse_args()
-    lines = (arguments.run / "test.jsonl").read_bytes().splitlines()
-    texts = [json.loads(line)["text"] for line in lines[:: max(len(lines) // TEXTS, 1)]]
-    saved, model = open_model(arguments.run)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    with subprocess.Popen([arguments.python, "-c", PEER], **pipes) as peer:
-
-        def theirs(batch_size: int) -> float:
-            print(batch_size, file=peer.stdin)
-            return float(peer.stdout.readline())
-
-        given = [saved.parts[0].architecture["encoder"], saved.parts[0].max_length, texts]
-        print(json.dumps(given), file=peer.stdin)
-        seconds = [
-            [*map(theirs, BATCH_SIZES), timeit(lambda: model.predict(texts), number=1)]
-            for _ in range(ROUNDS)
-        ]
-    *peers, ours = len(texts) / np.median(seconds, axis=0)
-    row = {"clue_tf": f"{ours:,.0f}", "sentence-transformers": f"{max(peers):,.0f}"}
-    print(f"{hardware()}; texts a second, median of {ROUNDS} rounds over {len(texts):,} texts\n")
-    print(markdown_table([row | {"Ratio": f"{ours / max(peers):.2f}"}]))
+    parser.add_argument("runs", type=Path, nargs="+")
+    timed, compared = [], []
+    for run in parser.parse_args().runs:
+        rows = [*map(json.loads, (run / "test.jsonl").read_bytes().splitlines())]
+        texts = [row["text"] for row in rows[:: max(len(rows) // TEXTS, 1)]]
+        for threads in sorted({1, os.cpu_count()}):
+            timed.append({"Run": run.name} | speeds(clue_tf.load(run), texts, threads))
+        compared.append({"Run": run.name} | agreement(run, rows))
+    print(f"{hardware()}; medians of {ROUNDS} rounds\n")
+    print(markdown_table(timed), markdown_table(compared), sep="\n\n")
 
 
 if __name__ == "__main__":

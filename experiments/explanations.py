@@ -1,48 +1,61 @@
-"""Do the highest-scored words matter more than random ones, and how long does explaining take?
+"""What does an explanation of a long text cost, and how near is it to exact deletion?
 
-python -m experiments.explanations NAME=RUN...
+python -m experiments.explanations RUN...
+
+It explains the run's test texts, or its holdout's, that have about 200 words. Ten of them joined
+make a text of 2,000 words.
 """
 
 import argparse
-from itertools import chain
+from functools import partial
 from timeit import repeat
+from unittest.mock import patch
 
 import numpy as np
 
 from clue_tf.runs.finished import FinishedRun
-from experiments.report import keep_table
+from clue_tf.runtime.explanation import Explanation
+from experiments.report import hardware, markdown_table
 
-TEXTS, DELETED = 200, 3
+TEXTS, WORDS, TOP = 30, 200, 5
 
 
-def row(name: str, run: FinishedRun) -> dict[str, str]:
-    model, rng = run.opened[1], np.random.default_rng(0)
-    texts = run.answers["text"].sample(min(TEXTS, len(run.answers)), random_state=0)
-    falls = []
-    for found in map(model.explain, texts):
-        # Single tokens, and not every occurrence of a word, so that both sides lose as many.
-        orders = (np.argsort(-found.scores, kind="stable"), rng.permutation(len(found.tokens)))
-        kept = (np.sort(order[DELETED:]) for order in orders)
-        shortened = [" ".join(found.tokens[at] for at in places) for places in kept]
-        probabilities = model.predict_proba(shortened)[:, model.labels.index(found.label)]
-        falls.append(found.probability - probabilities)
-    highest, random = np.mean(falls, axis=0)
-    words = dict.fromkeys(filter(str.isalpha, chain.from_iterable(texts.str.lower().str.split())))
-    fifty = " ".join(list(words)[:50])
-    seconds = np.median(repeat(lambda: model.explain(fifty), number=1))
+def top_words(explanation: Explanation) -> set[str]:
+    scores = dict(zip(explanation.tokens, explanation.scores, strict=True))
+    return set(sorted(scores, key=scores.get, reverse=True)[:TOP])
+
+
+def seconds(method, argument) -> float:
+    return float(np.median(repeat(partial(method, argument), number=1, repeat=3)))
+
+
+def row(folder: str) -> dict[str, str]:
+    run = FinishedRun(folder)
+    model = run.opened[1]
+    long = [words for words in run.answers["text"].str.split() if len(words) >= WORDS]
+    texts = [" ".join(words[:WORDS]) for words in long[:: max(len(long) // TEXTS, 1)][:TEXTS]]
+
+    found = [*map(model.explain, texts)]
+    with patch("clue_tf.runtime.deletion.is_exact", return_value=True):
+        exact = [*map(model.explain, texts)]
+    shared = [len(top_words(a) & top_words(b)) for a, b in zip(found, exact, strict=True)]
+
+    predicting = np.mean([seconds(model.predict, [text]) for text in texts])
+    explaining = np.mean([seconds(model.explain, text) for text in texts])
+    joined = seconds(model.explain, " ".join(texts[:10]))
     return {
-        "Model": name,
-        "The highest-scored": f"{highest:.3f}",
-        "Random ones": f"{random:.3f}",
-        "Explaining 50 words": f"{1000 * seconds:.0f} ms",
+        "Run": folder,
+        "Texts": str(len(texts)),
+        f"Of the top {TOP} words, exact deletion's": f"{np.mean(shared):.2f}",
+        f"{WORDS} words, in predictions": f"{explaining / predicting:.1f}",
+        f"{10 * WORDS:,} words, in explanations of {WORDS}": f"{joined / explaining:.1f}",
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("runs", nargs="+", metavar="NAME=RUN")
-    named = (each.rpartition("=") for each in parser.parse_args().runs)
-    keep_table("explanations", [row(name or run, FinishedRun(run)) for name, _, run in named])
+    parser.add_argument("runs", nargs="+")
+    print(hardware(), markdown_table([*map(row, parser.parse_args().runs)]), sep="\n\n")
 
 
 if __name__ == "__main__":
