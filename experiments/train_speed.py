@@ -8,6 +8,7 @@ on an idle machine, with the encoder already in the cache.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from collections import defaultdict
@@ -24,6 +25,7 @@ ROOT = Path(__file__).parents[1]
 def train(code: Path, flags: list[str], out: Path) -> dict[str, float]:
     """`python -m` takes the package from the working directory before any installed one."""
     command = [sys.executable, "-m", "clue_tf", "train", "sample", "--out", out, *flags]
+    os.environ["CLUE_CACHE"] = f"{out}-cache"  # so that no run finds another's vectors
     spent = spent_on(command, cwd=code)
     return spent | {"accuracy": json.loads((out / "metrics.json").read_text())["test_accuracy"]}
 

@@ -2,13 +2,14 @@
 
     python -m tests.released.write_4 tests/released/4
 
-They are put together from the parts of earlier fixtures, so nothing is trained. Files that the
-folder already has are left as they are.
+Most are put together from the parts of earlier fixtures. Those that are named after an architecture
+are fitted over its tiny reference model. Files that the folder already has are left as they are.
 """
 
 import sys
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import clue_tf
 from clue_tf.model_file.saved_model import SavedModel
@@ -39,9 +40,18 @@ def models():
     }
 
 
+def over(architecture):
+    encoder = RELEASED.parent / "encoders" / "reference" / architecture
+    settings = {"effort": "quick", "linear_path": False, "baseline": False, "encoder": encoder}
+    with TemporaryDirectory() as run:
+        clue_tf.train(RELEASED / "1" / "toy.csv", out=run, **settings)
+        return SavedModel.read(Path(run, "model.clue"))
+
+
 def write(folder):
     folder.mkdir(exist_ok=True)
-    for name, saved in models().items():
+    fitted = {name: over(name) for name in ("bert", "distilbert", "modernbert", "mpnet")}
+    for name, saved in (models() | fitted).items():
         if not (file := folder / f"{name}.clue").exists():
             saved.write(file)
             write_json(file.with_suffix(".json"), answers(clue_tf.load(file)))
