@@ -17,7 +17,7 @@ from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.explanation import Explanation
 from experiments.report import hardware, markdown_table
 
-TEXTS, WORDS, TOP = 30, 200, 5
+TEXTS, WORDS, TOP = 20, 200, 5
 
 
 def top_words(explanation: Explanation) -> set[str]:

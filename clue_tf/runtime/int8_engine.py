@@ -29,7 +29,7 @@ class Int8Engine:
             return _Operations(graph, NumpyOperations(facts, stage), tables)
 
         states = forward_pass(facts, weights, operations, _Value(graph, INPUT, sample), layers)
-        self._run = _window_by_window(graph.compiled(states.name))
+        self._run = graph.compiled(states.name)
 
     @staticmethod
     def name() -> str:
@@ -40,12 +40,7 @@ class Int8Engine:
 
     def product_with(self, kernel: Floats, sample: Floats) -> Callable[[Floats], Floats]:
         graph, no_bias = Graph(), np.zeros(kernel.shape[1], np.float32)
-        return _window_by_window(graph.compiled(add_product(graph, INPUT, kernel, no_bias, sample)))
-
-
-def _window_by_window(run: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
-    """Values are rounded within the range of a whole call, so windows must not share one."""
-    return lambda windows: np.concatenate([run(window[None]) for window in windows])
+        return graph.compiled(add_product(graph, INPUT, kernel, no_bias, sample))
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def add_product(graph: Graph, values: str, kernel: Floats, bias: Floats, sample:
     exact = sample @ kernel
     errors = exact - _rounded(sample / scales) @ levels * steps
     if np.std(errors, axis=(0, 1)).mean() > _MOST_ERROR * np.std(exact, axis=(0, 1)).mean():
-        return graph.node("Add", graph.node("MatMul", values, kernel), bias)
+        return graph.node("Add", graph.each_window("MatMul", values, kernel), bias)
 
     # What the kernel's rounding adds to every result alike is taken out of the bias.
     mean = sample.mean(axis=(0, 1))
@@ -59,7 +59,10 @@ def _add_levels(
     stored, zeros = levels.astype(np.int8), None
     if not signed:
         stored, zeros = (levels + 128).astype(np.uint8), np.full(len(steps), 128, np.uint8)
-    return graph.node("com.microsoft:DynamicQuantizeMatMul", values, stored, steps, zeros, bias)
+    # Values are rounded within the range of a whole call, so windows must not share one. Taking
+    # them in turn at each product, and not for the whole encoder, keeps the kernel in the cache.
+    operator = "com.microsoft:DynamicQuantizeMatMul"
+    return graph.each_window(operator, values, stored, steps, zeros, bias)
 
 
 def _channel_scales(sample: Floats) -> Floats:

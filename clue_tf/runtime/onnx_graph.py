@@ -30,11 +30,16 @@ class Graph:
 
         Each input is a name, an array, or None for an optional one that is left out.
         """
-        domain, _, operator = operator.rpartition(":")
         names = [f"value{len(self._nodes)}.{number}" for number in range(outputs)]
-        given = [*map(self.name_of, inputs)]
-        self._nodes.append(helper.make_node(operator, given, names, domain=domain, **attributes))
+        self._nodes.append(_node(operator, [*map(self.name_of, inputs)], names, **attributes))
         return names
+
+    def each_window(self, operator: str, windows: str, *constants: Any) -> str:
+        """Add an operator that is run on each of the windows (B, T, D) alone."""
+        window, result = (f"{each}{len(self._nodes)}" for each in ("window", "result"))
+        step = _node(operator, [window, *map(self.name_of, constants)], [result])
+        body = helper.make_graph([step], result, [_floats(window)], [_floats(result)])
+        return self.node("Scan", windows, body=body, num_scan_inputs=1)
 
     def name_of(self, value: Any) -> str:
         """An array becomes a constant of the graph."""
@@ -46,10 +51,7 @@ class Graph:
 
     def compiled(self, output: str) -> Callable[[Floats], Floats]:
         """The function that gives `output`. It runs on its caller's thread, without the GIL."""
-        given, returned = (
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None)]
-            for name in (INPUT, output)
-        )
+        given, returned = [_floats(INPUT, rank=3)], [_floats(output, rank=3)]
         graph = helper.make_graph(self._nodes, "graph", given, returned, self._constants)
         versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=versions, ir_version=8)
@@ -63,3 +65,12 @@ class Graph:
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
         return lambda values: session.run([output], {INPUT: values})[0]
+
+
+def _node(operator: str, inputs: list[str], outputs: list[str], **attributes: Any) -> Any:
+    domain, _, operator = operator.rpartition(":")
+    return helper.make_node(operator, inputs, outputs, domain=domain, **attributes)
+
+
+def _floats(name: str, rank: int = 2) -> Any:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * rank)
