@@ -21,7 +21,7 @@ LogOdds = Callable[[Tokens], Floats]  # of the label, for each of some texts
 _MOST_TOKENS_READ = 6000
 _MOST_READINGS = 22
 _PASSAGE = 10  # tokens
-_EXACT_WORDS = 10
+_EXACT_WORDS = 15
 _VARIANTS_AT_ONCE = 256
 
 
@@ -59,7 +59,7 @@ def deletion_scores(log_odds: LogOdds, text: Text) -> Floats:
     else:
         scores = _estimates(log_odds, text)
         # The words that speak against the label count too, but less than those for it.
-        chosen = np.argsort(-np.maximum(scores, -scores / 2), kind="stable")[:_EXACT_WORDS]
+        chosen = np.argsort(-np.maximum(scores, -scores / 4), kind="stable")[:_EXACT_WORDS]
         exact = _falls(log_odds, [(text, [words[number] for number in chosen])])
         # A word moves a passage more than a whole text. The exact scores show by how much.
         scores *= np.abs(exact).sum() / (np.abs(scores[chosen]).sum() or 1)

@@ -39,7 +39,8 @@ class PieceTokenizer:
                 self._tokenizer, self._options = loaded, {}
         except Exception as error:  # tokenizers raises plain Exception
             raise ValueError(f"its tokenizer cannot be read ({error})") from error
-        self.size = self._tokenizer.get_vocab_size()
+        # `get_vocab_size` counts some added tokens twice, such as ModernBERT's runs of spaces.
+        self.size = max(self._tokenizer.get_vocab().values()) + 1
         self.id_of = self._tokenizer.token_to_id
 
     def pieces(self) -> list[str]:

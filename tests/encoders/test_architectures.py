@@ -15,6 +15,7 @@ from safetensors.numpy import load_file, save_file
 import clue_tf
 from clue_tf.encoders.encoder import PretrainedEncoder
 from clue_tf.runtime import int8_products, transformer
+from clue_tf.text.piece_tokenizer import PieceTokenizer
 from tests import tiny_encoder
 from tests.helpers import exported_graph, inputs_of, randomise, run_cli
 from tests.tiny_encoder import Running
@@ -96,6 +97,17 @@ def test_it_trains_and_its_onnx_export_agrees(name, toy_csv, tmp_path):
 def test_a_config_may_have_no_padding_token(tmp_path, model_type):
     folder = tiny_encoder.write_encoder(tmp_path, model_type, pad_token_id=None)
     assert Running(folder).vectors(["rain"]).shape == (1, tiny_encoder.WIDTH)
+
+
+def test_a_run_of_spaces_that_is_an_added_token_is_counted_once():
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "special"), False)
+    description = {
+        "version": "1.0",
+        "added_tokens": [{"id": 2, "content": "  ", "normalized": True} | flags],
+        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True},
+        "model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "  ": 2}, "merges": []},
+    }
+    assert PieceTokenizer(json.dumps(description).encode()).size == 3
 
 
 def test_a_checkpoint_of_integers_is_refused_before_training(toy_csv, tmp_path):
