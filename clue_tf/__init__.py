@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clue_tf.discovery.discovering import discover
     from clue_tf.errors import ClueError
     from clue_tf.estimator import ClueClassifier
     from clue_tf.review.auditing import audit
@@ -25,6 +26,7 @@ __all__ = [
     "build_model",
     "calibrate",
     "compare",
+    "discover",
     "from_keras",
     "load",
     "prepare",
@@ -41,6 +43,7 @@ _HOMES = {
     "audit": "review.auditing",
     "calibrate": "review.calibration",
     "compare": "review.comparing",
+    "discover": "discovery.discovering",
     "suggest": "review.suggesting",
     "load": "runtime.classifier",
     "prepare": "training.data",

@@ -100,6 +100,8 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
         config = Config.from_recipe(**settings)
         if config.label_map:
             raise ClueError("label_map is for `train`. Rename the labels in y instead.")
+        if config.classes:
+            raise ClueError("classes is for `train`, which takes a DataFrame too.")
         if config.group_column or config.date_column:
             raise ClueError("Groups and dates are for `train`, which takes a DataFrame too.")
         form = form_of(y, config.multi_label)

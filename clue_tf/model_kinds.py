@@ -34,6 +34,7 @@ class ModelKind(NamedTuple):
     network: str = ""  # a `models.network.Network`, if `build_model` can give it
     autoencoder: str | None = None
     needs_encoder: bool = False  # a pretrained one
+    takes_guesses: bool = True  # or else it uses unlabelled rows in a way of its own
     stops_early: bool = False  # even though its learning rate decays
     embeddings: tuple[str, ...] = ("se",)
     refused: dict[str, str] = {}  # settings that would be a mistake, and what to say
@@ -103,7 +104,7 @@ def _compact(embedding: str) -> ModelKind:
     own_words = ["own_words"] if embedding == "me" else []
     ngrams = ModelKind(
         {},
-        (*shared, *own_words, *_OF_LINEAR_MODELS, "refinements", "use_unlabelled"),
+        (*shared, *own_words, *_OF_LINEAR_MODELS, "refinements"),
         learner=_LEARNERS + "shared_vectors:SharedVectorsLearner",
         uses_tensorflow=False,
         under_budget=recipes.NGRAM_BUDGET,
@@ -140,7 +141,7 @@ def _transformer(layers: int) -> ModelKind:
 
 
 _REFERENCE = "clue_tf.models.reference.networks:"
-_OF_TEXT_GCN = ("use_unlabelled", "dropout", "learning_rate", "max_steps", "patience", "time_limit")
+_OF_TEXT_GCN = ("dropout", "learning_rate", "max_steps", "patience", "time_limit")
 
 KINDS = {
     DEFAULT_MODEL: _clue("variational"),
@@ -149,7 +150,7 @@ KINDS = {
     **{f"compact-{embedding}": _compact(embedding) for embedding in EMBEDDING_SETTINGS},
     "compact-pruned": ModelKind(
         _both(recipes.PLAIN, recipes.PAPER_SPLITS, **recipes.PRUNED),
-        ("vectors", "label_names", "use_unlabelled", *_OF_LINEAR_MODELS),
+        ("vectors", "label_names", *_OF_LINEAR_MODELS),
         learner=_LEARNERS + "pruned:PrunedLearner",
         uses_tensorflow=False,
         under_budget=recipes.PRUNED,
@@ -157,7 +158,7 @@ KINDS = {
     ),
     QUICK_MODEL: ModelKind(
         _both(Recipe({}), recipes.PAPER_SPLITS, **recipes.FROZEN),
-        ("pretrained", "linear_path", "use_unlabelled", *_OF_LINEAR_MODELS),
+        ("pretrained", "linear_path", *_OF_LINEAR_MODELS),
         learner=_LEARNERS + "frozen_encoder:FrozenEncoder",
         uses_tensorflow=False,
         needs_encoder=True,
@@ -176,6 +177,7 @@ KINDS = {
         _both(recipes.PLAIN, recipes.CLUE_PAPER, **recipes.TEXT_GCN),
         ("words", *_OF_TEXT_GCN),
         learner=_LEARNERS + "text_gcn:TextGcn",
+        takes_guesses=False,
     ),
     BASELINE: ModelKind(
         _both(recipes.PLAIN.changed(final_pass=True), recipes.PAPER_SPLITS, **recipes.TFIDF),

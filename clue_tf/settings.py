@@ -77,6 +77,7 @@ class SourceSettings(Seed):
     label_separator: Name | None = None
     empty_is_unlabelled: bool = False
     label_map: Annotated[dict[str, str] | None, BeforeValidator(_as_mapping)] = None
+    classes: dict[str, str] | None = None  # each with its description
     header: bool = True
     encoding: str = "utf-8"
     split: Literal["official", "80-20"] = "official"
@@ -252,12 +253,15 @@ GROUPS = {
     "pretrained": {"encoder", "encoder_layers", "table_slice", "own_pieces", "label_names"},
     "fine_tuning": keys_of(FineTuningSettings),
     "alignment": keys_of(AlignmentSettings) | {"num_clusters"},
-    "autoencoder": keys_of(AutoencoderSettings) | {"tfidf_scale", "use_unlabelled"},
+    "autoencoder": keys_of(AutoencoderSettings) | {"tfidf_scale"},
 }
 # These apply to every model.
 COMMON = keys_of(SourceSettings, TokenSettings, CalibrationSettings, LearnerSettings) | {
     *("recipe", "effort", "teacher", "class_weight", "cross_validate", "baseline"),
+    "use_unlabelled",
 }
+# These say how to read a source's texts.
+TEXT_SETTINGS = {"field", "text_columns", "id_column", "header", "encoding"}
 # `prepare` acts on these, so a model that is built afterwards cannot change them.
 DATA_SETTINGS = keys_of(SourceSettings, CorpusSettings) - {"seed", "encoder"}
 DATA_SETTINGS |= {"recipe", "batch_size", "teacher"}

@@ -8,7 +8,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.special import erf, softmax
 
 from clue_tf.encoders.encoder import PretrainedEncoder
-from clue_tf.learners.frozen_encoder import rounded_by_column
+from clue_tf.encoders.frozen import rounded_by_column
 from clue_tf.model_file.saved_model import Part
 from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.text.tokenizer import Tokenizer

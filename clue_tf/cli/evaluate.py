@@ -132,7 +132,7 @@ def _print_comparison(found: "Comparison") -> None:
 
 def _print_flipped(flipped: Any) -> None:
     """Show some of the rows on which two models' answers differ, and count them all."""
-    from clue_tf.cli.writers import cell_of
+    from clue_tf.spreadsheets import cell_of
 
     if len(flipped):
         print()

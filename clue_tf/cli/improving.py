@@ -27,8 +27,9 @@ def audit(
     reading: options.Settings,
 ) -> None:
     """List the rows as CSV, those first whose labels are likeliest to be wrong."""
-    from clue_tf.cli.writers import cell_of, check_output_is_no_input, print_csv
+    from clue_tf.cli.writers import check_output_is_no_input, print_csv
     from clue_tf.review import auditing
+    from clue_tf.spreadsheets import cell_of
 
     flags = {"multi_label": multi_label or None, "encoder": encoder, "seed": seed}
     settings = training_options.settings(assignments, **reading, **flags)

@@ -130,9 +130,9 @@ def with_reading(flags: Mapping[str, Any]) -> Callable[[Command], Command]:
 
 
 def reading_flags(config: Settings) -> list[str]:
-    """The flags that read a source as a run did, given that run's config.json."""
-    flags = [f"--text-column={name}" for name in config["text_columns"]]
-    labels = config["label_column"] or []
+    """The flags that read a source as a run did, given its settings."""
+    flags = [f"--text-column={name}" for name in config.get("text_columns", ())]
+    labels = config.get("label_column") or []
     flags += [f"--label-column={x}" for x in ([labels] if isinstance(labels, str) else labels)]
     flags += [f"--label-map={old}={new}" for old, new in (config.get("label_map") or {}).items()]
     for key in ("field", "id_column", "label_separator", "encoding"):

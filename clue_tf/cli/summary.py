@@ -7,7 +7,7 @@ others, and what to do next. Figures that a user cannot act on stay in metrics.j
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,12 +42,20 @@ def summarise(path: Path) -> None:
     from clue_tf.runs.finished import FinishedRun  # It needs pandas, which `predict` does not.
 
     run = FinishedRun(path)
-    _print_paragraph(_scores(run))
-    _print_class_table(run.scores["classes"])
-    _print_paragraph(_comparisons(run))
+    if run.is_scored:
+        _print_paragraph(_scores(run))
+        _print_class_table(run.scores["classes"])
+        _print_paragraph(_comparisons(run))
+    has_holdout = run.metrics["holdout_rows"] > 0
+    if not has_holdout:
+        _print_paragraph(_without_holdout(run))
     _print_paragraph(_saved_model(run))
+    print_next_steps(_next_steps(run) if has_holdout else _first_steps(run))
+
+
+def print_next_steps(steps: Iterable[str]) -> None:
     print("\nNext:")
-    for advice in _next_steps(run):
+    for advice in steps:
         print(printable(f"- {advice}"))
 
 
@@ -82,6 +90,42 @@ def _scores(run: "FinishedRun") -> Iterator[str]:
     for key, problem in _DATA_PROBLEMS.items():
         if count := run.metrics["data"][key]:
             yield f"{problem}: {count:,}."
+
+
+def _without_holdout(run: "FinishedRun") -> Iterator[str]:
+    labelled, guessed = run.metrics["train_rows"], run.metrics["pseudo_labelled_rows"]
+    sources = ["the names of its classes"] if run.config.get("classes") else []
+    sources += [f"{labelled:,} labelled rows"] if labelled else []
+    sources += [f"its own guesses for {guessed:,} rows"] if guessed else []
+    sources += ["its teacher"] if "teacher" in run.metrics else []
+    yield f"The model learned from {', and from '.join(sources)}."
+    if not run.is_scored:
+        yield "How often it is right is unknown, since no labelled rows could be set aside."
+    if labelled:
+        yield "Rows that a model chose are no fair sample, and neither are a few others."
+    yield "Its probabilities are rough, and it promises no precision."
+
+
+def _first_steps(run: "FinishedRun") -> Iterator[str]:
+    """What to do with a model that had no holdout."""
+    source = run.config["source"].split(" + ")[0]
+    inbox = source if Path(source).expanduser().exists() else "TEXTS"
+    chosen = command_line("suggest", run.path, inbox)
+    yield (
+        "To improve it, fill in the labels of the texts that teach the most, and add that file to "
+        f"the sources:\n    {chosen} > to-label.csv"
+    )
+    yield (
+        "To learn how often it is right, label a hundred texts that you draw at random. Score it "
+        "on those, and let them set its thresholds:\n"
+        f"    {command_line('evaluate', run.path, 'random.csv')}\n"
+        f"    {command_line('calibrate', run.path, 'random.csv', '--out', 'calibrated.clue')}"
+    )
+    yield _predict_step(run)
+
+
+def _predict_step(run: "FinishedRun") -> str:
+    return f"Label a text:\n    echo 'a text to classify' | {command_line('predict', run.path)}"
 
 
 def _print_class_table(classes: dict[str, Any]) -> None:
@@ -154,7 +198,7 @@ def _next_steps(run: "FinishedRun") -> Iterator[str]:
     elif flags := _more_effort(run):
         yield f"For a model that may be more accurate, but takes longer, train with {flags}."
     yield f"See its mistakes and its confidence:\n    {command_line('report', run.path)}"
-    yield f"Label a text:\n    echo 'a text to classify' | {command_line('predict', run.path)}"
+    yield _predict_step(run)
 
 
 def _audit_step(conflicts: int, config: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from clue_tf.cli import options, training_options
 from clue_tf.cli.summary import command_line, summarise
@@ -16,7 +16,10 @@ from clue_tf.terminal import printable
 @options.with_reading(training_options.TRAINING_FLAGS)
 def train(
     context: Context,
-    source: options.Source,
+    source: Annotated[
+        list[str] | None,
+        Argument(metavar="SOURCE...", help="A named data set, tfds:NAME, a folder, or any files."),
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run folder. By default a new one in runs/.")
     ] = None,
@@ -47,6 +50,7 @@ def train(
     from clue_tf.training import run
 
     settings = training_options.settings(assignments, **reading, time_limit=time_limit)
+    source = source or None
     if dry_run:
         plan = run.dry_run(source, settings, test, validation, start, out=out, resume=resume)
         shown = json.dumps(plan.description(), indent=2) if as_json else "\n".join(plan.lines())

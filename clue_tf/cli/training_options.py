@@ -43,6 +43,11 @@ TRAINING_FLAGS = {
         "The most that the model file may take, such as 50KiB. Without --model, the holdout "
         "chooses the best that fits.",
     ),
+    "classes": _text(
+        "FILE",
+        "A line for each class: its name, and optionally a tab and a description. No row then "
+        "needs a label.",
+    ),
     "teacher": _text("MODEL", "A model with the same labels to learn from; auto or none."),
     "seed": Seed,
     "max_rows": Annotated[
@@ -77,7 +82,7 @@ def settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
             given[key] = value
         elif key in _REPEATABLE:
             given[key] = [*_items(key, given[key]), *_items(key, value)]
-        elif parsed({key: given[key]}) != parsed({key: value}):
+        elif key == "classes" or parsed({key: given[key]}) != parsed({key: value}):
             raise ClueError(f"{key} takes one value, but was given {given[key]!r} and {value!r}.")
     return given
 

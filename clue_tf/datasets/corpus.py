@@ -1,11 +1,13 @@
 """What every reader is asked for (a `Request`), and what it returns (`Rows`)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from statistics import fmean
 from typing import Self
+
+import numpy as np
 
 from clue_tf.datasets.digests import digests
 from clue_tf.datasets.usual_names import BODIES, LABEL_SYNONYMS, LABELS, TITLES
@@ -72,6 +74,7 @@ class Request:
     # The columns of the earlier run, in a warm start. They too are used if the source has them.
     earlier: Columns | None = None
     classes: tuple[str, ...] = ()  # those that a model, or another file, already has
+    names_classes: bool = False  # whether the user listed those, so that no row needs a label
     guessing: Guessing = Guessing.ANY
     not_labels: frozenset[str] = frozenset()  # columns that another file has beside its labels
 
@@ -96,6 +99,11 @@ class Request:
         """The request for the rows of a warm start. A new label map adds to the earlier run's."""
         columns = replace(self.columns, label_map=_both_maps(earlier, self.columns))
         return replace(self, columns=columns, earlier=earlier, classes=tuple(classes))
+
+    def naming(self, classes: Iterable[str]) -> Self:
+        """The request for training rows, of which none needs a label, since these are named."""
+        known = (*classes, *self.classes)
+        return replace(self, classes=known, names_classes=True, guessing=Guessing.FAMILIAR)
 
     def kept_labels(self) -> set[str]:
         """The labels that are read as written, because a model or the label map spells them so."""
@@ -135,6 +143,9 @@ class Rows:
     skipped: int = 0  # rows that held neither a text nor a label, or the header again
     note: str = ""  # for the user, on how the rows were read
     extras: dict[str, list[str]] = field(default_factory=dict)  # each row's id, group or date
+    # Texts that are no fair sample, and so are never held out: the classes' names, and the rows
+    # that a model chose or labelled.
+    train_only: frozenset[str] = frozenset()
     # The rest is for `joining`, which settles the task once it has the rows of every file.
     empty: Empty = Empty.NONE_APPLIES
     are_opinions: bool = False  # whether several rows may be about one text, and must be merged
@@ -151,7 +162,8 @@ class Rows:
         texts, labels = self.texts + other.texts, self.labels + other.labels
         shared = self.extras.keys() & other.extras
         extras = {role: self.extras[role] + other.extras[role] for role in shared}
-        return replace(self, texts=texts, labels=labels, weights=weights, extras=extras)
+        both = replace(self, texts=texts, labels=labels, weights=weights, extras=extras)
+        return replace(both, train_only=self.train_only | other.train_only)
 
     def take(self, indices: Integers | list[int]) -> Self:
         return replace(
@@ -177,6 +189,11 @@ class Rows:
     @cached_property
     def digests(self) -> Integers:
         return digests(self.texts)
+
+    @property
+    def is_fair(self) -> np.ndarray:
+        """For each row, whether a model may be scored on it."""
+        return np.array([text not in self.train_only for text in self.texts], bool)
 
     def distinct_labels(self) -> list[str]:
         present = self.task.class_counts(self.labels)

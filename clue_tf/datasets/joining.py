@@ -41,6 +41,7 @@ def joined(names: list[str], parts: list[Rows], request: Request) -> Rows:
         task=task,
         note="\n".join(notes),
         extras={role: [*chain(*(p.extras[role] for p in parts))] for role in parts[0].extras},
+        train_only=frozenset(chain(*(part.train_only for part in parts))),
     )
     if asked.label_map:
         rows = _renamed(rows, asked.label_map, request)

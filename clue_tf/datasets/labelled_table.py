@@ -18,7 +18,11 @@ from clue_tf.errors import ClueError, listing
 _NOT_OBVIOUS = "has no obvious label column"
 
 
-class NoLabelColumnError(ClueError):
+class NoLabelsError(ClueError):
+    """A source has no labelled rows."""
+
+
+class NoLabelColumnError(NoLabelsError):
     """A table has no labels. If other files of the source have some, its rows are unlabelled."""
 
 
@@ -81,6 +85,7 @@ def read_table(source: Any, request: Request) -> Rows:
         empty=labels.empty,
         are_opinions=bool(answers and answers.are_opinions),
         other_columns=frozenset(table.keys) - {name.casefold() for name in names},
+        train_only=frozenset(() if table.sheet.is_fair_sample else texts),
     )
     return rows.relabelled(labels.each)
 
@@ -193,7 +198,7 @@ def _guessed(table: Table, taken: Sequence[int]) -> _LabelColumns:
         # A file is left unlabelled only if none of its columns could hold labels.
         if any(_is_familiar(table, [index]) for index in others):
             raise table.error(_NOT_OBVIOUS, advice)
-        if found and table.repeats(found.places[0]):
+        if found and table.repeats(found.places[0]) and not request.names_classes:
             raise table.error(
                 f"may have labels in {table.names[found.places[0]]!r}, but none of the other "
                 "files' classes",

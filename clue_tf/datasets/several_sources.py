@@ -24,6 +24,8 @@ def read_each(parts: list[Any], read: Read, request: Request) -> list[Rows]:
     The parts whose label columns are obvious are read first. Their classes then show which column
     of another part holds labels. Otherwise a column such as `customer` would pass for them.
     """
+    if request.names_classes:
+        return [_read_beside(part, read, request) for part in parts]
     if len(parts) == 1:
         return [read(parts[0], request)]
     # A pipe can be read only once.

@@ -72,6 +72,7 @@ class Sheet:
     has_whole_text: bool = False
     # Whether a model's text columns must be there by name, so that no other may stand in.
     has_exact_names: bool = False
+    is_fair_sample: bool = True  # or else a model chose its rows, or gave their labels
     answers: Answers | None = None
 
     @classmethod

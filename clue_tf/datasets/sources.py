@@ -12,7 +12,7 @@ from clue_tf.datasets.columnar import is_frame
 from clue_tf.datasets.corpus import Request, Rows
 from clue_tf.datasets.folders import is_numbered, read_folder, read_numbered, read_other_layouts
 from clue_tf.datasets.joining import joined
-from clue_tf.datasets.labelled_table import read_table
+from clue_tf.datasets.labelled_table import NoLabelsError, read_table
 from clue_tf.datasets.several_sources import read_each
 from clue_tf.datasets.tfds import UnavailableError, read_tfds
 from clue_tf.downloads import is_cached
@@ -75,6 +75,8 @@ def paths_of(*sources: Source | None) -> list[str]:
 
 
 def name_of(source: Source) -> str:
+    if source is None:  # as when a model is trained from the names of its classes alone
+        return "classes"
     return " + ".join(part if isinstance(part, str) else "DataFrame" for part in parts_of(source))
 
 
@@ -111,9 +113,9 @@ def _read_labelled(source: Source, split: str, request: Request) -> Rows:
     ]
     rows = joined(names, parts, request)
     has_classes = any(len(label) for label in rows.labels)
-    if not (has_classes or (rows and request.trained_on)):
-        raise ClueError(f"{name_of(source)} has no rows with a label.")
-    if not any(rows.texts):
+    if not (has_classes or request.names_classes or (rows and request.trained_on)):
+        raise NoLabelsError(f"{name_of(source)} has no rows with a label.")
+    if not any(rows.texts) and not (request.names_classes and rows.unlabelled):
         advice = " Name another column with --text-column." if rows.columns.text else ""
         raise ClueError(f"{name_of(source)} has no text: it is empty in every row.{advice}")
     return rows

@@ -166,7 +166,7 @@ def table_or_lines(
 ) -> tuple[str, Texts]:
     """Read a table, or a file with a text a line. Return its layout in words, and its texts."""
     is_named = id_columns or request.columns.text
-    if is_named or not isinstance(source, Path) or _is_table(source, request):
+    if is_named or not isinstance(source, Path) or is_table(source, request):
         table = Table(source, request)
         texts = table.texts(id_columns)
         return table.layout, texts
@@ -174,7 +174,7 @@ def table_or_lines(
     return "a text a line", (([], line.rstrip("\r\n")) for line in lines)
 
 
-def _is_table(path: Path, request: Request) -> bool:
+def is_table(path: Path, request: Request) -> bool:
     if path.is_dir() or is_named_as_table(path) or format_of(path, request):
         return True
     if not (request.header and path.is_file()):

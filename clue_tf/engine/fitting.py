@@ -48,7 +48,7 @@ def fit_network(
     settings: Any = schedule.settings
     train = shared_evenly(train, settings)
     devices = devices_for(network, train, settings)
-    with recorder.scratch_file() as scratch, ShowProgress(schedule) as progress:
+    with recorder.scratch_file() as scratch, ShowProgress(schedule, recorder) as progress:
         best = KeepBest(network, schedule, scratch, save)
         checkpoints = Checkpoints(devices, schedule, scratch, recorder)
         if recorder.checkpoint and recorder.checkpoint.exists():
@@ -72,7 +72,7 @@ def fit_network(
 def refit_network(network: keras.Model, train: Batches, schedule: Schedule) -> None:
     """Take the schedule's steps on one device. The holdout is among the rows, so none is scored."""
     steps = streams.steps(train, schedule.settings.seed)
-    with ShowProgress(schedule) as progress:
+    with ShowProgress(schedule, Recorder()) as progress:
         options = {"steps_per_epoch": schedule.max_steps, "shuffle": False, "verbose": 0}
         network.fit(steps, callbacks=[schedule, progress], **options)
 
@@ -184,9 +184,9 @@ class ShowProgress(keras.callbacks.Callback):
     Use it in a `with` block, which gives the cursor back however training ends.
     """
 
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: Schedule, recorder: Recorder) -> None:
         super().__init__()
-        self._schedule = schedule
+        self._schedule, self._recorder = schedule, recorder
         quiet = not logging.getLogger(__name__).isEnabledFor(logging.INFO)
         self._console = Console(stderr=True, highlight=False, markup=False, quiet=quiet)
         self._live = Live("Compiling the model…", console=self._console, refresh_per_second=4)
@@ -211,7 +211,7 @@ class ShowProgress(keras.callbacks.Callback):
         measure = self._schedule.settings.select_by
         if f"val_{measure}" in logs:
             score, best = logs[f"val_{measure}"], self._schedule.best_score
-            self._holdout = f"  holdout {MEASURES[measure]} {score:.1%} (best {best:.1%})"
+            self._holdout = f"  {self._recorder.on_holdout(measure, score)} (best {best:.1%})"
         if self._console.is_terminal:
             self._draw(logs)
         else:

@@ -1,56 +1,22 @@
-"""CluE's clusters of texts: training them without labels, and what they come to hold."""
+"""CluE's clusters of texts: what they come to hold."""
 
 import logging
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 from scipy.spatial.distance import pdist
 from sklearn.metrics import normalized_mutual_info_score
 
-from clue_tf.engine import streams
-from clue_tf.engine.batches import Batches
-from clue_tf.engine.optimizer import RowAdam
-from clue_tf.layers.tensors import Tensor
 from clue_tf.models.clue import CluE
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
-from clue_tf.settings import TrainingSettings
 from clue_tf.text.sequences import Floats, Integers, Sequences
 from clue_tf.text.tfidf import TfIdf
 
 log = logging.getLogger(__name__)
 
 _CODES_KEPT = 4000
-_AUTOENCODER_EPOCHS = 3
-_MOST_AUTOENCODER_STEPS = 2000
-
-
-class _AutoencoderAlone(keras.Model):
-    def __init__(self, network: CluE) -> None:
-        super().__init__(name="autoencoder_alone")
-        self.autoencoder, self.centroids = network.autoencoder, network.centroids
-        self.built = True
-
-    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        ids, weights, layer = inputs["tfidf_ids"], inputs["tfidf_weights"], self.autoencoder
-        assert layer is not None
-        return layer(ids, weights, self.centroids(weights), training=training)
-
-
-def fit_autoencoder(network: CluE, corpus: Corpus, settings: TrainingSettings) -> None:
-    """Train the autoencoder and the centroids on every text, without labels."""
-    log.info("Clustering with %s rows that have no label", f"{len(corpus.unlabelled):,}")
-    texts, batch_size = corpus.all_texts, settings.batch_size or 1
-    no_labels = np.zeros(len(texts), np.int32)
-    batches = Batches({"tokens": texts}, no_labels, corpus.tfidf, batch_size, corpus.max_length)
-    alone = _AutoencoderAlone(network)
-    adam = RowAdam(settings.learning_rate, settings.lazy_adam, global_clipnorm=settings.clip_norm)
-    alone.compile(adam, jit_compile=settings.xla)
-    steps = min(_AUTOENCODER_EPOCHS * len(batches), _MOST_AUTOENCODER_STEPS)
-    stream = streams.steps(batches, settings.seed)
-    alone.fit(stream, steps_per_epoch=steps, shuffle=False, verbose=0)
 
 
 def assignments(network: CluE, texts: Sequences, tfidf: TfIdf) -> Floats:

@@ -14,15 +14,7 @@ from clue_tf.encoders.progress import progress
 from clue_tf.engine.batches import Batches
 from clue_tf.engine.fitting import refit_network
 from clue_tf.engine.schedule import Schedule
-from clue_tf.learners.clusters import fit_autoencoder
-from clue_tf.learners.frozen_encoder import (
-    Probe,
-    TextVectors,
-    encoder_facts,
-    frozen_part,
-    labelled_by_neighbours,
-)
-from clue_tf.learners.learner import Learner
+from clue_tf.learners.frozen_encoder import Probe, encoder_facts, vectors_for
 from clue_tf.learners.network import NetworkLearner
 from clue_tf.learners.warm_start import with_rows_repeated
 from clue_tf.model_file.saved_model import Part
@@ -41,8 +33,7 @@ class FineTuning(NetworkLearner):
     def __init__(self, corpus: Corpus, settings: PlannedNetwork) -> None:
         super().__init__(corpus, settings)
         # After a warm start, these weights are no longer the published ones.
-        encoder = frozen_part(corpus, self.network.word_arrays(), settings)
-        self._vectors = TextVectors(corpus, encoder)
+        self._vectors = vectors_for(corpus, self.network.word_arrays(), settings)
         frozen_layers = corpus.encoder.depth - self.network.spec.trained_layers
         self._states = _FrozenStates(corpus, self._vectors.stored, frozen_layers)
 
@@ -77,11 +68,6 @@ class FineTuning(NetworkLearner):
 
     def fold(self, rows: Examples, recorder: Recorder) -> Scorer:
         return Probe(self._vectors, rows)
-
-    def pseudo_labelled(self, rows: Examples, others: Sequence[Learner[Any]]) -> Examples | None:
-        if self.network.reads_tfidf:
-            fit_autoencoder(self.network, self.corpus, self.settings)
-        return labelled_by_neighbours(self._vectors, rows, self.settings.seed)
 
     def comparison(self, rows: Examples, refitted: Examples) -> dict[str, Any]:
         """The score of the probe alone."""

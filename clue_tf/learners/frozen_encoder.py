@@ -2,14 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from clue_tf.encoders.progress import progress
+from clue_tf.encoders.frozen import TextVectors, frozen_part
 from clue_tf.learners.learner import Learner
-from clue_tf.learners.pseudo_labels import propagated, surest_of_each_class
 from clue_tf.linear.probe import fit_probe
 from clue_tf.linear.sampling import sample
 from clue_tf.model_file.saved_model import Part, Weights
@@ -19,42 +15,16 @@ from clue_tf.preparation.examples import Examples
 from clue_tf.recipes import ENCODER_LENGTH
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.parts import Scorer
-from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.settings import AddedEncoderSettings, FrozenEncoderSettings
 from clue_tf.text.sequences import Floats
 from clue_tf.text.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
-_SHARPENING = 2  # the probe's penalty leaves it less sure than it is right
-_SMALL_AND_SENSITIVE = ("classes.kernel", "encoder.positions")  # which keep at least 8 bits
-
-
-class TextVectors:
-    """A frozen encoder's vector of each text, which is computed once however often it is asked for.
-
-    The encoder runs as it will from a model file, with its weights rounded.
-    """
-
-    def __init__(self, corpus: Corpus, encoder: Part) -> None:
-        self.corpus = corpus
-        self.stored = corpus.saved("", encoder).as_stored().parts[0]
-        self._encoder = TransformerEncoder(self.stored, corpus.piece_featurizer).with_cache()
-        self._vector_of: dict[str, Floats] = {}
-
-    def __call__(self, tokens: Tokens) -> Floats:
-        new = {text: at for at, text in enumerate(tokens.texts) if text not in self._vector_of}
-        if new:
-            pieces = self.corpus.pieces(tokens.take(np.array([*new.values()])))
-            with progress("Encoding the texts", total=1) as advance:
-                vectors = self._encoder.vectors(pieces, advance=advance)
-            self._vector_of.update(zip(new, vectors, strict=True))
-        return np.array([self._vector_of[text] for text in tokens.texts])
-
 
 class Probe(Scorer):
     def __init__(self, vectors: TextVectors, rows: Examples) -> None:
-        self._vectors, self.featurizers = vectors, [vectors.corpus.piece_featurizer]
+        self._vectors, self.featurizers = vectors, [vectors.featurizer]
         self.kernel, self.bias = fit_probe(vectors(rows.tokens), rows)
 
     def __call__(self, tokens: Tokens) -> Floats:
@@ -69,8 +39,7 @@ class FrozenEncoder(Learner[FrozenEncoderSettings]):
 
     def __init__(self, corpus: Corpus, settings: FrozenEncoderSettings) -> None:
         super().__init__(corpus, settings)
-        self._encoder = frozen_part(corpus, corpus.encoder_arrays(settings), settings)
-        self._vectors = TextVectors(corpus, self._encoder)
+        self._vectors = vectors_for(corpus, corpus.encoder_arrays(settings), settings)
 
     def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
         self.facts["encoder"] = encoder_facts(self.corpus, trained_layers=0)
@@ -82,16 +51,9 @@ class FrozenEncoder(Learner[FrozenEncoderSettings]):
     def fold(self, rows: Examples, recorder: Recorder) -> Scorer:
         return Probe(self._vectors, rows)
 
-    def pseudo_labelled(self, rows: Examples, others: Sequence[Learner[Any]]) -> Examples | None:
-        return labelled_by_neighbours(self._vectors, rows, self.settings.seed)
-
     def _part(self, rows: Examples) -> Part:
-        probe, encoder = Probe(self._vectors, rows), self._encoder
-        classes = {"classes.kernel": probe.kernel, "classes.bias": probe.bias}
-        weights, encodings = rounded_by_column(classes, self.settings.weight_bits)
-        return replace(
-            encoder, weights=encoder.weights | weights, encodings=encoder.encodings | encodings
-        )
+        probe = Probe(self._vectors, rows)
+        return self._vectors.with_classes(probe.kernel, probe.bias, self.settings.weight_bits)
 
 
 class AddedEncoder(FrozenEncoder):
@@ -116,25 +78,10 @@ def _share_probed(rows: Examples) -> float:
     return thresholds.MOST_TOKENS_PROBED / (1 + rows.tokens.lengths.clip(max=ENCODER_LENGTH).sum())
 
 
-def frozen_part(corpus: Corpus, arrays: Weights, settings: FrozenEncoderSettings) -> Part:
-    """The corpus's encoder with these arrays, as a part that has no classifier yet."""
-    encoder, length = corpus.encoder, corpus.max_length
-    weights, encodings = rounded_by_column(arrays, settings.weight_bits)
-    return Part("frozen", encoder.facts_for(length), weights, encoder.length(length), encodings)
-
-
-def labelled_by_neighbours(vectors: TextVectors, rows: Examples, seed: int) -> Examples | None:
-    """The surest of the unlabelled texts, by the probe's guesses and their neighbours' labels."""
-    corpus = vectors.corpus
-    if not corpus.task.is_exclusive:  # a pseudo-label names one class, and so rules out the others
-        return None
-    order = np.random.default_rng(seed).permutation(len(corpus.unlabelled))
-    tokens = corpus.unlabelled.take(np.sort(order[: thresholds.MOST_UNLABELLED_ENCODED]))
-    guesses = corpus.task.probabilities(_SHARPENING * Probe(vectors, rows)(tokens))
-    spread = propagated(vectors(rows.tokens), rows.indicators.toarray(), vectors(tokens), guesses)
-    scores = corpus.task.scores_of(spread)
-    kept, labels = surest_of_each_class(scores, thresholds.PSEUDO_LABELLED_BY_ENCODER)
-    return corpus.examples_of(tokens.take(kept), [corpus.labels[label] for label in labels])
+def vectors_for(corpus: Corpus, arrays: Weights, settings: FrozenEncoderSettings) -> TextVectors:
+    """Of the corpus's encoder with these arrays."""
+    part = frozen_part(corpus.encoder, arrays, corpus.max_length, settings.weight_bits)
+    return TextVectors(part, corpus.tokenizer)
 
 
 def encoder_facts(corpus: Corpus, trained_layers: int) -> dict[str, Any]:
@@ -148,28 +95,3 @@ def encoder_facts(corpus: Corpus, trained_layers: int) -> dict[str, Any]:
         )
     facts = {key: corpus.encoder.facts[key] for key in ("encoder", "revision", "licence", "depth")}
     return facts | {"trained_layers": trained_layers, "training_rows_cut": cut}
-
-
-def rounded_by_column(weights: Weights, bits: int | None) -> tuple[Weights, dict[str, str]]:
-    """The arrays of a part that has an encoder, and their encodings.
-
-    An encoder's weights have outliers, so each column is rounded within its own range.
-    """
-    weights, encodings = dict(weights), {"encoder.tokenizer": "zlib"}
-    for name, array in weights.items():
-        if name.endswith("pointers"):
-            encodings[name] = "bytes"
-        elif bits and name.endswith(("kernel", "positions", "table.own")):
-            own_bits = max(bits, 8) if name in _SMALL_AND_SENSITIVE else bits
-            encodings[name], weights[name] = f"columns{own_bits}", _clipped(array, own_bits)
-        elif bits and name.endswith("scales"):
-            encodings[name] = "linear16"
-    return weights, encodings
-
-
-def _clipped(kernel: Floats, bits: int) -> Floats:
-    """With few levels, cutting off each column's extremes leaves finer steps for the rest."""
-    if bits > 5:
-        return kernel
-    mean, reach = kernel.mean(axis=0), (0.6 + 0.6 * bits) * kernel.std(axis=0)
-    return np.clip(kernel, mean - reach, mean + reach)

@@ -63,10 +63,6 @@ class Learner(Generic[Settings]):
         """A fit by which the holdout can compare this model with others."""
         return self.fit(rows, recorder, beside)
 
-    def pseudo_labelled(self, rows: Examples, others: Sequence["Learner[Any]"]) -> Examples | None:
-        """Those of the corpus's unlabelled texts that it can label, with the `others`' help."""
-        return None
-
     def comparison(self, rows: Examples, refitted: Examples) -> dict[str, Any]:
         """The scores of a simpler form of this part, for metrics.json."""
         return {}

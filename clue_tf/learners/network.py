@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from clue_tf.engine.building import build_network
 from clue_tf.engine.devices import Workers, announce_device, strategy_for, whole_state
 from clue_tf.engine.fitting import fit_network
 from clue_tf.engine.schedule import Schedule
-from clue_tf.learners.clusters import assignments, fit_autoencoder, record_clusters
+from clue_tf.learners.clusters import record_clusters
 from clue_tf.learners.learner import Learner
 from clue_tf.learners.network_file import NetworkFile
-from clue_tf.learners.pseudo_labels import cluster_votes, surest_of_each_class
 from clue_tf.learners.warm_start import take_over_weights, with_rows_repeated
 from clue_tf.learners.word_budget import fewest_words, words_that_fit
 from clue_tf.model_file.saved_model import Part
@@ -72,24 +70,6 @@ class NetworkLearner(Learner[PlannedNetwork]):
 
     def fold(self, rows: Examples, recorder: Recorder) -> Scorer | None:
         return None
-
-    def pseudo_labelled(self, rows: Examples, others: Sequence[Learner[Any]]) -> Examples | None:
-        """The labels in a text's cluster vote, as the paper proposes, and so do the other parts."""
-        corpus, holdout = self.corpus, self.corpus.holdout
-        if not self.network.reads_tfidf:
-            return None
-        fit_autoencoder(self.network, corpus, self.settings)
-        if not corpus.task.is_exclusive:  # a pseudo-label names one class, and rules out the others
-            return None
-        clusters = assignments(self.network, corpus.all_texts, corpus.tfidf)
-        of_labelled, of_unlabelled = np.split(clusters, [len(corpus.train)])
-        votes = cluster_votes(of_labelled, corpus.train.targets, of_unlabelled, len(corpus.labels))
-        for learner in others:  # since one cluster may hold several classes
-            part = learner.fit(rows, Recorder())
-            factor, _ = corpus.task.calibration(self.scores(part, holdout.tokens), holdout.targets)
-            votes += factor * self.scores(part, corpus.unlabelled)
-        kept, labels = surest_of_each_class(votes, thresholds.PSEUDO_LABELLED_BY_CLUSTERS)
-        return corpus.examples_of(corpus.unlabelled.take(kept), [corpus.labels[n] for n in labels])
 
     def follow_the_chief(self, rows: Examples) -> None:
         log.info("Training as a worker. The chief shows the progress and writes the run folder.")

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 import keras
 import numpy as np
 
+from clue_tf.encoders.frozen import rounded_by_column
 from clue_tf.errors import not_in_numpy
-from clue_tf.learners.frozen_encoder import rounded_by_column
 from clue_tf.learners.learner import encodings_for
 from clue_tf.learners.rare_words import PublicWords, reordered, shareable
 from clue_tf.learners.word_budget import with_cluster_table, within_budget

@@ -211,8 +211,8 @@ class SharedVectorsLearner(LinearLearner[NgramSettings]):
             | {name: choice[name] for name in self._search.axes}
             | {f"holdout_{name}": float(figures[name]) for name in ("loss", measure, "macro_f1")}
         )
-        score = 100 * figures[measure]
-        log.info("step %d  holdout %.1f%%, loss %.4f  %s", step, score, loss[1], shape)
+        score = recorder.on_holdout(measure, float(figures[measure]))
+        log.info("step %d  %s, loss %.4f  %s", step, score, loss[1], shape)
         return loss
 
 

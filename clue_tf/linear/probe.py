@@ -13,10 +13,12 @@ _PENALTY = 1 / 20  # which is a C of 20 in scikit-learn
 _TOLERANCE = 1e-3
 
 
-def fit_probe(means: Floats, examples: Examples) -> tuple[Floats, Floats]:
+def fit_probe(
+    means: Floats, examples: Examples, penalty_factor: float = 1
+) -> tuple[Floats, Floats]:
     """The kernel and the bias of a logistic regression over the unit vectors `means`."""
     task, classes = examples.rows.task, len(examples.classes)
-    penalties = np.full((means.shape[1] + 1, 1), _PENALTY, np.float32)
+    penalties = np.full((means.shape[1] + 1, 1), penalty_factor * _PENALTY, np.float32)
     penalties[-1] = 0  # the bias
     if task.is_exclusive and classes == 2:
         penalties *= 2  # each of the two columns holds only half of the usual single one

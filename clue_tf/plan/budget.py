@@ -8,6 +8,7 @@ from clue_tf.errors import too_small
 from clue_tf.model_kinds import DEFAULT_MODEL, QUICK_MODEL
 from clue_tf.plan import thresholds
 from clue_tf.plan.encoder_choice import (
+    affordable_model,
     deciding,
     encoder_for_languages,
     lstm_settings,
@@ -31,7 +32,7 @@ def candidates(profile: Profile, request: Settings, *, is_taught: bool) -> list[
     if asked.encoder == "sum" and asked.recipe == "default":
         found = _ngram_models(profile, request, asked, is_open, is_taught)
         if is_open and not request.keys() & {"model", "encoder"}:
-            found += _networks(profile, request, usual_model(request))
+            found += _networks(profile, request, affordable_model(profile, request))
     elif (
         is_open and not asked.is_pretrained and (asked.kind.pretrained or asked.kind.needs_encoder)
     ):

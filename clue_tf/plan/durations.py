@@ -22,6 +22,7 @@ _FEWEST_PRODUCTS_A_TOKEN = 12_000
 _SECONDS_A_VECTOR_NUMBER = 5e-8
 _SECONDS_A_STEP = 0.008
 _SECONDS_TO_SCORE_A_TOKEN = 5e-6
+_SECONDS_TO_GUESS_A_ROW = 5e-4
 _SECONDS_TO_START_KERAS = 10
 # These two are assumed, since only one and two cores have been measured. A batch is too small to
 # keep many cores busy, so four times the cores count as twice as fast.
@@ -93,7 +94,7 @@ def encoding_seconds(profile: Profile, config: Config) -> float:
     """Running the frozen encoder over the rows that train."""
     texts = profile.labelled_rows + profile.holdout_rows
     if config.use_unlabelled:
-        texts += min(profile.unlabelled_rows, thresholds.MOST_UNLABELLED_ENCODED)
+        texts += min(profile.unlabelled_rows, thresholds.MOST_ROWS_GUESSED)
     # A network also needs the states after its frozen layers, which take a pass of their own.
     passes = 2 if config.kind.network else 1
     return passes * texts * _seconds_to_encode(profile, config)
@@ -104,6 +105,12 @@ def added_encoder_seconds(profile: Profile) -> tuple[float, float]:
     share = min(thresholds.MOST_TOKENS_PROBED / (1 + profile.train.tokens(ENCODER_LENGTH)), 1)
     a_text = _seconds_to_encode(profile, _FROZEN)
     return share * profile.train.count * a_text, (profile.holdout_rows + profile.test_rows) * a_text
+
+
+def guessing_seconds(profile: Profile, rows: int, encodes: bool) -> float:
+    """Guessing the labels of so many rows, and running the encoder over them if it `encodes`."""
+    a_row = _SECONDS_TO_GUESS_A_ROW + (_seconds_to_encode(profile, _FROZEN) if encodes else 0)
+    return rows * a_row
 
 
 def tuning_seconds(profile: Profile, config: Config, layers: int, steps: int) -> float:

@@ -4,7 +4,7 @@ import math
 
 from clue_tf.config import Config
 from clue_tf.errors import ClueError, listing
-from clue_tf.model_kinds import BASELINE, DEFAULT_MODEL, QUICK_MODEL
+from clue_tf.model_kinds import BASELINE, BUILT_IN_ENCODERS, DEFAULT_MODEL, QUICK_MODEL
 from clue_tf.plan import durations, thresholds
 from clue_tf.plan.model_plans import fitted_config, within_time_limit
 from clue_tf.plan.plan import Reasons, Settings
@@ -20,6 +20,14 @@ def deciding(request: Settings) -> Settings:
 
 def usual_model(request: Settings) -> str:
     return QUICK_MODEL if request.get("effort") == "quick" else DEFAULT_MODEL
+
+
+def affordable_model(profile: Profile, request: Settings) -> str:
+    """The usual model, unless there are too few labels to fine-tune on and no holdout to check."""
+    has_few = not profile.holdout_rows and profile.labelled_rows <= thresholds.MOST_ROWS_LEFT_FROZEN
+    wants_network = request.get("effort") == "best" or why_lstm_is_asked_for(request)
+    has_encoder = profile.encoder and request.get("encoder") not in BUILT_IN_ENCODERS
+    return QUICK_MODEL if has_few and has_encoder and not wants_network else usual_model(request)
 
 
 def _named(request: Settings) -> Settings:
@@ -77,7 +85,7 @@ def why_no_encoder(profile: Profile, request: Settings) -> str:
     if not profile.encoder:
         return "no pretrained encoder is at hand offline."
     name = encoder_for_languages(profile)
-    usual = deciding(request) | {"model": usual_model(request), "encoder": name}
+    usual = deciding(request) | {"model": affordable_model(profile, request), "encoder": name}
     config, _ = fitted_config(profile, usual)
     is_best, fine_tunes = config.effort == "best", bool(config.kind.network)
 
@@ -126,12 +134,14 @@ def encoder_for_audit(profile: Profile) -> tuple[str | None, str]:
 
 def chosen_model(profile: Profile, request: Settings) -> tuple[Settings, Reasons]:
     """The model and its encoder, for a request without a byte budget."""
-    model = request.get("model", usual_model(request))
-    is_quick = model == QUICK_MODEL and "model" not in request
+    model = request.get("model", affordable_model(profile, request))
+    is_quick = request.get("effort") == "quick" and "model" not in request
     if "model" in request:
         reasons = {"model": f"Train {model}, as you asked."}
     elif is_quick:
         reasons = {"model": f"Train {model}, which needs no TensorFlow, since the effort is quick."}
+    elif model == QUICK_MODEL:
+        reasons = {"model": f"Train {model}, since there are too few labels to fine-tune on."}
     else:
         reasons = {"model": f"Train {model}, the default model."}
 

@@ -10,8 +10,11 @@ from clue_tf.errors import ClueError
 from clue_tf.plan import durations, thresholds
 from clue_tf.plan.plan import ModelPlan, Reasons, Settings
 from clue_tf.plan.profile import Profile
-from clue_tf.recipes import PAPER_LENGTHS
+from clue_tf.recipes import ENCODER_LENGTH, PAPER_LENGTHS
 from clue_tf.terminal import size
+
+# Nothing is left to refit on or to compare on, and the unlabelled rows are most of what there is.
+_WITHOUT_HOLDOUT = {"final_pass": False, "baseline": False, "use_unlabelled": True}
 
 
 def model_plan(
@@ -61,7 +64,10 @@ def fitted_config(
     is_short = settings.get("field") == "title" or profile.median_length <= thresholds.SHORT_TEXT
     has_few_words = profile.words <= thresholds.FEW_WORDS
     config = Config.from_recipe(profile.dataset, not is_short, has_few_words, **settings)
-    is_paper, rows = config.recipe == "paper", profile.train.count + taught_texts
+    if not profile.holdout_rows:
+        config = config.changed(**{k: x for k, x in _WITHOUT_HOLDOUT.items() if k not in settings})
+    is_paper = config.recipe == "paper"
+    rows = profile.train.count + (taught_texts or _pseudo_labels(profile, config))
 
     usual_length = 20 if is_short else 200
     if is_paper:
@@ -72,8 +78,6 @@ def fitted_config(
     lengths += f", with a median of {profile.median_length:.0f} tokens."
     reasons = dict.fromkeys(("max_length", "batch_size"), lengths)
 
-    if not taught_texts:
-        rows += _pseudo_labels(profile, config)
     steps, eval_every = _steps(config, rows, batch_size, is_short, new_rows)
     decided |= {"max_steps": steps, "eval_every": config.eval_every or eval_every}
     epochs = f"That is {steps * batch_size / rows:.1f} epochs of about {rows:,} rows."
@@ -119,6 +123,8 @@ def within_time_limit(seconds: float, config: Config) -> float:
 def _check(profile: Profile, config: Config) -> None:
     if config.kind.needs_encoder and not config.is_pretrained:
         raise ClueError(f"{config.model} needs a pretrained encoder, and not {config.encoder}.")
+    if not (profile.holdout_rows or config.kind.takes_guesses):
+        raise ClueError(f"{config.model} needs labelled rows that no model chose.")
     if config.adds_frozen_encoder and config.max_size:
         raise ClueError("No frozen_encoder keeps to --max-size. Leave out one of the two.")
     if config.is_pretrained and config.kind.network:
@@ -166,16 +172,22 @@ def _steps(
     return steps, min(math.ceil(steps / (4 if config.is_pretrained else 8)), 5000)
 
 
-def _pseudo_labels(profile: Profile, config: Config) -> int:
-    """About how many unlabelled rows will get one."""
-    if not (config.use_unlabelled and profile.classes_compete):
+def rows_to_guess(profile: Profile, config: Config) -> int:
+    """How many of the unlabelled rows get a guess."""
+    # A guess names one class, which with several labels to a text is only better than nothing.
+    is_worth_it = profile.classes_compete or profile.names_classes
+    if not (config.use_unlabelled and config.kind.takes_guesses and is_worth_it):
         return 0
-    if config.is_pretrained:
-        encoded = min(profile.unlabelled_rows, thresholds.MOST_UNLABELLED_ENCODED)
-        return int(thresholds.PSEUDO_LABELLED_BY_ENCODER * encoded)
-    if config.kind.autoencoder:
-        return int(thresholds.PSEUDO_LABELLED_BY_CLUSTERS * profile.unlabelled_rows)
-    return 0
+    most = thresholds.MOST_ROWS_GUESSED
+    if not profile.holdout_rows:
+        most = thresholds.MOST_ROWS_GUESSED_WITHOUT_HOLDOUT
+    affordable = thresholds.MOST_TOKENS_PROBED / (1 + profile.train.mean_length(ENCODER_LENGTH))
+    return min(profile.unlabelled_rows, most, int(affordable))
+
+
+def _pseudo_labels(profile: Profile, config: Config) -> int:
+    """About how many unlabelled rows will train."""
+    return int(thresholds.SHARE_OF_GUESSES * rows_to_guess(profile, config))
 
 
 def _devices(profile: Profile, config: Config) -> Settings:
@@ -212,6 +224,11 @@ def _trained_layers(
 
 def _cross_validates(profile: Profile, config: Config, warm_start: bool) -> tuple[bool, str]:
     """Folds mix the holdout with the training rows, which is right only if the two are alike."""
+    if not profile.holdout_rows:
+        return False, (
+            f"Measure no accuracy and promise no precision, since that takes "
+            f"{thresholds.FEWEST_FAIR_ROWS} labelled rows that no model chose."
+        )
     has_quick_fit = config.kind.linear_fits or config.is_pretrained or config.has_linear_path
     reasons_against = {
         "cross_validate is off": not config.cross_validate,

@@ -14,7 +14,10 @@ Settings = dict[str, Any]
 Reasons = dict[str, str]  # a sentence or two for each setting that was decided
 
 # The reasons that a run prints. `--dry-run --json` has the others too.
-_PRINTED = ("model", "encoder", "frozen_encoder", "trained_layers", "teacher", "cross_validate")
+_PRINTED = (
+    *("model", "encoder", "frozen_encoder", "trained_layers"),
+    *("use_unlabelled", "teacher", "cross_validate"),
+)
 
 
 class ModelPlan(Group):
@@ -59,8 +62,14 @@ class ModelPlan(Group):
         return self.config.kind.uses_tensorflow
 
     @property
+    def takes_guesses(self) -> bool:
+        return self.config.kind.takes_guesses
+
+    @property
     def adds_label_names(self) -> bool:
-        return self.config.label_names and self.config.takes("label_names")
+        """Named classes have rows for their names already."""
+        config = self.config
+        return config.label_names and config.takes("label_names") and not config.classes
 
     @property
     def all_settings(self) -> Settings:
@@ -88,12 +97,23 @@ class Distillation(Group):
     texts: int  # about how many there will be in all
 
 
+class Guessing(Group):
+    """How the rows that have no label get their pseudo-labels."""
+
+    rows: int  # the size of the sample that is guessed
+    encoder: str | None  # without one, a linear model over words guesses alone
+    reads_names: bool
+    seed: int
+    seconds: float
+
+
 class Plan(Group):
     plan_format: int = PLAN_FORMAT
     request: Settings  # what the user named
     settings: Settings  # what the candidates agree on. See `planner.plan`
     reasons: Reasons
     candidates: list[ModelPlan]  # if there are several, short trials on the holdout choose one
+    guessing: Guessing | None = None
     teacher: ModelPlan | None = None  # if the run trains its own
     distillation: Distillation | None = None
     baseline: ModelPlan | None = None
@@ -108,6 +128,8 @@ class Plan(Group):
         each = [candidate.seconds.total for candidate in self.candidates]
         total = max(each) + (TRIAL_SHARE * sum(each) if len(each) > 1 else 0)
         total += sum(other.seconds.total for other in (self.teacher, self.baseline) if other)
+        if self.guessing:
+            total += self.guessing.seconds
         if self.teacher:  # which takes about as long again to label its texts
             total += self.teacher.seconds.network
         return min(total, self.time_limit or total)

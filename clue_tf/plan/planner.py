@@ -1,18 +1,20 @@
 """Making the plan of a run."""
 
 from clue_tf.config import Config, parsed
+from clue_tf.errors import ClueError
 from clue_tf.model_kinds import BASELINE
 from clue_tf.plan import budget, thresholds
+from clue_tf.plan.durations import guessing_seconds
 from clue_tf.plan.encoder_choice import (
+    affordable_model,
     chosen_model,
     encoder_for_languages,
     lstm_settings,
     may_choose_encoder,
-    usual_model,
     why_no_encoder,
 )
-from clue_tf.plan.model_plans import automatic_vectors, model_plan
-from clue_tf.plan.plan import Distillation, ModelPlan, Plan, Settings
+from clue_tf.plan.model_plans import automatic_vectors, model_plan, rows_to_guess
+from clue_tf.plan.plan import Distillation, Guessing, ModelPlan, Plan, Settings
 from clue_tf.plan.profile import Profile
 from clue_tf.settings import COMMON
 from clue_tf.terminal import size
@@ -37,7 +39,7 @@ def plan(profile: Profile, request: Settings, *, chooses: bool = True) -> Plan:
     request = parsed(request)
     teacher, reasons = None, dict.fromkeys(request, "You named it.")
     # These reasons are printed, so they say more than that.
-    for key in ("model", "encoder", "frozen_encoder", "vectors", "teacher"):
+    for key in ("model", "encoder", "frozen_encoder", "vectors", "teacher", "use_unlabelled"):
         reasons.pop(key, None)
     if not request.get("max_size"):
         chosen, found = chosen_model(profile, request)
@@ -59,21 +61,29 @@ def plan(profile: Profile, request: Settings, *, chooses: bool = True) -> Plan:
         reasons = candidates[0].reasons | reasons
     if request.get("max_size"):
         reasons["model"] = _budget_reason(candidates)
+    untaught = [each.untaught or each for each in candidates if each.untaught or not each.is_taught]
+    if guessing := _guessing(profile, request, [*filter(None, [teacher]), *untaught]):
+        reasons["use_unlabelled"] = (
+            f"Guess the labels of {guessing.rows:,} rows that have none, and learn from the surest."
+        )
     return Plan(
         request=request,
         settings=_agreed_settings(request, candidates, teacher),
         reasons=reasons,
         candidates=candidates,
+        guessing=guessing,
         teacher=teacher,
         distillation=distillation,
         baseline=_baseline(profile, candidates),
     )
 
 
-def depends_on_language(request: Settings) -> bool:
+def depends_on_language(profile: Profile, request: Settings) -> bool:
     """Whether the plan needs to know if the texts are in English."""
     request = parsed(request)
     asked = Config.from_recipe(**request)
+    if _guesses_by_encoder(profile, request) and not asked.is_pretrained:
+        return True
     is_open = request.get("vectors", "auto") == "auto" and not asked.is_pretrained
     may_have_teacher = _names_teacher(request) or (asked.max_size and asked.recipe == "default")
     if is_open and (may_have_teacher or (asked.vectors == "auto" and asked.takes("vectors"))):
@@ -89,12 +99,45 @@ def wanted_encoder(profile: Profile, request: Settings, *, chooses: bool = True)
         return asked.encoder
     if asked.adds_frozen_encoder:
         return asked.frozen_encoder
+    if _guesses_by_encoder(profile, request):
+        return encoder_for_languages(profile)
     if not asked.max_size:
         return encoder_for_languages(profile) if may_choose_encoder(request) else None
     request = _without_open_encoder(request)
     teaches = not _why_no_teacher(profile, request) and request.get("vectors", "auto") == "auto"
     is_candidate = asked.recipe == "default" and budget.may_hold_encoder(profile, request)
     return encoder_for_languages(profile) if chooses and (teaches or is_candidate) else None
+
+
+def _guesses_by_encoder(profile: Profile, request: Settings) -> bool:
+    """`--vectors none` asks for nothing pretrained, but names mean nothing without an encoder."""
+    if profile.names_classes and not profile.holdout_rows:
+        return True
+    uses_rows = Config.from_recipe(**request).use_unlabelled or not profile.holdout_rows
+    return uses_rows and profile.unlabelled_rows > 0 and request.get("vectors") != "none"
+
+
+def _guessing(profile: Profile, request: Settings, models: list[ModelPlan]) -> Guessing | None:
+    """For the `models` that learn from no teacher."""
+    if profile.names_classes and not (profile.holdout_rows or profile.encoder):
+        raise ClueError(
+            "Learning from the names of classes needs a pretrained encoder, and none is at hand "
+            "offline. Copy one to a folder, and pass --encoder FOLDER."
+        )
+    if not (rows := max((rows_to_guess(profile, each.config) for each in models), default=0)):
+        return None
+    config = models[0].config
+    has_encoder = profile.encoder and (
+        config.is_pretrained or _guesses_by_encoder(profile, request)
+    )
+    encoder = wanted_encoder(profile, request) if has_encoder else None
+    return Guessing(
+        rows=rows,
+        encoder=encoder,
+        reads_names=config.label_names or profile.names_classes,
+        seed=config.seed,
+        seconds=guessing_seconds(profile, rows, bool(encoder) and not config.is_pretrained),
+    )
 
 
 def _without_open_encoder(request: Settings) -> Settings:
@@ -137,9 +180,10 @@ def _teacher(
         return None, "Use no teacher, since the budget holds the whole encoder."
 
     settings = {key: value for key, value in request.items() if key in _SHARED_WITH_TEACHER}
-    settings |= {"model": usual_model(request), "baseline": False}
+    settings |= {"model": affordable_model(profile, request), "baseline": False}
     # Its own refit would serve only that of a student.
-    settings["final_pass"] = any(Config.from_recipe(**each).final_pass for each in options)
+    refits = any(Config.from_recipe(**each).final_pass for each in options)
+    settings["final_pass"] = refits and profile.holdout_rows > 0
     has_unlabelled = _uses_unlabelled(profile, request)
     if largest.is_pretrained:
         settings["encoder"] = largest.encoder
@@ -194,6 +238,8 @@ def _students(
     students = [
         model_plan(profile, each | uses_rows, taught_texts=distillation.texts) for each in options
     ]
+    if not profile.holdout_rows:  # and so nothing could show that the teacher does harm
+        return students
     if teacher:  # which nobody asked for and may do harm, so the quick models also try without it
         return [each for each in untaught if each.config.kind.linear_fits] + students
     if not profile.teacher_may_know_holdout:
@@ -212,7 +258,7 @@ def _budget_reason(candidates: list[ModelPlan]) -> str:
 
 def _baseline(profile: Profile, candidates: list[ModelPlan]) -> ModelPlan | None:
     config = candidates[0].config
-    if not config.baseline or config.model == BASELINE:
+    if not (config.baseline and profile.holdout_rows) or config.model == BASELINE:
         return None
     settings = config.model_dump(include=_SHARED_WITH_BASELINE) | {"model": BASELINE}
     # Without a test split, nothing would score the model after its refit.

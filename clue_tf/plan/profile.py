@@ -48,12 +48,13 @@ class EncoderFacts:
 @dataclass(frozen=True)
 class Profile:
     train: Texts
-    holdout_rows: int
+    holdout_rows: int  # none if too few rows are a fair sample
     classes: int
     words: int  # in the training texts
     median_length: float
     test_rows: int = 0
     unlabelled_rows: int = 0
+    names_classes: bool = False  # whether the user listed them
     dataset: str = ""  # only the papers' recipes read the name
     measure: str = "accuracy"  # the task's main score
     classes_compete: bool = True  # whether a text has exactly one

@@ -69,10 +69,19 @@ MOST_CLUSTERS = 8
 
 # Rows without a label.
 
-# The surest share of each class gets a pseudo-label, from a sample of at most so many rows.
-PSEUDO_LABELLED_BY_CLUSTERS = 0.5
-PSEUDO_LABELLED_BY_ENCODER = 0.8
-MOST_UNLABELLED_ENCODED = 8000
+# The surest share of each class gets a pseudo-label, from a sample of at most so many rows. Without
+# a holdout the guesses are nearly all that a model learns from, and the sample is larger.
+SHARE_OF_GUESSES = 0.8
+MOST_ROWS_GUESSED = 8000
+MOST_ROWS_GUESSED_WITHOUT_HOLDOUT = 20_000
+MOST_LABELLED_FOR_GUESSES = 8000
+# Beside named classes or rows that a model chose, fewer fair rows than this all train, since a
+# score on them would say next to nothing. Some guesses then stand in for the holdout.
+FEWEST_FAIR_ROWS = 50
+MOST_GUESSES_HELD_OUT = 1000
+# Without a holdout, the encoder stays frozen up to this many labelled rows. On Banking77, training
+# its top layer on guesses gained 0.2 points.
+MOST_ROWS_LEFT_FROZEN = 1000
 
 # Distillation. The pretrained encoder takes a minute or two to label the derived texts.
 

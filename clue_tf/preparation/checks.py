@@ -13,7 +13,7 @@ from clue_tf.tasks import Label
 log = logging.getLogger(__name__)
 
 
-def warn_of_labels(rows: Rows) -> None:
+def warn_of_labels(rows: Rows, *, expects_repeats: bool) -> None:
     counts, spellings = rows.task.class_counts(rows.labels), defaultdict(list)
     for label in counts:
         spellings[spelling_of(label)].append(label)
@@ -23,7 +23,7 @@ def warn_of_labels(rows: Rows) -> None:
             "--label-map OLD=NEW.",
             listing(alike),
         )
-    if single := [label for label, count in counts.items() if count == 1]:
+    if expects_repeats and (single := [label for label, count in counts.items() if count == 1]):
         log.warning("Only one row has each of these labels: %s.", listing(single))
 
 

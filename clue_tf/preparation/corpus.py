@@ -27,13 +27,16 @@ from clue_tf.text.tfidf import TfIdf
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import WordVectors, load_vectors, with_unseen_words
-from clue_tf.text.vocabulary import Vocabulary, fit_vocabulary, words_in_many_texts
+from clue_tf.text.vocabulary import (
+    FEWEST_ROWS_TO_SPELL,
+    Vocabulary,
+    fit_vocabulary,
+    words_in_many_texts,
+)
 
 Value = TypeVar("Value")
 
 _ROWS_FOR_PIECES = 20_000
-# A model file spells out no word of the training rows unless this many different ones have it.
-_FEWEST_ROWS_TO_SPELL = 5
 
 
 class SoftLabels(NamedTuple):
@@ -81,6 +84,12 @@ class Corpus:
             return self
         return Corpus(replace(self.split, **of_split), settings, taught, self._cache)
 
+    def with_split(self, split: Split) -> "Corpus":
+        """The same training rows, with another holdout and other unlabelled rows."""
+        stale = {(self.tokenizer, "holdout"), (self.tokenizer, "unlabelled")}
+        cache = {key: value for key, value in self._cache.items() if key not in stale}
+        return Corpus(split, self.settings, self.taught, cache)
+
     def with_encoder(self, name: str, max_length: int = ENCODER_LENGTH) -> "Corpus":
         """The same rows, which the whole of that pretrained encoder reads."""
         own = {"encoder": name, "max_length": max_length, "encoder_layers": None}
@@ -115,6 +124,12 @@ class Corpus:
     def test(self) -> Examples | None:
         return self._examples("test", self.split.test) if self.split.test else None
 
+    @cached_property
+    def guessed(self) -> Examples | None:
+        """The rows that have pseudo-labels, if this corpus uses unlabelled rows."""
+        rows = self.split.guessed
+        return self._examples("guessed", rows) if rows and len(self.unlabelled) else None
+
     def examples_of(self, tokens: Tokens, classes: Sequence[str]) -> Examples:
         """Further texts, which have one of the corpus's classes each."""
         labels = [self.task.label_of(name) for name in classes]
@@ -123,8 +138,9 @@ class Corpus:
 
     @cached_property
     def class_rows(self) -> Integers:
-        """How many training and holdout rows have each class."""
-        counts = self.task.class_counts(chain(self.split.train.labels, self.split.holdout.labels))
+        """How many training and holdout rows have each class, counting those with guesses."""
+        each = filter(None, (self.split.train, self.split.holdout, self.split.guessed))
+        counts = self.task.class_counts(chain(*(rows.labels for rows in each)))
         return np.array([counts[label] for label in self.labels])
 
     @property
@@ -151,7 +167,7 @@ class Corpus:
 
         A teacher's texts are made from the rows, so they do not make a word common.
         """
-        common = words_in_many_texts(self.labelled.tokens + self.unlabelled, _FEWEST_ROWS_TO_SPELL)
+        common = words_in_many_texts(self.labelled.tokens + self.unlabelled, FEWEST_ROWS_TO_SPELL)
         counts = dict(zip(self.vocabulary.words, self.word_counts.tolist(), strict=True))
         return sorted(common & counts.keys(), key=lambda word: (-counts[word], word))
 

@@ -3,22 +3,28 @@
 import logging
 import zlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from clue_tf.config import Config
+from clue_tf.datasets.classes import in_words
 from clue_tf.datasets.sources import short_name
+from clue_tf.encoders.encoder import PretrainedEncoder
+from clue_tf.encoders.frozen import TextVectors
 from clue_tf.encoders.table import coded_bytes, usual_slice
 from clue_tf.errors import OfflineError
 from clue_tf.plan import thresholds
+from clue_tf.plan.encoder_choice import encoder_for_languages, why_not_english
 from clue_tf.plan.plan import Settings
 from clue_tf.plan.planner import depends_on_language, wanted_encoder
 from clue_tf.plan.profile import EncoderFacts, Machine, Profile, Texts
 from clue_tf.preparation.corpus import Corpus
-from clue_tf.preparation.split import Split
+from clue_tf.recipes import NGRAM_LENGTH
 from clue_tf.runtime.architectures import by_stage
 from clue_tf.text.languages import other_languages
+from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 from clue_tf.text.vectors import english_share
 
@@ -41,7 +47,7 @@ def profile_of(
         )
     name = None
     try:
-        if depends_on_language(request):
+        if depends_on_language(profile, request):
             profile = replace(profile, other_languages=_other_languages(corpus))
             words, counts = corpus.vocabulary.words, corpus.word_counts
             share = english_share(thresholds.ENGLISH_ENCODER, words, counts)
@@ -58,13 +64,34 @@ def profile_of(
     return profile
 
 
+def vectors_for_texts(texts: list[str], encoder: str) -> tuple[Tokens, TextVectors]:
+    """The tokens of some texts, and that frozen encoder or, for "auto", their language's."""
+    tokenizer = Tokenizer()
+    tokens = tokenizer.of_texts(texts, NGRAM_LENGTH)
+    name = _encoder_for(tokens) if encoder == "auto" else encoder
+    return tokens, TextVectors.of(PretrainedEncoder.read(name), tokenizer)
+
+
+def _encoder_for(tokens: Tokens) -> str:
+    counts = np.bincount(tokens.ids, minlength=len(tokens.words))
+    profile = replace(
+        Profile(Texts(), holdout_rows=0, classes=0, words=0, median_length=0),
+        other_languages=_languages_found([], tokens.texts),
+        english_share=english_share(thresholds.ENGLISH_ENCODER, tokens.words, counts),
+    )
+    name = encoder_for_languages(profile)
+    log.info("%s", f"Reading the texts with {name}. {why_not_english(profile)}".rstrip())
+    return name
+
+
 def _sizes(corpus: Corpus, machine: Machine) -> Profile:
-    split, train = corpus.split, corpus.labelled.tokens
-    lengths = np.maximum(np.r_[train.lengths, corpus.unlabelled.lengths], 1)
+    split, texts = corpus.split, corpus.labelled.tokens + corpus.unlabelled
+    lengths = np.maximum(texts.lengths, 1)
     labels = sum(len(label.encode()) + 8 for label in corpus.labels)
     return Profile(
-        train=Texts(len(train), tuple(_sample(train).lengths.tolist())),
-        holdout_rows=len(split.holdout),
+        train=Texts(len(split.train), tuple(_sample(texts).lengths.tolist())),
+        holdout_rows=len(split.real_holdout),
+        names_classes=bool(split.classes),
         test_rows=len(split.test or ()),
         unlabelled_rows=len(split.train.unlabelled),
         classes=len(corpus.labels),
@@ -86,8 +113,8 @@ def _sample(tokens: Tokens) -> Tokens:
 
 
 def _encoder_facts(corpus: Corpus, has_budget: bool) -> EncoderFacts:
-    encoder, train = corpus.encoder, corpus.labelled.tokens
-    pieces = Texts(len(train), tuple(corpus.pieces(_sample(train)).lengths.tolist()))
+    encoder, sample = corpus.encoder, _sample(corpus.labelled.tokens + corpus.unlabelled)
+    pieces = Texts(len(corpus.labelled), tuple(corpus.pieces(sample).lengths.tolist()))
     facts = EncoderFacts(encoder.depth, encoder.width, encoder.facts["window"], pieces)
     if not has_budget:
         return facts
@@ -112,13 +139,19 @@ def _encoder_facts(corpus: Corpus, has_budget: bool) -> EncoderFacts:
 
 
 def _other_languages(corpus: Corpus) -> str:
-    return corpus.cached("other languages", lambda: _languages_found(corpus.split))
+    def found() -> str:
+        split = corpus.split
+        # The texts that are made of the names have English words around them.
+        labelled = split.train.texts[: len(split.train_numbers)] + split.real_holdout.texts
+        names = [f"{in_words(name)} {about}" for name, about in split.classes.items()]
+        return _languages_found(labelled or names, split.train.unlabelled)
+
+    return corpus.cached("other languages", found)
 
 
-def _languages_found(split: Split) -> str:
+def _languages_found(labelled: Sequence[str], unlabelled: Sequence[str]) -> str:
     """The two kinds of rows are judged apart, so that many of one cannot hide the other."""
-    labelled = [*split.train.texts, *split.holdout.texts]
-    for kind, texts in (("labelled", labelled), ("unlabelled", split.train.unlabelled)):
+    for kind, texts in (("labelled", labelled), ("unlabelled", unlabelled)):
         counts, sampled = other_languages(texts)
         enough = thresholds.SHARE_IN_OTHER_LANGUAGES * sampled
         if counts.total() >= max(enough, thresholds.FEWEST_IN_OTHER_LANGUAGES):

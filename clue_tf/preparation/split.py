@@ -2,21 +2,27 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from clue_tf.config import Config
 from clue_tf.datasets import sources
+from clue_tf.datasets.classes import Classes
 from clue_tf.datasets.corpus import Columns, Request, Rows
+from clue_tf.datasets.labelled_table import NoLabelsError
 from clue_tf.datasets.sources import Source
 from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_groups, split_rows
 from clue_tf.errors import ClueError, listing
 from clue_tf.limits import LONGEST_TEXT, MOST_CLASSES
+from clue_tf.plan import thresholds
 from clue_tf.preparation.checks import warn_of_labels
+from clue_tf.preparation.named_classes import with_names, wordy_names
 from clue_tf.preparation.start import Start
-from clue_tf.settings import SourceSettings
+from clue_tf.settings import TEXT_SETTINGS, SourceSettings
+from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL
 from clue_tf.text.sequences import Integers
 
 log = logging.getLogger(__name__)
@@ -38,11 +44,31 @@ class Split:
     # The name of a source that was split 80-20, and whether by the texts' hashes.
     resplit: str | None = None
     resplit_by_hash: bool = False
+    # Those that the user named. Their rows end `train`, and have no `train_numbers`.
+    classes: Classes = field(default_factory=dict)
+    # If false, `holdout` only stands in for one: it guides the fits, and no score on it is shown.
+    has_holdout: bool = True
+    guessed: Rows | None = None  # unlabelled rows with their pseudo-labels, once they have those
+
+    @property
+    def real_holdout(self) -> Rows:
+        """The holdout, or no rows if it is a stand-in."""
+        return self.holdout if self.has_holdout else self.holdout.take([])
 
     @classmethod
     def of(cls, rows: Rows, settings: SourceSettings, start: Start | None = None) -> Self:
-        train, holdout = _numbers(rows, settings, start)
-        return cls(rows.take(train), replace(rows.take(holdout), unlabelled=()), train, holdout)
+        used, classes = _usable(rows, settings), settings.classes or {}
+        if len(used) < len(rows):
+            rows = rows.take(used)
+        if (classes or rows.train_only) and rows.is_fair.sum() < thresholds.FEWEST_FAIR_ROWS:
+            train = with_names(rows, classes)
+            stand_in = replace(rows, unlabelled=(), extras={}) + wordy_names(train)
+            return cls(train, stand_in or train, used, used[:0], classes=classes, has_holdout=False)
+        kept, aside = _numbers(rows, settings, start)
+        named = with_names(rows, classes)
+        train = named.take(np.r_[kept, len(rows) : len(named)])
+        holdout = replace(named.take(aside), unlabelled=())
+        return cls(train, holdout, used[kept], used[aside], classes=classes)
 
     @classmethod
     def given(
@@ -52,7 +78,7 @@ class Split:
         holdout = sources.read_test_rows(validation, _request_like(rows, settings))
         holdout = start.without_trained(holdout) if start else holdout
         used = _usable(rows, settings)
-        train = rows.take(used)
+        train = with_names(rows.take(used), settings.classes or {})
         known = set(train.distinct_labels())
         kept = [
             n for n, each in enumerate(holdout.labels) if known.issuperset(rows.task.names(each))
@@ -65,7 +91,7 @@ class Split:
             )
         as_given = replace(holdout.take(kept), unlabelled=(), weights=None)
         holdout = without_texts(as_given, train.digests, "validation rows")
-        split = cls(train, holdout, used, np.empty(0, int))
+        split = cls(train, holdout, used, np.empty(0, int), classes=settings.classes or {})
         return replace(split, validation=as_given, validation_source=sources.name_of(validation))
 
     @classmethod
@@ -76,8 +102,13 @@ class Split:
         settings: SourceSettings,
         validation: Source | None = None,
         start: Start | None = None,
+        *,
+        needs_holdout: bool = True,
     ) -> Self:
+        """Unless it `needs_holdout`, too few fair rows leave it with a stand-in for one."""
         rows, test = _read(source, test_source, settings, start)
+        if needs_holdout and validation is None:
+            rows = _fit_for_a_holdout(rows, settings)
         name, is_resplit = sources.name_of(source), settings.split == "80-20"
         if validation is None:
             split = cls.of(rows, settings, start)
@@ -105,6 +136,18 @@ def without_texts(rows: Rows, trained_on: Integers, name: str) -> Rows:
     return rows.take(unseen)
 
 
+def _fit_for_a_holdout(rows: Rows, settings: SourceSettings) -> Rows:
+    if rows.is_fair.sum() >= thresholds.FEWEST_FAIR_ROWS:
+        return rows
+    if settings.classes:
+        raise ClueError(
+            f"Only `train` takes classes with under {thresholds.FEWEST_FAIR_ROWS} labelled rows."
+        )
+    if rows.train_only:
+        log.warning("A model chose these rows, so scores on them will not hold for other texts.")
+    return replace(rows, train_only=frozenset())
+
+
 def _read(
     source: Source, test: Source | None, settings: SourceSettings, start: Start | None
 ) -> tuple[Rows, Rows | None]:
@@ -114,14 +157,31 @@ def _read(
         raise ClueError("split=80-20 ignores groups and dates. Give --test rows of your own.")
     request = request_of(settings)
     first = request.after(start.columns, start.labels) if start else request
-    rows = sources.read_training_rows(source, first)
+    rows = _training_rows(source, first, settings.classes)
     if test is not None:
         return rows, sources.read_test_rows(test, _request_like(rows, settings))
-    like_training = _with_id_alone(request).like(rows.columns, rows.distinct_labels())
+    if source is None:
+        return rows, None
+    like_training = _with_id_alone(request).like(rows.columns, _classes_of(rows, settings))
     own = sources.read_own_test_split(source, like_training)
     if settings.split == "80-20":
         return resplit_80_20(rows, own, by_hash=settings.test_by == "hash")
     return rows, own
+
+
+def _training_rows(source: Source, request: Request, classes: Classes | None) -> Rows:
+    if source is None and not classes:
+        raise ClueError("Give a source of rows, or name the classes with --classes.")
+    if source is None:
+        task = MULTI_LABEL if request.columns.multi_label else SINGLE_LABEL
+        return Rows([], [], request.columns, task=task)
+    try:
+        return sources.read_training_rows(source, request.naming(classes) if classes else request)
+    except NoLabelsError as error:
+        raise ClueError(
+            f"{error} If you have no labels yet, `clue-tf discover` finds the classes, "
+            "`train --classes` learns from their names, and `clue-tf label` helps you to label."
+        ) from error
 
 
 def request_of(settings: SourceSettings) -> Request:
@@ -145,10 +205,21 @@ def request_of(settings: SourceSettings) -> Request:
     return Request(columns, settings.encoding, header=settings.header, extras=named)
 
 
+def request_for_texts(reading: dict[str, Any]) -> Request:
+    """How to read a source whose labels do not matter."""
+    if unknown := reading.keys() - TEXT_SETTINGS:
+        raise ClueError(f"These settings are not about reading texts: {listing(sorted(unknown))}.")
+    return request_of(Config().changed(**reading))
+
+
 def _request_like(rows: Rows, settings: SourceSettings) -> Request:
     """How to read another file: by the columns of `rows` if it has them, or else by detection."""
     unnamed = replace(request_of(settings), columns=Columns(settings.field))
-    return _with_id_alone(unnamed).like(rows.columns, rows.distinct_labels())
+    return _with_id_alone(unnamed).like(rows.columns, _classes_of(rows, settings))
+
+
+def _classes_of(rows: Rows, settings: SourceSettings) -> list[str]:
+    return [*dict.fromkeys([*(settings.classes or ()), *rows.distinct_labels()])]
 
 
 def _with_id_alone(request: Request) -> Request:
@@ -157,20 +228,22 @@ def _with_id_alone(request: Request) -> Request:
 
 def _usable(rows: Rows, settings: SourceSettings) -> Integers:
     """Refuse rows that cannot be learned from, and return the numbers of those to use."""
-    labels = rows.distinct_labels()
+    labels = _classes_of(rows, settings)
     if len(labels) < 2:
         raise ClueError(f"No row has any label but {listing(labels)}; training needs at least two.")
     given = rows.task.class_counts(rows.labels).total()
-    if len(labels) > max(given / 2, 20) or len(labels) == given > 5:
+    # Rows that were chosen to be unlike each other may well have a class each.
+    expects_repeats = not (settings.classes or rows.train_only)
+    if expects_repeats and (len(labels) > max(given / 2, 20) or len(labels) == given > 5):
         raise ClueError(
             f"{len(rows):,} rows have {len(labels):,} different labels ({listing(labels, 3)}), "
             "which look like ids or texts. Name the right column with --label-column."
         )
     if len(labels) > MOST_CLASSES:
         raise ClueError(f"There are {len(labels):,} labels, over the limit of {MOST_CLASSES:,}.")
-    if max(map(len, chain(rows.texts, rows.unlabelled))) > LONGEST_TEXT:
+    if max(map(len, chain(rows.texts, rows.unlabelled)), default=0) > LONGEST_TEXT:
         raise ClueError(f"A text is over the limit of {LONGEST_TEXT:,} characters.")
-    warn_of_labels(rows)
+    warn_of_labels(rows, expects_repeats=expects_repeats)
     if not settings.max_rows or settings.max_rows >= len(rows):
         return np.arange(len(rows))
     if settings.max_rows <= len(labels):
@@ -182,13 +255,11 @@ def _numbers(
     rows: Rows, settings: SourceSettings, start: Start | None
 ) -> tuple[Integers, Integers]:
     """Return the numbers of the training rows and of the holdout rows."""
-    if len(used := _usable(rows, settings)) < len(rows):
-        rows = rows.take(used)
     fraction = min(settings.holdout, (settings.max_holdout_rows or len(rows)) / len(rows))
-    allowed = start.may_be_held_out(rows) if start else None
+    allowed = rows.is_fair if rows.train_only else None
+    if start:
+        allowed = start.may_be_held_out(rows)
     if rows.extras.keys() & {"group", "date"}:
-        train, holdout = split_groups(rows, fraction, settings.seed, allowed)
-    else:
-        by_hash = settings.holdout_by == "hash"
-        train, holdout = split_rows(rows, fraction, settings.seed, by_hash=by_hash, allowed=allowed)
-    return used[train], used[holdout]
+        return split_groups(rows, fraction, settings.seed, allowed)
+    by_hash = settings.holdout_by == "hash"
+    return split_rows(rows, fraction, settings.seed, by_hash=by_hash, allowed=allowed)

@@ -40,13 +40,13 @@ class Start:
                 f"{self.folder} does not record which rows it trained on. Give --validation, with "
                 "rows that it has not seen."
             )
-        if (unseen := _absent(rows, self.model_texts)).sum() >= _FEWEST_NEW_ROWS:
+        if (unseen := _absent(rows, self.model_texts) & rows.is_fair).sum() >= _FEWEST_NEW_ROWS:
             return unseen
-        if not (unseen := self.is_new(rows)).any():
+        if not (unseen := self.is_new(rows) & rows.is_fair).any():
             raise ClueError(f"{self.folder} has trained on all of these rows. Give --validation.")
         log.warning(
-            "Hardly any rows are new, so this starts from %s as it was before its refit on all "
-            "rows, and its holdout serves again.",
+            "Hardly any new rows may be held out, so this starts from %s as it was before its "
+            "refit on all rows, and its holdout serves again.",
             self.folder,
         )
         return unseen

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from clue_tf.datasets.sources import short_name
 from clue_tf.files import replacing
 from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate, cell_of_score
+from clue_tf.pages import template
 from clue_tf.report import findings
 from clue_tf.report.cluster_names import named_clusters
 from clue_tf.report.deadline import Deadline
@@ -38,14 +38,15 @@ def write_report(path: Path, deadline: Deadline) -> Path:
     thresholds = findings.thresholds(run)
     suggested = findings.suggested_threshold(thresholds)
     steps, confused_with = findings.next_steps(run, suggested), findings.confused_with(run)
-    counts, template = _counts_of_mistakes(run), _template()
+    counts = _counts_of_mistakes(run)
 
     naming, clusters = named_clusters(run) if deadline.seconds_left() else ("", [])
     log.info("Drawing the plots")
     speed = Speed(run, deadline)
     figures = Figures(run, deadline, speed)
     listed = mistakes(run, deadline, speed)
-    page = template.render(
+    filters = {"size": size, "never_given": never_given, "estimate": Estimate.of}
+    page = template("clue_tf.report", "report.html", score=cell_of_score, **filters).render(
         run=run,
         measure=MEASURES[run.task.measure],
         name=short_name(run.config["source"]),
@@ -66,16 +67,6 @@ def write_report(path: Path, deadline: Deadline) -> Path:
     with replacing(run.path / "report.html") as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
     return run.path / "report.html"
-
-
-def _template() -> Template:
-    loader = PackageLoader("clue_tf.report", "assets")
-    templates = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    templates.filters |= {"count": "{:,}".format, "size": size, "never_given": never_given}
-    templates.filters |= {"estimate": Estimate.of, "score": cell_of_score}
-    return templates.get_template("report.html")
 
 
 def _counts_of_mistakes(run: FinishedRun) -> dict[str, Any]:

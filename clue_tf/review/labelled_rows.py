@@ -14,18 +14,18 @@ from clue_tf.metrics import warn_of_unseen
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.preparation.split import request_of
 from clue_tf.runs.overlap import rows_trained_on
+from clue_tf.settings import TEXT_SETTINGS
 
 log = logging.getLogger(__name__)
 
 ModelPath = str | os.PathLike[str]
 
-_TEXT_SETTINGS = {"field", "text_columns", "id_column", "header", "encoding"}
 _LABEL_SETTINGS = {"label_column", "label_separator", "label_map", "empty_is_unlabelled"}
 
 
 def rows_for(saved: SavedModel, source: sources.Source, reading: dict[str, Any]) -> Rows:
     """Read tables or a test split, by the model's own columns unless `reading` names others."""
-    if unknown := reading.keys() - _TEXT_SETTINGS - _LABEL_SETTINGS:
+    if unknown := reading.keys() - TEXT_SETTINGS - _LABEL_SETTINGS:
         raise ClueError(f"These settings are not about reading rows: {listing(sorted(unknown))}.")
     columns = saved.columns.of_labels(saved.labels)
     config = Config().changed(**{"field": columns.field} | reading)

@@ -53,9 +53,22 @@ class Run:
         self.metrics, self.task = metrics, TASKS[task]
         self.split = "test" if "test_accuracy" in metrics else "holdout"
 
+    @property
+    def is_scored(self) -> bool:
+        """False if it had neither test rows nor a holdout."""
+        return f"{self.split}_classes" in self.metrics
+
+    def _check_is_scored(self) -> None:
+        if not self.is_scored:
+            raise ClueError(
+                "This run has no scores, since it had no labelled rows to be scored on. Label some "
+                "texts that you draw at random, and train again with --test FILE."
+            )
+
     @cached_property
     def scores(self) -> dict[str, Any]:
         """The scores on `split`, under the names that `Task.evaluate` gives them."""
+        self._check_is_scored()
         scores = scores_of(self.metrics, self.split)
         classes = {name: _with_intervals(each) for name, each in scores["classes"].items()}
         return scores | {"classes": classes}
@@ -151,7 +164,7 @@ class FinishedRun(Run):
         self.config = read_json(self.path / "config.json", run_format=int)
         if self.config["run_format"] != RUN_FORMAT:
             raise too_new
-        metrics = read_json(self.path / "metrics.json", holdout_classes=dict, final_pass=bool)
+        metrics = read_json(self.path / "metrics.json", holdout_rows=int, final_pass=bool)
         task = str(metrics.get("task", SINGLE_LABEL.name))
         if task not in TASKS:
             raise too_new
@@ -189,6 +202,7 @@ class FinishedRun(Run):
             # pandas would take a label such as 01 for a number, so each line is read as JSON.
             return self.table_of(map(json.loads, file.read_bytes().splitlines()), numbers)
 
+        self._check_is_scored()
         return self._read(f"{self.split}.jsonl", read)
 
     @cached_property

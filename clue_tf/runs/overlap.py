@@ -32,6 +32,13 @@ def texts_trained_on(model: Path, *, with_holdout: bool = False) -> Integers | N
     return None
 
 
+def labelled_rows(model: Path) -> int:
+    """How many the model trained on. It is 0 if the file is not in its run folder."""
+    with suppress(OSError, ValueError, LookupError):
+        return int(_metrics(model_path(model))["train_rows"])
+    return 0
+
+
 def rows_trained_on(model: Path, texts: list[str]) -> int | None:
     seen = texts_trained_on(model)
     return None if seen is None else int(np.isin(digests(texts), seen).sum())

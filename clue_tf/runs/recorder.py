@@ -16,6 +16,7 @@ import pandas as pd
 
 from clue_tf.errors import ClueError
 from clue_tf.files import json_line, replacing, write_json, write_table, writing_to
+from clue_tf.metrics import MEASURES
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel, Weights
 from clue_tf.plan.plan import Plan
 from clue_tf.preparation.split import Split
@@ -38,6 +39,13 @@ class Recorder:
         self.checkpoint = path and path / "checkpoint.zip"
         self.history: list[Mapping[str, float]] = []
         self._about_run: dict[str, Any] = {}
+        self._has_holdout = True
+
+    def on_holdout(self, measure: str, score: float) -> str:
+        """A score in words, for a line of progress."""
+        if self._has_holdout:
+            return f"holdout {MEASURES[measure]} {score:.1%}"
+        return f"agreement with the guesses {score:.1%}"
 
     def beside(self, name: str, share: float = 1) -> "Recorder":
         """A recorder for another model within this run, such as its teacher or its baseline.
@@ -46,6 +54,7 @@ class Recorder:
         files, but keeps its work under `name` for `--resume`.
         """
         other = Recorder(clock=self.clock.part(share))
+        other._has_holdout = self._has_holdout
         other._fits = self._fits and self._fits / name
         other.checkpoint = other._fits and other._fits / "checkpoint.zip"
         return other
@@ -57,6 +66,7 @@ class Recorder:
         If a new run is refused before it has a model, they are removed, so its folder stays free.
         """
         assert self.path
+        self._has_holdout = split.has_holdout
         is_new = not (self.path / "inputs.json").exists()
         with writing_to(self.path):
             self.path.mkdir(exist_ok=True)
@@ -72,7 +82,7 @@ class Recorder:
         # A folder that has this file can be resumed, so the plan must be there before it.
         write_json(self.path / "inputs.json", inputs)
         numbers = {"train": split.train_numbers, "holdout": split.holdout_numbers}
-        texts = {"train_texts": split.train.digests, "holdout_texts": split.holdout.digests}
+        texts = {"train_texts": split.train.digests, "holdout_texts": split.real_holdout.digests}
         if split.start and split.start.network_texts is not None:
             texts["earlier_texts"] = np.unique(split.start.network_texts)
         self.write_arrays("split.npz", **numbers, **texts)

@@ -92,7 +92,7 @@ def training_facts(file: Path, measure: str) -> dict[str, str]:
         # The first release did not record the date.
         written = datetime.fromtimestamp(file.with_name("metrics.json").stat().st_mtime, UTC)
         date = metrics.get("finished", written.date())
-        splits = [split for split in ("train", "holdout", "test") if f"{split}_rows" in metrics]
+        splits = ["train", *(x for x in ("holdout", "test") if metrics.get(f"{x}_rows"))]
         facts = {
             "trained": f"on {date}, by clue_tf {config['versions']['clue_tf']}",
             "rows": ", ".join(f"{metrics[f'{split}_rows']:,} {split}" for split in splits),

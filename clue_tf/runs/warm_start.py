@@ -76,7 +76,7 @@ def _inherited(run: FinishedRun, then: Config) -> dict[str, Any]:
     usual = Config.from_recipe(**of_kind)
     keys = {key for key, value in then if then.takes(key) and value != getattr(usual, key)}
     keys -= {*_OF_MEANING, *_OF_FILES, *_OF_ONE_RUN, *then.kind.refused}
-    if run.config.get("validation_source"):
+    if run.config.get("validation_source") or not run.metrics["holdout_rows"]:
         keys -= {"final_pass"}
     # A note says why the plan gave the earlier run no vectors.
     has_note = run.metrics.get("vectors", {}).get("note")
@@ -96,7 +96,7 @@ def announce_start(start: Start, plan: ModelPlan, corpus: Corpus) -> None:
     for change, labels in (("New classes", now - then), ("Classes that are gone", then - now)):
         if labels:
             log.info("%s: %s", change, listing(sorted(labels)))
-    if (rows := len(corpus.split.holdout)) < _SMALL_HOLDOUT:
+    if 0 < (rows := len(corpus.split.real_holdout)) < _SMALL_HOLDOUT:
         log.warning(
             "The holdout has only %d rows, so its score and the model's probabilities are rough. "
             "`clue-tf calibrate` fits those to other rows.",

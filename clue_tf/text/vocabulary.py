@@ -20,6 +20,9 @@ _HASHED = "#"
 _LONGEST_WORD_IN_PIECES = 40
 _TOKENS_AT_ONCE = 1_000_000
 
+# A model file spells out no word of the training rows unless this many different ones have it.
+FEWEST_ROWS_TO_SPELL = 5
+
 
 class Vocabulary:
     """Id 0 is padding, 1 is any unknown word, and `words` follow from 2.

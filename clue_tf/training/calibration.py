@@ -28,13 +28,15 @@ _ROWS_TO_SCALE_BY = 100
 class Calibrator:
     def __init__(self, corpus: Corpus, settings: CalibrationSettings) -> None:
         self._corpus, self._task, self._settings = corpus, corpus.task, settings
-        self._is_skewed = corpus.task.is_skewed(corpus.class_rows)
+        self._is_skewed = corpus.split.has_holdout and corpus.task.is_skewed(corpus.class_rows)
         # Whoever weights the rows has chosen a balance, which the correction would undo.
         has_weights = corpus.labelled.weights is not None
         self._corrects_skew = self._is_skewed and settings.calibrate and not has_weights
 
     def fit_best(self, scores: Combined) -> Confidence:
         """From the folds if there are any, and otherwise from the holdout."""
+        if not self._corpus.split.has_holdout:  # guesses can show no precision and no scope
+            return self._scaling(scores.holdout)
         if scores.folds and scores.folds_are_proxies:
             return self.fit_by_proxy(scores.holdout, scores.folds)
         return self.fit(scores.folds or scores.holdout)

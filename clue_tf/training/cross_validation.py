@@ -65,8 +65,11 @@ def cross_validate(
     folds: int,
     recorder: Recorder,
 ) -> Folds:
-    """Score the training and holdout rows. Every fold also trains on the `added` ones."""
+    """Score the fair training and holdout rows. Every fold trains on the rest and the `added`."""
     examples = corpus.labelled + corpus.holdout
+    fair = np.flatnonzero(is_fair := examples.rows.is_fair)
+    if not is_fair.all():
+        added, examples = [*added, examples.take(np.flatnonzero(~is_fair))], examples.take(fair)
 
     def scores(fitted: Integers, scored: Integers) -> list[Floats]:
         rows, tokens = sum(added, examples.take(fitted)), examples.tokens.take(scored)
@@ -76,7 +79,7 @@ def cross_validate(
 
     stratify = len(examples) >= _ROWS_TO_STRATIFY * len(examples.classes)
     rows, known, *found = out_of_fold(examples, scores, learners[0].settings.seed, folds, stratify)
-    return Folds(rows, examples.targets[rows], found, known)
+    return Folds(fair[rows], examples.targets[rows], found, known)
 
 
 def out_of_fold(

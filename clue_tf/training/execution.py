@@ -18,6 +18,7 @@ from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, load
 from clue_tf.settings import WordTableSettings
 from clue_tf.training.distillation import Teacher, named_teacher, teacher_without_holdout
+from clue_tf.training.guessing import with_guesses
 from clue_tf.training.pipeline import Pipeline, Trained
 from clue_tf.training.scoring import Metrics
 
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_TRIAL_OF_A_NETWORK = 20  # seconds
 _OF_BASELINE = (*MEASURES, "precision_at_1", "precision_at_5", "calibration_error")
+# These are scores on the holdout, which mean nothing if guesses stand in for it.
+_OF_STAND_IN = ("candidates", "network_score", "holdout_clusters")
 
 
 def carry_out(
@@ -35,7 +38,8 @@ def carry_out(
     warn_of_unseen(split.test.distinct_labels() if split.test else [], corpus.labels)
     if plan.distillation and not teacher:
         check_budget(plan, corpus)  # before the minutes that a teacher takes
-        teacher = teacher_of(plan, corpus, recorder)
+    corpus = with_guesses(corpus, plan.guessing)
+    teacher = teacher or teacher_of(plan, corpus, recorder)
     pipeline, metrics = _chosen(plan.candidates, corpus, teacher, recorder)
     if recorder.callbacks and not pipeline.plan.uses_tensorflow:
         model = pipeline.plan.name
@@ -52,6 +56,8 @@ def carry_out(
             metrics |= pipeline.comparison(trained.metrics["final_pass"])
     elif plan.baseline:
         log.warning("The time limit leaves no time for the baseline, %s.", plan.baseline.name)
+    if not split.has_holdout:
+        metrics = {key: value for key, value in metrics.items() if key not in _OF_STAND_IN}
     recorder.finish(metrics)
     return trained.content, metrics
 
@@ -76,6 +82,7 @@ def teacher_of(plan: Plan, corpus: Corpus, recorder: Recorder) -> Teacher | None
     if not plan.distillation:
         return None
     name, seed = plan.settings["teacher"], plan.settings["seed"]
+    corpus = with_guesses(corpus, plan.guessing)
     if final := named_teacher(name, corpus):
         safe, file = teacher_without_holdout(name, corpus), model_path(name)
         first = load(safe) if safe and safe != file else final
@@ -170,7 +177,7 @@ def _trial(pipeline: Pipeline, recorder: Recorder) -> tuple[tuple[float, float],
     task, targets = pipeline.corpus.task, pipeline.corpus.holdout.targets
     score = task.quality(select_by, scores, targets)
     _, loss = task.calibration(scores, targets)
-    log.info("Its trial: holdout %s %.1f%%, loss %.4f", MEASURES[select_by], 100 * score, loss)
+    log.info("Its trial: %s, loss %.4f", recorder.on_holdout(select_by, score), loss)
     expected = (1 - thresholds.GAIN_OF_FINISHING) * loss if pipeline.has_short_trial else loss
     rank = (-score if select_by == "macro_f1" else 0, expected)
     return rank, {f"holdout_{select_by}": score, "holdout_loss": loss}
@@ -184,7 +191,7 @@ def _of_data(pipeline: Pipeline) -> Metrics:
     return {
         "task": corpus.task.name,
         "reading": split.train.note,
-        "data": data_counts(split.train, split.holdout, split.test, cut),
+        "data": data_counts(split.train, split.real_holdout, split.test, cut),
         "vectors": {
             "source": vectors.source,
             "revision": vectors.revision,

@@ -5,13 +5,13 @@ plan names the learners and the stages.
 """
 
 import logging
-import re
 import time
 from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+from clue_tf.datasets.classes import in_words, says_something
 from clue_tf.errors import too_small
 from clue_tf.learners.learner import Learner, fit_seconds
 from clue_tf.model_file.saved_model import MODEL_FILE, Part, SavedModel
@@ -27,7 +27,7 @@ from clue_tf.training.calibration import Calibrator
 from clue_tf.training.combining import Combined, combine, earns_its_place
 from clue_tf.training.cross_validation import Folds, cross_validate
 from clue_tf.training.distillation import Teacher
-from clue_tf.training.scoring import Metrics, score_folds, score_holdout, score_test, speed
+from clue_tf.training.scoring import Metrics, Scored, score_folds, score_holdout, score_test, speed
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,9 @@ class Pipeline:
             # The taught model's own answers on the holdout would promise too much.
             held_out = fair.own_folds or fair.holdout
             confidence = self.calibrator.fit_in_place_of(fitted.holdout, held_out)
-        scored = score_holdout(fair, self.corpus, recorder)
+        scored = Scored({"holdout_rows": 0}, [])
+        if self.corpus.split.has_holdout:
+            scored = score_holdout(fair, self.corpus, recorder)
         metrics = scored.metrics | score_folds(fair, self.corpus)
 
         refits = self.plan.refits and self._has_time(self._refit_seconds, "refit", recorder)
@@ -131,20 +133,15 @@ class Pipeline:
     @cached_property
     def _names(self) -> list[Examples]:
         """Each class's name as one more text, which is much of what a rare class has."""
-        corpus, names = self.corpus, [_in_words(label) for label in self.corpus.labels]
-        if not (self.plan.adds_label_names and all(any(map(str.isalpha, x)) for x in names)):
+        corpus, names = self.corpus, [in_words(label) for label in self.corpus.labels]
+        if not (self.plan.adds_label_names and all(map(says_something, names))):
             return []
         return [corpus.examples_of(corpus.tokenizer.of_texts(names), corpus.labels)]
 
     @cached_property
     def _pseudo_labelled(self) -> list[Examples]:
-        if not len(self.corpus.unlabelled):
-            return []
-        first, *others = self.learners
-        found = first.pseudo_labelled(sum(self._names, self.corpus.train), others)
-        if found:
-            log.info("Gave %s rows that have no label a pseudo-label", f"{len(found):,}")
-        return [found] if found else []
+        guessed = self.corpus.guessed
+        return [guessed] if guessed and self.plan.takes_guesses else []
 
     @cached_property
     def _rows(self) -> Examples:
@@ -199,7 +196,7 @@ class Pipeline:
 
     def _facts(self, content: bytes, refitted: bool) -> Metrics:
         facts: Metrics = {
-            "train_rows": len(self.corpus.labelled),
+            "train_rows": len(self.corpus.split.train_numbers),
             "pseudo_labelled_rows": sum(map(len, self._pseudo_labelled)),
             "final_pass": refitted,
             "model_bytes": len(content),
@@ -244,8 +241,3 @@ class Pipeline:
 
 def _for(learner: Learner[Any], rows: Examples) -> Examples:
     return rows if learner.takes_soft_targets else rows.hardened()
-
-
-def _in_words(label: str) -> str:
-    """Both card_arrival and CardArrival become two words."""
-    return re.sub(r"[_\W]+|(?<=[a-z])(?=[A-Z])", " ", label).lower().strip()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from clue_tf.config import Config, parsed
+from clue_tf.datasets.classes import read_classes
 from clue_tf.datasets.sources import Source, name_of, short_name
 from clue_tf.errors import listing
 from clue_tf.plan.plan import Plan, Settings
@@ -28,6 +29,7 @@ def full_request(
     start: Start | None = None,
 ) -> Settings:
     """The user's settings, with those that their other arguments imply."""
+    given = with_classes_read(given)
     implied: Settings = {}
     if validation is not None:  # which the user means to keep apart
         implied["final_pass"] = False
@@ -38,16 +40,32 @@ def full_request(
     return implied | parsed(given)
 
 
+def with_classes_read(given: Settings) -> Settings:
+    """The settings, in which any file or list of classes has become a dictionary."""
+    classes = given.get("classes")
+    is_unset = classes is None or (isinstance(classes, str) and classes in ("auto", "none"))
+    return given if is_unset else given | {"classes": read_classes(classes)}
+
+
 def read_corpus(
     source: Source,
     request: Settings,
     test: Source | None = None,
     validation: Source | None = None,
     start: Start | None = None,
+    *,
+    needs_holdout: bool = True,
 ) -> Corpus:
     asked = Config.from_recipe(short_name(name_of(source)), **request)
-    split = Split.read(source, test, asked.only(SourceSettings), validation, start)
-    return Corpus(split, asked.only(CorpusSettings))
+    reading = asked.only(SourceSettings)
+    split = Split.read(source, test, reading, validation, start, needs_holdout=needs_holdout)
+    return Corpus(split, _corpus_settings(asked, request, split))
+
+
+def _corpus_settings(asked: Config, request: Settings, split: Split) -> CorpusSettings:
+    """Without a holdout, every model learns from the unlabelled rows unless it is told not to."""
+    usual = asked.use_unlabelled or not split.has_holdout
+    return asked.only(CorpusSettings, use_unlabelled=request.get("use_unlabelled", usual))
 
 
 def make_plan(
@@ -62,7 +80,7 @@ def profile_for(
 ) -> Profile:
     asked = Config.from_recipe(**request)
     teacher = named_teacher(asked.teacher, corpus)
-    corpus = corpus.with_settings(asked.only(CorpusSettings))
+    corpus = corpus.with_settings(_corpus_settings(asked, request, corpus.split))
     machine = machine or this_machine(may_use_tensorflow=asked.effort != "quick")
     profile = profile_of(corpus, request, machine, chooses=chooses)
     may_know = teacher is not None and not teacher_without_holdout(asked.teacher, corpus)
@@ -73,7 +91,7 @@ def announce(plan: Plan, corpus: Corpus, given: Iterable[str]) -> None:
     """Say how large the splits are, and warn of what the run will lack or leave unused."""
     split, first = corpus.split, plan.candidates[0]
     log.info(
-        f"Data: {len(split.train):,} training, {len(split.holdout):,} holdout and "
+        f"Data: {len(split.train_numbers):,} training, {len(split.real_holdout):,} holdout and "
         f"{len(split.test or ()):,} test rows; {len(corpus.labels):,} classes; "
         f"{len(corpus.vocabulary.words):,} words"
     )

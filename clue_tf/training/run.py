@@ -26,14 +26,21 @@ from clue_tf.runs.resuming import EarlierRun, has_begun, inputs_of
 from clue_tf.runs.warm_start import announce_start, read_start
 from clue_tf.startup import start_tensorflow
 from clue_tf.training.execution import carry_out, check_budget, teacher_of
+from clue_tf.training.guessing import with_guesses
 from clue_tf.training.pipeline import Pipeline
-from clue_tf.training.planning import announce, full_request, make_plan, read_corpus
+from clue_tf.training.planning import (
+    announce,
+    full_request,
+    make_plan,
+    read_corpus,
+    with_classes_read,
+)
 
 log = logging.getLogger(__name__)
 
 
 def train(
-    source: Source,
+    source: Source | None = None,
     *,
     out: RunPath | None = None,
     test: Source | None = None,
@@ -48,7 +55,7 @@ def train(
 
     Args:
         source: The labelled rows: a data set's name, a path, a pattern or a DataFrame, or a list
-            of those.
+            of those. With the setting `classes`, no row needs a label, and there may be no source.
         out: The run folder. By default it is a new one in runs/.
         test: Rows to score the finished model on, in place of the source's own test split.
         validation: Rows to use as the holdout.
@@ -56,7 +63,8 @@ def train(
         overwrite: Whether to replace a run that is in `out`.
         resume: Whether to go on with the run in `out`, by the plan that it stored.
         callbacks: Keras callbacks, which are given to `fit`.
-        **settings: Any of docs/reference/settings.md, such as `effort="quick"`.
+        **settings: Any of docs/reference/settings.md, such as `effort="quick"`. `classes` is a list
+            of names, a dictionary of their descriptions, or a file of them.
 
     Returns:
         The run folder, which `load` takes.
@@ -65,6 +73,8 @@ def train(
         raise ClueError("--overwrite starts again and --resume goes on. Give only one of the two.")
     started, path = time.monotonic(), _run_folder(source, out, resume)
     inputs = [*paths_of(source, test, validation), os.fspath(settings.get("vectors") or "")]
+    if isinstance(settings.get("classes"), str | os.PathLike):
+        inputs.append(os.fspath(settings["classes"]))
     if settings.get("teacher"):
         inputs.append(str(model_path(settings["teacher"])))
 
@@ -84,7 +94,7 @@ def train(
     earlier = EarlierRun.found_in(path) if resume else None
     request, begun = _request(settings, test, validation, start, earlier)
     claim_devices(request)
-    corpus = read_corpus(source, request, test, validation, begun)
+    corpus = read_corpus(source, request, test, validation, begun, needs_holdout=False)
     identity = _identity(corpus, request)
     if earlier:
         earlier.check(identity)
@@ -94,6 +104,7 @@ def train(
     for line in plan.lines():
         log.info("%s", line)
     if not chief:
+        corpus = with_guesses(corpus, plan.guessing)
         teacher = teacher_of(plan, corpus, Recorder())
         Pipeline(plan.candidates[0], corpus, teacher).follow_the_chief()
         return path
@@ -128,7 +139,7 @@ def dry_run(
     """The plan that `train` would carry out with these arguments. Nothing is trained or written."""
     earlier = EarlierRun.found_in(_run_folder(source, out, resume)) if resume else None
     request, begun = _request(settings, test, validation, start, earlier)
-    corpus = read_corpus(source, request, test, validation, begun)
+    corpus = read_corpus(source, request, test, validation, begun, needs_holdout=False)
     if earlier:
         earlier.check(_identity(corpus, request))
     plan = _planned(corpus, request, settings, earlier)
@@ -163,6 +174,7 @@ def _request(
     earlier: EarlierRun | None,
 ) -> tuple[Settings, Start | None]:
     """The settings to plan from, and the run that `start` names."""
+    given = with_classes_read(given)
     begun = None if start is None else read_start(start, given)
     if earlier:
         return earlier.request(given), begun

@@ -28,7 +28,7 @@ _FIXED = (
     *("recipe", "field", "text_columns", "label_column", "encoding", "split", "max_rows"),
     *("holdout", "holdout_by", "max_holdout_rows", "select_by", "model", "effort"),
     *("multi_label", "label_separator", "empty_is_unlabelled", "label_map", "header", "test_by"),
-    *("teacher", "id_column", "group_column", "date_column"),
+    *("teacher", "classes", "id_column", "group_column", "date_column"),
 )
 _MOST_VALUES = 1000
 # These follow the machine or its network, so search.json records them as they were asked for.

@@ -1,4 +1,4 @@
-"""The CSV that `predict`, `suggest` and `audit` write, read back after somebody has edited it.
+"""The CSV that `predict`, `suggest`, `audit` and `discover` write, read back after any edits.
 
 A cell that a spreadsheet would run as a formula is written with a leading apostrophe. Some
 spreadsheets remove one leading apostrophe of any cell, and others keep it. So a text's own leading
@@ -16,7 +16,8 @@ from clue_tf.datasets.usual_names import LABELS
 
 _FORMULA = re.compile(r"\s*[=@]|\s*[-+](?!\d+(\.\d+)?\s*\Z)|[\t\r]\s*\S")
 # The columns beside `text` by which such a file is known.
-_SIGNS = (("suggested",), ("probability", "note"), ("probabilities", "note"))
+_OF_GROUPS = ("group", "name", "probability")
+_SIGNS = (("suggested",), ("probability", "note"), ("probabilities", "note"), _OF_GROUPS)
 
 
 def guarded(cell: str) -> str:
@@ -38,9 +39,15 @@ def unguarded(cell: str) -> str:
 
 
 def read(sheet: Sheet, request: Request) -> Sheet | None:
-    """Only CSV and Excel are claimed, since we add no apostrophes to JSON Lines or DataFrames."""
-    if sheet.is_typed or not any(sheet.has("text", *names) for names in _SIGNS):
+    if not any(sheet.has("text", *names) for names in _SIGNS):
         return None
+    # `audit` lists every row, with a score. `suggest` lists only those that it chose.
+    is_chosen = sheet.has("suggested") and not sheet.has("score")
+    sheet = replace(sheet, is_fair_sample=not (is_chosen or sheet.has(*_OF_GROUPS)))
+    if sheet.has(*_OF_GROUPS) and not any(map(sheet.has, LABELS)):
+        sheet = replace(sheet, answers=Answers([]))  # a group's name is no label, unless asked for
+    if sheet.is_typed:  # we add no apostrophes to JSON Lines or DataFrames
+        return None if sheet.is_fair_sample else sheet
     sheet = replace(sheet.with_cells(range(len(sheet.header)), unguarded), has_whole_text=True)
     labels = [sheet.place(name) for name in LABELS if sheet.has(name)][:1]
     if not labels:

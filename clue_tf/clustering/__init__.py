@@ -1,0 +1,1 @@
+"""What texts without labels show: their groups, their likely classes, and which to label."""

@@ -1,0 +1,1 @@
+"""`discover`: finding the groups among texts that have no labels."""
