@@ -100,6 +100,22 @@ def hub(encoder, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def topical_encoder(tmp_path_factory):
+    from tests.tiny_encoder import write_topical_encoder
+
+    return write_topical_encoder(tmp_path_factory.mktemp("hub") / "topical")
+
+
+@pytest.fixture
+def topical_hub(topical_encoder, monkeypatch):
+    """An encoder that knows the toy topics stands in for both real ones."""
+    from clue_tf.plan import thresholds
+
+    for name in ("ENGLISH_ENCODER", "MULTILINGUAL_ENCODER"):
+        monkeypatch.setattr(thresholds, name, str(topical_encoder))
+
+
+@pytest.fixture(scope="session")
 def encoder_run(tmp_path_factory, toy_csv, encoder):
     """A finished run with a pretrained encoder, whose lower layer is frozen."""
     folder = tmp_path_factory.mktemp("encoder-run")

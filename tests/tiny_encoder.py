@@ -59,6 +59,17 @@ def write_encoder(folder, model_type="bert", width=WIDTH, **settings):
     return folder
 
 
+def write_topical_encoder(folder):
+    """Like a real one, it gives alike vectors to the words of a topic, and to the topic's name."""
+    file = write_encoder(folder, width=48) / "model.safetensors"
+    tensors, rng = load_file(file), np.random.default_rng(1)
+    for name, words in TOPICS.items():
+        rows = [PIECES.index(piece) for piece in (*words, name[0])]  # a name's first piece
+        tensors["embeddings.word_embeddings.weight"][rows] += rng.normal(0, 3, 48)
+    save_file(tensors, file)
+    return folder
+
+
 class Running:
     """An encoder as a model file would run it. With `bits`, a wide one runs in int8."""
 

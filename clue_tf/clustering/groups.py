@@ -3,8 +3,9 @@
 import warnings
 
 import numpy as np
-from scipy.cluster.hierarchy import cut_tree, ward
+from scipy.cluster.hierarchy import average, cut_tree, ward
 from scipy.sparse import csr_array, hstack
+from scipy.spatial.distance import squareform
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
@@ -21,6 +22,7 @@ _FEWEST_TEXTS_A_GROUP = 15  # on average
 _WORTH_OF_DOUBLING = 0.05
 
 _RUNS_A_VIEW = 4
+_LEAD_OF_UNEVEN_GROUPS = 0.03  # in kappa, from which they replace those of k-means
 _ROUNDS = 10
 _TEMPERATURE = 0.04
 _WEIGHT_OF_WORDS = 0.4
@@ -44,7 +46,9 @@ def group_count(space: TextSpace, seed: int) -> int:
 
 def grouped(space: TextSpace, count: int, seed: int) -> Integers:
     """Each text's group. CluE's loss is kept unless it parts more neighbours than its start did."""
-    start = consensus(space, count, seed)
+    start, joined = consensus(space, count, seed), _joined(space, count, seed)
+    if space.kappa(joined) > space.kappa(start) + _LEAD_OF_UNEVEN_GROUPS:
+        start = joined
     trained = with_clues_loss(space, start, count)
     keeps_every_group = len(np.unique(trained)) >= len(np.unique(start))
     is_as_good = space.agreement(trained) >= space.agreement(start) - TOLERANCE
@@ -64,6 +68,18 @@ def consensus(space: TextSpace, count: int, seed: int) -> Integers:
     _, axes = np.linalg.eigh((members.T @ members).toarray())
     together = unit_length(members @ axes[:, -count:])
     return k_means(unit_length(space.smoothed(together, _PULL, rounds=8)), count, seed, starts=3)
+
+
+def _joined(space: TextSpace, count: int, seed: int) -> Integers:
+    """Join small groups where many neighbours link them. Unlike k-means, this allows any sizes."""
+    small = np.unique(k_means(space.smoothed_components, 3 * count, seed), return_inverse=True)[1]
+    members = _one_hot(small, small.max() + 1)
+    if members.shape[1] <= count:
+        return small
+    links, sizes = members.T @ (space.graph @ members), members.sum(axis=0)
+    density = (links + links.T) / np.outer(sizes, sizes)
+    distances = squareform(density.max() - density, checks=False)
+    return cut_tree(average(distances), count)[small, 0]
 
 
 def with_clues_loss(space: TextSpace, groups: Integers, count: int) -> Integers:

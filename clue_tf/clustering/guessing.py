@@ -12,6 +12,7 @@ from itertools import chain
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.metrics import cohen_kappa_score
 
 from clue_tf.clustering.centroids import TOLERANCE, Centroids, assignments
 from clue_tf.clustering.space import TextSpace
@@ -34,9 +35,9 @@ _WEIGHT_OF_FIRST_GUESS = 0.2
 _WEIGHT_OF_MENTIONS, _WEIGHT_OF_WORDS = 0.2, 0.08
 # Beside the labelled texts, the centroids count as this many rows in all, or as this many each.
 _ROWS_OF_ALL_CENTROIDS, _ROWS_A_CENTROID = 100, 3
-# Between these values of kappa, the guesses go from the start's alone to the centroids' alone.
-# Classes such as emotions lie under the first, and topics over the second.
-_TRUSTED_KAPPA = (0.4, 0.6)
+# Between the two values of each kappa, the guesses go from the start's alone to the centroids'.
+_KAPPA_OF_NEIGHBOURS = (0.4, 0.6)  # classes such as emotions lie below, and topics above
+_KAPPA_WITH_CLEAR_TEXTS = (0.78, 0.88)
 SHARPENING = 2  # the regression's penalty leaves it less sure than it is right
 
 
@@ -65,7 +66,7 @@ class Guesser:
         space, (free, even) = self.space, map(self._trained, (_FREE, _EVEN))
         agreements = [space.agreement(each.argmax(axis=1)) for each in (free, even)]
         trained = even if agreements[1] >= agreements[0] - TOLERANCE else free
-        trust = float(np.interp(space.kappa(trained.argmax(axis=1)), _TRUSTED_KAPPA, (0, 1)))
+        trust = self._trust(trained.argmax(axis=1))
         return trust * trained + (1 - trust) * self.first_guess
 
     def probe(self) -> tuple[Floats, Floats]:
@@ -92,6 +93,20 @@ class Guesser:
             return self.by_centroids
         kernel, bias = self.probe()
         return self.propagated(softmax(SHARPENING * (self.space.vectors @ kernel + bias), axis=1))
+
+    def _trust(self, answers: Integers) -> float:
+        """From 0 to 1, how far the centroids' answers are to be believed.
+
+        Either of two signs speaks against them. Neighbours may disagree, so that the classes are no
+        groups. Or the third of the texts whose start was clearest may have changed their classes,
+        so that the centroids have drifted to groups that are about something else.
+        """
+        second, first = np.partition(self._first_scores, -2, axis=1)[:, -2:].T
+        is_clear = first - second >= np.quantile(first - second, 2 / 3)
+        before, after = self._first_scores[is_clear].argmax(axis=1), answers[is_clear]
+        kept = 1 if np.array_equal(before, after) else cohen_kappa_score(before, after)
+        by_neighbours = np.interp(self.space.kappa(answers), _KAPPA_OF_NEIGHBOURS, (0, 1))
+        return float(min(by_neighbours, np.interp(kept, _KAPPA_WITH_CLEAR_TEXTS, (0, 1))))
 
     def _stand_ins(self, shares: Floats) -> tuple[Integers, Integers]:
         """Unlabelled texts for each class that has no rows, and their classes.

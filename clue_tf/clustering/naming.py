@@ -63,7 +63,12 @@ def characteristic_terms(
             expected = share * overall[term]
             return (own[term] - expected) / (expected + 1) ** 0.5, len(term)
 
-        usable = [x for x in own if overall[x] >= fewest_texts and short.isdisjoint(x.split())]
+        def is_telling(term: str) -> bool:
+            words = term.split()  # of which each must pull its weight
+            in_excess = all(excess(word)[0] > max(excess(term)[0] / 2, 0) for word in words)
+            return in_excess and overall[term] >= fewest_texts and short.isdisjoint(words)
+
+        usable = filter(is_telling, own)
         return sorted(usable, key=excess, reverse=True)[: 4 * _CANDIDATES]
 
     return [*map(ranked, of_groups)]

@@ -174,9 +174,8 @@ def _steps(
 
 def rows_to_guess(profile: Profile, config: Config) -> int:
     """How many of the unlabelled rows get a guess."""
-    # A guess names one class, which with several labels to a text is only better than nothing.
-    is_worth_it = profile.classes_compete or profile.names_classes
-    if not (config.use_unlabelled and config.kind.takes_guesses and is_worth_it):
+    # A guess names one class. With several labels to a text, that did worse than the names alone.
+    if not (config.use_unlabelled and config.kind.takes_guesses and profile.classes_compete):
         return 0
     most = thresholds.MOST_ROWS_GUESSED
     if not profile.holdout_rows:

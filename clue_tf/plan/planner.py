@@ -114,7 +114,8 @@ def _guesses_by_encoder(profile: Profile, request: Settings) -> bool:
     if profile.names_classes and not profile.holdout_rows:
         return True
     uses_rows = Config.from_recipe(**request).use_unlabelled or not profile.holdout_rows
-    return uses_rows and profile.unlabelled_rows > 0 and request.get("vectors") != "none"
+    has_rows = profile.unlabelled_rows > 0 and profile.classes_compete
+    return uses_rows and has_rows and request.get("vectors") != "none"
 
 
 def _guessing(profile: Profile, request: Settings, models: list[ModelPlan]) -> Guessing | None:

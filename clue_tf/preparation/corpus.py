@@ -37,6 +37,7 @@ from clue_tf.text.vocabulary import (
 Value = TypeVar("Value")
 
 _ROWS_FOR_PIECES = 20_000
+_BYTES_A_SHIFT = 8
 
 
 class SoftLabels(NamedTuple):
@@ -138,15 +139,28 @@ class Corpus:
 
     @cached_property
     def class_rows(self) -> Integers:
-        """How many training and holdout rows have each class, counting those with guesses."""
-        each = filter(None, (self.split.train, self.split.holdout, self.split.guessed))
-        counts = self.task.class_counts(chain(*(rows.labels for rows in each)))
-        return np.array([counts[label] for label in self.labels])
+        """How many training and holdout rows have each class. One without any counts as usual."""
+        counts = self.task.class_counts(chain(self.split.train.labels, self.split.holdout.labels))
+        found = np.array([counts[label] for label in self.labels])
+        found[self.without_rows] = np.median(found)
+        return found
 
     @property
     def confidence_bytes(self) -> int:
         """What a byte budget must leave for the calibration that follows the fit."""
-        return self.task.confidence_bytes(len(self.labels), self.class_rows)
+        classes = len(self.labels)
+        of_shifts = _BYTES_A_SHIFT * classes if self.without_rows else 0
+        return self.task.confidence_bytes(classes, self.class_rows) + of_shifts
+
+    @cached_property
+    def without_rows(self) -> list[int]:
+        """The numbers of the classes that are only named."""
+        if not self.split.classes:
+            return []
+        train = self.split.train
+        real = chain(train.labels[: len(self.split.train_numbers)], self.split.real_holdout.labels)
+        counts = self.task.class_counts(real)
+        return [number for number, label in enumerate(self.labels) if label not in counts]
 
     def saved(self, model: str, *parts: Part) -> SavedModel:
         """These parts as the model file of a model that is trained on this corpus."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ Label = Any  # all that one row is labelled with, in the task's own form
 Names = Sequence[str]
 Targets = Any  # labels as numbers, which can be indexed by row
 Record = dict[str, Any]  # a line of a run's test.jsonl
+
+_FALSE_ALARMS_OF_A_NEW_CLASS = 0.15  # as a share of an average class's rows
 
 
 class Task(ABC):
@@ -177,6 +180,22 @@ class Task(ABC):
             return Confidence(round(self.calibration(scores, targets)[0], 3) if rescale else 1.0)
         rows, numbers = self.indicators(targets, scores.shape[1]).nonzero()
         return skew.fit_scaling(scores[rows], numbers, np.log(class_rows), favour_rare=favour_rare)
+
+    def with_room_for(self, classes: list[int], scores: Array, scaling: Confidence) -> Confidence:
+        """Raise the scores of classes that have no rows, which a model would hardly ever give.
+
+        Each is raised until it takes a small share of the held-out rows, which have other classes.
+        """
+        scaled = scaling.scaled(scores) + np.log(scaling.decision_weights or 1)
+        if self.is_exclusive:
+            limits = np.delete(scaled, classes, axis=1).max(axis=1, keepdims=True)
+        else:
+            thresholds = np.broadcast_to(scaling.label_thresholds or 0.5, scores.shape[1])
+            limits = self.scores_of(thresholds[None, classes])
+        share = _FALSE_ALARMS_OF_A_NEW_CLASS / scores.shape[1]
+        shifts = np.zeros(scores.shape[1]) + (scaling.shifts or 0)
+        shifts[classes] += np.quantile(limits - scaled[:, classes], share, axis=0).clip(min=0)
+        return replace(scaling, shifts=tuple(shifts.round(2).tolist()))
 
     def confidence_bytes(self, classes: int, class_rows: Array | None = None) -> int:
         """The most that a `Confidence` adds to a file, with any skew that `class_rows` show."""

@@ -79,7 +79,7 @@ class Calibrator:
 
     def _scaling(self, held_out: HeldOut) -> Confidence:
         """How scores become probabilities and answers."""
-        return self._task.confidence(
+        scaling = self._task.confidence(
             held_out.scores,
             self._examples(held_out.rows).targets,
             rescale=self._settings.calibrate,
@@ -87,6 +87,9 @@ class Calibrator:
             class_rows=self._corpus.class_rows if self._corrects_skew else None,
             favour_rare=self._settings.favour_rare_classes,
         )
+        if not (self._corpus.split.has_holdout and self._corpus.without_rows):
+            return scaling
+        return self._task.with_room_for(self._corpus.without_rows, held_out.scores, scaling)
 
     def _with_limits(self, scaling: Confidence, held_out: HeldOut) -> Confidence:
         """Add the thresholds and the scope. A text's repeats are no further evidence."""

@@ -20,17 +20,12 @@ from clue_tf.plan.plan import Guessing
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.runs.recorder import Recorder
 from clue_tf.settings import NgramSettings
-from clue_tf.tasks import Label
-from clue_tf.tasks.partial_label import PartialLabel
 from clue_tf.text.sequences import Floats, Integers
 from clue_tf.text.tokens import Tokens
 from clue_tf.training.combining import mixing_factors, weighted_sum
 
 log = logging.getLogger(__name__)
 
-# With several labels to a text, a class is ruled out if it is this many times less likely than the
-# first. The classes in between stay unknown.
-_TIMES_LESS_LIKELY = 20
 _FEWEST_TO_HOLD_OUT = 20
 
 
@@ -53,8 +48,8 @@ def _with_guesses(corpus: Corpus, plan: Guessing) -> Corpus:
     shares = _probabilities(corpus, corpus.tokenizer.of_texts(texts), plan)
 
     def rows_of(numbers: Integers, classes: Integers) -> Rows:
-        labels = [_label(corpus, shares[row], x) for row, x in zip(numbers, classes, strict=True)]
-        return Rows([texts[row] for row in numbers], labels, split.train.columns, task=corpus.task)
+        labels = [corpus.labels[number] for number in classes]
+        return Rows([texts[row] for row in numbers], labels, split.train.columns)
 
     held_out = 0 if split.has_holdout else min(len(texts) // 10, thresholds.MOST_GUESSES_HELD_OUT)
     if held_out < _FEWEST_TO_HOLD_OUT:
@@ -95,11 +90,12 @@ def _guesser(corpus: Corpus, tokens: Tokens, vectors: TextVectors, plan: Guessin
     if len(rows) > thresholds.MOST_LABELLED_FOR_GUESSES:
         rows = sample(rows, thresholds.MOST_LABELLED_FOR_GUESSES / len(rows), plan.seed)
     classes = {name: split.classes.get(name, "") for name in corpus.labels}
+    said = [f"{in_words(name)} {about}" if plan.reads_names else "" for name, about in classes.items()]
     both = tokens + rows.tokens
     return Guesser(
         TextSpace(vectors(both), both),
         name_vectors(classes, vectors.of_texts) * plan.reads_names,
-        corpus.tokenizer.of_texts([in_words(name) * plan.reads_names for name in classes]),
+        corpus.tokenizer.of_texts(said),
         len(tokens) + np.arange(len(rows)),
         rows.indicators.toarray(),
     )
@@ -120,11 +116,3 @@ def _surest_of_each_class(shares: Floats) -> Integers:
         own = classes == number
         kept[own] = sureness[own] >= np.quantile(sureness[own], 1 - thresholds.SHARE_OF_GUESSES)
     return np.flatnonzero(kept)
-
-
-def _label(corpus: Corpus, shares: Floats, number: int) -> Label:
-    name = corpus.labels[number]
-    if corpus.task.is_exclusive:
-        return corpus.task.label_of(name)
-    ruled_out = np.flatnonzero(shares * _TIMES_LESS_LIKELY < shares.max())
-    return PartialLabel([name], frozenset([name, *(corpus.labels[each] for each in ruled_out)]))

@@ -103,7 +103,12 @@ def announce(plan: Plan, corpus: Corpus, given: Iterable[str]) -> None:
 
 def warn_of_unused_rows(plan: Plan, corpus: Corpus) -> None:
     unlabelled = len(corpus.split.train.unlabelled)
-    if unlabelled and not any(each.config.use_unlabelled for each in plan.candidates):
+    each_uses = (
+        each.config.use_unlabelled
+        and bool(plan.guessing or each.is_taught or not each.takes_guesses)
+        for each in plan.candidates
+    )
+    if unlabelled and not any(each_uses):
         log.warning("Left out %s rows that have no label.", f"{unlabelled:,}")
 
 

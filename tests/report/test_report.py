@@ -4,7 +4,6 @@ import csv
 import json
 import re
 from base64 import b64decode
-from collections import Counter
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,9 +13,7 @@ from bs4 import BeautifulSoup
 import clue_tf
 from clue_tf.plots.maps import drawn_in
 from clue_tf.report import findings, mistakes
-from clue_tf.report.cluster_names import characteristic_words, words_of
 from clue_tf.runs.finished import FinishedRun
-from clue_tf.text.tokenizer import Tokenizer
 from tests.browser import new_page
 from tests.helpers import TINY, TOPICS, run_cli, toy_rows, write_csv, write_tagged_csv
 
@@ -129,11 +126,6 @@ def test_it_has_the_baseline_the_clusters_and_every_plot(report):
     images = [b64decode(image["src"].partition(",")[2]) for image in page.find_all("img")]
     assert len(images) == 8
     assert {*LABELS.values()} <= {*ElementTree.fromstring(images[4]).itertext()}
-
-
-def test_characteristic_words_are_neither_the_commonest_nor_the_rarest():
-    own = Counter(the=100, goal=30, zzz=1)
-    assert characteristic_words(own, own + Counter(the=300, rain=90))[0] == "goal"
 
 
 def test_without_a_test_split_the_model_that_never_saw_the_holdout_explains_it(tmp_path):
@@ -265,16 +257,6 @@ def test_the_verdict_says_who_wins_and_whether_by_chance(long_report, other, int
     run.metrics["baseline"]["test_accuracy"], run.metrics["lead_interval"] = other, interval
     run.metrics["baseline"].pop("test_accuracy_interval", None)
     assert re.search(expected, findings.verdict(run))
-
-
-def test_clusters_are_named_by_whole_words_in_any_script():
-    def words(*texts):
-        return Counter(word for text in texts for word in {*words_of(Tokenizer()(text))})
-
-    own = words("今天天气好 मुझे बारिश", "坏天气 it's the बारिश", "天气冷")
-    chosen = characteristic_words(own, own + words(*["मुझे 今天 goal"] * 9))
-    assert {*chosen[:2]} == {"天气", "बारिश"}
-    assert not {"the", "s", "天天气"} & {*chosen}
 
 
 def test_one_outlier_does_not_squeeze_a_map():

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import clue_tf
+from clue_tf.clustering.choosing import unlike_each_other
 from clue_tf.comparison import paired_difference
 from clue_tf.preparation.split import Split
-from clue_tf.review.suggesting import unlike_each_other
 from clue_tf.settings import SourceSettings
 from tests.helpers import (
     TOPICS,
