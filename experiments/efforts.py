@@ -53,7 +53,7 @@ def efforts(arguments: argparse.Namespace) -> None:
         row = about(NAMES[data], runs["normal"]) | {"Seeds": str(arguments.seeds)}
         row["tfidf-linear"] = accuracy(runs["normal"], "baseline")
         row["Encoder alone"] = accuracy(runs["normal"], "encoder", "frozen_test_accuracy")
-        row |= {effort: accuracy(runs[effort]) if effort in runs else "" for effort in EFFORTS}
+        row |= {effort: accuracy(runs[effort]) for effort in EFFORTS if effort in runs}
         keep_table("efforts", [row])
 
 

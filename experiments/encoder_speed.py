@@ -2,9 +2,9 @@
 
     python -m experiments.encoder_speed RUN...
 
-Each run must have the default English encoder and a test split. The peer is the int8 file of
-Xenova/all-MiniLM-L6-v2. It is given texts that are already split into pieces and sorted by length,
-at its best batch size. The two take turns.
+Each run must have a test split. The first is timed, and must have the default English encoder. The
+peer is the int8 file of Xenova/all-MiniLM-L6-v2. It is given texts that are already split into
+pieces and sorted by length, at its best batch size. The two take turns.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 import clue_tf
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.text.hub_files import hub_file
-from experiments.report import hardware, markdown_table
+from experiments.report import keep_table, markdown_table
 
 ROUNDS, TEXTS, SINGLE_TEXTS, BATCH_SIZES = 5, 1000, 200, (1, 8, 32)
 PEER = "Xenova/all-MiniLM-L6-v2"
@@ -78,15 +78,15 @@ def agreement(run: Path, rows: list[dict]) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", type=Path, nargs="+")
-    timed, compared = [], []
-    for run in parser.parse_args().runs:
+    timed, compared, runs = [], [], parser.parse_args().runs
+    for run in runs:
         rows = [*map(json.loads, (run / "test.jsonl").read_bytes().splitlines())]
         texts = [row["text"] for row in rows[:: max(len(rows) // TEXTS, 1)]]
-        for threads in sorted({1, os.cpu_count()}):
-            timed.append({"Run": run.name} | speeds(clue_tf.load(run), texts, threads))
+        for threads in sorted({1, os.cpu_count()}) if run == runs[0] else ():
+            timed.append(speeds(clue_tf.load(run), texts, threads))
         compared.append({"Run": run.name} | agreement(run, rows))
-    print(f"{hardware()}; medians of {ROUNDS} rounds\n")
-    print(markdown_table(timed), markdown_table(compared), sep="\n\n")
+    keep_table("encoder-speed", timed)
+    print(markdown_table(compared))
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ def main() -> None:
         train, test = splits(data)
         row = {"Data": SETS[data][0], "Texts": f"{len(train):,}", "Test rows": f"{len(test):,}"}
         row |= groups(train) | classifiers(train, test, arguments.out / data)
-        keep_table("unlabelled", [row])
+        keep_table("without-labels", [row])
 
 
 if __name__ == "__main__":

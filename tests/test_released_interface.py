@@ -66,6 +66,8 @@ def rows_csv(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", INTERFACE["python"])
 def test_a_released_call_still_fits(name):
     now, then = write.parameters(write.public_callables()[name]), INTERFACE["python"][name]
+    required = {each[0] for each in then if each[2] is None}  # which may since have got a default
+    now = [[name, kind, None if name in required else default] for name, kind, default in now]
     by_position = [each for each in then if each[1].startswith("POSITIONAL")]
     assert now[: len(by_position)] == by_position
     assert not [each for each in then if each not in now]
@@ -76,7 +78,7 @@ def test_a_released_call_still_fits(name):
 def test_a_released_flag_keeps_its_default_and_its_choices(verb):
     now = write.flags()[verb]
     for flag, (required, default, *choices) in INTERFACE["command"][verb].items():
-        assert now[flag][:2] == [required, default], flag
+        assert (now[flag][0] <= required, now[flag][1]) == (True, default), flag
         assert set(choices) <= set(now.pop(flag)[2:]), flag
     assert not any(required for required, *_ in now.values())
 

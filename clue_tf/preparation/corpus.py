@@ -86,9 +86,11 @@ class Corpus:
         return Corpus(replace(self.split, **of_split), settings, taught, self._cache)
 
     def with_split(self, split: Split) -> "Corpus":
-        """The same training rows, with another holdout and other unlabelled rows."""
-        stale = {(self.tokenizer, "holdout"), (self.tokenizer, "unlabelled")}
-        cache = {key: value for key, value in self._cache.items() if key not in stale}
+        """The same training rows, with guesses, and perhaps with some of those as the holdout."""
+        cache = self._cache
+        if split.holdout is not self.split.holdout:
+            stale = {(self.tokenizer, "holdout"), (self.tokenizer, "unlabelled")}
+            cache = {key: value for key, value in cache.items() if key not in stale}
         return Corpus(split, self.settings, self.taught, cache)
 
     def with_encoder(self, name: str, max_length: int = ENCODER_LENGTH) -> "Corpus":

@@ -21,7 +21,7 @@ LogOdds = Callable[[Tokens], Floats]  # of the label, for each of some texts
 _MOST_TOKENS_READ = 6000
 _MOST_READINGS = 22
 _PASSAGE = 10  # tokens
-_EXACT_WORDS = 15
+_EXACT_WORDS = 14
 _VARIANTS_AT_ONCE = 256
 
 

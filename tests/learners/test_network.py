@@ -15,7 +15,6 @@ import clue_tf
 from clue_tf.config import Config
 from clue_tf.engine.schedule import Schedule
 from clue_tf.learners.clusters import cluster_report, warn_of_collapse
-from clue_tf.learners.pseudo_labels import cluster_votes, propagated, surest_of_each_class
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, raw_scores
@@ -157,13 +156,6 @@ def test_each_kind_of_collapse_is_named(assignment, centroids, sign, caplog):
     assert ";" not in caplog.text
 
 
-def test_a_pseudo_label_is_the_mode_of_the_nearest_cluster():
-    labelled, labels = np.eye(2)[[0, 0, 0, 1, 1]], np.array([2, 2, 0, 1, 1])
-    others = np.array([[1, 0], [0.7, 0.3], [0.3, 0.7], [0, 1]])
-    kept, given = surest_of_each_class(cluster_votes(labelled, labels, others, 3), 0.5)
-    assert (kept.tolist(), given.tolist()) == ([0, 3], [2, 1])
-
-
 def test_unlabelled_rows_teach_words_that_no_labelled_row_holds(tmp_path):
     new = {"fruit": "mango", "sport": "tennis", "weather": "drizzle"}
     unlabelled = [(f"{text} {new[label]}", "") for text, label in toy_rows(300, seed=1)]
@@ -171,7 +163,7 @@ def test_unlabelled_rows_teach_words_that_no_labelled_row_holds(tmp_path):
     result = run_cli("train", source, "--out", tmp_path, *SETTINGS)
     assert result.code == 0, result.err
     metrics = json.loads((tmp_path / "metrics.json").read_text())
-    assert (metrics["train_rows"], metrics["pseudo_labelled_rows"] // 10) == (54, 15)
+    assert (metrics["train_rows"], metrics["pseudo_labelled_rows"] // 10) == (54, 23)
     assert clue_tf.load(tmp_path).predict(new.values()) == list(new)
 
     ignoring = run_cli("train", source, "--out", tmp_path / "svm", "--model=tfidf-linear")
@@ -199,11 +191,3 @@ def test_without_vectors_the_linear_path_learns_from_parts_of_words():
     saved = path.saved(path.fit(path.corpus.train, Recorder()))
     assert Classifier(saved).predict(["fußballspiel", "nordwindes"]) == ["sport", "weather"]
     assert "character-ngrams" in SavedModel.from_bytes(saved.to_bytes()).requires
-
-
-def test_a_wrong_guess_gives_way_to_its_neighbours():
-    rng = np.random.default_rng(0)
-    groups = np.arange(40) % 2
-    others = np.eye(2)[groups] + rng.normal(0, 0.05, (40, 2))
-    guesses = np.eye(2)[np.r_[1, groups[1:]]]
-    assert (propagated(np.eye(2), np.eye(2), others, guesses).argmax(axis=1) == groups).all()

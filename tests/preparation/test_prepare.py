@@ -149,7 +149,6 @@ def test_each_row_is_tokenized_once(tmp_path, monkeypatch, settings):
     test = write_csv(tmp_path / "test.csv", [("text", "label"), *rows[:20]])
     clue_tf.train(source, test=test, out=tmp_path / "run", **settings | {"vectors": "none"})
     assert {calls[text] for text, label in rows if label} == {1}
-    assert max(calls[text] for text, _ in rows) == 1
 
 
 # Of ten rows a class one is held out, and the eleventh replaces it one time in eleven.

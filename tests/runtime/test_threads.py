@@ -7,6 +7,7 @@ import pytest
 from threadpoolctl import ThreadpoolController
 
 import clue_tf
+from clue_tf.runtime.numpy_engine import NumpyEngine
 from clue_tf.runtime.packing import Packed
 from tests.helpers import RELEASED
 
@@ -34,14 +35,13 @@ def blas_threads():
 @pytest.fixture
 def at_each_batch(monkeypatch):
     """Calls a function whenever a network starts on a batch."""
-    pack = Packed.__init__
+
+    def watched(method, function):
+        return lambda self, batch: (function(), method(self, batch))[1]
 
     def install(function):
-        def watched(self, padded):
-            function()
-            pack(self, padded)
-
-        monkeypatch.setattr(Packed, "__init__", watched)
+        for owner, name in ((Packed, "__init__"), (NumpyEngine, "__call__")):
+            monkeypatch.setattr(owner, name, watched(getattr(owner, name), function))
 
     return install
 
