@@ -83,9 +83,7 @@ lint: $(DEVELOPING)
 	$(BIN)/lint-imports
 
 lint-js:
-	tsc --noEmit --allowJs --checkJs --strict --noUnusedLocals --noUnusedParameters \
-	  --target es2021 --module es2020 --moduleResolution node \
-	  clue_tf/export/runtimes/js/*.m?s clue_tf/serve/assets/page.js
+	tsc
 
 format: $(DEVELOPING)
 	$(BIN)/ruff check --fix-only .

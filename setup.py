@@ -14,7 +14,10 @@ setup(
         "clue_tf": ["py.typed"],
         "clue_tf.datasets": ["sample/*.csv"],
         "clue_tf.export": ["runtimes/*/*"],
-        **{f"clue_tf.{name}": ["assets/*"] for name in ("discovery", "pages", "report", "serve")},
+        **{
+            f"clue_tf.{name}": ["assets/*"]
+            for name in ("discovery", "labelling", "pages", "report", "serve")
+        },
     },
     entry_points={"console_scripts": ["clue-tf = clue_tf.__main__:main"]},
     # constraints.txt holds the exact versions that the tests run on.

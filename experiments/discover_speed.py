@@ -22,7 +22,8 @@ from experiments.report import keep_table
 
 DATA = Path(os.environ.get("CLUE_DATA", "."))
 MANY = 100_000
-OTHERS = {
+SHORT_TEXTS = {
+    "banking77": Columns(),
     "clinc150": Columns(),
     "hwu64": Columns(),
     "ag_news": Columns("title"),
@@ -33,6 +34,11 @@ import sys, bertopic, pandas
 topics, _ = bertopic.BERTopic().fit_transform(pandas.read_csv(sys.argv[1])["text"].tolist())
 pandas.DataFrame({"group": topics}).to_csv(sys.argv[2])
 """
+
+
+def many_texts() -> list[str]:
+    each = (read_training_rows(DATA / name, Request(x)).texts for name, x in SHORT_TEXTS.items())
+    return [text for texts in each for text in texts][:MANY]
 
 
 def row(name: str, command: list, groups: Path, labels: list[str] | None) -> dict[str, str]:
@@ -52,11 +58,9 @@ def main() -> None:
     parser.add_argument("--peer-python")
     peer = parser.parse_args().peer_python
     few, table = read_training_rows(DATA / "banking77", Request()), []
-    others = (read_training_rows(DATA / name, Request(x)).texts for name, x in OTHERS.items())
-    many = [*few.texts, *(text for texts in others for text in texts)][:MANY]
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        for name, texts, labels in (("few", few.texts, few.labels), ("many", many, None)):
+        for name, texts, labels in (("few", few.texts, few.labels), ("many", many_texts(), None)):
             pd.DataFrame({"text": texts}).to_csv(folder / f"{name}.csv", index=False)
             command = [PROGRAM, "discover", folder / f"{name}.csv", "--out", folder / name]
             os.environ["CLUE_CACHE"] = str(folder / f"{name}-cache")

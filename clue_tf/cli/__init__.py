@@ -17,7 +17,7 @@ from clue_tf.cli.predict import predict
 from clue_tf.cli.shipping import export, serve
 from clue_tf.cli.train import train
 from clue_tf.cli.tune import tune
-from clue_tf.cli.unlabelled import discover
+from clue_tf.cli.unlabelled import discover, label
 from clue_tf.errors import ClueError, listing
 from clue_tf.terminal import printable, version_line
 
@@ -50,7 +50,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_MAIN_VERBS = (train, discover, tune, evaluate, predict, explain, report)
+_MAIN_VERBS = (train, discover, label, tune, evaluate, predict, explain, report)
 for verb in (*_MAIN_VERBS, audit, suggest, calibrate, serve, export, info, datasets):
     app.command(cls=_Verb)(verb)
 

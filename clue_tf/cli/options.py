@@ -129,23 +129,6 @@ def with_reading(flags: Mapping[str, Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def reading_flags(config: Settings) -> list[str]:
-    """The flags that read a source as a run did, given its settings."""
-    flags = [f"--text-column={name}" for name in config.get("text_columns", ())]
-    labels = config.get("label_column") or []
-    flags += [f"--label-column={x}" for x in ([labels] if isinstance(labels, str) else labels)]
-    flags += [f"--label-map={old}={new}" for old, new in (config.get("label_map") or {}).items()]
-    for key in ("field", "id_column", "label_separator", "encoding"):
-        if config.get(key) not in (None, "", "both", "utf-8"):
-            flags.append(f"--{key.replace('_', '-')}={config[key]}")
-    switches = {
-        "--multi-label": config.get("multi_label"),
-        "--empty-is-unlabelled": config.get("empty_is_unlabelled"),
-        "--no-header": not config.get("header", True),
-    }
-    return flags + [flag for flag, is_on in switches.items() if is_on]
-
-
 def request_like_training(trained_on: Columns, reading: Settings) -> Request:
     """Read the columns that the model was trained on, unless the flags name others."""
     field = str(reading.get("field", trained_on.field))

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from clue_tf.cli import options
 from clue_tf.cli.tables import headline, print_classes
 from clue_tf.errors import listing
 from clue_tf.metrics import MEASURES
@@ -202,14 +201,12 @@ def _next_steps(run: "FinishedRun") -> Iterator[str]:
 
 
 def _audit_step(conflicts: int, config: dict[str, Any]) -> str:
-    from clue_tf.datasets.catalog import CATALOG
+    from clue_tf.runs.commands import audit_words
 
     found = "1 text has" if conflicts == 1 else f"{conflicts:,} texts have"
-    # The run records its sources under one name. A DataFrame or a pipe cannot be read again.
-    sources = config["source"].split(" + ")
-    if not all(each in CATALOG or Path(each).expanduser().exists() for each in sources):
+    if not (words := audit_words(config)):
         return f"{found} conflicting labels. An audit of the data lists them."
-    command = command_line("audit", *sources, *options.reading_flags(config))
+    command = command_line(*words)
     return f"{found} conflicting labels. List the labels that may be wrong:\n    {command}"
 
 

@@ -50,6 +50,7 @@ class Guesser:
     words_of_names: Tokens  # a text for each class
     labelled: Integers  # the numbers of the texts whose classes are known
     targets: Floats  # for each of those, a row that has 1 for its classes
+    earlier: Floats | None = None  # `by_centroids` from a few labels ago, which saves its time
 
     @cached_property
     def first_guess(self) -> Floats:
@@ -63,12 +64,15 @@ class Guesser:
         Even classes are a strong hint where they are true, and do much harm where they are not. If
         they are not, evening them out cuts through groups of neighbours. So both are tried.
         """
+        if self.earlier is not None:
+            return self.earlier
         space, (free, even) = self.space, map(self._trained, (_FREE, _EVEN))
         agreements = [space.agreement(each.argmax(axis=1)) for each in (free, even)]
         trained = even if agreements[1] >= agreements[0] - TOLERANCE else free
         trust = self._trust(trained.argmax(axis=1))
         return trust * trained + (1 - trust) * self.first_guess
 
+    @cached_property
     def probe(self) -> tuple[Floats, Floats]:
         """The kernel and the bias of the regression."""
         vectors, classes, shares = self.space.vectors, np.arange(len(self.names)), self.by_centroids
@@ -91,7 +95,7 @@ class Guesser:
         """The best guess for each text."""
         if not len(self.labelled):
             return self.by_centroids
-        kernel, bias = self.probe()
+        kernel, bias = self.probe
         return self.propagated(softmax(SHARPENING * (self.space.vectors @ kernel + bias), axis=1))
 
     def _trust(self, answers: Integers) -> float:

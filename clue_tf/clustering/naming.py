@@ -21,6 +21,25 @@ _RUN_LENGTHS = (2, 3, 4)
 # There is a list of stop words only for English. In any language, the words that are both short and
 # among the commonest count as such.
 _COMMONEST, _SHORT = 40, 3
+_SHARE_OF_A_STOP_WORD = 0.25  # of the texts, from which any word is one
+# What the tokenizer leaves of English contractions.
+_FRAGMENTS = {"ve", "ll", "don", "won", "ain"} | {
+    f"{verb}n"
+    for verb in [
+        "is",
+        "are",
+        "was",
+        "were",
+        "has",
+        "have",
+        "had",
+        "does",
+        "did",
+        "would",
+        "could",
+        "should",
+    ]
+}
 
 _UNSPACED = regex.compile(UNSPACED)
 _LINK_OR_ADDRESS = regex.compile(r"\S*(?:://|www\.|@)\S*", regex.ASCII)
@@ -51,10 +70,7 @@ def characteristic_terms(
     overall = Counter[str]()
     for counts in of_groups:
         overall.update(counts)
-    commonest = (term for term, _ in overall.most_common(_COMMONEST))
-    # English has its own list, and its common short words, such as "pin" or "app", say much.
-    is_english = sum(map(_has_english_stop_word, texts[:200])) > len(texts[:200]) / 2
-    short = {x for x in commonest if len(x) <= _SHORT and not (is_english or _UNSPACED.match(x))}
+    short = _short_and_common(overall, texts)
 
     def ranked(own: Counter[str]) -> list[str]:
         share = own.total() / max(overall.total(), 1)
@@ -72,6 +88,14 @@ def characteristic_terms(
         return sorted(usable, key=excess, reverse=True)[: 4 * _CANDIDATES]
 
     return [*map(ranked, of_groups)]
+
+
+def telling_words(words: Iterable[str], texts: Sequence[str]) -> list[str]:
+    """Those of a tokenizer's words that are no stop words of these texts, and no fragments."""
+    counts = Counter(term for text in texts for term in sorted(terms_of(text)))
+    most, short = max(_SHARE_OF_A_STOP_WORD * len(texts), 9), _short_and_common(counts, texts)
+    kept = (word for word in words if _telling_word(word) == word or _UNSPACED.match(word))
+    return [x for x in kept if counts[x] <= most and x not in short and x not in _FRAGMENTS]
 
 
 def without_overlaps(terms: Iterable[str], most: int) -> list[str]:
@@ -125,6 +149,14 @@ def _runs(pieces: list[str]) -> Iterator[str]:
         for length in _RUN_LENGTHS:
             starts = range(len(letters) - length + 1)
             yield from ("".join(letters[start : start + length]) for start in starts)
+
+
+def _short_and_common(counts: Counter[str], texts: Sequence[str]) -> set[str]:
+    """English has its own list, and its other short words, such as "pin" or "app", say much."""
+    if sum(map(_has_english_stop_word, texts[:200])) > len(texts[:200]) / 2:
+        return set()
+    commonest = (term for term, _ in counts.most_common(_COMMONEST))
+    return {term for term in commonest if len(term) <= _SHORT and not _UNSPACED.match(term)}
 
 
 def _has_english_stop_word(text: str) -> bool:

@@ -29,6 +29,15 @@ class TextSpace:
     def __len__(self) -> int:
         return len(self.vectors)
 
+    def joined(self, others: "TextSpace") -> "TextSpace":
+        """With more texts, whose neighbours are looked for only among these, which is quick."""
+        both = TextSpace(np.vstack([self.vectors, others.vectors]), self.tokens + others.tokens)
+        search = NearestNeighbors(n_neighbors=self.neighbours.shape[1], algorithm="brute")
+        search.fit(both.centred[: len(self)])
+        of_others = search.kneighbors(both.centred[len(self) :], return_distance=False)
+        both.neighbours = np.vstack([self.neighbours, of_others])
+        return both
+
     @cached_property
     def centred(self) -> Floats:
         """Unit vectors without what all the texts share, such as their language and style."""

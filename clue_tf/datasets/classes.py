@@ -8,6 +8,7 @@ from typing import Any
 
 from clue_tf.datasets.cells import well_formed
 from clue_tf.datasets.label_cells import spelling
+from clue_tf.datasets.project import Project, is_project
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_lines
 from clue_tf.limits import MOST_CLASSES
@@ -31,6 +32,13 @@ def read_classes(given: Any) -> Classes:
     pairs = given.items() if isinstance(given, Mapping) else ((name, "") for name in given)
     numbered = ((f"Class {n}", str(name), str(x or "")) for n, (name, x) in enumerate(pairs, 1))
     return _checked(numbered, "classes")
+
+
+def classes_of_projects(paths: Iterable[str]) -> Classes:
+    """Those of any labelling projects among the paths."""
+    folders = filter(is_project, (Path(path).expanduser() for path in paths))
+    each = (Project(folder).state.classes.values() for folder in folders)
+    return {one.name: one.description for classes in each for one in classes}
 
 
 def classes_file(classes: Classes) -> str:

@@ -14,6 +14,7 @@ from clue_tf.datasets.catalog import CATALOG, LAYOUT, unescaped
 from clue_tf.datasets.cells import well_formed
 from clue_tf.datasets.corpus import Columns, Request, Rows
 from clue_tf.datasets.labelled_table import read_table
+from clue_tf.datasets.project import Project, is_project
 from clue_tf.errors import ClueError
 from clue_tf.files import read_lines
 from clue_tf.limits import LONGEST_TEXT
@@ -36,6 +37,8 @@ def read_folder(folder: Path, split: str, request: Request) -> Rows | None:
 
 def read_other_layouts(folder: Path, split: str | None, request: Request) -> Rows | None:
     """Read a split of tables or of class folders. Only an undivided folder has the split None."""
+    if is_project(folder):
+        return Project(folder).rows() if split in ("train", None) else None
     if adapters.is_table_folder(folder) or adapters.is_table_folder(folder / "train"):
         tables = adapters.split_of_folder(folder, split)
         return None if tables is None else read_table(tables, request)

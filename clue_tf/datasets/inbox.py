@@ -16,6 +16,7 @@ from clue_tf.datasets.columnar import is_frame
 from clue_tf.datasets.corpus import Columns, Request
 from clue_tf.datasets.digests import digests
 from clue_tf.datasets.folders import is_numbered
+from clue_tf.datasets.project import is_project
 from clue_tf.datasets.table import Table, is_table
 from clue_tf.datasets.texts import read_texts
 from clue_tf.errors import ClueError
@@ -56,23 +57,31 @@ _Found = tuple[list[tuple[list[str], str]], Columns]  # each row's ids and text,
 
 def _read(part: Any, request: Request) -> _Found:
     ids = [request.extras["id"]] if request.extras.get("id") else []
-    path = None if is_frame(part) else Path(part).expanduser()
-    if path and (part in CATALOG or not _has_only_texts(path)):
-        rows = sources.read_training_rows(part, replace(request, extras={}))
-        return [([], text) for text in (*rows.texts, *rows.unlabelled)], request.columns
-    if path and (not (path.is_file() and is_table(path, request)) or is_numbered(path, request)):
+    if table := table_in(part, request):
+        texts = [*table.texts(ids)]
+        log.info("Read %s as %s: %s rows.", table.name, table.layout, f"{len(texts):,}")
+        return texts, Columns(request.columns.field, table.text_columns)
+    if part not in CATALOG and _has_only_texts(path := Path(part).expanduser()):
         return [*read_texts(path, request, ids)], request.columns
-    table = Table(path or part, request)
-    texts = [*table.texts(ids)]
-    log.info("Read %s as %s: %s rows.", table.name, table.layout, f"{len(texts):,}")
-    return texts, Columns(request.columns.field, table.text_columns)
+    rows = sources.read_training_rows(part, replace(request, extras={}).naming(()))
+    return [([], text) for text in (*rows.texts, *rows.unlabelled)], request.columns
+
+
+def table_in(part: Any, request: Request) -> Table | None:
+    """One part of a source as a table, if it is a DataFrame or a file that has columns."""
+    if is_frame(part):
+        return Table(part, request)
+    path = Path(part).expanduser()
+    if part in CATALOG or not path.is_file() or is_numbered(path, request):
+        return None
+    return Table(path, request) if request.columns.text or is_table(path, request) else None
 
 
 def _has_only_texts(path: Path) -> bool:
     """False for a data set's name, and for a folder that is laid out as a labelled data set."""
     if not path.is_dir():
         return path.exists() or str(path) == "-"
-    return is_table_folder(path) or not any(path.glob("train*"))
+    return is_table_folder(path) or not (is_project(path) or any(path.glob("train*")))
 
 
 def _is_list_of_texts(source: sources.Source) -> bool:

@@ -46,10 +46,12 @@ class TextVectors:
                 self._vector_of.update(zip(new, self.of_texts(new, advance), strict=True))
         return np.array([self._vector_of[text] for text in tokens.texts])
 
-    def of_texts(self, texts: list[str], advance: Advance = lambda share: None) -> Floats:
-        """The vectors, which are kept only in the cache on disk."""
+    def of_texts(
+        self, texts: list[str], advance: Advance = lambda share: None, *, keep: bool = True
+    ) -> Floats:
+        """The vectors, which are kept only in the cache on disk, and only if they are to `keep`."""
         pieces = self.featurizer(Tokens.of([[]] * len(texts), texts)).inputs["pieces"]
-        return self._encoder.vectors(pieces, advance=advance)
+        return self._encoder.vectors(pieces, advance=advance, uses_cache=keep)
 
     def with_classes(self, kernel: Floats, bias: Floats, bits: int | None = _USUAL_BITS) -> Part:
         """The encoder's part, with a linear layer over its vectors."""

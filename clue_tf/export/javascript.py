@@ -16,6 +16,7 @@ from clue_tf.export.linear_model import LinearModel, output_of, runtime_file
 from clue_tf.export.unicode_tables import renumbered
 from clue_tf.model_file.encodings import ENCODINGS
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.pages import SHARED_ASSETS
 
 _SOURCES = ("arrays.mjs", "tokenizer.mjs", "classifier.mjs")
 _NOT_BUNDLED = re.compile(r"(?m)^import .*\n|^export |^ */\*\*(?s:.*?)\*/\n")
@@ -32,13 +33,14 @@ class JavaScript(Format):
     def write(self, saved: SavedModel, folder: Path) -> None:
         module = (
             "".join(_NOT_BUNDLED.sub("", runtime_file("js", name)) + "\n" for name in _SOURCES)
-            + "export const { labels, predict, predictProba, tokenize } = "
+            + "export const { labels, notes, predict, predictProba, tokenize } = "
             + f"createClassifier({json.dumps(_data(saved), separators=(',', ':'))});\n"
         )
         types = runtime_file("js", "model.d.mts")
         if not saved.task.is_exclusive:
             types = types.replace("Answer = string;", "Answer = string[];")
-        page = runtime_file("js", "index.html")
+        style = (SHARED_ASSETS / "base.css").read_text("utf-8")
+        page = runtime_file("js", "index.html").replace("/* base.css */", style)
         for name, text in {"model.mjs": module, "model.d.mts": types, "index.html": page}.items():
             (folder / name).write_bytes(text.encode())
 

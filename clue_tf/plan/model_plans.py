@@ -232,7 +232,7 @@ def _cross_validates(profile: Profile, config: Config, warm_start: bool) -> tupl
     reasons_against = {
         "cross_validate is off": not config.cross_validate,
         "it is large enough": profile.labelled_rows > thresholds.FEW_ROWS,
-        "you chose its rows": profile.has_own_holdout,
+        "its rows are not like the others": profile.has_own_holdout,
         "final_pass is off, which keeps it apart": not config.final_pass,
         "the earlier network knows the other rows": warm_start,
         "this model is too slow to cross-validate": not has_quick_fit,

@@ -58,7 +58,7 @@ class Profile:
     dataset: str = ""  # only the papers' recipes read the name
     measure: str = "accuracy"  # the task's main score
     classes_compete: bool = True  # whether a text has exactly one
-    has_own_holdout: bool = False  # whether the user chose it, by a date or as `validation`
+    has_own_holdout: bool = False  # whether it is the newest rows, `validation` or all fair rows
     new_rows: int | None = None  # after a warm start, those that the earlier network has not seen
     teacher_may_know_holdout: bool = False  # of a teacher that the user has named
     # What a file takes for the labels with their calibration, and for the vocabulary.

@@ -100,7 +100,9 @@ def _sizes(corpus: Corpus, machine: Machine) -> Profile:
         dataset=short_name(split.source) if split.source else "",
         measure=corpus.task.measure,
         classes_compete=corpus.task.is_exclusive,
-        has_own_holdout=bool(split.validation_source) or "date" in split.train.extras,
+        has_own_holdout=bool(split.validation_source)
+        or "date" in split.train.extras
+        or not split.train.is_fair.any(),
         new_rows=int(split.start.is_new(split.train).sum()) if split.start else None,
         label_bytes=labels + corpus.confidence_bytes,
         vocabulary_bytes=len(" ".join(corpus.vocabulary.words).encode()),

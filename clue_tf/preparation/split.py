@@ -12,6 +12,7 @@ from clue_tf.config import Config
 from clue_tf.datasets import sources
 from clue_tf.datasets.classes import Classes
 from clue_tf.datasets.corpus import Columns, Request, Rows
+from clue_tf.datasets.digests import digests
 from clue_tf.datasets.labelled_table import NoLabelsError
 from clue_tf.datasets.sources import Source
 from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_groups, split_rows
@@ -155,7 +156,7 @@ def _read(
         raise ClueError("split=80-20 makes its own test rows. Leave out either it or --test.")
     if settings.split == "80-20" and (settings.group_column or settings.date_column):
         raise ClueError("split=80-20 ignores groups and dates. Give --test rows of your own.")
-    request = request_of(settings)
+    request = _numbered(request_of(settings))
     first = request.after(start.columns, start.labels) if start else request
     rows = _training_rows(source, first, settings.classes)
     if test is not None:
@@ -214,7 +215,7 @@ def request_for_texts(reading: dict[str, Any]) -> Request:
 
 def _request_like(rows: Rows, settings: SourceSettings) -> Request:
     """How to read another file: by the columns of `rows` if it has them, or else by detection."""
-    unnamed = replace(request_of(settings), columns=Columns(settings.field))
+    unnamed = replace(_numbered(request_of(settings)), columns=Columns(settings.field))
     return _with_id_alone(unnamed).like(rows.columns, _classes_of(rows, settings))
 
 
@@ -222,8 +223,16 @@ def _classes_of(rows: Rows, settings: SourceSettings) -> list[str]:
     return [*dict.fromkeys([*(settings.classes or ()), *rows.distinct_labels()])]
 
 
+def _numbered(request: Request) -> Request:
+    """Rows that have no id keep their numbers in the file, by which a report names them."""
+    return (
+        request if "id" in request.extras else replace(request, extras=request.extras | {"row": ""})
+    )
+
+
 def _with_id_alone(request: Request) -> Request:
-    return replace(request, extras={role: x for role, x in request.extras.items() if role == "id"})
+    kept = {role: name for role, name in request.extras.items() if role in ("id", "row")}
+    return replace(request, extras=kept)
 
 
 def _usable(rows: Rows, settings: SourceSettings) -> Integers:
@@ -251,12 +260,32 @@ def _usable(rows: Rows, settings: SourceSettings) -> Integers:
     return sample_rows(rows, settings.max_rows, settings.seed)
 
 
+def _most_fair_rows(rows: Rows, settings: SourceSettings) -> Integers:
+    """The holdout, if other rows can do the teaching and a share of the fair ones would be too few.
+
+    The refit on all rows learns from these later.
+    """
+    fair, fewest = np.flatnonzero(rows.is_fair), thresholds.FEWEST_FAIR_ROWS
+    if rows.extras.keys() & {"group", "date"}:
+        return fair[:0]
+    if len(fair) > len(rows) / 2:
+        if not (settings.classes and rows.unlabelled and settings.holdout * len(rows) < fewest):
+            return fair[:0]
+        hashes = digests(rows.take(fair).texts, settings.seed + 1)
+        fair = fair[np.isin(hashes, np.unique(hashes)[:fewest])]
+    taught = {*_classes_of(rows.take(np.setdiff1d(np.arange(len(rows)), fair)), settings)}
+    return fair[[taught.issuperset(rows.task.names(rows.labels[row])) for row in fair]]
+
+
 def _numbers(
     rows: Rows, settings: SourceSettings, start: Start | None
 ) -> tuple[Integers, Integers]:
     """Return the numbers of the training rows and of the holdout rows."""
+    is_fair = rows.is_fair
+    if not start and len(aside := _most_fair_rows(rows, settings)):
+        return np.setdiff1d(np.arange(len(rows)), aside), aside
     fraction = min(settings.holdout, (settings.max_holdout_rows or len(rows)) / len(rows))
-    allowed = rows.is_fair if rows.train_only else None
+    allowed = is_fair if rows.train_only else None
     if start:
         allowed = start.may_be_held_out(rows)
     if rows.extras.keys() & {"group", "date"}:

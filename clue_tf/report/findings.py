@@ -1,11 +1,13 @@
 """What a run's figures mean for its user: a verdict, next steps, thresholds and confusions."""
 
+import shlex
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from clue_tf.confidence import PRECISIONS
 from clue_tf.metrics.estimates import Estimate
 from clue_tf.model_kinds import BASELINE
+from clue_tf.runs.commands import audit_words
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runs.verdicts import against_baseline, weak_classes
 from clue_tf.tasks.abstention import AtThreshold, ClassAtThreshold, never_given
@@ -58,27 +60,38 @@ def suggested_threshold(table: list[Threshold]) -> Threshold | None:
 
 def next_steps(run: FinishedRun, suggested: Threshold | None) -> list[Step]:
     steps, wrong = [], run.wrong_decisions
+    if not suggested or suggested.asked < _WANTED_PRECISION:
+        finding = f"No threshold is shown to reach a precision of {_WANTED_PRECISION:.0%}"
+        steps.append(Step(finding, "confidence"))
     if suggested and suggested.scores:
         coverage = Estimate.of(suggested.scores, "coverage")
         finding = f"At a precision of {suggested.asked:.0%}, it answers {coverage} of the texts"
         if missing := never_given(suggested.scores):
             finding += f", and never gives {len(missing):,} of the classes"
-        steps.append(Step(finding, "confidence", f"predict --min-precision {suggested.asked}"))
+        predict = _command(["predict", str(run.path), f"--min-precision={suggested.asked}"])
+        steps.append(Step(finding, "confidence", f"echo 'a text' | {predict}"))
     if sure := int((wrong["sure"] >= SURE).sum()):
-        steps.append(Step(f"{sure:,} of its mistakes may be wrong labels", "doubts", "audit"))
+        finding = f"{sure:,} of its mistakes may be wrong labels"
+        steps.append(Step(finding, "doubts", _command(audit_words(run.config))))
     if weak := len(weak_classes(run)):
         finding = f"It is far weaker on {weak:,} of the classes, where more rows may help"
-        steps.append(Step(finding, "classes", "suggest"))
+        steps.append(Step(finding, "classes"))
     return steps
 
 
+def _command(words: list[str] | None) -> str:
+    return shlex.join(["clue-tf", *words]) if words else ""
+
+
 def confused_with(run: FinishedRun) -> dict[str, list[tuple[str, int]]]:
-    """For each class, the two that are most often given in its place."""
+    """For each class, the two that it is most often mixed up with, in either direction."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     wrong = run.answers[~run.answers["right"]]
     for label, answer in zip(wrong["label"], wrong["predicted"], strict=True):
         names = run.task.names(label)
         true, given = set(names), known_among(run.task.names(answer), names)
         for missed in true - given:
-            counts[missed].update(sorted(given - true))
+            for other in sorted(given - true):
+                counts[missed][other] += 1
+                counts[other][missed] += 1
     return {name: others.most_common(2) for name, others in counts.items()}

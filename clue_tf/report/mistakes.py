@@ -9,11 +9,13 @@ from clue_tf.report.deadline import Deadline
 from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import word_scores
 from clue_tf.runtime.deletion import tokens_read
+from clue_tf.runtime.explanation import scored_pieces
 
 log = logging.getLogger(__name__)
 
 # Together these keep the page under 10 MB.
-LONGEST_TEXT = 2000  # characters
+LONGEST_TEXT = 32_000  # characters, which is about all that a spreadsheet's cell holds
+_LONGEST_SHOWN = 2000  # as in report.js
 MOST_BYTES = 6_000_000
 
 _TEXTS_TIMED = 8
@@ -39,7 +41,7 @@ class Speed:
 
 
 def mistakes(run: FinishedRun, deadline: Deadline, speed: Speed) -> list[dict[str, Any]]:
-    """The surest first. Those that there is time for have `tokens` and their `scores`."""
+    """The surest first. Those that there is time for have their words' scores, in `pieces`."""
     wrong = run.wrong_decisions.sort_values("sure", ascending=False, kind="stable")
     log.info("Scoring the words of %s mistakes", f"{len(wrong):,}")
     model = run.opened[1]
@@ -54,8 +56,8 @@ def mistakes(run: FinishedRun, deadline: Deadline, speed: Speed) -> list[dict[st
         is_wanted = label in explicable and size < MOST_BYTES / 2
         seconds = deadline.seconds_left()
         if is_wanted and seconds and speed.seconds_to_explain(text) < seconds:
-            tokens, scores = word_scores(model, text, label)
-            mistake |= {"tokens": tokens, "scores": scores.astype(float).round(2).tolist()}
+            scored = word_scores(model, text, label)
+            mistake["pieces"] = scored_pieces(text[:_LONGEST_SHOWN], model.saved.tokenizer, *scored)
         size += len(as_json(mistake).encode())
         if size > MOST_BYTES:
             break

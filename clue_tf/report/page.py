@@ -61,7 +61,7 @@ def write_report(path: Path, deadline: Deadline) -> Path:
         naming=naming,
         clusters=clusters,
         listed=len(listed),
-        explained=sum("scores" in mistake for mistake in listed),
+        explained=sum("pieces" in mistake for mistake in listed),
         data=as_json({"mistakes": listed, "sure": findings.SURE, **counts}),
     )
     with replacing(run.path / "report.html") as temporary:

@@ -79,14 +79,16 @@ class Run:
         return self.opened[0].parts[0].weights.get("centroids")
 
     def table_of(self, records: Iterable[dict[str, Any]], numbers: Any = ()) -> pd.DataFrame:
-        """Make `answers`. Rows without ids are named by `numbers`, or else counted from 1."""
+        """Make `answers`. Records without an id or a row are named by `numbers`, or counted."""
         # A record may decide only some classes, which its `known` lists. The label takes that in.
         rows = pd.DataFrame(each | {"label": self.task.recorded_label(each)} for each in records)
         rows = rows.drop(columns="known", errors="ignore")
-        if "id" not in rows:
+        if "row" in rows:
+            rows["id"] = "row " + rows.pop("row")
+        elif "id" not in rows:  # earlier releases counted only the rows that have a label
             if len(numbers) != len(rows):
                 numbers = range(1, len(rows) + 1)
-            rows["id"] = [f"row {number}" for number in numbers]
+            rows["id"] = [f"labelled row {number}" for number in numbers]
         rows["class"] = self.task.rarest_classes(rows["label"].tolist())
         truths, answers = (map(self.task.names, rows[key]) for key in ("label", "predicted"))
         pairs = zip(truths, answers, strict=True)

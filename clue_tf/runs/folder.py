@@ -62,7 +62,7 @@ def replaceable(path: Path, names: Iterable[str], sources: Iterable[str | None] 
 
 
 @contextmanager
-def locked(path: Path, *, numbered: bool = False) -> Iterator[Path]:
+def locked(path: Path, *, numbered: bool = False, user: str = "run") -> Iterator[Path]:
     """Keep other runs out of the folder, and clear up after any that was killed in it.
 
     If `numbered`, the folder is the first of `path`, `path-2` and so on that is new.
@@ -77,7 +77,9 @@ def locked(path: Path, *, numbered: bool = False) -> Iterator[Path]:
         try:
             lock = FileLock(folder / _LOCK).acquire(timeout=0)
         except Timeout:
-            raise ClueError(f"Another run is writing to {folder}. Choose another --out.") from None
+            raise ClueError(
+                f"Another {user} is writing to {folder}. Choose another --out."
+            ) from None
     try:
         with lock:
             try:

@@ -282,11 +282,7 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
     saved, read = model.saved, Text(next(iter(model._tokenize([text]))))
     if model.scorer.reads_spelling:
         # An encoder reads the text as it was written, so words must be cut out of that string.
-        text = saved.tokenizer.cleaned(text)
-        spans = tuple(islice(saved.tokenizer.spans(text), saved.max_length))
-        if spans:
-            text = text[: spans[-1][2]]  # up to the end of the last token that is read
-        read = Text([token for token, _, _ in spans], text, spans)
+        read = Text.as_written(text, saved.tokenizer, saved.max_length)
 
     def log_odds(variants: Tokens) -> Floats:
         scores = saved.confidence.scaled(model.scorer(variants))

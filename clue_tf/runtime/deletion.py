@@ -8,10 +8,12 @@ text. Every occurrence of a word is deleted at once, or its repeats would cover 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from clue_tf.text.sequences import Floats
+from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.tokens import Tokens
 
 Span = tuple[str, int, int]  # a token, and where it starts and ends in its text
@@ -21,7 +23,7 @@ LogOdds = Callable[[Tokens], Floats]  # of the label, for each of some texts
 _MOST_TOKENS_READ = 6000
 _MOST_READINGS = 22
 _PASSAGE = 10  # tokens
-_EXACT_WORDS = 14
+_EXACT_WORDS = 16
 _VARIANTS_AT_ONCE = 256
 
 
@@ -32,6 +34,13 @@ class Text:
     tokens: list[str]
     written: str = ""
     spans: tuple[Span, ...] = ()
+
+    @classmethod
+    def as_written(cls, text: str, tokenizer: Tokenizer, most: int) -> "Text":
+        """The text up to the end of the last of its first `most` tokens."""
+        text = tokenizer.cleaned(text)
+        spans = tuple(islice(tokenizer.spans(text), most))
+        return cls([token for token, _, _ in spans], text[: spans[-1][2]] if spans else text, spans)
 
     def passage(self, start: int, stop: int) -> "Text":
         spans = self.spans[start:stop]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clue_tf.text.sequences import Floats
+from clue_tf.text.tokenizer import Tokenizer
 
 # Okabe and Ito's blue and vermilion, which colour-blind readers can tell apart.
 FOR, AGAINST = (0, 114, 178), (213, 94, 0)
@@ -22,7 +23,7 @@ class Explanation:
         tokens: The words and marks that the model read, in order.
         scores: For each token, how far the label's log-odds fall when every occurrence of that
             word is deleted. A positive score speaks for the label, and a negative one against it.
-            In a text of more than about 80 words, only the ten scores that matter most are exact.
+            In a text of more than about 80 words, only the 16 scores that matter most are exact.
         alignments: For CluE, each token's share in each cluster, as (layers, clusters, tokens). It
             is zero for the tokens that the network does not reach. Other models have None.
         clusters: If words share vectors, each token's cluster, or None for a token that is in no
@@ -59,6 +60,20 @@ def as_record(explanation: Explanation) -> dict[str, object]:
         for name, value in vars(explanation).items()
         if value is not None
     }
+
+
+def scored_pieces(
+    text: str, tokenizer: Tokenizer, tokens: list[str], scores: Floats
+) -> list[str | tuple[str, float]]:
+    """The user's own text in pieces. Each of the `tokens` comes with its score."""
+    score_of = dict(zip(tokens, scores.astype(float).round(2).tolist(), strict=True))
+    pieces: list[str | tuple[str, float]] = []
+    done = 0
+    for token, start, end in tokenizer.spans(text):
+        if token in score_of and start >= done:
+            pieces += [text[done:start], (text[start:end], score_of[token])]
+            done = end
+    return [piece for piece in (*pieces, text[done:]) if piece]
 
 
 def shades(scores: Floats) -> list[tuple[int, ...]]:

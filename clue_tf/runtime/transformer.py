@@ -135,13 +135,15 @@ class TransformerEncoder:
         texts: Sequences,
         head: Callable[[Floats], Floats] | None = None,
         advance: Advance = lambda share: None,
+        *,
+        uses_cache: bool = True,
     ) -> Floats:
         """Each text's vector of unit length, which is the mean of its windows' by their lengths.
 
         A `head` makes more numbers of each window's states. Their maxima follow the vector.
         """
         windows, firsts = self._windows.apart(texts)
-        found = self._of_windows(windows, head, advance)
+        found = self._of_windows(windows, head, advance, self._cache if uses_cache else None)
         if len(windows) == len(texts):
             return found
         width = self._facts["vector_width"]
@@ -153,10 +155,14 @@ class TransformerEncoder:
         return np.hstack([means, np.maximum.reduceat(found[:, width:], firsts)])
 
     def _of_windows(
-        self, windows: Sequences, head: Callable[[Floats], Floats] | None, advance: Advance
+        self,
+        windows: Sequences,
+        head: Callable[[Floats], Floats] | None,
+        advance: Advance,
+        cache: Any,
     ) -> Floats:
         distinct, copies = _without_repeats(windows)
-        found: dict[int, Floats] = self._cache.get(distinct) if self._cache else {}
+        found: dict[int, Floats] = cache.get(distinct) if cache else {}
         missing = np.array([row for row in range(len(distinct)) if row not in found], np.intp)
         total = distinct.lengths[missing].sum()
 
@@ -172,8 +178,8 @@ class TransformerEncoder:
         for start in range(0, len(missing), _WINDOWS_BETWEEN_SAVES):
             rows = missing[start : start + _WINDOWS_BETWEEN_SAVES]
             on_every_core(run, [rows[batch] for batch in _of_one_length(distinct[rows])])
-            if self._cache:
-                self._cache.put(distinct[rows], np.array([found[row] for row in rows.tolist()]))
+            if cache:
+                cache.put(distinct[rows], np.array([found[row] for row in rows.tolist()]))
         return np.array([found[row] for row in copies])
 
 

@@ -2,13 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from hmac import compare_digest
-from importlib.metadata import version
-from importlib.resources import files
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -18,20 +16,12 @@ from clue_tf.errors import ClueError
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.answers import answers, layout_of, predicted
 from clue_tf.runtime.classifier import Classifier
-from clue_tf.runtime.explanation import as_record
+from clue_tf.runtime.explanation import as_record, scored_pieces
 from clue_tf.serve.batching import Batcher
 from clue_tf.serve.bodies import Explain, Predict, described, read
 from clue_tf.serve.hosts import OwnHostsOnly
+from clue_tf.serve.web import add_page, new_app
 
-_ASSETS = {
-    "/": ("index.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/page.css": ("page.css", "text/css"),
-}
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-}
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     401: {"description": "The token is missing or wrong."},
     403: {"description": "The Host or Origin header names another site."},
@@ -52,13 +42,7 @@ def create_app(
         token: The bearer token that predictions and explanations need, if it is not empty.
         hosts: The host names that it answers to besides its own. None stands for any name.
     """
-    app = FastAPI(
-        title="clue_tf",
-        version=version("clue_tf"),
-        docs_url=None,  # FastAPI's two pages of docs would load scripts from other sites.
-        redoc_url=None,
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-    )
+    app = new_app()
     if hosts is not None:
         app.add_middleware(OwnHostsOnly, allowed=hosts)
     batcher, layout = Batcher(partial(predicted, classifier)), layout_of(classifier)
@@ -87,15 +71,18 @@ def create_app(
         with explanations.admitted(request):
             body, loop = await read(request, Explain), asyncio.get_running_loop()
             found = await loop.run_in_executor(explainer, classifier.explain, body.text, body.label)
-            return _json(as_record(found))
+            record = as_record(found)
+            if body.pieces:
+                tokenizer = saved.tokenizer
+                record["pieces"] = scored_pieces(body.text, tokenizer, found.tokens, found.scores)
+            return _json(record)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
         """Answers once the model is loaded, and needs no token."""
         return {"status": "ok"}
 
-    for path, (name, media_type) in _ASSETS.items():
-        app.get(path, include_in_schema=False)(_asset(name, media_type))
+    add_page(app, "clue_tf.serve")
     if token:
         scheme = {"token": {"type": "http", "scheme": "bearer"}}
         app.openapi().setdefault("components", {})["securitySchemes"] = scheme
@@ -133,12 +120,3 @@ def _busy() -> HTTPException:
 
 def _json(content: object) -> Response:
     return Response(json.dumps(content), media_type="application/json")
-
-
-def _asset(name: str, media_type: str) -> Callable[[], Any]:
-    content = files("clue_tf.serve").joinpath("assets", name).read_bytes()
-
-    async def asset() -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=media_type)
-
-    return asset

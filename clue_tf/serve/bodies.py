@@ -29,6 +29,7 @@ class Predict(Body):
 class Explain(Body):
     text: str = Field(max_length=limits.LONGEST_EXPLAINED)
     label: str | None = Field(None, description="The label to explain. By default the likeliest.")
+    pieces: bool = Field(False, description="Also give the text as written, with words' scores.")
 
 
 Kind = TypeVar("Kind", bound=Body)

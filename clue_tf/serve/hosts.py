@@ -18,12 +18,14 @@ from clue_tf.errors import ClueError
 class OwnHostsOnly:
     """Middleware that refuses a foreign Host or Origin. `allowed` has names from `host_name`."""
 
-    def __init__(self, app: ASGIApp, allowed: Iterable[str]) -> None:
-        self._app, self._allowed = app, frozenset(allowed)
+    def __init__(
+        self, app: ASGIApp, allowed: Iterable[str], advice: str = "--allow-host NAME lets one in."
+    ) -> None:
+        self._app, self._allowed, self._advice = app, frozenset(allowed), advice
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (header := self._foreign_header(scope)):
-            detail = f"The {header} header names another site. --allow-host NAME lets one in."
+            detail = f"The {header} header names another site. {self._advice}".rstrip()
             await JSONResponse({"detail": detail}, 403)(scope, receive, send)
         else:
             await self._app(scope, receive, send)

@@ -75,7 +75,7 @@ def _probabilities(corpus: Corpus, tokens: Tokens, plan: Guessing) -> Floats:
     with threadpool_limits(1):  # so that the sums, and with them the guesses, repeat
         if not corpus.split.has_holdout:
             return guesser.probabilities()[: len(tokens)] + 1e-9
-        kernel, bias = guesser.probe()
+        kernel, bias = guesser.probe
     holdout, everything = corpus.holdout, guesser.space.tokens
     by_encoder = (vectors(each) @ kernel + bias for each in (everything, holdout.tokens))
     scores, on_holdout = zip(by_encoder, _by_words(corpus, everything, plan), strict=True)
@@ -90,7 +90,9 @@ def _guesser(corpus: Corpus, tokens: Tokens, vectors: TextVectors, plan: Guessin
     if len(rows) > thresholds.MOST_LABELLED_FOR_GUESSES:
         rows = sample(rows, thresholds.MOST_LABELLED_FOR_GUESSES / len(rows), plan.seed)
     classes = {name: split.classes.get(name, "") for name in corpus.labels}
-    said = [f"{in_words(name)} {about}" if plan.reads_names else "" for name, about in classes.items()]
+    said = [
+        f"{in_words(name)} {about}" if plan.reads_names else "" for name, about in classes.items()
+    ]
     both = tokens + rows.tokens
     return Guesser(
         TextSpace(vectors(both), both),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from clue_tf.config import Config
+from clue_tf.datasets.classes import classes_of_projects
 from clue_tf.datasets.sources import Source, name_of, paths_of, short_name
 from clue_tf.engine.interrupts import Interrupted, on_interrupt, stop_now
 from clue_tf.errors import ClueError
@@ -92,7 +93,7 @@ def train(
         with locked(path):
             has_run_to_resume(path)
     earlier = EarlierRun.found_in(path) if resume else None
-    request, begun = _request(settings, test, validation, start, earlier)
+    request, begun = _request(source, settings, test, validation, start, earlier)
     claim_devices(request)
     corpus = read_corpus(source, request, test, validation, begun, needs_holdout=False)
     identity = _identity(corpus, request)
@@ -138,7 +139,7 @@ def dry_run(
 ) -> Plan:
     """The plan that `train` would carry out with these arguments. Nothing is trained or written."""
     earlier = EarlierRun.found_in(_run_folder(source, out, resume)) if resume else None
-    request, begun = _request(settings, test, validation, start, earlier)
+    request, begun = _request(source, settings, test, validation, start, earlier)
     corpus = read_corpus(source, request, test, validation, begun, needs_holdout=False)
     if earlier:
         earlier.check(_identity(corpus, request))
@@ -167,6 +168,7 @@ def _run_folder(source: Source, out: RunPath | None, resume: bool) -> Path:
 
 
 def _request(
+    source: Source,
     given: Settings,
     test: Source | None,
     validation: Source | None,
@@ -175,6 +177,8 @@ def _request(
 ) -> tuple[Settings, Start | None]:
     """The settings to plan from, and the run that `start` names."""
     given = with_classes_read(given)
+    if classes := classes_of_projects(paths_of(source)):
+        given = {"classes": classes} | given
     begun = None if start is None else read_start(start, given)
     if earlier:
         return earlier.request(given), begun

@@ -61,7 +61,7 @@ def records(
     rows = examples.rows
     found = rows.task.records(rows.labels, probabilities, examples.classes, confidence)
     for row, record in enumerate(found):
-        identity = {"id": rows.extras["id"][row]} if "id" in rows.extras else {}
+        identity = {role: rows.extras[role][row] for role in ("id", "row") if role in rows.extras}
         yield identity | {"text": rows.texts[row]} | record
 
 

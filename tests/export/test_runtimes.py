@@ -236,6 +236,10 @@ def test_the_demo_page_classifies_in_a_browser(tmp_path):
         page.goto(f"http://127.0.0.1:{server.server_port}/")
         page.fill("#text", "Rain and SNOW")
         assert page.inner_text("#answer") == "<b>weather</b>"
+        for text, shown in (("", ""), ("xqzv", "(no known word)"), ("rain " * 2001, "was cut)")):
+            page.fill("#text", text)
+            assert page.inner_text("#answer").endswith(shown)
+            assert page.locator("#ranking li").count() == (3 if text else 0)
         texts = random_texts(200)
         script = "async (texts) => texts.map((await import('./model.mjs')).predictProba)"
         assert_allclose(

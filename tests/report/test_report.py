@@ -2,8 +2,11 @@
 
 import csv
 import json
+import os
 import re
+import subprocess
 from base64 import b64decode
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,7 +18,7 @@ from clue_tf.plots.maps import drawn_in
 from clue_tf.report import findings, mistakes
 from clue_tf.runs.finished import FinishedRun
 from tests.browser import new_page
-from tests.helpers import TINY, TOPICS, run_cli, toy_rows, write_csv, write_tagged_csv
+from tests.helpers import PROGRAM, TINY, TOPICS, run_cli, toy_rows, write_csv, write_tagged_csv
 
 PRICE, MARKUP = '$5 "off" o\'clock $_{', "<i>01</i>"
 LABELS = {"fruit": PRICE, "sport": MARKUP, "weather": "天気"}
@@ -80,7 +83,6 @@ def test_in_a_browser_mistakes_are_filtered_and_markup_stays_text(report, opened
     assert page.inner_text("#status") == f"2 mistakes: {MARKUP} taken for {PRICE}"
     page.fill("#search", "<SCRIPT>")
     assert rows.locator("td").all_inner_texts()[2:4] == [MARKUP, PRICE]
-    rows.get_by_text("as written").click()
     assert SCRIPT in rows.inner_text()
     assert float(rows.get_by_text("plum", exact=True).get_attribute("title")) > 0
     page.click("#clear")
@@ -194,6 +196,7 @@ def test_the_first_screen_has_a_verdict_and_next_steps_and_the_tables_their_colu
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
     assert "Trained on 240 rows" in page.inner_text("#training")
     assert re.search(r"sport\t.*\tfruit \(58\), weather \(1\)", page.inner_text("#class-scores"))
+    assert re.search(r"fruit\t.*\tsport \(58\), weather \(1\)", page.inner_text("#class-scores"))
     in_scope = FinishedRun(long_report.parent).answers["in_scope"].isna()
     expected = rf"0.5\t[\d.]+\t9\d% \(\d+-\d+\)\t[^\t]+\t{in_scope.sum()}\t0"
     assert re.search(expected, page.inner_text("#thresholds"))
@@ -218,6 +221,29 @@ def test_every_likely_wrong_label_can_be_read_and_downloaded_with_its_id(long_pa
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
         texts = {row["id"]: row["text"] for row in csv.DictReader(file)}
     assert (len(texts), texts["T0"], texts["T1"][:2]) == (60, ARABIC, "'=")
+
+
+def test_its_commands_can_be_pasted_and_its_rows_are_the_files(tmp_path):
+    rows = [("no label", ""), *toy_rows(120)]
+    source = write_csv(tmp_path / "my data.csv", [("text", "label"), *rows])
+    long = "plum pear " * 300
+    test = write_csv(tmp_path / "test.csv", [("text", "label"), *rows[:9], (long, "sport")])
+    run = clue_tf.train(source, test=test, model="tfidf-linear", out=tmp_path / "a run")
+    assert run_cli("report", run, NO_PLOTS).code == 0
+    [mistake] = data_of(run / "report.html")["mistakes"]
+    assert (mistake["id"], mistake["text"]) == ("row 10", long.strip())
+    page = BeautifulSoup((run / "report.html").read_text("utf-8"), "html.parser")
+    commands = [code.text for code in page.select("#steps code")]
+    programs = os.environ | {"PATH": str(Path(PROGRAM).parent)}
+    for command in commands:
+        subprocess.run(command, shell=True, env=programs, check=True, capture_output=True)
+    assert len(commands) == 2
+
+
+def test_it_says_if_no_threshold_is_precise_enough(tmp_path):
+    run = FinishedRun(clue_tf.train("sample", out=tmp_path, model="tfidf-linear"))
+    steps = findings.next_steps(run, findings.suggested_threshold(findings.thresholds(run)))
+    assert steps[0].finding == "No threshold is shown to reach a precision of 95%"
 
 
 def test_the_filters_are_a_key_away_and_agree_with_the_address(long_report, opened):

@@ -68,7 +68,7 @@ def report(tmp_path, clock):
         listed = json.loads(page.find(id="data").string)["mistakes"]
         assert len(listed) == MISTAKES
         assert page.select("#class-scores td")
-        return page, ["scores" in mistake for mistake in listed]
+        return page, ["pieces" in mistake for mistake in listed]
 
     return report
 

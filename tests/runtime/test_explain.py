@@ -117,7 +117,7 @@ def test_the_tokens_that_an_explanation_reads_grow_linearly():
         assert sum(counts) == pytest.approx(tokens_read(long_text(words)), rel=0.1)
         return sum(counts)
 
-    assert read_for(150) < 25 * 150
+    assert read_for(150) < 28 * 150
     assert read_for(1500) < 10.5 * read_for(150)
 
 

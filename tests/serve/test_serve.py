@@ -276,13 +276,13 @@ def test_the_page_works_by_keyboard_on_a_phone_and_right_to_left():
         page.keyboard.type("مطر rain snow <b>\n")
         page.get_by_text("Enter the token.").wait_for()
         page.keyboard.type("sésame\n")
-        page.locator("#explanation").wait_for()
+        page.locator(".word").first.wait_for()
         assert page.inner_text("#status") == page.inner_text("#explained") == saved.labels[2]
 
         words = page.locator(".word")
         assert words.all_inner_texts() == ["مطر", "rain", "snow", "<", "b", ">"]
         assert words.nth(0).bounding_box()["x"] > words.nth(1).bounding_box()["x"]
-        assert float(words.nth(1).get_attribute("data-score")) > 0
+        assert float(words.nth(1).get_attribute("title")) > 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
         for key in ("Tab", "Tab", "Tab", "Enter"):  # past the button, to the second label
@@ -291,3 +291,14 @@ def test_the_page_works_by_keyboard_on_a_phone_and_right_to_left():
         assert page.inner_text("#explained") != saved.labels[2]
         assert page.locator("img").count() == 0
         assert all(each.startswith(url) for each in asked)
+
+        page.route("**/predict", lambda route: route.abort())
+        for text, problem in ((" ", "Type a text first."), ("rain", "service does not answer")):
+            page.fill("#text", text)
+            page.keyboard.press("Enter")
+            page.get_by_text(problem).wait_for()
+            assert (page.inner_text("#status"), page.locator("#labels li").count()) == ("", 0)
+        page.unroute("**/predict")
+        page.keyboard.press("Enter")
+        page.locator("#labels li").first.wait_for()
+        assert page.inner_text("#problem") == ""

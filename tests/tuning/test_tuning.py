@@ -142,7 +142,9 @@ def test_a_bad_axis_is_named(option, message):
 
 def test_hyperband_gives_its_first_trials_few_steps_and_reads_once(toy_csv, tmp_path, monkeypatch):
     reads, read, of_texts = [], Split.read, Tokenizer.of_texts
-    monkeypatch.setattr(Split, "read", lambda *x, **named: reads.append("read") or read(*x, **named))
+    monkeypatch.setattr(
+        Split, "read", lambda *x, **named: reads.append("read") or read(*x, **named)
+    )
     monkeypatch.setattr(
         Tokenizer, "of_texts", lambda *given: reads.append(len(given[1])) or of_texts(*given)
     )

@@ -1,7 +1,5 @@
-// Users' texts and labels reach the page only as text nodes and attribute values.
-"use strict";
+// The report's script, which follows common.js in one module.
 
-const byId = (id) => document.getElementById(id);
 const { mistakes, sure, labels, counts } = JSON.parse(byId("data").textContent);
 const PAGE = 50;
 const severalLabels = Boolean(byId("by-label"));
@@ -9,42 +7,20 @@ const named = (label) => [label].flat().join(", ");
 const describe = (pair) =>
   severalLabels ? `${pair.has ? "missed" : "false alarm"} ${pair.about}` : `${pair.label} taken for ${pair.predicted}`;
 const keyOf = (pair) => JSON.stringify(severalLabels ? [pair.about, pair.has] : [pair.label, pair.predicted]);
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
+const LONGEST_SHOWN = 2000; // characters
 
 // Lists of mistakes.
 
-function scoredWords({ tokens, scores }) {
-  const largest = Math.max(1, ...scores.map(Math.abs));
-  return tokens.flatMap((token, at) => {
-    const strength = Math.abs(scores[at]) / largest;
-    const word = element("span", { title: scores[at].toFixed(2) }, token);
-    word.style.background = `rgb(${scores[at] > 0 ? "0 114 178" : "213 94 0"} / ${0.6 * strength})`;
-    word.classList.toggle("against", scores[at] < 0 && strength > 0.2);
-    word.onclick = () => word.classList.toggle("scored");
-    return [word, " "];
-  });
-}
-
-// Labels such as card_not_working have no space to wrap at.
-const breakable = (label) => label.split(/(?<=_)/).flatMap((part) => [part, element("wbr", {})]);
-
 function row(mistake, headings) {
-  const text = element("td", { dir: "auto" }, ...(mistake.tokens?.length ? scoredWords(mistake) : [mistake.text]));
-  if (mistake.tokens?.length) {
-    const summary = element("summary", { dir: "ltr" }, "as written");
-    text.append(element("details", { className: "note" }, summary, mistake.text));
-  }
-  const percent = `${(100 * mistake.probability).toFixed(1)}%`;
-  const last = severalLabels ? `${describe(mistake)} (${percent})` : percent;
-  const [id, ...others] = [mistake.id, named(mistake.label), named(mistake.predicted), last].map((value) =>
-    element("td", {}, element("bdi", {}, ...breakable(value))),
+  const words = mistake.pieces ? scoredWords(mistake.pieces) : [mistake.text.slice(0, LONGEST_SHOWN)];
+  const end = mistake.text.length > LONGEST_SHOWN ? " […]" : "";
+  const text = element("td", { dir: "auto", className: "written" }, ...words, end);
+  const sureness = percent(mistake.probability, 1);
+  const kind = [mistake.has ? "missed " : "false alarm ", labelled(mistake.about), ` (${sureness})`];
+  const [id, ...others] = [mistake.id, mistake.label, mistake.predicted].map((names) =>
+    element("td", {}, ...listed([names].flat())),
   );
+  others.push(element("td", {}, ...(severalLabels ? kind : [sureness])));
   const cells = [id, text, ...others];
   cells.forEach((cell, at) => (cell.dataset.heading = headings[at])); // for a narrow screen
   return element("tr", {}, ...cells);
@@ -84,8 +60,8 @@ const normalised = (text) =>
     .replace(/\s+/g, " ");
 
 function matches(mistake, query) {
-  const { id, text, tokens, label, predicted } = mistake;
-  mistake.searched ??= [id, text, tokens?.join(" ") ?? "", named(label), named(predicted)].map(normalised);
+  const { id, text, label, predicted } = mistake;
+  mistake.searched ??= [id, text, named(label), named(predicted)].map(normalised);
   return mistake.searched.some((part) => part.includes(query));
 }
 

@@ -1,13 +1,13 @@
-// Texts and labels only ever become `textContent`, so none can be taken for markup.
+// The page on which to try the served model.
+import { byId, element, labelled, listed, percent, scoredWords } from "./common.js";
 
-const FOR = [0, 114, 178];
-const AGAINST = [213, 94, 0];
-const LABELS_SHOWN = 5;
+const LABELS_AT_FIRST = 5;
+const MOST_LABELS = 5000;
+const LONGEST_TEXT = 1_000_000; // characters, which stay under the limit of a request
+const LONGEST_EXPLAINED = 10_000;
+const PATIENCE_SECONDS = 60;
 
 /** @typedef {{label: string, probability: number}} Ranked */
-
-/** @param {string} id */
-const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 
 /** Only the latest request's answer is shown, in whatever order they come back. */
 let latest = new AbortController();
@@ -18,49 +18,66 @@ let latest = new AbortController();
  */
 async function post(route, body) {
   latest.abort();
-  latest = new AbortController();
+  const own = (latest = new AbortController());
+  const tooLate = new Error(`The service gave no answer within ${PATIENCE_SECONDS} seconds.`);
+  const timer = setTimeout(() => own.abort(tooLate), 1000 * PATIENCE_SECONDS);
   const token = String.fromCharCode(...new TextEncoder().encode(byId("token").value));
-  const response = await fetch(route, {
-    method: "POST",
-    headers: token ? { Authorization: `Bearer ${token}` } : {},
-    body: JSON.stringify(body),
-    signal: latest.signal,
-  });
+  const headers = new Headers(token ? { Authorization: `Bearer ${token}` } : {});
+  let response, answer;
+  try {
+    response = await fetch(route, { method: "POST", headers, body: JSON.stringify(body), signal: own.signal });
+    answer = await response.json();
+  } catch (error) {
+    if (own.signal.aborted) throw error;
+    throw new Error("The service does not answer. Check that it is running, and try again.");
+  } finally {
+    clearTimeout(timer);
+  }
   if (response.status === 401) {
     byId("guard").hidden = false;
     byId("token").focus();
     throw new Error(token ? "That token is wrong." : "Enter the token.");
   }
-  const answer = await response.json();
   if (!response.ok) throw new Error(answer.detail);
   return answer;
 }
 
-/** @param {Error} error */
-function report(error) {
-  if (error.name !== "AbortError") byId("status").append(` ${error.message}`);
-}
-
 /**
- * @param {string} tag
- * @param {string} text
+ * Do something, and show why if it fails.
+ * @param {() => Promise<void>} work
  */
-function element(tag, text = "") {
-  return Object.assign(document.createElement(tag), { textContent: text });
+function attempt(work) {
+  byId("problem").textContent = "";
+  work().catch((error) => {
+    if (error.name === "AbortError") return; // a later request has taken its place
+    byId("problem").textContent = error.message;
+    byId("explanation").hidden = true;
+  });
 }
 
 async function classify() {
   const text = byId("text").value;
+  latest.abort();
   byId("status").replaceChildren();
   byId("labels").replaceChildren();
-  byId("explanation").hidden = true;
-  const [answer] = (await post("predict", { texts: [text], top_k: LABELS_SHOWN })).predictions;
+  byId("explanation").hidden = byId("more").hidden = true;
+  if (!text.trim()) throw new Error("Type a text first.");
+  if (text.length > LONGEST_TEXT) throw new Error("This page takes texts of up to a million characters.");
+
+  const [answer] = (await post("predict", { texts: [text], top_k: MOST_LABELS })).predictions;
   /** @type {string[]} */
   const given = answer.labels ?? [answer.label];
-  const names = given.flatMap((label) => [", ", element("bdi", label)]).slice(1);
-  byId("status").replaceChildren(...(names.length ? names : ["No label applies"]));
+  byId("status").replaceChildren(...(given.length ? listed(given) : ["No label applies"]));
   if (answer.note) byId("status").append(` (${answer.note})`);
-  byId("labels").replaceChildren(...answer.top.map(labelItem.bind(null, text)));
+  const items = answer.top.map(labelItem.bind(null, text));
+  const first = items.filter((/** @type {any} */ _, /** @type {number} */ place) =>
+    place < LABELS_AT_FIRST || given.includes(answer.top[place].label));
+  byId("labels").replaceChildren(...first);
+  byId("more").hidden = first.length === items.length;
+  byId("more").onclick = () => {
+    byId("labels").replaceChildren(...items);
+    byId("more").hidden = true;
+  };
   await explain(text, answer.top[0].label);
 }
 
@@ -69,12 +86,9 @@ async function classify() {
  * @param {Ranked} ranked
  */
 function labelItem(text, { label, probability }) {
-  const [item, button] = [element("li"), element("button")];
-  const meter = Object.assign(element("meter"), { value: probability, ariaHidden: "true" });
-  button.append(element("bdi", label), meter, element("span", `${(100 * probability).toFixed(1)}%`));
-  button.addEventListener("click", () => explain(text, label).catch(report));
-  item.append(button);
-  return item;
+  const meter = element("meter", { value: probability, ariaHidden: "true" });
+  const properties = { value: label, onclick: () => attempt(() => explain(text, label)) };
+  return element("li", {}, element("button", properties, labelled(label), meter, element("span", {}, percent(probability, 1))));
 }
 
 /**
@@ -82,34 +96,21 @@ function labelItem(text, { label, probability }) {
  * @param {string} label
  */
 async function explain(text, label) {
-  /** @type {{tokens: string[], scores: number[]}} */
-  const { tokens, scores } = await post("explain", { text, label });
-  // Scores well under 1 stay pale, even if there is no larger one.
-  const largest = Math.max(1, ...scores.map(Math.abs));
-  const words = tokens.map((token, place) => {
-    const [word, score] = [element("span", token), scores[place]];
-    const strength = (0.6 * Math.abs(score)) / largest;
-    const colour = (score > 0 ? FOR : AGAINST).map((part) => 255 + strength * (part - 255));
-    word.className = "word";
-    word.dataset.score = `${score < 0 ? "" : "+"}${score.toFixed(2)}`;
-    word.style.background = `rgb(${colour})`;
-    return word;
-  });
-  for (const button of document.querySelectorAll("#labels button")) {
-    button.setAttribute("aria-pressed", String(button.firstChild?.textContent === label));
-  }
+  if (text.length > LONGEST_EXPLAINED) throw new Error("A text of over 10,000 characters is labelled, but not explained.");
   byId("explained").textContent = label;
-  byId("words").replaceChildren(...words);
+  byId("words").replaceChildren(element("progress", { ariaLabel: "Scoring the words" }));
   byId("explanation").hidden = false;
+  for (const button of byId("labels").querySelectorAll("button")) button.ariaPressed = String(button.value === label);
+  byId("words").replaceChildren(...scoredWords((await post("explain", { text, label, pieces: true })).pieces));
 }
 
-byId("form").addEventListener("submit", (event) => {
+byId("form").addEventListener("submit", (/** @type {Event} */ event) => {
   event.preventDefault();
-  classify().catch(report);
+  attempt(classify);
 });
-byId("text").addEventListener("keydown", (event) => {
+byId("text").addEventListener("keydown", (/** @type {KeyboardEvent} */ event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
     event.preventDefault();
-    classify().catch(report);
+    attempt(classify);
   }
 });

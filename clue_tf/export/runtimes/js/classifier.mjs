@@ -35,6 +35,7 @@ const CRC_TABLE = Uint32Array.from({ length: 256 }, (_, crc) => {
 export function createClassifier(model) {
   const { labels, confidence } = model;
   const tokenize = createTokenizer(model.tokenizer);
+  const oneMore = createTokenizer({ ...model.tokenizer, maxLength: model.tokenizer.maxLength + 1 });
   const arrays = Object.fromEntries(
     Object.entries(model.arrays).map(([name, encoded]) => [name, decodedArray(encoded)]),
   );
@@ -72,7 +73,17 @@ export function createClassifier(model) {
       .map((label) => labels[label]);
   }
 
-  return { labels: Object.freeze([...labels]), predict, predictProba, tokenize };
+  /** @param {string} text */
+  function notes(text) {
+    const tokens = tokenize(text);
+    const isKnown = (/** @type {string} */ token) =>
+      /^[\p{L}\p{N}\p{So}]/u.test(token) && placeOf(arrays.keys, bucketOf(hashed(token), model.buckets)) >= 0;
+    const { maxLength } = model.tokenizer;
+    const isCut = tokens.length === maxLength && oneMore(text).length > maxLength;
+    return [...(tokens.some(isKnown) ? [] : ["no known word"]), ...(isCut ? ["text was cut"] : [])];
+  }
+
+  return { labels: Object.freeze([...labels]), notes, predict, predictProba, tokenize };
 }
 
 /**

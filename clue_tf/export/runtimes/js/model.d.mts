@@ -10,5 +10,8 @@ export function predict(text: string): Answer;
 /** The probability of each of `labels`. */
 export function predictProba(text: string): number[];
 
+/** Why an answer may be poor: the model knows no word of the text, or did not read its end. */
+export function notes(text: string): string[];
+
 /** The tokens that the model reads. */
 export function tokenize(text: string): string[];
