@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,7 @@ _LONGEST_LINE = 10_000  # characters
 def read_classes(given: Any) -> Classes:
     """Read a file that has a line for each class, a list of names, or a dictionary of them."""
     if isinstance(given, str | os.PathLike):
-        lines = enumerate(read_lines(Path(given).expanduser(), longest=_LONGEST_LINE), 1)
-        parted = (
-            (f"Line {n} of {given}", line.partition("\t")) for n, line in lines if line.strip()
-        )
-        found = ((place, _unquoted(name), _unquoted(rest)) for place, (name, _, rest) in parted)
-        return _checked(found, os.fspath(given))
+        return _checked(_in_file(Path(given).expanduser()), os.fspath(given))
     if not isinstance(given, Iterable):
         raise ClueError(f"classes is a file, a list of names or a dictionary, not {given!r:.60}.")
     pairs = given.items() if isinstance(given, Mapping) else ((name, "") for name in given)
@@ -55,6 +50,18 @@ def in_words(name: str) -> str:
 def says_something(name: str) -> bool:
     """Whether an encoder can make anything of this name, which it cannot of a number."""
     return any(map(str.isalpha, name))
+
+
+def _in_file(path: Path) -> Iterator[tuple[str, str, str]]:
+    """Where each class stands, its name and its description."""
+    for number, line in enumerate(read_lines(path, longest=_LONGEST_LINE), 1):
+        place, (name, _, description) = f"Line {number} of {path}", line.partition("\t")
+        # A name may have a comma, but in such a file that is far likelier to part two columns.
+        if path.suffix.lower() == ".csv" and _unquoted(name) == name and {*",;"} & {*name}:
+            raise ClueError(f"{place} has several columns. Save the file as tab-separated text.")
+        is_header = number == 1 and description.strip().casefold() == "description"
+        if line.strip() and not is_header:
+            yield place, _unquoted(name), _unquoted(description)
 
 
 def _checked(found: Iterable[tuple[str, str, str]], source: str) -> Classes:

@@ -13,9 +13,9 @@ from clue_tf.plan.thresholds import FEWEST_FAIR_ROWS
 from clue_tf.text.sequences import Integers
 
 _TYPICAL_TEXTS = (30, 200)  # at least and at most, and otherwise a little over one for each class
-_ANSWERS_BEFORE_THE_ESTIMATE = 10
-# A text is drawn at random after so many answers: until a run would have a holdout, and then.
-_ANSWERS_A_DRAW, _ANSWERS_A_LATER_DRAW = 2, 5
+# Between these numbers of answers, enough random texts come in between to give a run its holdout.
+_FIRST_DRAWS = (10, 99)
+_ANSWERS_A_LATER_DRAW = 5
 
 
 class Question(NamedTuple):
@@ -76,11 +76,6 @@ def next_question(
 def _estimate_is_due(state: State) -> bool:
     chosen = sum(each.origin == "suggested" for each in training_answers(state).values())
     drawn = sum(each.origin == "random" for each in state.decisions.values())
-    usable = sum(
-        each.origin == "random" and bool(each.classes) for each in state.answers().values()
-    )
-    if usable < FEWEST_FAIR_ROWS:
-        return (
-            _ANSWERS_A_DRAW * (drawn + 1) <= chosen - _ANSWERS_BEFORE_THE_ESTIMATE + _ANSWERS_A_DRAW
-        )
-    return _ANSWERS_A_LATER_DRAW * drawn < chosen
+    if chosen <= _FIRST_DRAWS[1]:
+        return bool(drawn < np.interp(chosen, _FIRST_DRAWS, (0, FEWEST_FAIR_ROWS)))
+    return drawn < chosen / _ANSWERS_A_LATER_DRAW

@@ -43,10 +43,12 @@ def opened(folder: Path, source: str, reading: dict[str, Any], classes: Classes)
     project = project or Project(folder, _FIRST_FACTS)
 
     numbers = _numbers(project.texts)
-    found = dict(zip(digests(inbox.texts).tolist()[::-1], inbox.texts[::-1], strict=True))
+    found: dict[int, str] = {}
+    for key, text in zip(digests(inbox.texts).tolist(), inbox.texts, strict=True):
+        found.setdefault(key, text)
     if numbers and numbers.keys().isdisjoint(found):
         raise ClueError(f"{folder} is a project for other texts. Choose another --out.")
-    new = {key: x for key, x in reversed(found.items()) if key not in numbers and x.strip()}
+    new = {key: x for key, x in found.items() if key not in numbers and x.strip()}
     path = Path(source).expanduser()
     facts: dict[str, Any] = {
         "source": str(path.absolute()) if path.exists() else source,

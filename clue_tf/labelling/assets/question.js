@@ -176,7 +176,7 @@ function showAdvice() {
   const without = classes.filter((/** @type {any} */ each) => !each.labelled).length;
   byId("advice").textContent =
     answered < 30 || without > classes.length / 5
-      ? `Keep going. ${without} of the ${classes.length} classes have no label yet.`
+      ? `Keep going. Classes that have a label so far: ${classes.length - without} of ${classes.length}.`
       : fair < needed
         ? `${needed - fair} more random texts, and the model will get a report.`
         : "Look at the accuracy. If it is enough, train the model.";
