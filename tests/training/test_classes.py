@@ -123,7 +123,10 @@ def test_a_search_needs_labelled_rows(inbox):
 
 
 def test_a_file_of_classes_is_read_as_a_spreadsheet_saves_it(tmp_path):
-    content = '\ufeffName\tDescription\r\ncard_arrival\t"It is ""late"", or lost"\r\n\r\n"a, b"\t\r\n Fees \r\n'
+    content = (
+        '\ufeffName\tDescription\r\ncard_arrival\t"It is ""late"", or lost"\r\n'
+        '\r\n"a, b"\t\r\n Fees \r\n'
+    )
     (tmp_path / "classes.txt").write_bytes(content.encode())
     expected = {"card_arrival": 'It is "late", or lost', "a, b": "", "Fees": ""}
     assert read_classes(tmp_path / "classes.txt") == expected
