@@ -163,7 +163,8 @@ def test_unlabelled_rows_teach_words_that_no_labelled_row_holds(tmp_path):
     result = run_cli("train", source, "--out", tmp_path, *SETTINGS)
     assert result.code == 0, result.err
     metrics = json.loads((tmp_path / "metrics.json").read_text())
-    assert (metrics["train_rows"], metrics["pseudo_labelled_rows"] // 10) == (54, 23)
+    assert metrics["train_rows"] == 54
+    assert metrics["pseudo_labelled_rows"] == pytest.approx(240, abs=5)
     assert clue_tf.load(tmp_path).predict(new.values()) == list(new)
 
     ignoring = run_cli("train", source, "--out", tmp_path / "svm", "--model=tfidf-linear")

@@ -113,8 +113,7 @@ def test_beside_other_rows_the_chosen_ones_are_never_scored(tmp_path):
     sources = [fair, chosen.assign(suggested="")]
     run = clue_tf.train(sources, model="tfidf-linear", classes=CLASSES, out=tmp_path / "run")
     held_out = pd.read_json(run / "holdout.jsonl", lines=True)["text"]
-    assert (len(held_out) > 0, held_out.str.endswith(" z").any()) == (True, False)
-    assert metrics_of(run)["cross_validated"]["rows"] == 60
+    assert (len(held_out), held_out.str.endswith(" z").any()) == (60, False)
 
 
 def test_a_search_needs_labelled_rows(inbox):

@@ -35,7 +35,8 @@ class Projected(keras.layers.Layer):
 
 
 def convolution():
-    return keras.layers.Conv1D(7, 3, padding="same", activation="relu")
+    start = keras.initializers.GlorotUniform(seed=0)
+    return keras.layers.Conv1D(7, 3, padding="same", activation="relu", kernel_initializer=start)
 
 
 def test_callbacks_watch_fit_can_stop_it_and_tensorboard_gets_the_four_terms(toy_csv, tmp_path):
@@ -131,7 +132,7 @@ def test_an_encoder_that_cannot_serve_is_named(toy_data, name, layer, message):
 
 def test_a_changed_network_is_explained_and_plotted_from_keras(toy_data):
     network = clue_tf.build_model("clue-cvae", toy_data, encoder=convolution())
-    network.fit(toy_data.train.repeat(3), verbose=0)
+    network.fit(toy_data.train.repeat(6), verbose=0)
     model = clue_tf.from_keras(network, toy_data)
     found = model.explain("some more rain today")
     assert (found.label, found.tokens[found.scores.argmax()]) == ("weather", "rain")
