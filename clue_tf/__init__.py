@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clue_tf.bulk.spark import spark_udf
     from clue_tf.discovery.discovering import discover
     from clue_tf.errors import ClueError
     from clue_tf.estimator import ClueClassifier
@@ -31,6 +32,7 @@ __all__ = [
     "load",
     "prepare",
     "save",
+    "spark_udf",
     "suggest",
     "train",
 ]
@@ -44,6 +46,7 @@ _HOMES = {
     "calibrate": "review.calibration",
     "compare": "review.comparing",
     "discover": "discovery.discovering",
+    "spark_udf": "bulk.spark",
     "suggest": "review.suggesting",
     "load": "runtime.classifier",
     "prepare": "training.data",

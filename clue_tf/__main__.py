@@ -11,7 +11,8 @@ _PACKAGES = {
     **dict.fromkeys(("fastapi", "uvicorn", "pydantic"), "fastapi uvicorn"),
     "yaml": "PyYAML",
     "bs4": "beautifulsoup4",
-    **{name: name for name in ("numpy", "regex", "openpyxl", "pyarrow")},
+    **{name: name for name in ("numpy", "regex", "openpyxl", "pyarrow", "filelock")},
+    **dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime"),
 }
 
 

@@ -1,4 +1,4 @@
-"""Showing how far an encoder has got: a bar on a terminal, and otherwise a line now and then."""
+"""Showing how far some work has got: a bar on a terminal, and otherwise a line now and then."""
 
 import logging
 import sys
@@ -13,8 +13,11 @@ SECONDS_BETWEEN_LINES = 30
 
 
 @contextmanager
-def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Give a function that any thread may call with the amount of work that it has just done."""
+def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Give a function that any thread may call with the amount of work that it has just done.
+
+    The `total` is None if it is not known.
+    """
     if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
         yield _in_lines(description, total)
         return
@@ -27,7 +30,7 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
         yield lambda amount: bar.advance(task, amount)
 
 
-def _in_lines(description: str, total: float) -> Callable[[float], None]:
+def _in_lines(description: str, total: float | None) -> Callable[[float], None]:
     done, lock = 0.0, Lock()
     started = last_line = time.monotonic()
 
@@ -35,9 +38,13 @@ def _in_lines(description: str, total: float) -> Callable[[float], None]:
         nonlocal done, last_line
         with lock:
             done += amount
-            now, share = time.monotonic(), done / total
-            if now - last_line >= SECONDS_BETWEEN_LINES and 0 < share < 1:
-                last_line = now
+            now = time.monotonic()
+            if now - last_line < SECONDS_BETWEEN_LINES:
+                return
+            last_line = now
+            if total is None:
+                log.info("%s: %s done", description, f"{done:,.0f}")
+            elif 0 < (share := done / total) < 1:
                 left = (now - started) * (1 - share) / share
                 log.info("%s: %d%% done, about %d s left", description, 100 * share, left)
 

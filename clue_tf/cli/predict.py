@@ -2,28 +2,22 @@
 
 import logging
 import sys
-from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from queue import Queue
-from threading import Thread
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from clue_tf.cli import options
-from clue_tf.files import STANDARD_INPUT, json_line
+from clue_tf.files import STANDARD_INPUT
 
 log = logging.getLogger(__name__)
-
-Item = TypeVar("Item")
-
-_BATCH = 1024
 
 
 class Format(StrEnum):
     csv = "csv"
     jsonl = "jsonl"
+    parquet = "parquet"
 
 
 @options.with_reading(options.TEXT_FLAGS)
@@ -39,71 +33,50 @@ def predict(
     top_k: Annotated[int, Option(min=1, metavar="N", help="The likeliest labels to list.")] = 1,
     id_columns: Annotated[
         list[str] | None,
-        Option("--id-column", metavar="NAME", help="A column to copy into the output. Repeatable."),
+        Option("--id-column", metavar="NAME", help="A column to copy as the id. Repeatable."),
     ] = None,
-    output_format: Annotated[Format, Option("--format", help="The output's format.")] = Format.csv,
+    kept_columns: Annotated[
+        list[str] | None,
+        Option("--keep-column", metavar="NAME", help="A column to copy as it is. Repeatable."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A new file for the answers. A stopped job goes on."),
+    ] = None,
+    output_format: Annotated[
+        Format | None, Option("--format", help="By default that of --out's name, or else csv.")
+    ] = None,
+    workers: Annotated[int, Option(min=1, max=256, metavar="N", help="Processes to use.")] = 1,
     threshold: options.Threshold = None,
     min_precision: options.MinPrecision = None,
     *,
     reading: options.Settings,
 ) -> None:
     """Label texts, in order and as they arrive."""
-    from clue_tf.cli.writers import check_output_is_no_input, print_csv_rows
-    from clue_tf.datasets.cells import well_formed
-    from clue_tf.datasets.texts import has_path_ids, read_texts
-    from clue_tf.runtime.answers import answers, layout_of, predicted
-    from clue_tf.runtime.classifier import open_model
+    from clue_tf.bulk.job import Job
+    from clue_tf.cli.writers import check_output_is_no_input
+    from clue_tf.model_file.saved_model import SavedModel, model_path
 
     check_output_is_no_input(file)
-    saved, classifier = open_model(model)
-    threshold = options.chosen_threshold(saved.confidence, threshold, min_precision)
+    saved = SavedModel.read(model_path(model))
+    job = Job(
+        model=model,
+        saved=saved,
+        source=file,
+        request=options.request_like_training(saved.columns, reading),
+        id_columns=[*dict.fromkeys(id_columns or ())],
+        kept_columns=[*dict.fromkeys(kept_columns or ())],
+        top_k=top_k,
+        threshold=options.chosen_threshold(saved.confidence, threshold, min_precision),
+        workers=workers,
+    )
     if file == STANDARD_INPUT and sys.stdin.isatty():
         log.info("Type a text on each line; Ctrl-D ends.")
-    request = options.request_like_training(saved.columns, reading)
-    id_columns = [*dict.fromkeys(id_columns or ())]
-    rows = read_texts(file, request, id_columns)
-    # Several id columns keep their names. A prefix sets them apart from the answer's columns.
-    if len(id_columns) > 1:
-        ids = [f"id_{name}" for name in id_columns]
-    else:
-        ids = ["id"] if id_columns or has_path_ids(file, request) else []
-    top_k = min(top_k, len(saved.labels))
-    layout = layout_of(classifier)
-    if output_format is Format.csv:
-        print_csv_rows([[*ids, "text", *layout.header(top_k), "note"]])
-    for batch in _as_they_arrive(rows):
-        texts = [well_formed(text) for _, text in batch]
-        found = answers(saved, predicted(classifier, texts), top_k, threshold)
-        pairs = zip(batch, found, strict=True)
-        if output_format is Format.csv:
-            print_csv_rows([*own, text, *layout.cells(x), x.note] for (own, text), x in pairs)
-        else:
-            for (own_ids, text), answer in pairs:
-                record = dict(zip(ids, own_ids, strict=False)) | layout.record(answer)
-                sys.stdout.write(json_line(record | {"text": text}))
-        sys.stdout.flush()
-
-
-def _as_they_arrive(items: Iterator[Item]) -> Iterator[list[Item]]:
-    """Batch whatever has been read, so that a slow pipe is answered without waiting for more."""
-    queue: Queue[Item | Exception] = Queue(_BATCH)
-
-    def read() -> None:
-        try:
-            for item in items:
-                queue.put(item)
-            queue.put(StopIteration())
-        except Exception as error:
-            queue.put(error)
-
-    Thread(target=read, daemon=True).start()
-    batch: list[Item] = []
-    while not isinstance(item := queue.get(), Exception):
-        batch.append(item)
-        if queue.empty() or len(batch) == _BATCH:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
-    if not isinstance(item, StopIteration):
-        raise item
+    if out is None or out == STANDARD_INPUT:
+        job.print(output_format or Format.csv)
+        return
+    try:
+        job.write(out.expanduser(), output_format)
+    except KeyboardInterrupt:
+        log.info("Stopped. Repeat the command to go on.")
+        raise Exit(130) from None

@@ -14,6 +14,7 @@ class Format(StrEnum):
     keras = "keras"
     savedmodel = "savedmodel"
     onnx = "onnx"
+    transformers = "transformers"
     js = "js"
     c = "c"
 
@@ -43,8 +44,11 @@ def serve(
         list[str] | None,
         Option("--allow-host", metavar="NAME", help="A proxy's host, to answer too. Repeatable."),
     ] = None,
+    access_log: Annotated[
+        bool, Option("--access-log", help="Log each request as a line of JSON, without its texts.")
+    ] = False,
 ) -> None:
     """Answer HTTP requests. If CLUE_TOKEN is set, they need it as a bearer token."""
     from clue_tf.serve import server
 
-    server.serve(model, host, port, allowed_hosts or ())
+    server.serve(model, host, port, allowed_hosts or (), access_log=access_log)

@@ -1,10 +1,8 @@
 """Writing CSV to standard output safely."""
 
-import csv
 import os
 import stat
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ from clue_tf.datasets.folders import files_in
 from clue_tf.datasets.sources import Source, paths_of
 from clue_tf.errors import ClueError
 from clue_tf.files import STANDARD_INPUT, display_name
-from clue_tf.spreadsheets import as_text, cell_of
+from clue_tf.spreadsheets import csv_bytes
 from clue_tf.terminal import printable
 
 
@@ -36,17 +34,7 @@ def check_output_is_no_input(source: Source) -> None:
                     )
 
 
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
-    cell = as_text(cell)
-    return printable(cell) if sys.stdout.isatty() else cell
-
-
-def print_csv_rows(rows: Iterable[Iterable[str]]) -> None:
-    csv.writer(sys.stdout, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
-
-
 def print_csv(table: Any) -> None:
     """Print a DataFrame, without its index."""
-    print_csv_rows([table.columns])
-    print_csv_rows(map(cell_of, row) for row in table.itertuples(index=False))
+    lines = csv_bytes(table).decode()
+    sys.stdout.write(printable(lines) if sys.stdout.isatty() else lines)

@@ -29,7 +29,7 @@ from clue_tf.files import read_lines
 
 log = logging.getLogger(__name__)
 
-Texts = Iterator[tuple[list[str], str]]  # each row's ids, and its text
+Texts = Iterator[tuple[list[str], str]]  # each row's ids and any kept cells, and its text
 
 OR_ELSE = ", or add --no-header if that row is data."
 _CELLS_TO_JUDGE = 20
@@ -54,13 +54,16 @@ class Table:
     def layout(self) -> str:
         return f"{self.sheet.format}, with the text in {listing(self.text_columns)}"
 
-    def texts(self, id_columns: Sequence[str] = ()) -> Texts:
-        """Each row's ids and its text, even if the row is blank."""
-        ids = [self.named(name) for name in id_columns]
+    def texts(self, id_columns: Sequence[str] = (), kept_columns: Sequence[str] = ()) -> Texts:
+        """Each row's ids and kept cells, and its text, even if the row is blank."""
+        ids, kept = ([*map(self.named, names)] for names in (id_columns, kept_columns))
         self.choose_text([] if self.request.columns.text else ids, is_labelled=False)
         if self.request.header and not self.sheet.is_typed:
             _check_is_header(self, self._text)
-        return (([row[index].strip() for index in ids], self.text_of(row)) for row in self.rows())
+        return (
+            ([*(row[at].strip() for at in ids), *(row[at] for at in kept)], self.text_of(row))
+            for row in self.rows()
+        )
 
     def choose_text(self, taken: list[int], *, is_labelled: bool = True) -> None:
         """Find the text among the columns that are not `taken`. This must precede `rows`."""
@@ -162,13 +165,13 @@ class Table:
 
 
 def table_or_lines(
-    source: Any, request: Request, id_columns: Sequence[str] = ()
+    source: Any, request: Request, id_columns: Sequence[str] = (), kept_columns: Sequence[str] = ()
 ) -> tuple[str, Texts]:
     """Read a table, or a file with a text a line. Return its layout in words, and its texts."""
-    is_named = id_columns or request.columns.text
+    is_named = id_columns or kept_columns or request.columns.text
     if is_named or not isinstance(source, Path) or is_table(source, request):
         table = Table(source, request)
-        texts = table.texts(id_columns)
+        texts = table.texts(id_columns, kept_columns)
         return table.layout, texts
     lines = read_lines(source, request.encoding)
     return "a text a line", (([], line.rstrip("\r\n")) for line in lines)

@@ -17,11 +17,11 @@ from clue_tf.discovery import folder
 from clue_tf.discovery.finding import Group, check_enough, coarser, described, find_groups
 from clue_tf.discovery.page import Level, report_page
 from clue_tf.encoders.frozen import TextVectors
-from clue_tf.encoders.progress import progress
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.model_kinds import QUICK_MODEL
 from clue_tf.preparation.profiling import vectors_for_texts
 from clue_tf.preparation.split import request_for_texts
+from clue_tf.progress import progress
 from clue_tf.runtime.classifier import Classifier, load
 from clue_tf.spreadsheets import csv_bytes
 from clue_tf.text.sequences import Floats, Integers

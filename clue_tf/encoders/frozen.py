@@ -7,8 +7,8 @@ import numpy as np
 
 from clue_tf.datasets.corpus import Columns
 from clue_tf.encoders.encoder import PretrainedEncoder
-from clue_tf.encoders.progress import progress
 from clue_tf.model_file.saved_model import Part, SavedModel, Weights
+from clue_tf.progress import progress
 from clue_tf.recipes import ENCODER_LENGTH
 from clue_tf.runtime.pretrained import piece_featurizer
 from clue_tf.runtime.transformer import Advance, TransformerEncoder

@@ -1,14 +1,19 @@
 """Exporting a model. Nothing is written unless the export answers as the original does."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
+from clue_tf.confidence import PRECISIONS
 from clue_tf.errors import ClueError
+from clue_tf.files import read_lines
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import Classifier, open_model
 from clue_tf.startup import start_tensorflow
@@ -20,6 +25,7 @@ FORMATS = {
     "keras": f"{_GRAPHS}:KERAS",
     "savedmodel": f"{_GRAPHS}:SAVED_MODEL",
     "onnx": f"{_GRAPHS}:ONNX",
+    "transformers": "clue_tf.export.hugging_face.folder:TRANSFORMERS",
     "js": "clue_tf.export.javascript:JAVASCRIPT",
     "c": "clue_tf.export.c:C",
 }
@@ -27,6 +33,7 @@ _AWKWARD_TEXTS = (
     *("", "!!!", "xqzv ☃ 字", "THE Straße&amp;ＡＢ &#39;cafe\u0301’s<br />www.a.org 1,250.5"),
     "Привет ΟΔΟΣ كَتَبَ हिन्दी 한국어 ไทย 👍🏽",
 )
+_HELD_OUT_TEXTS = 500
 
 Runner = Callable[[list[str]], np.ndarray]  # takes texts, and gives their probabilities
 
@@ -43,6 +50,20 @@ class Format(ABC):
     def load(self, folder: Path, scratch: Path) -> Runner | None:
         """The export in its own runtime, or None if this machine lacks that."""
 
+    def original(self, saved: SavedModel) -> Classifier:
+        """The model in the export's arithmetic."""
+        return Classifier(saved.in_float32())
+
+    def tolerance(self, saved: SavedModel) -> float:
+        return TOLERANCE
+
+    def probes(self, saved: SavedModel, folder: Path) -> list[str]:
+        """The texts whose probabilities are compared."""
+        return made_up_texts(saved)
+
+    def check_answers(self, saved: SavedModel, run: Runner, texts: list[str]) -> None:  # noqa: B027
+        """Any further check, on some texts that the model's run has held out."""
+
 
 def format_named(name: str) -> Format:
     if FORMATS[name].startswith(_GRAPHS):
@@ -53,7 +74,6 @@ def format_named(name: str) -> Format:
 def export(model: Path, format_name: str, out: Path) -> float | None:
     """Return the largest difference from the `.clue` model, or None if no check could run."""
     saved, _ = open_model(model)
-    classifier = Classifier(saved.in_float32())  # as every export computes
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise ClueError(f"{out} already exists. --out names a new or empty folder.")
@@ -63,12 +83,14 @@ def export(model: Path, format_name: str, out: Path) -> float | None:
             (folder := Path(scratch, "export")).mkdir()
             kind.write(saved, folder)
             run = kind.load(folder, Path(scratch))
-            difference = _difference(saved, classifier, run) if run else None
-            if difference is not None and not difference <= TOLERANCE:
+            difference = _difference(kind, saved, folder, run) if run else None
+            if difference is not None and not difference <= kind.tolerance(saved):
                 raise ClueError(
                     f"The {format_name} model differs from the original by {difference:.2g} in a "
                     "probability, so nothing was written."
                 )
+            if run and (texts := _held_out_texts(model)):
+                kind.check_answers(saved, run, texts)
             out.mkdir(exist_ok=True)
             for file in folder.iterdir():
                 file.rename(out / file.name)
@@ -77,13 +99,39 @@ def export(model: Path, format_name: str, out: Path) -> float | None:
     return difference
 
 
-def _difference(saved: SavedModel, classifier: Classifier, run: Runner) -> float:
-    """The largest gap between probabilities, on random texts of the model's words and odd ones."""
+def made_up_texts(saved: SavedModel, kept: Callable[[list[str]], list[str]] = list) -> list[str]:
+    """Random texts of the model's words, and odd ones. `kept` may leave out some of either."""
     words = [*saved.vocabulary.spelled[:3000], *saved.labels[:100]]
-    words += ["the", "good", "not", "xqzv", "unclassifiableness"]
+    words = kept([*words, "the", "good", "not", "xqzv", "unclassifiableness"])
     rng = np.random.default_rng(0)
-    texts = [" ".join(rng.choice(words, length)) for length in (1, 2, 3, 5, 8, 13, 21, 40)]
-    texts += [*_AWKWARD_TEXTS, " ".join(rng.choice(words, min(saved.max_length, 5000) + 9))]
+    lengths = (1, 2, 3, 5, 8, 13, 21, 40, min(saved.max_length, 5000) + 9)
+    return [*(" ".join(rng.choice(words, length)) for length in lengths), *kept([*_AWKWARD_TEXTS])]
+
+
+def decision_rules(saved: SavedModel) -> dict[str, Any]:
+    """What another program needs to turn an export's probabilities into the model's answers."""
+    confidence = saved.confidence
+    rules: dict[str, Any] = {"task": saved.task.name}
+    rules["thresholds"] = dict(zip(PRECISIONS, confidence.thresholds, strict=False))
+    for name in ("decision_weights", "label_thresholds"):
+        if values := getattr(confidence, name):
+            rules[name] = dict(zip(saved.labels, values, strict=True))
+    return rules
+
+
+def _difference(kind: Format, saved: SavedModel, folder: Path, run: Runner) -> float:
+    """The largest gap between the export's probabilities and the original's."""
+    texts, original = kind.probes(saved, folder), kind.original(saved)
     batches = (texts, texts[3:4], [""])  # with padding, without, and with nothing at all
-    gaps = (run(batch) - classifier.predict_proba(batch) for batch in batches)
+    gaps = (run(batch) - original.predict_proba(batch) for batch in batches)
     return float(np.abs(np.vstack(list(gaps))).max())
+
+
+def _held_out_texts(model: Path) -> list[str]:
+    """There are none unless `model` is a run folder."""
+    file = model.expanduser() / "holdout.jsonl"
+    lines = islice(read_lines(file), _HELD_OUT_TEXTS) if file.is_file() else ()
+    try:
+        return [json.loads(line)["text"] for line in lines]
+    except (ValueError, LookupError, TypeError) as error:
+        raise ClueError(f"Cannot read {file}: {error}.") from error

@@ -11,9 +11,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from clue_tf.confidence import PRECISIONS
 from clue_tf.errors import ClueError
-from clue_tf.export.exporter import Format, Runner
+from clue_tf.export.exporter import Format, Runner, decision_rules
 from clue_tf.export.portable import portable_model
 from clue_tf.files import write_json
 from clue_tf.model_file.saved_model import SavedModel
@@ -70,12 +69,8 @@ def _describe(saved: SavedModel, classifier: Classifier, folder: Path) -> None:
         "encoder": "clue_tf.load('model.clue').encode(texts) gives these, without TensorFlow",
         "tokenizer": tokenizer | {"stop_words": sorted(tokenizer["stop_words"])},
         "max_length": saved.max_length,
-        "thresholds": dict(zip(PRECISIONS, saved.confidence.thresholds, strict=False)),
-        "task": saved.task.name,
+        **decision_rules(saved),
     }
-    for name in ("decision_weights", "label_thresholds"):
-        if values := getattr(saved.confidence, name):
-            description[name] = dict(zip(saved.labels, values, strict=True))
     for sizes, files in (each.export_facts() for each in featurizers):
         description |= sizes
         for name, lines in files.items():

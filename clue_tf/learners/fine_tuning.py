@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from clue_tf.encoders.progress import progress
 from clue_tf.engine.batches import Batches
 from clue_tf.engine.fitting import refit_network
 from clue_tf.engine.schedule import Schedule
@@ -21,6 +20,7 @@ from clue_tf.model_file.saved_model import Part
 from clue_tf.plan import thresholds
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
+from clue_tf.progress import progress
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.parts import Scorer
 from clue_tf.runtime.transformer import TransformerEncoder

@@ -1,5 +1,6 @@
 """What a model file holds: a list of parts whose scores are summed, and what they share."""
 
+import hashlib
 import os
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -219,6 +220,11 @@ def model_path(path: str | os.PathLike[str]) -> Path:
     """The model file that `path` names, itself or as a run folder."""
     path = Path(path).expanduser()
     return path / MODEL_FILE if path.is_dir() else path
+
+
+def digest_of(path: str | os.PathLike[str]) -> str:
+    """The SHA-256 of the model file that `path` names."""
+    return hashlib.sha256(read_bytes(model_path(path))).hexdigest()
 
 
 def bytes_by_part(path: Path) -> dict[str, int]:

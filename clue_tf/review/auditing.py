@@ -10,7 +10,6 @@ import pandas as pd
 
 from clue_tf.datasets.digests import digests
 from clue_tf.datasets.sources import Source
-from clue_tf.encoders.progress import progress
 from clue_tf.learners.frozen_encoder import FrozenEncoder
 from clue_tf.learners.learner import Learner
 from clue_tf.learners.linear_paths import CharacterPath
@@ -19,6 +18,7 @@ from clue_tf.plan.encoder_choice import encoder_for_audit
 from clue_tf.plan.plan import Settings
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
+from clue_tf.progress import progress
 from clue_tf.recipes import ENCODER_LENGTH, NGRAM_LENGTH
 from clue_tf.runs.recorder import Recorder
 from clue_tf.settings import FrozenEncoderSettings, NgramSettings

@@ -1,7 +1,7 @@
 """A prediction as `clue-tf predict` and the service give it."""
 
-import json
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import compress, repeat
 from typing import NamedTuple
 
@@ -150,15 +150,17 @@ def answers(
         yield Answer(row.text, [] if abstains else given, top, abstains, row.note(abstains))
 
 
+@dataclass(frozen=True)
 class OneLabel:
     """The layout of an answer, as the columns of a table and as JSON."""
 
     def header(self, top_k: int) -> list[str]:
         return ["label", "probability", *_ranked_names(2, top_k)]
 
-    def cells(self, answer: Answer) -> list[str]:
-        first, *others = _ranked_cells(answer.top)
-        return ["" if answer.abstained else first, *others]
+    def values(self, answer: Answer) -> list[object]:
+        """One for each column of the `header`."""
+        first, *others = _ranked_values(answer.top)
+        return [None if answer.abstained else first, *others]
 
     def record(self, answer: Answer) -> dict[str, object]:
         note = {"note": answer.note} if answer.note else {}
@@ -176,9 +178,8 @@ class SeveralLabels(OneLabel):
     def header(self, top_k: int) -> list[str]:
         return ["labels", "probabilities", *_ranked_names(1, top_k)]
 
-    def cells(self, answer: Answer) -> list[str]:
-        lists = (json.dumps(each, ensure_ascii=False) for each in self._lists(answer).values())
-        return [*lists, *_ranked_cells(answer.top)]
+    def values(self, answer: Answer) -> list[object]:
+        return [*self._lists(answer).values(), *_ranked_values(answer.top)]
 
     def fields(self, answer: Answer) -> dict[str, object]:
         return self._lists(answer) | {"top": _ranked_objects(answer.top)}
@@ -188,16 +189,16 @@ class SeveralLabels(OneLabel):
         return {"labels": [label for label, _ in answer.given], "probabilities": probabilities}
 
 
-def layout_of(classifier: Classifier) -> OneLabel:
-    return SeveralLabels() if classifier.multi_label else OneLabel()
+def layout_of(saved: SavedModel) -> OneLabel:
+    return OneLabel() if saved.task.is_exclusive else SeveralLabels()
 
 
 def _ranked_names(first: int, last: int) -> list[str]:
     return [f"{name}_{n}" for n in range(first, last + 1) for name in ("label", "probability")]
 
 
-def _ranked_cells(ranking: Ranking) -> list[str]:
-    return [cell for label, probability in ranking for cell in (label, f"{probability:.6f}")]
+def _ranked_values(ranking: Ranking) -> list[object]:
+    return [value for label, probability in ranking for value in (label, round(probability, 6))]
 
 
 def _ranked_objects(ranking: Ranking) -> list[dict[str, object]]:

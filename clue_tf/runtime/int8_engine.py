@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ import onnxruntime
 
 from clue_tf.model_file.saved_model import Weights
 from clue_tf.runtime.architectures import forward_pass
-from clue_tf.runtime.int8_products import add_product
+from clue_tf.runtime.int8_products import AddProduct, add_product, signed_is_exact
 from clue_tf.runtime.numpy_engine import NumpyOperations
 from clue_tf.runtime.onnx_graph import INPUT, Graph
 from clue_tf.text.sequences import Floats
 
-_ACTIVATIONS = {"gelu": "com.microsoft:Gelu", "relu": "Relu", "tanh": "Tanh"}
+ACTIVATIONS = {"gelu": "com.microsoft:Gelu", "relu": "Relu", "tanh": "Tanh"}
 
 
 class Int8Engine:
@@ -23,13 +24,9 @@ class Int8Engine:
     def __init__(
         self, facts: dict[str, Any], weights: Weights, layers: int | None, sample: Floats
     ) -> None:
-        graph, tables = Graph(), dict[bytes, str]()
-
-        def operations(stage: Weights) -> _Operations:
-            return _Operations(graph, NumpyOperations(facts, stage), tables)
-
-        states = forward_pass(facts, weights, operations, _Value(graph, INPUT, sample), layers)
-        self._run = graph.compiled(states.name)
+        graph, self._add_product = Graph(), partial(add_product, signed=signed_is_exact())
+        states = add_encoder(graph, facts, weights, INPUT, sample, self._add_product, layers)
+        self._run = graph.compiled(states)
 
     @staticmethod
     def name() -> str:
@@ -40,7 +37,25 @@ class Int8Engine:
 
     def product_with(self, kernel: Floats, sample: Floats) -> Callable[[Floats], Floats]:
         graph, no_bias = Graph(), np.zeros(kernel.shape[1], np.float32)
-        return graph.compiled(add_product(graph, INPUT, kernel, no_bias, sample))
+        return graph.compiled(self._add_product(graph, INPUT, kernel, no_bias, sample))
+
+
+def add_encoder(
+    graph: Graph,
+    facts: dict[str, Any],
+    weights: Weights,
+    vectors: str,
+    sample: Floats,
+    add_product: AddProduct,
+    layers: int | None = None,
+) -> str:
+    """Add the forward pass over the pieces' `vectors` to a graph, and name the states."""
+    tables: dict[bytes, str] = {}
+
+    def operations(stage: Weights) -> _Operations:
+        return _Operations(graph, NumpyOperations(facts, stage), add_product, tables)
+
+    return forward_pass(facts, weights, operations, _Value(graph, vectors, sample), layers).name
 
 
 @dataclass(frozen=True)
@@ -68,6 +83,7 @@ class _Operations:
 
     graph: Graph
     numpy: NumpyOperations
+    add_product: AddProduct
     tables: dict[bytes, str]  # the attention biases so far, which many layers share
 
     def has(self, name: str) -> bool:
@@ -79,9 +95,9 @@ class _Operations:
 
     def dense(self, name: str, values: _Value, activation: str | None = None) -> _Value:
         kernel, bias = self.numpy.weights[f"{name}.kernel"], self.numpy.weights[f"{name}.bias"]
-        result = add_product(self.graph, values.name, kernel, bias, values.sample)
+        result = self.add_product(self.graph, values.name, kernel, bias, values.sample)
         if activation:
-            result = self.graph.node(_ACTIVATIONS[activation], result)
+            result = self.graph.node(ACTIVATIONS[activation], result)
         return _Value(self.graph, result, self.numpy.dense(name, values.sample, activation))
 
     def layer_norm(self, name: str, values: _Value) -> _Value:
@@ -91,7 +107,7 @@ class _Operations:
         return values.then("LayerNormalization", scale, shift, epsilon=epsilon, sample=sample)
 
     def attention(self, qkv: _Value, rotary: str | None = None, bias: str | None = None) -> _Value:
-        queries, keys, values = self.graph.nodes(3, "Split", qkv.name, axis=2)
+        queries, keys, values = self.graph.nodes(3, "Split", qkv.name, axis=2, num_outputs=3)
         if rotary:
             queries, keys = (self._turned(each, rotary) for each in (queries, keys))
         # The inputs before the bias are for a projection's own bias and for padding.

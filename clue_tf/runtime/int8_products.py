@@ -6,6 +6,7 @@ only a few levels. So, as in SmoothQuant (Xiao et al.), those channels are scale
 rows of the kernel are scaled up. A sample of typical values shows which they are.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -19,8 +20,20 @@ _SMOOTHING = 0.75  # at 1, the kernel would take on all of a channel's excess
 _MOST_ERROR = 0.1
 
 
-def add_product(graph: Graph, values: str, kernel: Floats, bias: Floats, sample: Floats) -> str:
-    """Add `values @ kernel + bias` to the graph. `sample` has typical values, as (B, T, D)."""
+# Adds `values @ kernel + bias` to a graph. The last argument has typical values, as (B, T, D).
+AddProduct = Callable[[Graph, str, Floats, Floats, Floats], str]
+
+
+def add_float_product(
+    graph: Graph, values: str, kernel: Floats, bias: Floats, sample: Floats
+) -> str:
+    return graph.node("Add", graph.each_window("MatMul", values, kernel), bias)
+
+
+def add_product(
+    graph: Graph, values: str, kernel: Floats, bias: Floats, sample: Floats, *, signed: bool
+) -> str:
+    """An `AddProduct` in int8. `signed_is_exact` tells whether the bytes may be `signed`."""
     scales = _channel_scales(sample)
     scaled = kernel * scales[:, None]
     steps = np.abs(scaled).max(axis=0) / 127 + np.float32(1e-20)
@@ -29,14 +42,14 @@ def add_product(graph: Graph, values: str, kernel: Floats, bias: Floats, sample:
     exact = sample @ kernel
     errors = exact - _rounded(sample / scales) @ levels * steps
     if np.std(errors, axis=(0, 1)).mean() > _MOST_ERROR * np.std(exact, axis=(0, 1)).mean():
-        return graph.node("Add", graph.each_window("MatMul", values, kernel), bias)
+        return add_float_product(graph, values, kernel, bias, sample)
 
     # What the kernel's rounding adds to every result alike is taken out of the bias.
     mean = sample.mean(axis=(0, 1))
     bias = bias + mean @ kernel - mean / scales @ levels * steps
     if scales.max() > 1:
         values = graph.node("Mul", values, 1 / scales)
-    return _add_levels(graph, values, levels, steps, bias, signed=signed_is_exact())
+    return _add_levels(graph, values, levels, steps, bias, signed=signed)
 
 
 @cache

@@ -25,23 +25,38 @@ class PartKind(NamedTuple):
     # A function of the part, its model and the Keras inputs, which builds the part's scores from
     # stock Keras layers. A kind that has none cannot be exported.
     export: str | None = None
+    # A function of the part, its model and an `export.hugging_face.reading.Text`, which adds the
+    # part's scores to the graph of the `transformers` format.
+    graph: str | None = None
     uses_tensorflow: bool = False
 
 
-_EXPORT = "clue_tf.export.portable:"
+_KERAS, _GRAPH = "clue_tf.export.", "clue_tf.export.hugging_face."
+
+
+def _of_ngrams(scorer: str) -> PartKind:
+    exports = _KERAS + "portable:ngram_scores", _GRAPH + "ngrams:scores"
+    return PartKind(f"clue_tf.runtime.ngrams:{scorer}", *exports)
+
+
+def _with_encoder(scorer: str, scores: str) -> PartKind:
+    exports = f"{_KERAS}transformer:{scores}", f"{_GRAPH}encoder:{scores}"
+    return PartKind(f"clue_tf.runtime.pretrained:{scorer}", *exports)
+
+
 PART_KINDS = {
-    "clue": PartKind("clue_tf.runtime.clue:ClueNetwork", _EXPORT + "clue_scores"),
-    "compact": PartKind("clue_tf.runtime.compact:CompactNetwork", _EXPORT + "compact_scores"),
-    "frozen": PartKind(
-        "clue_tf.runtime.pretrained:MeanOfStates", "clue_tf.export.transformer:frozen_scores"
+    "clue": PartKind(
+        "clue_tf.runtime.clue:ClueNetwork", _KERAS + "portable:clue_scores", _GRAPH + "clue:scores"
     ),
-    "pretrained": PartKind(
-        "clue_tf.runtime.pretrained:PretrainedClue", "clue_tf.export.transformer:pretrained_scores"
+    "compact": PartKind(
+        "clue_tf.runtime.compact:CompactNetwork", _KERAS + "portable:compact_scores"
     ),
-    "linear": PartKind("clue_tf.runtime.ngrams:LinearPath", _EXPORT + "ngram_scores"),
-    "ngrams": PartKind("clue_tf.runtime.ngrams:NgramSum", _EXPORT + "ngram_scores"),
-    "pruned": PartKind("clue_tf.runtime.ngrams:PrunedSum", _EXPORT + "ngram_scores"),
-    "tfidf": PartKind("clue_tf.runtime.ngrams:TfIdfLinear", _EXPORT + "ngram_scores"),
+    "frozen": _with_encoder("MeanOfStates", "frozen_scores"),
+    "pretrained": _with_encoder("PretrainedClue", "pretrained_scores"),
+    "linear": _of_ngrams("LinearPath"),
+    "ngrams": _of_ngrams("NgramSum"),
+    "pruned": _of_ngrams("PrunedSum"),
+    "tfidf": _of_ngrams("TfIdfLinear"),
     "keras": PartKind("clue_tf.models.keras_family:KerasFamily", uses_tensorflow=True),
     "seen-texts": PartKind("clue_tf.runtime.seen_texts:SeenTexts"),
 }

@@ -4,6 +4,7 @@ BLAS threads wait for each other after every product. While other programs keep 
 each wait lasts a time slice, and the many small products of one text take a second.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -51,6 +52,19 @@ def on_every_core(run: Callable[[Integers], None], batches: list[Integers]) -> N
             return
         with ThreadPoolExecutor(cores) as pool:
             [*pool.map(run, batches)]
+
+
+def usable_cores() -> int:
+    """As many as matrix products may use now, so that a limit in the environment counts."""
+    with one_thread() as cores:
+        return cores
+
+
+def limit_threads(count: int) -> None:
+    """For the rest of this process, which must not have used a pretrained tokenizer yet."""
+    os.environ["RAYON_NUM_THREADS"] = str(count)  # which `tokenizers` reads
+    if blas := _blas():
+        blas.limit(limits=count)
 
 
 @cache

@@ -2,10 +2,13 @@
 
 import logging
 import os
+import sys
 from collections.abc import Sequence
 from ipaddress import ip_address
 from pathlib import Path
+from typing import NoReturn
 
+from clue_tf.model_file.saved_model import digest_of
 from clue_tf.runtime.classifier import open_model
 from clue_tf.serve.app import create_app
 from clue_tf.serve.hosts import host_name
@@ -16,20 +19,26 @@ log = logging.getLogger(__name__)
 TOKEN_VARIABLE = "CLUE_TOKEN"
 
 
-def serve(model: Path, host: str, port: int, allowed_hosts: Sequence[str] = ()) -> None:
-    """Answer requests for `model` until SIGINT or SIGTERM."""
+def serve(
+    model: Path, host: str, port: int, allowed_hosts: Sequence[str], *, access_log: bool
+) -> NoReturn:
+    """Answer requests for `model` until SIGINT or SIGTERM, and then end the process."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     allowed = [host_name(given) for given in allowed_hosts]
     saved, classifier = open_model(model)
     with listening(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        app = create_app(saved, classifier, token, hosts_to_answer(host, address, allowed))
+        hosts, digest = hosts_to_answer(host, address, allowed), digest_of(model)
+        app = create_app(saved, classifier, token, hosts, sha256=digest, access_log=access_log)
         if warning := exposure(address, token):
             log.warning(warning)
         server = server_for(app)
         shown = f"[{address}]" if ":" in address else address
         log.info("Serving %s at http://%s:%d. Ctrl-C stops it.", model, shown, port)
         server.run([listener])
+    # A usual exit would wait for any batch that is still running, which nobody wants any more.
+    sys.stderr.flush()
+    os._exit(0)
 
 
 def hosts_to_answer(host: str, address: str, allowed: list[str]) -> list[str] | None:

@@ -22,6 +22,7 @@ PRIVATE_HEADERS = {
 _PAGE_HEADERS = PRIVATE_HEADERS | {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"
 }
+_SECONDS_TO_FINISH = 3
 _MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 
 
@@ -62,9 +63,14 @@ def listening(host: str, port: int) -> socket.socket:
 
 
 def server_for(app: FastAPI) -> uvicorn.Server:
-    """Once this returns, SIGINT and SIGTERM stop the server after the requests in flight."""
-    # There is no access log, because a client might put a private text in the URL.
-    config = uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False)
+    """Once this returns, SIGINT and SIGTERM stop the server, after a moment for open requests."""
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,  # It would show URLs, into which a client might put a private text.
+        proxy_headers=False,
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+    )
     server = uvicorn.Server(config)
     # uvicorn finishes the requests in flight, and then raises the signal again. These handlers
     # take it then, so that the process exits cleanly.

@@ -115,7 +115,7 @@ class NgramFeaturizer(Featurizer):
         "N-gram features.",
     }
 
-    _emphasis = _EMPHASIS
+    emphasis = _EMPHASIS
 
     def __init__(self, keys: Integers, buckets: int = 2**32, window: int = 0) -> None:
         if not 0 <= window <= _LONGEST_WINDOW:
@@ -140,7 +140,7 @@ class NgramFeaturizer(Featurizer):
         found.sort()
         cells = found >> _PLACE_BITS
         is_first = np.diff(cells, prepend=-1) > 0
-        emphasis = self._emphasis.take(found & _LAST_PLACE)
+        emphasis = self.emphasis.take(found & _LAST_PLACE)
         counts = np.bincount(is_first.cumsum(), emphasis)[1:].astype(np.float32)
         cells = cells.compress(is_first)
         texts, keys = cells >> key_bits, cells & ((1 << key_bits) - 1)
@@ -184,15 +184,15 @@ class TfIdfFeaturizer(NgramFeaturizer):
         "N-gram models.",
     }
 
-    _emphasis = np.ones_like(_EMPHASIS)
+    emphasis = np.ones_like(_EMPHASIS)
 
     def __init__(self, keys: Integers, idf: Floats) -> None:
         super().__init__(keys)
-        self._idf = idf.reshape(len(keys))
+        self.idf = idf.reshape(len(keys))
 
     def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         sizes, files = super().export_facts()
-        return sizes, files | {"ngram_idf.txt": self._idf.tolist()}
+        return sizes, files | {"ngram_idf.txt": self.idf.tolist()}
 
     @staticmethod
     def ngrams(tokens: Tokens) -> list[Ngrams]:
@@ -200,7 +200,7 @@ class TfIdfFeaturizer(NgramFeaturizer):
         return [kinds[WORD], kinds[PAIR]]
 
     def _weights(self, counts: Floats, texts: Integers, keys: Integers, tokens: Tokens) -> Floats:
-        weights, parts = (1 + np.log(counts)) * self._idf[keys], self._parts(texts, keys)
+        weights, parts = (1 + np.log(counts)) * self.idf[keys], self._parts(texts, keys)
         return (weights / np.sqrt(np.bincount(parts, weights**2))[parts]).astype(np.float32)
 
     def _parts(self, texts: Integers, keys: Integers) -> Integers:

@@ -69,8 +69,10 @@ Hashes = NDArray[np.uint32]
 
 WORD, STEM, PAIR, NEARBY = range(4)
 
-_STEM_LETTERS = 4
-_LONGEST_WORD = 40
+STEM_LETTERS = 4
+LONGEST_WORD = 40
+LONGEST_RUN = 5
+MULTIPLIER = 0x9E3779B1
 
 
 class Ngrams(NamedTuple):
@@ -87,7 +89,7 @@ def ngrams_of(tokens: Tokens, window: int = 0) -> list[Ngrams]:
     With a `window`, its stem also pairs with each of that many stems before it, in either order.
     """
     ids, lengths = tokens.ids.astype(np.intp), tokens.lengths
-    words, stems = map(_scrambled, word_checksums(tokens.words, _STEM_LETTERS))
+    words, stems = map(_scrambled, word_checksums(tokens.words, STEM_LETTERS))
     starts = (lengths.cumsum() - lengths)[lengths > 0]
 
     def before(hashes: Hashes) -> Hashes:
@@ -116,7 +118,7 @@ def word_hashes(words: Iterable[str]) -> Hashes:
 
 def character_hashes(words: list[str]) -> Sequences:
     """For each word, its runs of one to five characters, with a space on either side of it."""
-    each = [_runs(word[:_LONGEST_WORD]) for word in words]
+    each = [_runs(word[:LONGEST_WORD]) for word in words]
     hashes = _scrambled(np.frombuffer(b"".join(each), np.uint32))
     return Sequences.of(hashes, np.array([len(runs) // 4 for runs in each], np.intp))
 
@@ -124,7 +126,8 @@ def character_hashes(words: list[str]) -> Sequences:
 @lru_cache(maxsize=1 << 16)
 def _runs(word: str) -> bytes:
     word = f" {word} "
-    runs = (word[at : at + size] for size in range(1, 6) for at in range(len(word) - size + 1))
+    sizes = range(1, LONGEST_RUN + 1)
+    runs = (word[at : at + size] for size in sizes for at in range(len(word) - size + 1))
     return array("I", map(crc32, map(str.encode, runs))).tobytes()
 
 
@@ -158,4 +161,4 @@ class KeyIndex:
 
 def _scrambled(values: Hashes) -> Hashes:
     """CRC-32 is linear, so without this, similar words would collide in whole families."""
-    return (values ^ (values >> 15)) * np.uint32(0x9E3779B1)
+    return (values ^ (values >> 15)) * np.uint32(MULTIPLIER)

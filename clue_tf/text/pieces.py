@@ -129,9 +129,9 @@ class PieceFeaturizer(Featurizer):
 
     def export_facts(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         facts = {"network_length": self._length, "prefix": self._prefix}
-        return facts, {"tokenizer.json": [self._standalone_tokenizer()]}
+        return facts, {"tokenizer.json": [self.standalone_tokenizer()]}
 
-    def _standalone_tokenizer(self) -> str:
+    def standalone_tokenizer(self) -> str:
         """A tokenizer.json that splits texts as this class does, with no option to be set.
 
         An encoder's own file often pads and cuts every text to a length that is not the model's.

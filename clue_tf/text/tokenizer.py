@@ -86,7 +86,8 @@ _FEWEST_IN_BULK = 16  # texts
 
 _ENTITY = re.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,31}|#[0-9]{1,7}|#[Xx][0-9A-Fa-f]{1,6});")
 _LINE_BREAK_TAG = re.compile(r"<br ?/?>")
-_LINK = re.compile(r"\b(?:https?://|www\.)[!#-;=?-~]+")
+IN_LINK = "[!#-;=?-~]"
+_LINK = re.compile(rf"\b(?:https?://|www\.){IN_LINK}+")
 # Soft hyphens, joiners, direction marks and emoji variants. A zero-width space separates words.
 INVISIBLE = r"[\p{Default_Ignorable_Code_Point}--\u200b]"
 _INVISIBLE = regex.compile(INVISIBLE, regex.V1)

@@ -60,6 +60,16 @@ class Vocabulary:
                 ids.setdefault(word, id_)
         return ids
 
+    @property
+    def hash_digits(self) -> int:
+        """How many hexadecimal digits of its hash a hashed word has."""
+        return len(next(iter(self._hashed_ids))) - len(_HASHED)
+
+    @property
+    def ids_by_hash(self) -> dict[int, int]:
+        """The id of each hashed word, by the number that its digits make."""
+        return {int(entry[len(_HASHED) :], 16): id_ for entry, id_ in self._hashed_ids.items()}
+
     def by_id(self) -> list[str]:
         return ["<pad>", "<unk>", *self.words]
 
@@ -68,8 +78,7 @@ class Vocabulary:
         ids = np.fromiter(map(self._ids.get, words, repeat(UNKNOWN)), np.int32, len(words))
         if self._hashed_ids and UNKNOWN in ids:
             places = np.flatnonzero(ids == UNKNOWN).tolist()
-            digits = len(next(iter(self._hashed_ids))) - len(_HASHED)
-            entries = hashed_entries([words[place] for place in places], digits)
+            entries = hashed_entries([words[place] for place in places], self.hash_digits)
             ids[places] = [self._hashed_ids.get(entry, UNKNOWN) for entry in entries]
         return ids
 

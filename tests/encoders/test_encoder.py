@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 
 import clue_tf
 from clue_tf.encoders.encoder import PretrainedEncoder
-from clue_tf.encoders.progress import progress
 from clue_tf.encoders.table import coded_table, usual_slice
+from clue_tf.progress import progress
 from clue_tf.runtime.formulas import piece_vectors
 from clue_tf.text.tokenizer import Tokenizer
 from tests import tiny_encoder
@@ -58,7 +58,7 @@ def test_a_long_encoding_logs_its_progress_and_a_short_one_does_not(encoder, cap
     with caplog.at_level(logging.INFO, "clue_tf"):
         encode_with_progress(encoder, texts)
         assert caplog.text == ""
-        monkeypatch.setattr("clue_tf.encoders.progress.SECONDS_BETWEEN_LINES", 0)
+        monkeypatch.setattr("clue_tf.progress.SECONDS_BETWEEN_LINES", 0)
         encode_with_progress(encoder, texts)
     assert "Encoding the texts: 50% done" in caplog.text
 

@@ -37,6 +37,30 @@ def read(path: Path, request: Request) -> Sheet:
     return Sheet(str(path), format_name, [name.strip() for name in schema.names], rows())
 
 
+def rows_in_parquet(path: Path) -> int:
+    from pyarrow import parquet
+
+    with open_bytes(path) as stream:
+        return parquet.read_metadata(stream).num_rows
+
+
+def plain_types(path: Path) -> dict[str, Any]:
+    """The types of a Parquet file's numbers, booleans and dates, by their names in lower case.
+
+    Arrow can read such a value back from its cell.
+    """
+    from pyarrow import types
+
+    schema = next(_schema_and_batches(path, "Parquet"))
+    kinds = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)
+    return {
+        field.name.strip().casefold(): field.type
+        for index, field in enumerate(schema)
+        if any(is_kind(field.type) for is_kind in (*kinds, types.is_date, types.is_timestamp))
+        and _with_class_names([0], schema, index) == [0]
+    }
+
+
 def _schema_and_batches(path: Path, format_name: str) -> Iterator[Any]:
     """Yield the schema and then each record batch. The file stays open until the last one."""
     from pyarrow import ArrowException, ipc, parquet

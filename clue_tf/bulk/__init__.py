@@ -1,0 +1,1 @@
+"""Labelling many rows: into a file, in several processes, or on a Spark cluster."""
