@@ -1,6 +1,5 @@
 """`clue-tf serve`, on loopback."""
 
-import asyncio
 import json
 import os
 import re
@@ -11,41 +10,21 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 import requests
-import uvicorn
 
 from clue_tf import limits
-from clue_tf.errors import ClueError
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime.classifier import Classifier
-from clue_tf.serve.app import create_app
-from clue_tf.serve.batching import Batcher
 from clue_tf.serve.hosts import host_name
 from clue_tf.serve.server import exposure, hosts_to_answer
 from clue_tf.text.tokenizer import Tokenizer
 from tests.browser import new_page
-from tests.helpers import RELEASED, run_cli
+from tests.helpers import run_cli
+from tests.serve.helpers import ONE_LABEL, SEVERAL_LABELS, serving
 
-ONE_LABEL = RELEASED / "1" / "clue-default.clue"
-SEVERAL_LABELS = RELEASED / "2" / "multi-label-ngrams.clue"
 TEXTS = ["rain and snow", "", "xqzv", "a plum in the rain ☃"]
-
-
-@contextmanager
-def serving(saved, token="", hosts=()):
-    app = create_app(saved, Classifier(saved), token, hosts)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        (thread := threading.Thread(target=server.run, args=([listener],))).start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture(scope="module")
@@ -193,25 +172,6 @@ def test_a_busy_service_refuses_more_and_stays_healthy(monkeypatch, limit, route
         assert requests.post(f"{url}/{route}", json=body).ok
 
 
-def test_concurrent_texts_share_a_batch_and_not_a_fault():
-    batches = []
-
-    def predict(texts):
-        batches.append(texts)
-        if "bad" in texts:
-            raise ClueError("bad")
-        return [text.upper() for text in texts]
-
-    async def ask(*each):
-        return await asyncio.gather(*map(batcher, each), return_exceptions=True)
-
-    batcher = Batcher(predict)
-    assert asyncio.run(ask(["a"], ["b", "c"], ["d"])) == [["A"], ["B", "C"], ["D"]]
-    assert batches == [[*"abcd"]]
-    good, bad = asyncio.run(ask(["a"], ["bad"]))
-    assert (good, type(bad), batcher.texts_waiting) == (["A"], ClueError, 0)
-
-
 def test_a_token_guards_the_model_and_not_the_health_check():
     with serving(SavedModel.read(ONE_LABEL), "sesame") as url:
         for route, body in (("predict", {"texts": ["a"]}), ("explain", {"text": "a"})):
@@ -222,8 +182,9 @@ def test_a_token_guards_the_model_and_not_the_health_check():
             )
             assert [answer.status_code for answer in answers] == [401] * 4 + [200]
         assert requests.get(f"{url}/health").ok
+        assert requests.get(f"{url}/metrics").status_code == 401
         described = requests.get(f"{url}/openapi.json").json()
-    assert described["paths"].keys() == {"/predict", "/explain", "/health"}
+    assert described["paths"].keys() == {"/predict", "/explain", "/health", "/metrics"}
     assert "min_precision" in json.dumps(described["paths"]["/predict"]["post"]["requestBody"])
     assert described["components"]["securitySchemes"]["token"]["scheme"] == "bearer"
 
