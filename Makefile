@@ -7,6 +7,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -r
 INSTALLED := .venv/installed
 DEVELOPING := .venv/dev-installed
 JUPYTER := .venv/jupyter-installed
+TRANSFORMERS_JS := .venv/js/node_modules
 CUDA := .venv/cuda-installed
 IF_GPU := $(if $(filter 1,$(GPU)),$(CUDA))
 PIP_INSTALL = $(BIN)/python -m pip install --constraint constraints.txt --editable
@@ -19,7 +20,7 @@ option = $(if $(filter command line,$(origin $(2))),$(1) $(call quote,$(value $(
 
 TRAIN_OPTIONS = $(call option,--field,FIELD) $(call option,--model,MODEL) $(call option,--out,OUT)
 
-.PHONY: train tune reproduce install notebook test test-all test-gpu test-light test-notebooks bench lint lint-js format
+.PHONY: train tune reproduce install install-js notebook test test-all test-gpu test-light test-dockerfile test-notebooks bench lint lint-js format
 
 train: $(INSTALLED)
 	$(CLUE_TF) train $(call quote,$(value DATASET)) $(TRAIN_OPTIONS) $(ARGS)
@@ -31,6 +32,9 @@ reproduce: $(INSTALLED)
 	$(BIN)/python -m experiments.reproduce $(ARGS)
 
 install: $(DEVELOPING) $(IF_GPU)
+
+# The tests of the transformers export use the library that its demo page names.
+install-js: $(TRANSFORMERS_JS)
 
 notebook: $(JUPYTER)
 	$(BIN)/jupyter notebook notebooks $(ARGS)
@@ -68,6 +72,10 @@ test-light: $(INSTALLED)
 	"$$light/bin/pip" install --constraint constraints.txt fastapi uvicorn && \
 	"$$light/bin/python" -I -c 'import sys, clue_tf.serve.server as s; s.create_app(*s.open_model(sys.argv[1]))' "$$light/run"
 
+# The Dockerfile's steps, in an environment of its own. It builds no image.
+test-dockerfile: $(INSTALLED)
+	$(BIN)/python tests/dockerfile_steps.py
+
 # On copies, so that their run folders vanish.
 test-notebooks: $(JUPYTER)
 	copies=$$(mktemp -d) && trap 'rm -rf "$$copies"' EXIT && cp notebooks/*.ipynb "$$copies" && \
@@ -96,6 +104,10 @@ $(INSTALLED): setup.py constraints.txt
 
 $(DEVELOPING): $(INSTALLED)
 	$(PIP_INSTALL) '.[dev,onnx]'
+	touch $@
+
+$(TRANSFORMERS_JS): clue_tf/export/runtimes/transformers/package.json
+	mkdir -p $(@D) && cp $< $(@D) && cd $(@D) && npm install --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(CUDA): $(INSTALLED)
