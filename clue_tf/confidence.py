@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -37,6 +37,8 @@ class Confidence:
     scope: tuple[float, ...] = ()  # the limits of `scope.Evidence.within`
     # With skewed classes, the answer is the class whose probability times its weight is highest.
     decision_weights: tuple[float, ...] = ()
+    # With ordered classes, the scores' slope and their bend first get these factors.
+    trends: tuple[float, ...] = ()
 
     @property
     def requires(self) -> tuple[str, ...]:
@@ -47,6 +49,8 @@ class Confidence:
         """The calibrated scores. An export passes its own framework's `arcsinh`."""
         if self.link:
             scores = arcsinh((scores - self.link[0]) / self.link[1])
+        if self.trends:
+            scores = scores @ _stretching(self.trends, len(self.shifts) or scores.shape[1])
         scores = scores * self.factor
         return scores + np.array(self.shifts, np.float32) if self.shifts else scores
 
@@ -85,8 +89,26 @@ class Confidence:
         return self.thresholds[bisect_left(reached, precision)]
 
 
-def thresholds(probabilities: np.ndarray, correct: np.ndarray) -> tuple[float, ...]:
-    """For each of `PRECISIONS` that these answers prove, the probability to answer from.
+def _stretching(trends: tuple[float, ...], classes: int) -> np.ndarray:
+    """The matrix that multiplies the scores' first orthogonal polynomials by these factors."""
+    polynomials, _ = np.linalg.qr(np.vander(np.arange(classes), len(trends) + 1, increasing=True))
+    extras = np.subtract([1, *trends], 1)[: polynomials.shape[1]]
+    return (np.eye(classes) + polynomials * extras @ polynomials.T).astype(np.float32)
+
+
+class Outcomes(NamedTuple):
+    """The answers that a threshold may let pass."""
+
+    probabilities: np.ndarray
+    correct: np.ndarray
+    # For a fallback, the probability of the answer that replaces it at lower thresholds, or -1.
+    replaced_at: np.ndarray | None = None
+
+
+def thresholds(
+    probabilities: np.ndarray, correct: np.ndarray, replaced_at: np.ndarray | None = None
+) -> tuple[float, ...]:
+    """For each of `PRECISIONS` that these `Outcomes` prove, the probability to answer from.
 
     The chance that a threshold's true precision is lower than claimed is at most one in ten.
     Taking the most lenient threshold that passes a test would not ensure that, since one of
@@ -96,16 +118,23 @@ def thresholds(probabilities: np.ndarray, correct: np.ndarray) -> tuple[float, .
     """
     if not correct.any():
         return ()
-    surest_first = np.argsort(-probabilities, kind="stable")
-    probabilities, correct = probabilities[surest_first], correct[surest_first]
+    # As the threshold falls, each answer is added, and each fallback is taken away again.
+    withdrawn = np.flatnonzero(False if replaced_at is None else replaced_at >= 0)
+    answers, chances = np.r_[: len(correct), withdrawn], _smoothed(probabilities, correct)
+    signs = np.r_[np.ones(len(correct), int), -np.ones(len(withdrawn), int)]
+    if replaced_at is not None:
+        probabilities = np.r_[probabilities, replaced_at[withdrawn]]
+    order = np.argsort(-probabilities, kind="stable")
     # A threshold cannot part equal probabilities, so only the last of those is a candidate.
-    candidates = np.flatnonzero(np.diff(probabilities, append=-1) < 0)
-    answered, right = candidates + 1, correct.cumsum()[candidates]
-    bounds = _lower_bounds(right, answered)
-    expected = _smoothed(probabilities, correct).cumsum()[candidates] / answered
+    candidates = np.flatnonzero(np.diff(probabilities[order], append=-1) < 0)
+    answered, right, expected = (
+        np.cumsum((signs * each)[order])[candidates]
+        for each in (1, correct[answers], chances[answers])
+    )
+    bounds, expected = _lower_bounds(right, answered), expected / answered
 
     found: list[float] = []
-    most_answered = 0  # what proves a precision also proves every lower one
+    passed = 0  # the candidates that are proved. What proves a precision proves every lower one
     for wanted in reversed(PRECISIONS):
         likeliest_to_pass = answered[np.argmax((expected - wanted) * np.sqrt(answered))]
         # With fewer answers than this, the test fails even if all of them are right.
@@ -114,12 +143,12 @@ def thresholds(probabilities: np.ndarray, correct: np.ndarray) -> tuple[float, .
         for start in np.searchsorted(answered, sizes).clip(max=len(answered) - 1):
             passes_in_a_row = int(np.cumprod(bounds[start:] >= wanted).sum())
             if passes_in_a_row:
-                most_answered = max(most_answered, answered[start + passes_in_a_row - 1])
-        if most_answered == len(correct):
+                passed = max(passed, start + passes_in_a_row)
+        if passed == len(candidates):
             found.append(0.0)  # nothing speaks against answering a less sure text too
-        elif most_answered:
+        elif passed:
             # Few digits save bytes. Near 1 more are kept, since the answers crowd there.
-            least = float(probabilities[most_answered - 1])
+            least = float(probabilities[order[candidates[passed - 1]]])
             found.append(rounded_down(least, digits=4 if least < 0.99 else 7))
     return tuple(reversed(found))
 

@@ -13,7 +13,7 @@ from clue_tf.model_kinds import BUILT_IN_ENCODERS, EMBEDDING_SETTINGS, KINDS, Mo
 
 SomeGroup = TypeVar("SomeGroup", bound=groups.Group)
 
-_TAKE_ANY_WORD = ("vectors", "_column", "encoder", "teacher")  # even "auto" and "none"
+_TAKE_ANY_WORD = ("vectors", "_column", "encoder", "teacher", "scope_label")  # even "none"
 # The values at which these settings have no effect, for a model that does not take them.
 _OFF = {"cluster_table": False, "linear_path": False, "label_smoothing": 0}
 
@@ -74,11 +74,25 @@ class Config(
                 f"No {config.model} model keeps to --max-size. Without --model, one that does is "
                 "chosen."
             )
+        config._check_columns()
         is_sum = config.encoder == "sum" and config.takes("encoder")
         if is_sum and not (config.max_size and kind.ngrams):
             able = (name for name, each in KINDS.items() if each.ngrams)
             raise ClueError(f"encoder=sum needs --max-size and one of {listing(able)}.")
         return config
+
+    def _check_columns(self) -> None:
+        tasks = {
+            "a tree of labels": self.level_columns or self.level_separator,
+            "ordered labels": self.ordered,
+            "several labels to a text": self.multi_label or self.label_separator,
+        }
+        if len(asked := [name for name, is_asked in tasks.items() if is_asked]) > 1:
+            raise ClueError(f"A model cannot have both {asked[0]} and {asked[1]}.")
+        if self.level_columns and self.label_column:
+            raise ClueError("--level-column takes the place of --label-column. Give only one.")
+        if self.feature_columns and self.max_size:
+            raise ClueError("No model with --feature-column keeps to --max-size. Leave out one.")
 
     @property
     def kind(self) -> ModelKind:
@@ -129,7 +143,7 @@ class Config(
                 raise ClueError(f"Unknown setting {key!r}. The nearest are {nearest(key, fields)}.")
             if isinstance(value, os.PathLike):
                 settings[key] = os.fspath(value)
-            elif key == "text_columns" and isinstance(value, str | int):
+            elif key.endswith("_columns") and isinstance(value, str | int):
                 settings[key] = (value,)
             elif value in ("auto", "none") and not key.endswith(_TAKE_ANY_WORD):
                 settings[key] = None

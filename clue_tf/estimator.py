@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from clue_tf.config import Config
 from clue_tf.datasets.columnar import is_frame
 from clue_tf.datasets.corpus import Columns, Request, Rows
+from clue_tf.datasets.structure import structured
 from clue_tf.datasets.table import Table
 from clue_tf.errors import ClueError, listing
 from clue_tf.estimator_labels import Values, form_of, names_of
@@ -27,6 +28,7 @@ from clue_tf.runs.clock import Clock
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, checked_texts, load
 from clue_tf.settings import CorpusSettings, SourceSettings
+from clue_tf.text.features import check_has_features
 from clue_tf.training.execution import carry_out
 from clue_tf.training.planning import announce, make_plan
 
@@ -104,11 +106,18 @@ class ClueClassifier(ClassifierMixin, BaseEstimator):
             raise ClueError("classes is for `train`, which takes a DataFrame too.")
         if config.group_column or config.date_column:
             raise ClueError("Groups and dates are for `train`, which takes a DataFrame too.")
+        if config.level_columns:
+            raise ClueError("level_columns is for `train`. Give paths in y, and a level_separator.")
         form = form_of(y, config.multi_label)
-        texts, columns = _texts_and_columns(X, request_of(config))
+        texts, columns = _texts_and_columns(X, request := request_of(config))
         values = form.read(y)
         classes, rows = _rows(texts, values, form, self._weights(values, sample_weight))
         rows = replace(rows, columns=replace(columns, multi_label=rows.columns.multi_label))
+        rows = structured(rows, replace(request, columns=rows.columns))
+        if not {*rows.distinct_labels()} <= {*names_of(classes)}:
+            raise ClueError(
+                "Write each path in y alike, with no other spaces around its separator."
+            )
         corpus = Corpus(Split.of(rows, config.only(SourceSettings)), config.only(CorpusSettings))
         plan = make_plan(corpus, settings)
         announce(plan, corpus, settings)
@@ -238,15 +247,23 @@ def _column(X: Any) -> Any:
 
 
 def _texts_and_columns(X: Any, request: Request) -> tuple[list[str], Columns]:
+    asked = request.columns
+    columns = Columns(
+        level_separator=asked.level_separator,
+        ordered=asked.ordered,
+        out_of_scope_label=asked.out_of_scope_label,
+        features=asked.features,
+    )
     if is_frame(X := _column(X)):
         table = Table(X, request)
         texts = [text for _, text in table.texts()]
-        return texts, Columns(request.columns.field, table.text_columns)
+        return texts, replace(columns, field=asked.field, text=table.text_columns)
     texts = list(checked_texts(X, Columns()))
     for position, text in enumerate(texts):
         if not isinstance(text, str):
             raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
-    return texts, Columns()
+        check_has_features(text, asked.features, "X")
+    return texts, columns
 
 
 def _rows(

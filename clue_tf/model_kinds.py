@@ -23,6 +23,7 @@ EMBEDDING_SETTINGS = {
 }
 _LEARNERS = "clue_tf.learners."
 ADDED_ENCODER = _LEARNERS + "frozen_encoder:AddedEncoder"
+FEATURE_COLUMNS = _LEARNERS + "features:FeatureLearner"
 _OF_LINEAR_MODELS = ("final_pass", "time_limit")
 
 

@@ -70,6 +70,11 @@ class SourceSettings(Seed):
     field: Literal["title", "body", "both"] = "both"
     text_columns: tuple[Column, ...] = ()
     label_column: LabelColumns = None
+    level_columns: tuple[Column, ...] = ()
+    level_separator: Name | None = None
+    ordered: bool = False
+    out_of_scope_label: Column | None = None
+    feature_columns: tuple[Column, ...] = ()
     id_column: Column | None = None
     group_column: Column | None = None
     date_column: Column | None = None

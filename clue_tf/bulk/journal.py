@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from clue_tf.bulk.outputs import Output, Row
 from clue_tf.errors import ClueError
 from clue_tf.files import writing_to
+from clue_tf.text.features import features_of
 
 _HEADER = struct.Struct("<32sQI")  # the digest, and the length and the CRC-32 of the output
 _RECORDS, _WHOLE, _LOCK = "records", "whole", "lock"
@@ -62,7 +63,8 @@ class Journal:
             yield digest, output
 
     def _digest(self, rows: list[Row]) -> bytes:
-        return hashlib.sha256(json.dumps([self._job, rows]).encode()).digest()
+        features = [features_of(text) for _, text in rows]
+        return hashlib.sha256(json.dumps([self._job, rows, features]).encode()).digest()
 
 
 @contextmanager

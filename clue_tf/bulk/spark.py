@@ -4,12 +4,14 @@ import hashlib
 import os
 from typing import Any
 
+from clue_tf.datasets.cells import as_cell
 from clue_tf.datasets.corpus import join
-from clue_tf.errors import ClueError
+from clue_tf.errors import ClueError, listing
 from clue_tf.model_file.container import read_bytes
 from clue_tf.model_file.saved_model import model_path
 from clue_tf.runtime.answers import answers, layout_of, predicted
 from clue_tf.runtime.classifier import Classifier, load
+from clue_tf.text.features import TextWithFeatures
 
 _TYPES = {"probability": "double", "labels": "array<string>", "probabilities": "array<double>"}
 _MODELS_KEPT = 4
@@ -33,9 +35,10 @@ def spark_udf(
         min_precision: Abstain so that this share of answers is right.
 
     Returns:
-        A function of one or more text columns, which are joined as in training. It gives a struct
-        of `label`, `probability` and `note`. With several labels to a text, the first two are the
-        arrays `labels` and `probabilities`. A null counts as an empty text.
+        A function of one or more text columns, which are joined as in training, and then of the
+        model's `feature_columns` in their order. It gives a struct of `label`, `probability` and
+        `note`. With several labels to a text, the first two are the arrays `labels` and
+        `probabilities`. A null counts as an empty cell.
     """
     import pandas as pd
     from pyspark.sql.functions import pandas_udf
@@ -51,7 +54,8 @@ def spark_udf(
 
     def label(*columns: pd.Series) -> pd.DataFrame:
         classifier = _loaded_once(digest, content)
-        found = answers(classifier.saved, predicted(classifier, _texts(columns)), 1, threshold)
+        texts = _texts(columns, classifier.feature_columns)
+        found = answers(classifier.saved, predicted(classifier, texts), 1, threshold)
         rows = [[*layout.values(x)[: len(names) - 1], x.note or None] for x in found]
         return pd.DataFrame(rows, columns=names)
 
@@ -67,8 +71,12 @@ def _loaded_once(digest: str, content: bytes) -> Classifier:
     return _loaded[digest]
 
 
-def _texts(columns: tuple[Any, ...]) -> list[str]:
-    cells = [column.astype(object).where(column.notna(), "").tolist() for column in columns]
-    if not all(isinstance(cell, str) for column in cells for cell in column):
-        raise ClueError("spark_udf takes columns of strings. Cast any other column first.")
-    return [join([cell.strip() for cell in row]) for row in zip(*cells, strict=True)]
+def _texts(columns: tuple[Any, ...], features: list[str]) -> list[str]:
+    if (count := len(columns) - len(features)) < 1:
+        raise ClueError(f"After the text, this model needs the columns {listing(features)}.")
+    values = (column.astype(object).where(column.notna(), None) for column in columns)
+    rows = ([as_cell(value).strip() for value in row] for row in zip(*values, strict=True))
+    return [
+        TextWithFeatures.of(join(row[:count]), dict(zip(features, row[count:], strict=True)))
+        for row in rows
+    ]

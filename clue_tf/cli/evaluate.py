@@ -12,6 +12,7 @@ from clue_tf.comparison import is_beyond_chance
 from clue_tf.errors import ClueError, listing
 from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate, cell_of_score
+from clue_tf.metrics.sentences import further_scores
 from clue_tf.terminal import printable
 
 if TYPE_CHECKING:
@@ -28,7 +29,9 @@ _FLIPS_SHOWN = 20
 _CHARACTERS_SHOWN = 70
 
 
-@options.with_reading(options.TEXT_FLAGS | options.LABEL_FLAGS | {"id_column": options.IdColumn})
+@options.with_reading(
+    options.TEXT_FLAGS | options.MODEL_LABEL_FLAGS | {"id_column": options.IdColumn}
+)
 def evaluate(
     model: options.Model,
     source: options.Source,
@@ -47,7 +50,7 @@ def evaluate(
     from clue_tf.review.labelled_rows import rows_for, warn_if_trained_on
     from clue_tf.runtime.answers import predicted
     from clue_tf.runtime.classifier import open_model
-    from clue_tf.tasks.abstention import Abstention
+    from clue_tf.tasks.out_of_scope import evaluated
 
     if against:
         from clue_tf.review.comparing import compare
@@ -67,15 +70,14 @@ def evaluate(
     task, found = saved.task, predicted(classifier, rows.texts)
     probabilities = np.array([row.probabilities for row in found])
     deciding = probabilities, saved.labels, saved.confidence.at(threshold)
-    scores, kept = task.evaluate(rows.labels, *deciding), None
+    in_scope, kept = [row.in_scope for row in found], None
+    # With a threshold, the model has also flagged a row if it abstains on it.
+    is_flagged = ~np.array(in_scope)
     if threshold is not None:
-        place = {name: place for place, name in enumerate(saved.labels)}
-        candidates = [
-            {name: float(row[place[name]]) for name in task.names(answer)}
-            for row, answer in zip(probabilities, task.answers(*deciding), strict=True)
-        ]
-        truth, in_scope = [*map(task.names, rows.labels)], [row.in_scope for row in found]
-        kept = Abstention(truth, candidates, in_scope, least=threshold).at(threshold)
+        candidates = task.candidates(*deciding)
+        kept = task.abstention(rows.labels, candidates, in_scope, threshold).at(threshold)
+        is_flagged |= [not task.given(own, threshold) for own in candidates]
+    scores, _ = evaluated(task, rows.labels, deciding, rows.columns.out_of_scope_label, is_flagged)
     if as_json:
         print(json.dumps({**scores, **(kept or {})}, indent=2))
         return
@@ -83,6 +85,8 @@ def evaluate(
     print(f"\n{headline('', task.measure, scores)}")
     others = [key for key in _OTHER_SCORES if key in scores]
     print(", ".join(f"{_OTHER_SCORES[key]} {Estimate.of(scores, key)}" for key in others))
+    for sentence in further_scores(scores):
+        print(sentence)
     if kept:
         _print_at_threshold(kept, len(rows))
 

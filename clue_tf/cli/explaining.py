@@ -12,6 +12,7 @@ from clue_tf.errors import ClueError
 from clue_tf.files import STANDARD_INPUT, read_lines
 from clue_tf.report.deadline import Deadline
 from clue_tf.terminal import printable, seconds_in
+from clue_tf.text.features import TextWithFeatures, check_has_features
 
 if TYPE_CHECKING:
     from clue_tf.runtime.explanation import Explanation
@@ -24,6 +25,10 @@ def explain(
         str | None,
         Option(metavar="NAME", help="The label to explain. By default, the predicted one."),
     ] = None,
+    features: Annotated[
+        list[str] | None,
+        Option("--feature", metavar="NAME=VALUE", help="A feature column's cell. Repeatable."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the numbers as JSON.")] = False,
 ) -> None:
     """Score each word of a text for or against a label."""
@@ -31,7 +36,11 @@ def explain(
     from clue_tf.runtime.explanation import as_record
 
     classifier = load(model)
-    found = classifier.explain("".join(read_lines(STANDARD_INPUT)) if text == "-" else text, label)
+    text = "".join(read_lines(STANDARD_INPUT)) if text == "-" else text
+    cells = dict(each.partition("=")[::2] for each in features or ())
+    row = TextWithFeatures.of(text, cells, "The text")
+    check_has_features(row, classifier.feature_columns, "Without --feature NAME=VALUE, the text")
+    found = classifier.explain(row, label)
     if as_json:
         print(json.dumps(as_record(found)))
         return
@@ -64,6 +73,10 @@ def _print_numbers(found: "Explanation") -> None:
             f"{shares.argmax()} ({shares.max():.2f})" if shares.any() else "" for shares in layer.T
         ]
     print_table(list(columns), zip(*columns.values(), strict=True), range(1, len(columns)))
+    if found.features:
+        print()
+        rows = [(name, f"{score:+.2f}") for name, score in found.features.items()]
+        print_table(["column", "score"], rows, range(1, 2))
 
 
 def report(

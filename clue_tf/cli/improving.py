@@ -16,7 +16,9 @@ from clue_tf.terminal import printable
 log = logging.getLogger(__name__)
 
 
-@options.with_reading(options.TEXT_FLAGS | options.LABEL_FLAGS | {"id_column": options.IdColumn})
+@options.with_reading(
+    options.TEXT_FLAGS | options.MODEL_LABEL_FLAGS | {"id_column": options.IdColumn}
+)
 def audit(
     source: options.Source,
     multi_label: training_options.MultiLabel = False,
@@ -68,7 +70,7 @@ def suggest(
     print_csv(table.assign(label=""))
 
 
-@options.with_reading(options.TEXT_FLAGS | options.LABEL_FLAGS)
+@options.with_reading(options.TEXT_FLAGS | options.MODEL_LABEL_FLAGS)
 def calibrate(
     model: options.Model,
     source: options.Source,

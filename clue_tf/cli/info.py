@@ -27,7 +27,9 @@ def info(model: options.Model) -> None:
         "maximum length": f"{saved.max_length:,} tokens",
         "field": columns.field,
         "text columns": ", ".join(columns.text),
-        "label column": columns.label or ", ".join(columns.label_columns),
+        "label column": columns.label or ", ".join(columns.label_columns + columns.level_columns),
+        "feature columns": ", ".join(saved.features),
+        "out-of-scope label": columns.out_of_scope_label or "",
         **training_facts(model_path(model), saved.task.measure),
         "labels": ", ".join(saved.labels),
     }
@@ -41,6 +43,7 @@ def info(model: options.Model) -> None:
 
 def _described(part: Part) -> str:
     values = part.architecture | {"max_length": part.max_length, "factor": part.factor}
+    values.pop("columns", None)  # which list every category
     return f"{part.kind} ({', '.join(f'{key}={value}' for key, value in values.items())})"
 
 

@@ -54,6 +54,17 @@ LabelMap = Annotated[
     list[str] | None,
     Option(metavar="OLD=NEW", help="Rename or merge a label. OLD= drops it. Repeatable."),
 ]
+LevelColumns = Annotated[
+    list[str] | None,
+    Option(
+        "--level-column",
+        metavar="NAME",
+        help="A level of a tree of labels. Repeat it, from the top.",
+    ),
+]
+OutOfScopeLabel = Annotated[
+    str | None, Option(metavar="LABEL", help="The label of the rows that are of no class.")
+]
 NoHeader = Annotated[
     bool, Option("--no-header", help="The first row is data. Columns are numbered from 1.")
 ]
@@ -97,6 +108,11 @@ LABEL_FLAGS = {
     "label_separator": LabelSeparator,
     "empty_is_unlabelled": EmptyIsUnlabelled,
     "label_map": LabelMap,
+}
+# For rows that a model is trained on, scored on or calibrated on.
+MODEL_LABEL_FLAGS = LABEL_FLAGS | {
+    "level_columns": LevelColumns,
+    "out_of_scope_label": OutOfScopeLabel,
 }
 
 

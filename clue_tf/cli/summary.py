@@ -15,6 +15,7 @@ from clue_tf.cli.tables import headline, print_classes
 from clue_tf.errors import listing
 from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate
+from clue_tf.metrics.sentences import further_scores
 from clue_tf.model_file.saved_model import model_path
 from clue_tf.model_kinds import BASELINE, DEFAULT_MODEL, QUICK_MODEL
 from clue_tf.runs import verdicts
@@ -82,6 +83,7 @@ def _scores(run: "FinishedRun") -> Iterator[str]:
     """How good the model is, and how sure that figure is."""
     yield f"{headline(run.split, run.task.measure, run.scores)}."
     yield f"Macro F1, which counts every class alike, is {Estimate.of(run.scores, 'macro_f1')}."
+    yield from further_scores(run.scores)
     if run.split == "holdout" and run.metrics["final_pass"]:
         yield "The model was scored on the holdout first, and then refit on all rows."
     yield verdicts.cross_validated(run)

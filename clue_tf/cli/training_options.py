@@ -61,10 +61,20 @@ TRAINING_FLAGS = {
         bool, Option("--no-baseline", help="Do not fit tfidf-linear beside the model.")
     ],
     **options.TEXT_FLAGS,
-    **options.LABEL_FLAGS,
+    **options.MODEL_LABEL_FLAGS,
+    "level_separator": _text("S", "Each label is a path in a tree, whose levels this parts."),
+    "ordered": Annotated[
+        bool, Option("--ordered", help="The labels have an order, as ratings do.")
+    ],
+    "feature_columns": Annotated[
+        list[str] | None,
+        Option(
+            "--feature-column", metavar="NAME", help="A column to read beside the text. Repeatable."
+        ),
+    ],
 }
 _NOT_SETTINGS = ("source", "out", "test", "validation", "start", "overwrite", "resume", "callbacks")
-_REPEATABLE = ("text_columns", "label_column", "label_map")
+_REPEATABLE = ("text_columns", "label_column", "label_map", "level_columns", "feature_columns")
 
 
 def settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:

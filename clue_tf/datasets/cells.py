@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from clue_tf.text.features import with_features_of
+
 _ITEM = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|-?\d++(?:\.\d*+)?"""
 # A list, tuple or set as Python or NumPy prints it. NumPy leaves out the commas, so Python's own
 # parser would join the strings into one.
@@ -72,4 +74,6 @@ def classes_in(answer: Any) -> list[str]:
 
 def well_formed(text: str) -> str:
     """Put U+FFFD in place of half a surrogate pair, which JSON can hold and UTF-8 cannot."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return with_features_of(text, _SURROGATE.sub("\ufffd", text))

@@ -44,7 +44,7 @@ def classes_file(classes: Classes) -> str:
 
 def in_words(name: str) -> str:
     """Both card_arrival and CardArrival become two words."""
-    return " ".join(re.sub(r"[_\-/.|:,]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().split())
+    return " ".join(re.sub(r"[_\-/.|:,>]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().split())
 
 
 def says_something(name: str) -> bool:

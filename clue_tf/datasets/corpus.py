@@ -29,10 +29,15 @@ class Columns:
     empty_is_unlabelled: bool = False
     label_map: dict[str, str] | None = None
     label_columns: tuple[str, ...] = ()  # in place of `label`, a 0/1 column for each class
+    level_columns: tuple[str, ...] = ()  # in place of `label`, one for each level of a tree
+    level_separator: str | None = None  # only a tree has one
+    ordered: bool = False
+    out_of_scope_label: str | None = None
+    features: tuple[str, ...] = ()  # the columns that a model reads beside the text
 
     @property
     def are_named(self) -> bool:
-        return bool(self.text or self.label or self.label_columns)
+        return bool(self.text or self.label or self.label_columns or self.level_columns)
 
     def of_labels(self, labels: Sequence[str]) -> Self:
         """Restore `multi_label=False`, which a model file does not record.
@@ -92,6 +97,10 @@ class Request:
             separator=asked.separator or trained_on.separator,
             empty_is_unlabelled=asked.empty_is_unlabelled or trained_on.empty_is_unlabelled,
             label_map=_both_maps(trained_on, asked),
+            level_separator=trained_on.level_separator,
+            ordered=trained_on.ordered,
+            out_of_scope_label=asked.out_of_scope_label or trained_on.out_of_scope_label,
+            features=trained_on.features,
         )
         return replace(self, columns=columns, trained_on=trained_on, classes=tuple(classes))
 
@@ -108,7 +117,8 @@ class Request:
     def kept_labels(self) -> set[str]:
         """The labels that are read as written, because a model or the label map spells them so."""
         names = self.columns.label_map or {}
-        return {*self.classes, *names, *names.values()} - {""}
+        no_class = self.columns.out_of_scope_label or ""
+        return {*self.classes, *names, *names.values(), no_class} - {""}
 
     def likely_names(self) -> set[str]:
         """The column names, in lower case, by which a header can be told from other rows."""
@@ -138,6 +148,7 @@ class Rows:
     classes: Sequence[str] = ()  # the source's own order of labels, if it has one
     weights: list[float] | None = None  # how much each row counts, if they differ
     unlabelled: Sequence[str] = ()  # the source's other texts
+    out_of_scope: Sequence[str] = ()  # its texts of no class, once they have been set apart
     task: Task = SINGLE_LABEL
     layout: str = "a data set"  # the format and the columns, in words
     skipped: int = 0  # rows that held neither a text nor a label, or the header again
@@ -185,6 +196,13 @@ class Rows:
             unlabelled=[*self.unlabelled, *filter(None, left)],
             skipped=self.skipped + left.count(""),
         )
+
+    def with_out_of_scope_apart(self) -> Self:
+        is_outside = np.array([x == self.columns.out_of_scope_label for x in self.labels], bool)
+        if not is_outside.any():
+            return self
+        outside = [self.texts[row] for row in np.flatnonzero(is_outside)]
+        return replace(self.take(np.flatnonzero(~is_outside)), out_of_scope=outside)
 
     @cached_property
     def digests(self) -> Integers:

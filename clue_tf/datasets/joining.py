@@ -13,6 +13,7 @@ from itertools import chain
 
 from clue_tf.datasets.corpus import Empty, Request, Rows
 from clue_tf.datasets.label_cells import decided_label, known_of, spelling
+from clue_tf.datasets.structure import structured
 from clue_tf.errors import ClueError, listing
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL, Label, Task
 from clue_tf.tasks.partial_label import PartialLabel, with_implied_negatives
@@ -35,6 +36,10 @@ def joined(names: list[str], parts: list[Rows], request: Request) -> Rows:
             labelled[0].columns,
             multi_label=task is MULTI_LABEL or asked.multi_label,
             label_map=asked.label_map,
+            level_separator=asked.level_separator,
+            ordered=asked.ordered,
+            out_of_scope_label=asked.out_of_scope_label,
+            features=asked.features,
         ),
         [*chain(*(p.classes for p in labelled))] if all(p.classes for p in labelled) else (),
         unlabelled=[*chain(*(part.unlabelled for part in parts))],
@@ -45,7 +50,9 @@ def joined(names: list[str], parts: list[Rows], request: Request) -> Rows:
     )
     if asked.label_map:
         rows = _renamed(rows, asked.label_map, request)
-    return _with_unknown_classes(rows, request) if task is MULTI_LABEL else rows
+    if task is MULTI_LABEL:
+        rows = _with_unknown_classes(rows, request)
+    return structured(rows, request)
 
 
 def _reported(name: str, rows: Rows) -> str:
@@ -170,6 +177,7 @@ def _is_multi_label(names: list[str], parts: list[Rows], request: Request) -> bo
     if asked.multi_label or (asked.separator and not request.reference):
         return True
     is_fixed = bool(request.reference) or asked.multi_label is False
+    is_fixed |= bool(asked.level_separator or asked.ordered)
     for name, part in zip(names, parts, strict=True):
         if part.task is SINGLE_LABEL:
             continue

@@ -69,6 +69,11 @@ def is_flag(cell: str) -> bool:
     return cell.lower() in FLAGS or _is_undecided(cell)
 
 
+def unless_missing(cell: str) -> str:
+    """Empty if the cell is what a program writes for a missing value."""
+    return "" if _NO_VALUE.fullmatch(cell) else cell
+
+
 def _is_undecided(cell: str) -> bool:
     return cell.lower() in _NO_FLAG or bool(_NO_VALUE.fullmatch(cell))
 
@@ -88,7 +93,7 @@ def labels_of_cells(
     asked, cells = request.columns, _without_missing_values(source, cells, request)
     if asked.multi_label is False and asked.separator:
         raise ClueError("A label separator gives several labels, and multi_label=false one.")
-    if asked.multi_label is False:
+    if asked.multi_label is False or asked.level_separator or asked.ordered:
         return Labels(SINGLE_LABEL, [well_formed(cell) or None for cell in cells])
     distinct = Counter(filter(None, cells))
     lists, has_zeros = _lists(source, distinct)

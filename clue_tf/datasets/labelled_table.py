@@ -11,6 +11,7 @@ from clue_tf.datasets.adapters import plain_label_cells
 from clue_tf.datasets.cells import well_formed
 from clue_tf.datasets.corpus import Columns, Empty, Guessing, Request, Rows
 from clue_tf.datasets.label_cells import is_flag, spelling
+from clue_tf.datasets.structure import path_of
 from clue_tf.datasets.table import OR_ELSE, Table
 from clue_tf.datasets.usual_names import BODIES, LABEL_LISTS, LABEL_SYNONYMS, LABELS, TITLES
 from clue_tf.errors import ClueError, listing
@@ -38,7 +39,11 @@ def read_table(source: Any, request: Request) -> Rows:
     table = Table(source, request)
     asked = {role: name for role, name in request.extras.items() if name}
     taken = [place for name in asked.values() for place in table.matching(name)]
-    places, are_flags = _label_columns(table, taken)
+    features = [place for name in request.columns.features for place in table.matching(name)]
+    levels = _level_columns(table)
+    places, are_flags = _LabelColumns(levels) if levels else _label_columns(table, taken + features)
+    if both := [table.names[place] for place in places if place in features]:
+        raise table.error(f"cannot have {listing(both)} as both the label and a feature")
     # This comes second, since a file that has no labels need not have these columns either.
     named = {role: table.named(name) for role, name in asked.items()}
     table.choose_text(places if request.columns.text else [*places, *taken])
@@ -56,6 +61,10 @@ def read_table(source: Any, request: Request) -> Rows:
         own = [row[index] and sys.intern(row[index].strip()) for index in places]
         if are_flags:  # these are read at once, since thousands of columns would fill the memory
             cells.append(label_cells.label_of_flags(table.name, classes, own))
+        elif levels:
+            cells.append(
+                path_of([*map(label_cells.unless_missing, own)], request.columns, table.place)
+            )
         else:
             cells.append(_as_one(own))
 
@@ -75,7 +84,7 @@ def read_table(source: Any, request: Request) -> Rows:
     rows = Rows(
         texts,
         [],
-        _found_columns(table, names, are_flags),
+        _found_columns(table, names, are_flags, are_levels=bool(levels)),
         names if are_flags else (),
         task=labels.task,
         layout=f"{table.layout} and the labels in {listing(dict.fromkeys(names))}",
@@ -90,10 +99,14 @@ def read_table(source: Any, request: Request) -> Rows:
     return rows.relabelled(labels.each)
 
 
-def _found_columns(table: Table, labels: list[str], are_flags: bool) -> Columns:
+def _found_columns(
+    table: Table, labels: list[str], are_flags: bool, *, are_levels: bool
+) -> Columns:
     """A model remembers 0/1 columns only if they were named, since they may be thousands."""
     request = table.request
     columns = replace(request.columns, text=table.text_columns)
+    if are_levels:
+        return replace(columns, label=None, level_columns=tuple(labels))
     if not are_flags:
         return replace(columns, label=labels[0], label_columns=())
     earlier = request.earlier.label_columns if request.earlier else ()
@@ -118,6 +131,17 @@ def _check_header(table: Table, column: str, cells: list[str]) -> None:
         raise ClueError(
             f"{table.name} seems to have a header, {cells[0]!r}. Leave out --no-header."
         )
+
+
+def _level_columns(table: Table) -> list[int]:
+    """Those that the user names, or else the model's if the table has them."""
+    asked, trained = table.request.columns, table.request.reference
+    names = asked.level_columns
+    if not (names or asked.label) and trained and table.sheet.has(*trained.level_columns):
+        names = trained.level_columns
+    if names and not any(map(table.matching, names)):
+        raise table.error(f"has no column named {names[0]!r}", kind=NoLabelColumnError)
+    return [*map(table.named, names)]
 
 
 def _label_columns(table: Table, taken: Sequence[int]) -> _LabelColumns:

@@ -14,6 +14,7 @@ from clue_tf.datasets.labelled_table import NoLabelColumnError
 from clue_tf.datasets.table import table_or_lines
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import STANDARD_INPUT
+from clue_tf.text.features import with_features_of
 
 Read = Callable[[Any, Request], Rows]
 
@@ -108,7 +109,7 @@ def _read_beside(part: Any, read: Read, request: Request) -> Rows:
     except NoLabelColumnError:
         source = Path(part).expanduser() if isinstance(part, str) else part
     layout, rows = table_or_lines(source, request)
-    texts = [well_formed(text.strip()) for _, text in rows]
+    texts = [well_formed(with_features_of(text, text.strip())) for _, text in rows]
     unlabelled, layout = [*filter(None, texts)], f"{layout}, and no column of labels"
     return Rows(
         [], [], request.columns, unlabelled=unlabelled, layout=layout, skipped=texts.count("")

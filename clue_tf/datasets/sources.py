@@ -18,6 +18,7 @@ from clue_tf.datasets.tfds import UnavailableError, read_tfds
 from clue_tf.downloads import is_cached
 from clue_tf.errors import ClueError, nearest
 from clue_tf.files import STANDARD_INPUT
+from clue_tf.text.features import check_has_features
 
 log = logging.getLogger(__name__)
 
@@ -127,6 +128,8 @@ def _with_extras(rows: Rows, name: str, request: Request, *, is_alone: bool) -> 
     If there are several sources, such an id starts with the name of the row's source.
     """
     extras = dict(rows.extras)
+    for text in rows.texts[:1]:
+        check_has_features(text, request.columns.features, name)
     for role, column in request.extras.items():
         if column and role not in extras and rows:
             raise ClueError(f"{name} is no table with a header, so it has no column {column!r}.")

@@ -12,7 +12,7 @@ from typing import Any
 import regex
 
 from clue_tf.datasets.adapters import format_of, is_named_as_table, sheet_of
-from clue_tf.datasets.cells import Nested
+from clue_tf.datasets.cells import Nested, well_formed
 from clue_tf.datasets.corpus import Request, join
 from clue_tf.datasets.sheet import SAMPLE_ROWS, Row, Spilled
 from clue_tf.datasets.usual_names import (
@@ -26,6 +26,7 @@ from clue_tf.datasets.usual_names import (
 )
 from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_lines
+from clue_tf.text.features import TextWithFeatures
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,8 @@ class Table:
         self.name, self.names = self.sheet.name, self.sheet.header
         self.keys = [name.casefold() for name in self.names]
         self._text: list[int] = []
+        self._features: dict[str, int] = {}
+        self._row_number = 0
 
     @property
     def text_columns(self) -> tuple[str, ...]:
@@ -67,13 +70,18 @@ class Table:
 
     def choose_text(self, taken: list[int], *, is_labelled: bool = True) -> None:
         """Find the text among the columns that are not `taken`. This must precede `rows`."""
-        self._text = _text_columns(self, taken, is_labelled)
+        self._features = {name: self.named(name) for name in self.request.columns.features}
+        is_named = bool(self.request.columns.text)
+        self._text = _text_columns(
+            self, taken if is_named else [*taken, *self._features.values()], is_labelled
+        )
 
     def rows(self) -> Iterator[Row]:
         """Cells past the header are joined to the last column if that is text, or else refused."""
         last = max((index for index, name in enumerate(self.names) if name), default=0)
         has_warned = False
         for row in self.sheet.rows:
+            self._row_number += 1
             if isinstance(row, Spilled) and not has_warned:
                 if last not in self._text:
                     raise row.error(self.names)
@@ -84,7 +92,19 @@ class Table:
             yield row
 
     def text_of(self, row: Row) -> str:
-        return join([row[index].strip() for index in self._text])
+        """Of the row that `rows` has just given. It carries the row's feature columns, if any."""
+        text = join([row[index].strip() for index in self._text])
+        if not self._features:
+            return text
+        cells = {
+            name: well_formed(str(row[index]).strip()) for name, index in self._features.items()
+        }
+        return TextWithFeatures.of(text, cells, self.place)
+
+    @property
+    def place(self) -> str:
+        """The row that `rows` has just given, for a message."""
+        return f"{self.name}, row {self._row_number},"
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -168,7 +188,7 @@ def table_or_lines(
     source: Any, request: Request, id_columns: Sequence[str] = (), kept_columns: Sequence[str] = ()
 ) -> tuple[str, Texts]:
     """Read a table, or a file with a text a line. Return its layout in words, and its texts."""
-    is_named = id_columns or kept_columns or request.columns.text
+    is_named = id_columns or kept_columns or request.columns.text or request.columns.features
     if is_named or not isinstance(source, Path) or is_table(source, request):
         table = Table(source, request)
         texts = table.texts(id_columns, kept_columns)

@@ -32,6 +32,10 @@ def one_class(classes: int, smoothing: float, with_macro_f1: bool) -> Objective:
     )
 
 
+def ordered_classes(classes: int, smoothing: float, with_macro_f1: bool) -> Objective:
+    return one_class(classes, smoothing, with_macro_f1)._replace(loss=OrderedLoss(smoothing))
+
+
 def any_classes(classes: int, smoothing: float, with_macro_f1: bool) -> Objective:
     entropy = keras.metrics.MeanMetricWrapper(summed_cross_entropy, "classification_loss")
     names = ["micro_f1", "macro_f1"] if with_macro_f1 else ["micro_f1"]
@@ -64,6 +68,16 @@ class SmoothedLoss(keras.losses.Loss):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"smoothing": self.smoothing}
+
+
+@keras.saving.register_keras_serializable("clue_tf")
+class OrderedLoss(SmoothedLoss):
+    """The cross-entropy plus the ranked probability score, by which a far miss costs more."""
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        one_hot = ops.one_hot(ops.cast(y_true, "int32"), y_pred.shape[-1])
+        gaps = ops.cumsum(y_pred - one_hot, axis=-1)
+        return super().call(y_true, y_pred) + ops.sum(ops.square(gaps), axis=-1)
 
 
 @keras.saving.register_keras_serializable("clue_tf")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from clue_tf.confidence import PRECISIONS
-from clue_tf.errors import ClueError
+from clue_tf.errors import ClueError, listing
 from clue_tf.files import read_lines
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.classifier import Classifier, open_model
@@ -74,6 +74,11 @@ def format_named(name: str) -> Format:
 def export(model: Path, format_name: str, out: Path) -> float | None:
     """Return the largest difference from the `.clue` model, or None if no check could run."""
     saved, _ = open_model(model)
+    if saved.features:
+        raise ClueError(
+            f"No export takes feature columns, and this model reads {listing(saved.features)}. Run "
+            "it with `serve`, `predict` or Spark, or train it without them."
+        )
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise ClueError(f"{out} already exists. --out names a new or empty folder.")

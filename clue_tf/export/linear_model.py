@@ -9,6 +9,7 @@ import numpy as np
 
 from clue_tf.errors import ClueError
 from clue_tf.model_file.saved_model import SavedModel
+from clue_tf.tasks import ORDERED
 
 # For each kind of part that the runtimes can run, their name for each array and the file's name.
 _KERNEL = {"weights": "classes.kernel", "cells": "classes.cells"}
@@ -35,6 +36,8 @@ class LinearModel:
                 f"{saved.model}. To train one that learns from it, run: clue-tf train DATA "
                 "--max-size 50KiB --teacher MODEL. For a larger budget, add --model compact-pruned."
             )
+        if saved.task is ORDERED:
+            raise ClueError("JavaScript and C run no --ordered model. Use --format transformers.")
         names = {"keys": "keys", "bias": "classes.bias"} | _ARRAYS[part.kind]
         self.arrays = {
             ours: Stored(part.encodings[name], part.weights[name].ravel())

@@ -74,6 +74,8 @@ class FineTuning(NetworkLearner):
         corpus, task = self.corpus, self.corpus.task
         if corpus.split.start:  # whose encoder is no longer as it was published
             return {}
+        if corpus.split.train.columns.out_of_scope_label:  # the probe has no scope to flag rows by
+            return {}
         probe, split, scored = Probe(self._vectors, rows), "holdout", corpus.holdout
         scores = probe(scored.tokens)
         confidence = task.confidence(scores, scored.targets, rescale=True, measure=task.measure)

@@ -58,6 +58,12 @@ class Scores(TypedDict):
     precision_at_1_interval: NotRequired[Interval]
     precision_at_5: NotRequired[float]
     precision_at_5_interval: NotRequired[Interval]
+    levels: NotRequired[list["Scores"]]  # of a tree, from its top
+    mean_absolute_error: NotRequired[float]
+    mean_absolute_error_interval: NotRequired[Interval]
+    quadratic_kappa: NotRequired[float]
+    quadratic_kappa_interval: NotRequired[Interval]
+    out_of_scope: NotRequired[ClassScores]  # of the rows of no class
 
 
 def score(

@@ -19,8 +19,10 @@ UNDERSTOOD = {
     "character-ngrams",
     "class-confidence",
     "hashed-words",
+    "label-tree",
     "multi-label",
     "nearby-pairs",
+    "ordered",
     "own-pieces",
     "sparse-weights",
     "tokenizer-2",
@@ -41,7 +43,8 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     "decision_weights": lambda each: all(0 < x < 1e6 for x in each),
     "shifts": lambda each: all(abs(x) < 1e6 for x in each),
     "label_map": lambda names: all(type(name) is str for name in names.values()),
-    "separator": lambda text: type(text) is str and text != "",
+    **dict.fromkeys(("separator", "level_separator"), lambda x: type(x) is str and x != ""),
+    "trends": lambda each: len(each) == 2 and all(abs(x) < 1e6 for x in each),
 }
 _PYTHON_ERRORS = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError
 
@@ -60,6 +63,7 @@ def check_manifest(manifest: dict[str, Any]) -> None:
         raise ValueError(f"it does not have 2 to {MOST_CLASSES:,} labels")
     names = [manifest["model"], *labels, columns["field"], columns.get("label") or ""]
     names += [*columns.get("text", ()), *columns.get("label_columns", ())]
+    names += [*columns.get("level_columns", ()), *columns.get("features", ())]
     if {type(name) for name in names} != {str}:
         raise ValueError("a name in it is not a string")
     confidence = manifest.get("confidence", {})

@@ -22,7 +22,7 @@ from clue_tf.model_file.container import (
 )
 from clue_tf.model_file.encodings import encoding_for
 from clue_tf.model_file.released import upgraded_file, upgraded_part, upgraded_pickle
-from clue_tf.tasks import SINGLE_LABEL, TASKS, Task
+from clue_tf.tasks import SINGLE_LABEL, Task, task_named
 from clue_tf.text.tokenizer import Tokenizer
 from clue_tf.text.vocabulary import Vocabulary
 
@@ -86,7 +86,12 @@ class SavedModel:
 
     @property
     def task(self) -> Task:
-        return TASKS[self.task_name]
+        return task_named(self.task_name, self.columns.level_separator)
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that its parts read beside the text."""
+        return [x["name"] for part in self.parts for x in part.architecture.get("columns", ())]
 
     @property
     def max_length(self) -> int:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from clue_tf.config import Config, SomeGroup
-from clue_tf.model_kinds import ADDED_ENCODER, linear_path_for
+from clue_tf.model_kinds import ADDED_ENCODER, FEATURE_COLUMNS, linear_path_for
 from clue_tf.plan.durations import Durations, in_words
 from clue_tf.plan.thresholds import TRIAL_SHARE
 from clue_tf.settings import Group
@@ -53,6 +53,8 @@ class ModelPlan(Group):
         learners = [config.kind.learner]
         if config.has_linear_path:
             learners.append(linear_path_for(config.kind, has_budget=bool(config.max_size)))
+        if config.feature_columns:
+            learners.append(FEATURE_COLUMNS)
         if config.adds_frozen_encoder:
             learners.append(ADDED_ENCODER)
         return learners

@@ -23,7 +23,7 @@ from clue_tf.terminal import size
 _SHARED_WITH_TEACHER = COMMON - {"model", "max_size", "weight_bits", "max_length", "teacher"}
 _SHARED_WITH_TEACHER |= {"vectors", "time_limit", "use_unlabelled"}
 _SHARED_WITH_BASELINE = {
-    *("seed", "tokenizer_version", "select_by", "time_limit"),
+    *("seed", "tokenizer_version", "select_by", "time_limit", "feature_columns"),
     *("class_weight", "favour_rare_classes", "cross_validate"),
 }
 

@@ -31,7 +31,7 @@ def text_vectors(run: RunLike, ax: Axes | None = None, *, most_points: int = MOS
     """
     run = run_of(run)
     rows = run.answers.sample(min(len(run.answers), most_points), random_state=0)
-    points = tsne(vectors_of_texts(run.opened[1], rows["text"]))
+    points = tsne(vectors_of_texts(run.opened[1], [run.texts[row] for row in rows.index]))
     return _draw_classes(ax, points, rows["class"].tolist(), None)
 
 

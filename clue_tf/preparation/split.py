@@ -16,6 +16,7 @@ from clue_tf.datasets.digests import digests
 from clue_tf.datasets.labelled_table import NoLabelsError
 from clue_tf.datasets.sources import Source
 from clue_tf.datasets.splits import resplit_80_20, sample_rows, split_groups, split_rows
+from clue_tf.datasets.structure import structured
 from clue_tf.errors import ClueError, listing
 from clue_tf.limits import LONGEST_TEXT, MOST_CLASSES
 from clue_tf.plan import thresholds
@@ -24,6 +25,7 @@ from clue_tf.preparation.named_classes import with_names, wordy_names
 from clue_tf.preparation.start import Start
 from clue_tf.settings import TEXT_SETTINGS, SourceSettings
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL
+from clue_tf.tasks.label_tree import USUAL_SEPARATOR
 from clue_tf.text.sequences import Integers
 
 log = logging.getLogger(__name__)
@@ -77,6 +79,8 @@ class Split:
     ) -> Self:
         """The split in which the rows of `validation` are the holdout."""
         holdout = sources.read_test_rows(validation, _request_like(rows, settings))
+        holdout = holdout.with_out_of_scope_apart()
+        rows = replace(rows, out_of_scope=[*rows.out_of_scope, *holdout.out_of_scope])
         holdout = start.without_trained(holdout) if start else holdout
         used = _usable(rows, settings)
         train = with_names(rows.take(used), settings.classes or {})
@@ -175,7 +179,7 @@ def _training_rows(source: Source, request: Request, classes: Classes | None) ->
         raise ClueError("Give a source of rows, or name the classes with --classes.")
     if source is None:
         task = MULTI_LABEL if request.columns.multi_label else SINGLE_LABEL
-        return Rows([], [], request.columns, task=task)
+        return structured(Rows([], [], request.columns, task=task), request.naming(classes or ()))
     try:
         return sources.read_training_rows(source, request.naming(classes) if classes else request)
     except NoLabelsError as error:
@@ -196,6 +200,12 @@ def request_of(settings: SourceSettings) -> Request:
         empty_is_unlabelled=settings.empty_is_unlabelled,
         label_map=settings.label_map,
         label_columns=label if isinstance(label, tuple) else (),
+        level_columns=settings.level_columns,
+        level_separator=settings.level_separator
+        or (USUAL_SEPARATOR if settings.level_columns else None),
+        ordered=settings.ordered,
+        out_of_scope_label=settings.out_of_scope_label,
+        features=tuple(dict.fromkeys(settings.feature_columns)),
     )
     extras = {
         "id": settings.id_column,

@@ -90,7 +90,7 @@ class Figures:
     def _add_alignments(self) -> None:
         if self._run.centroids is None:
             return
-        by_length = sorted(self._run.answers["text"], key=len)
+        by_length = sorted(self._run.texts, key=len)
         text = by_length[len(by_length) // 2]
         if self._speed.seconds_to_explain(text) >= self._deadline.seconds_left():
             self.left_out.append("Alignment")

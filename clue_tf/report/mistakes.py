@@ -1,6 +1,7 @@
 """A run's mistakes with the scores of their words, as the report's script takes them."""
 
 import logging
+import random
 from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
@@ -10,6 +11,7 @@ from clue_tf.runs.finished import FinishedRun
 from clue_tf.runtime.classifier import word_scores
 from clue_tf.runtime.deletion import tokens_read
 from clue_tf.runtime.explanation import scored_pieces
+from clue_tf.text.features import features_of
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,7 @@ class Speed:
 
     def __init__(self, run: FinishedRun, deadline: Deadline) -> None:
         self._saved, model = run.opened
-        texts = run.answers["text"].sample(_TEXTS_TIMED, replace=True, random_state=0).tolist()
+        texts = random.Random(0).choices(run.texts, k=_TEXTS_TIMED)
         seconds = deadline.seconds_for(lambda: model.predict_proba(texts))
         self.seconds_a_text = seconds / len(texts)
         self._seconds_a_word = seconds / max(sum(len(self._words(text)) for text in texts), 1)
@@ -46,10 +48,12 @@ def mistakes(run: FinishedRun, deadline: Deadline, speed: Speed) -> list[dict[st
     log.info("Scoring the words of %s mistakes", f"{len(wrong):,}")
     model = run.opened[1]
     explicable = set(model.labels if model.scorer.reads_new_texts else ())
-    rows: Any = wrong.drop(columns=["right", "place"]).to_dict("records")
+    rows: Any = wrong.drop(columns=["right"]).to_dict("records")
     listed, size = [], 0
     for mistake in rows:
-        text, label = mistake["text"], mistake["about"]
+        text, label = run.texts[mistake.pop("place")], mistake["about"]
+        if features := features_of(text):
+            mistake["features"] = [f"{name}: {cell[:100]}" for name, cell in features.items()]
         if len(text) > LONGEST_TEXT:
             mistake["text"] = text[:LONGEST_TEXT] + " […]"
         # Word scores take most of the bytes, and must leave room to list the other mistakes.

@@ -10,6 +10,7 @@ from clue_tf.datasets.sources import short_name
 from clue_tf.files import replacing
 from clue_tf.metrics import MEASURES
 from clue_tf.metrics.estimates import Estimate, cell_of_score
+from clue_tf.metrics.sentences import further_scores
 from clue_tf.pages import template
 from clue_tf.report import findings
 from clue_tf.report.cluster_names import named_clusters
@@ -51,6 +52,7 @@ def write_report(path: Path, deadline: Deadline) -> Path:
         measure=MEASURES[run.task.measure],
         name=short_name(run.config["source"]),
         verdict=findings.verdict(run),
+        further_scores=[*further_scores(run.scores)],
         holdout_scores=scores_of(run.metrics, "holdout"),
         chosen_by_search=verdicts.chosen_by_search(run),
         thresholds=thresholds,

@@ -48,8 +48,9 @@ def calibrate(
         out_of_scope: Texts that belong to none of the classes. With them, the model is better at
             telling that a text is out of scope.
         **reading: Settings for how to read `source`: `field`, `text_columns`, `label_column`,
-            `id_column`, `label_separator`, `label_map`, `empty_is_unlabelled`, `header` and
-            `encoding`. By default, it is read by the columns that the model was trained on.
+            `id_column`, `label_separator`, `label_map`, `empty_is_unlabelled`, `level_columns`,
+            `out_of_scope_label`, `header` and `encoding`.
+            By default, it is read by the columns that the model was trained on.
 
     Returns:
         The path of the new file.
@@ -61,7 +62,7 @@ def calibrate(
     if out.exists():
         raise ClueError(f"{out} already exists. --out names a new file.")
     saved, classifier = open_model(Path(model))
-    rows, task = rows_for(saved, source, reading), saved.task
+    rows, task = rows_for(saved, source, reading).with_out_of_scope_apart(), saved.task
     if not set(saved.labels).intersection(rows.distinct_labels()):
         raise ClueError("No row has a label that the model knows.")
     if (trained_on := texts_trained_on(Path(model))) is not None:
@@ -69,11 +70,14 @@ def calibrate(
     outside = [] if out_of_scope is None else [*checked_texts(out_of_scope, saved.columns)]
     if out_of_scope is not None and not outside:
         raise ClueError("There are no out-of-scope texts in what was given for them.")
+    outside += rows.out_of_scope
     tokens, count = saved.tokenizer.of_texts(rows.texts + outside), len(rows)
     scores = raw_scores(classifier, tokens)
     # No class has an empty name, so every answer to a text from outside counts as wrong.
     targets = task.targets(rows.labels + [task.label_of("")] * len(outside), saved.labels)
-    confidence = with_thresholds(_scaling(saved, scores, targets), task, scores, targets)
+    confidence = with_thresholds(
+        _scaling(saved, scores, targets), task, scores, targets, saved.labels
+    )
 
     def calibration_error(each: Confidence) -> float:
         found = task.probabilities(each.scaled(scores[:count]))

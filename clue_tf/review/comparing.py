@@ -1,9 +1,11 @@
 """Two models on the same rows."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from clue_tf.comparison import paired_difference
@@ -13,7 +15,9 @@ from clue_tf.errors import ClueError
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.review.labelled_rows import ModelPath, rows_for, warn_if_trained_on
 from clue_tf.runs.overlap import texts_trained_on
+from clue_tf.runtime.answers import predicted
 from clue_tf.runtime.classifier import Classifier, open_model
+from clue_tf.tasks.out_of_scope import evaluated
 from clue_tf.tasks.partial_label import known_among
 
 log = logging.getLogger(__name__)
@@ -69,16 +73,21 @@ def compare(model: ModelPath, against: ModelPath, source: Source, **reading: Any
     saved, classifier = open_model(Path(model))
     other, other_classifier = open_model(Path(against))
     task = saved.task
-    if task is not other.task:
+    if task.is_exclusive != other.task.is_exclusive:
         raise ClueError(f"{model} is {task.name}, and {against} is {other.task.name}.")
-    rows = rows_for(saved, source, {"id_column": ""} | reading)
+    features = tuple(dict.fromkeys([*saved.features, *other.features]))
+    of_both = replace(saved, columns=replace(saved.columns, features=features))
+    rows = rows_for(of_both, source, {"id_column": ""} | reading)
 
     def scored(path: ModelPath, own: SavedModel, classifier: Classifier) -> tuple[Any, list[Any]]:
         if texts_trained_on(Path(path)) is None:
             log.info("No run folder says whether %s has trained on these rows.", path)
         warn_if_trained_on(path, rows, str(path))
-        deciding = classifier.predict_proba(rows.texts), own.labels, own.confidence
-        return task.evaluate(rows.labels, *deciding), task.answers(*deciding)
+        found = predicted(classifier, rows.texts)
+        deciding = np.array([row.probabilities for row in found]), own.labels, own.confidence
+        is_flagged = np.array([not row.in_scope for row in found])
+        no_class = rows.columns.out_of_scope_label
+        return evaluated(own.task, rows.labels, deciding, no_class, is_flagged)
 
     ours, our_answers = scored(model, saved, classifier)
     theirs, their_answers = scored(against, other, other_classifier)

@@ -20,7 +20,14 @@ log = logging.getLogger(__name__)
 
 ModelPath = str | os.PathLike[str]
 
-_LABEL_SETTINGS = {"label_column", "label_separator", "label_map", "empty_is_unlabelled"}
+_LABEL_SETTINGS = {
+    "label_column",
+    "label_separator",
+    "label_map",
+    "empty_is_unlabelled",
+    "level_columns",
+    "out_of_scope_label",
+}
 
 
 def rows_for(saved: SavedModel, source: sources.Source, reading: dict[str, Any]) -> Rows:
@@ -39,7 +46,7 @@ def rows_for(saved: SavedModel, source: sources.Source, reading: dict[str, Any])
         )[1]
     else:
         rows = sources.read_test_rows(source, request)
-    warn_of_unseen(rows.distinct_labels(), saved.labels)
+    warn_of_unseen(rows.with_out_of_scope_apart().distinct_labels(), saved.labels)
     return rows
 
 

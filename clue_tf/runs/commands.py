@@ -27,7 +27,8 @@ def reading_flags(config: Settings) -> list[str]:
     labels = config.get("label_column") or []
     flags += [f"--label-column={x}" for x in ([labels] if isinstance(labels, str) else labels)]
     flags += [f"--label-map={old}={new}" for old, new in (config.get("label_map") or {}).items()]
-    for key in ("field", "id_column", "label_separator", "encoding"):
+    flags += [f"--level-column={name}" for name in config.get("level_columns", ())]
+    for key in ("field", "id_column", "label_separator", "out_of_scope_label", "encoding"):
         if config.get(key) not in (None, "", "both", "utf-8"):
             flags.append(f"--{key.replace('_', '-')}={config[key]}")
     switches = {

@@ -20,9 +20,11 @@ from clue_tf.metrics import class_scores
 from clue_tf.metrics.estimates import Estimate
 from clue_tf.model_file.saved_model import MODEL_FILE, SavedModel
 from clue_tf.runtime.classifier import Classifier, open_model
-from clue_tf.tasks import SINGLE_LABEL, TASKS
+from clue_tf.tasks import SINGLE_LABEL, TASKS, Task
 from clue_tf.tasks.abstention import Abstention
+from clue_tf.tasks.label_tree import LabelTree
 from clue_tf.tasks.partial_label import known_among
+from clue_tf.text.features import TextWithFeatures
 from clue_tf.text.sequences import Floats
 
 RUN_FORMAT = 1
@@ -49,8 +51,8 @@ class Run:
     history: pd.DataFrame
     codes: tuple[pd.DataFrame, Floats] | None
 
-    def __init__(self, metrics: dict[str, Any], task: str) -> None:
-        self.metrics, self.task = metrics, TASKS[task]
+    def __init__(self, metrics: dict[str, Any], task: Task) -> None:
+        self.metrics, self.task = metrics, task
         self.split = "test" if "test_accuracy" in metrics else "holdout"
 
     @property
@@ -95,6 +97,14 @@ class Run:
         return rows.assign(right=[set(true) == known_among(given, true) for true, given in pairs])
 
     @cached_property
+    def texts(self) -> list[str]:
+        """Those of `answers`, with any feature columns that the model needs beside them."""
+        texts = self.answers["text"].tolist()
+        if "features" not in self.answers:
+            return texts
+        return [*map(TextWithFeatures.of, texts, self.answers["features"])]
+
+    @cached_property
     def decisions(self) -> pd.DataFrame:
         """The task's `decisions`, each with its row's place, id, text, label and answer."""
         rows: Any = self.answers.reset_index(names="place").to_dict("records")
@@ -111,11 +121,11 @@ class Run:
     def abstention(self) -> Abstention:
         """What each threshold gives on the rows of `answers`."""
         records: Any = self.answers.to_dict("records")
-        candidates, least = zip(*map(self.task.recorded_candidates, records), strict=True)
-        truth = [self.task.names(record["label"]) for record in records]
+        answers, least = zip(*map(self.task.recorded_candidates, records), strict=True)
+        candidates = [*map(dict.__or__, answers, map(self.task.recorded_fallbacks, records))]
         # A record has `in_scope` only if it is false.
         in_scope = [record.get("in_scope") is not False for record in records]
-        return Abstention(truth, candidates, in_scope, max(least))
+        return self.task.abstention(self.answers["label"], candidates, in_scope, max(least))
 
     def confusion(self) -> pd.DataFrame:
         """Counts, with a row for each true label and a column for each predicted one."""
@@ -149,7 +159,7 @@ class RunInMemory(Run):
         history: pd.DataFrame,
         codes: Floats | None = None,
     ) -> None:
-        super().__init__(metrics, model[0].task.name)
+        super().__init__(metrics, model[0].task)
         self.opened, self.history = model, history
         self.answers = self.table_of(records)
         self.codes = None if codes is None else (self.answers, codes)
@@ -170,7 +180,11 @@ class FinishedRun(Run):
         task = str(metrics.get("task", SINGLE_LABEL.name))
         if task not in TASKS:
             raise too_new
-        super().__init__(metrics, task)
+        # Only a tree's own model file says what parts its levels.
+        is_tree = task == LabelTree.name
+        super().__init__(
+            metrics, SavedModel.read(self.path / MODEL_FILE).task if is_tree else TASKS[task]
+        )
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)

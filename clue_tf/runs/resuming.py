@@ -19,6 +19,7 @@ from clue_tf.runs.folder import FITS, newest_run
 from clue_tf.settings import DATA_SETTINGS
 from clue_tf.tasks import Label
 from clue_tf.tasks.partial_label import PartialLabel
+from clue_tf.text.features import features_of
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +127,11 @@ def inputs_of(splits: Iterable[Rows | None], settings: Settings) -> dict[str, An
     for rows in filter(None, splits):
         spelled = {label: _spelled(rows, label) for label in set(rows.labels)}
         labels = [spelled[label] for label in rows.labels]
-        for part in (rows.texts, labels, rows.unlabelled):
+        parts = [rows.texts, labels, rows.unlabelled]
+        # Earlier releases had neither of these, so each counts only if it is there.
+        texts = (*rows.texts, *rows.unlabelled, *rows.out_of_scope)
+        cells = [cell for text in texts for cell in features_of(text).values()]
+        for part in (*parts, *filter(None, (cells, rows.out_of_scope))):
             for text in (str(len(part)), *part):
                 digest.update(text.encode(errors="surrogatepass") + b"\xff")  # never in UTF-8
     kept = {key: value for key, value in settings.items() if key not in _FREE}

@@ -9,7 +9,7 @@ import numpy as np
 import regex
 
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime.classifier import Classifier, evidence_of, probabilities_of
+from clue_tf.runtime.classifier import Classifier, evidence_of, labels_given, probabilities_of
 from clue_tf.runtime.threads import one_thread
 from clue_tf.text.languages import (
     can_identify,
@@ -137,17 +137,15 @@ def predicted(classifier: Classifier, texts: list[str]) -> list[Predicted]:
 def answers(
     saved: SavedModel, rows: Sequence[Predicted], top_k: int, threshold: float | None
 ) -> Iterator[Answer]:
-    """With a `threshold`, the model abstains below it and on texts that are out of scope."""
-    task, places = saved.task, {label: place for place, label in enumerate(saved.labels)}
-    probabilities = np.array([row.probabilities for row in rows]).reshape(-1, len(places))
-    labels = task.answers(probabilities, saved.labels, saved.confidence.at(threshold))
-    rankings = np.argsort(-saved.confidence.weighted(probabilities), axis=1, kind="stable")
-    for row, label, ranking in zip(rows, labels, rankings, strict=True):
-        each = row.probabilities
-        given = [(name, float(each[places[name]])) for name in task.names(label)]
-        top = [(saved.labels[at], float(each[at])) for at in ranking[:top_k]]
-        abstains = threshold is not None and bool(each[ranking[0]] < threshold or not row.in_scope)
-        yield Answer(row.text, [] if abstains else given, top, abstains, row.note(abstains))
+    """See `labels_given` for what a `threshold` does."""
+    labels, in_scope = saved.labels, [row.in_scope for row in rows]
+    probabilities = np.array([row.probabilities for row in rows]).reshape(-1, len(labels))
+    each_given = labels_given(saved, probabilities, in_scope, threshold)
+    rankings = saved.task.ranking(probabilities, saved.confidence)
+    for row, given, ranking in zip(rows, each_given, rankings, strict=True):
+        top = [(labels[at], float(row.probabilities[at])) for at in ranking[:top_k]]
+        abstains = threshold is not None and not given
+        yield Answer(row.text, given, top, abstains, row.note(abstains))
 
 
 @dataclass(frozen=True)
@@ -159,7 +157,7 @@ class OneLabel:
 
     def values(self, answer: Answer) -> list[object]:
         """One for each column of the `header`."""
-        first, *others = _ranked_values(answer.top)
+        first, *others = _ranked_values([_first(answer), *answer.top[1:]])
         return [None if answer.abstained else first, *others]
 
     def record(self, answer: Answer) -> dict[str, object]:
@@ -167,8 +165,8 @@ class OneLabel:
         return {"text": answer.text, **self.fields(answer), **note}
 
     def fields(self, answer: Answer) -> dict[str, object]:
-        top = _ranked_objects(answer.top)
-        first = top[0] | {"label": None} if answer.abstained else top[0]
+        first, *top = _ranked_objects([_first(answer), *answer.top])
+        first = first | {"label": None} if answer.abstained else first
         return first | {"top": top} if len(top) > 1 else first
 
 
@@ -191,6 +189,11 @@ class SeveralLabels(OneLabel):
 
 def layout_of(saved: SavedModel) -> OneLabel:
     return OneLabel() if saved.task.is_exclusive else SeveralLabels()
+
+
+def _first(answer: Answer) -> tuple[str, float]:
+    """In a tree, the label that is given may be a parent of the first in the ranking."""
+    return (answer.given or answer.top)[0]
 
 
 def _ranked_names(first: int, last: int) -> list[str]:

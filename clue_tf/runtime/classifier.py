@@ -1,6 +1,7 @@
 """A trained model, loaded for prediction."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
@@ -22,6 +23,12 @@ from clue_tf.runtime.deletion import Text, deletion_scores
 from clue_tf.runtime.explanation import Explanation
 from clue_tf.runtime.parts import PART_KINDS, Scorer, SumOfParts
 from clue_tf.scope import Evidence
+from clue_tf.text.features import (
+    TextWithFeatures,
+    check_has_features,
+    features_of,
+    with_features_of,
+)
 from clue_tf.text.featurizers import Featurizer, Inputs
 from clue_tf.text.sequences import Floats
 from clue_tf.text.tokenizer import is_word
@@ -29,12 +36,15 @@ from clue_tf.text.tokens import Tokens
 
 _TEXTS_AT_ONCE = 4096
 
+Texts = Iterable[str] | Iterable[Mapping[str, Any]]
+
 
 class Classifier:
     """A trained model, which labels texts. `clue_tf.load` returns one.
 
     Wherever a method takes `texts`, they are strings in a list or any other iterable. They may
-    also be a DataFrame that has the text columns of the training data.
+    also be a DataFrame, or a list of dictionaries, with the text columns of the training data. A
+    model that has `feature_columns` needs such rows, with those columns too.
     """
 
     def __init__(self, saved: SavedModel) -> None:
@@ -57,26 +67,47 @@ class Classifier:
         return list(self.saved.labels)
 
     @property
+    def feature_columns(self) -> list[str]:
+        """The columns that the model reads beside the text."""
+        return self.saved.features
+
+    @property
     def multi_label(self) -> bool:
         """Whether a text can have any number of labels."""
         return not self.saved.task.is_exclusive
 
-    def predict(self, texts: Iterable[str]) -> list[Any]:
+    def predict(
+        self,
+        texts: Texts,
+        *,
+        threshold: float | None = None,
+        min_precision: float | None = None,
+    ) -> list[Any]:
         """Label each text.
 
         Args:
             texts: The texts to label.
+            threshold: Give no label whose probability is below this, and none to a text that is
+                out of scope. In a tree of labels, give the deepest one that reaches it.
+            min_precision: Choose that threshold so that this share of answers is right.
 
         Returns:
-            Each text's label or, if `multi_label` is true, the list of its labels.
+            Each text's label, or None if it gets none. If `multi_label` is true, each has a list.
         """
-        saved, found = self.saved, []
+        saved, found = self.saved, list[Any]()
+        threshold = saved.confidence.chosen_threshold(threshold, min_precision)
         for tokens in self._tokenized(texts):
             probabilities = probabilities_of(self, tokens)
-            found += saved.task.answers(probabilities, saved.labels, saved.confidence)
+            if threshold is None:
+                found += saved.task.answers(probabilities, saved.labels, saved.confidence)
+                continue
+            in_scope = evidence_of(self, tokens, probabilities).within(saved.confidence.scope)
+            for given in labels_given(saved, probabilities, in_scope.tolist(), threshold):
+                names = [name for name, _ in given]
+                found.append(names if self.multi_label else next(iter(names), None))
         return found
 
-    def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
+    def predict_proba(self, texts: Texts) -> NDArray[np.float32]:
         """Give the probability of each label for each text.
 
         Args:
@@ -88,7 +119,7 @@ class Classifier:
         """
         return probabilities_of(self, self._tokenized(texts))
 
-    def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
+    def embed(self, texts: Texts) -> NDArray[np.float32]:
         """Give each text a vector, so that texts which the model finds alike lie close together.
 
         With a pretrained encoder it is that encoder's vector, after any fine-tuning. Other networks
@@ -118,7 +149,7 @@ class Classifier:
         """
         return self.saved.confidence.threshold_for(precision)
 
-    def has_known_word(self, texts: Iterable[str]) -> list[bool]:
+    def has_known_word(self, texts: Texts) -> list[bool]:
         """Tell for which texts the model has anything to go on.
 
         Args:
@@ -131,7 +162,7 @@ class Classifier:
         shares = (known_shares(self.scorer, chunk) for chunk in self._tokenized(texts))
         return [share > 0 for chunk in shares for share in chunk.tolist()]
 
-    def in_scope(self, texts: Iterable[str]) -> list[bool]:
+    def in_scope(self, texts: Texts) -> list[bool]:
         """Tell which texts are like those that the model learned from.
 
         Args:
@@ -143,24 +174,28 @@ class Classifier:
         found = (evidence_of(self, x, probabilities_of(self, x)) for x in self._tokenized(texts))
         return [x for each in found for x in each.within(self.saved.confidence.scope).tolist()]
 
-    def explain(self, text: str, label: str | None = None) -> Explanation:
+    def explain(self, text: str | Mapping[str, Any], label: str | None = None) -> Explanation:
         """Score each word of one text for or against a label.
 
         Args:
-            text: The text to explain.
+            text: The text to explain, or its row as a dictionary or a row of a DataFrame.
             label: One of `labels`. By default it is the one that the model ranks first.
 
         Returns:
             The label's probability, and how much each word raises or lowers it.
         """
-        probabilities = self.predict_proba([text])[0]
+        if hasattr(text, "keys"):
+            [text] = checked_texts(text if is_frame(text) else [{**text}], self.saved.columns)
+        assert not isinstance(text, Mapping)
+        saved, [probabilities] = self.saved, self.predict_proba([text])
         if label is None:
-            label = self.saved.labels[self.saved.confidence.weighted(probabilities).argmax()]
+            label = saved.labels[saved.task.ranking(probabilities[None], saved.confidence)[0, 0]]
         tokens, scores = word_scores(self, text, label)
         probability = float(probabilities[self.saved.labels.index(label)])
         alignments = self.scorer.alignments(Tokens.of([tokens], [text]))
         clusters = self.scorer.clusters(tokens)
-        return Explanation(label, probability, tokens, scores, alignments, clusters)
+        features = _feature_scores(self, text, label) if saved.features else None
+        return Explanation(label, probability, tokens, scores, alignments, clusters, features)
 
     def word_clusters(self) -> dict[int, list[str]]:
         """List the words that share a vector, in a model that clusters its words.
@@ -177,7 +212,7 @@ class Classifier:
                 members[cluster].append(word)
         return dict(sorted(members.items()))
 
-    def encode(self, texts: Iterable[str]) -> Inputs:
+    def encode(self, texts: Texts) -> Inputs:
         """Turn texts into the inputs of this model's Keras, SavedModel or ONNX export.
 
         Args:
@@ -193,7 +228,7 @@ class Classifier:
     def __repr__(self) -> str:
         return f"<clue_tf model {self.saved.model}, {len(self.saved.labels)} labels>"
 
-    def _tokenized(self, texts: Iterable[str]) -> Iterator[Tokens]:
+    def _tokenized(self, texts: Texts) -> Iterator[Tokens]:
         remaining = iter(checked_texts(texts, self.saved.columns))
         for start in count(0, _TEXTS_AT_ONCE):
             if not (chunk := list(islice(remaining, _TEXTS_AT_ONCE))):
@@ -201,6 +236,7 @@ class Classifier:
             yield self._tokenize(chunk, start)
 
     def _tokenize(self, texts: list[Any], first_position: int = 0) -> Tokens:
+        features = self.saved.features
         for position, text in enumerate(texts, first_position):
             if not isinstance(text, str):
                 raise TypeError(f"Text {position} is {text!r:.60}, not a string.")
@@ -208,13 +244,16 @@ class Classifier:
                 raise ClueError(
                     f"Text {position} is over the limit of {LONGEST_TEXT:,} characters."
                 )
+            check_has_features(text, features, f"Text {position}")
         return self.saved.tokenizer.of_texts(texts, self.saved.max_length)
 
 
-def checked_texts(texts: Iterable[str], trained_on: Columns) -> Iterable[str]:
-    """Refuse what is not a list of texts. A DataFrame's columns are joined as in training."""
-    if is_frame(texts):
-        request = Request(Columns(trained_on.field), trained_on=trained_on)
+def checked_texts(texts: Any, trained_on: Columns) -> Iterable[str]:
+    """Refuse what is not a list of texts. The columns of rows are read as in training."""
+    if is_frame(texts) or (
+        isinstance(texts, list) and texts and all(isinstance(x, Mapping) for x in texts)
+    ):
+        request = Request(Columns(trained_on.field)).like(trained_on)
         return (text for _, text in Table(texts, request).texts())
     if isinstance(texts, str | bytes):
         raise TypeError("Expected a list of texts, not one string. Write [text].")
@@ -241,6 +280,18 @@ def with_cache(model: Classifier) -> Classifier:
 def probabilities_of(model: Classifier, tokens: Tokens | Iterator[Tokens]) -> Floats:
     saved = model.saved
     return saved.task.probabilities(saved.confidence.scaled(raw_scores(model, tokens)))
+
+
+def labels_given(
+    saved: SavedModel, probabilities: Floats, in_scope: Sequence[bool], threshold: float | None
+) -> list[list[tuple[str, float]]]:
+    """With a `threshold`, the model abstains below it and on texts that are out of scope."""
+    task = saved.task
+    candidates = task.candidates(probabilities, saved.labels, saved.confidence.at(threshold))
+    return [
+        task.given(own, threshold or 0) if is_in or threshold is None else []
+        for own, is_in in zip(candidates, in_scope, strict=True)
+    ]
 
 
 def evidence_of(model: Classifier, tokens: Tokens, probabilities: Floats) -> Evidence:
@@ -285,10 +336,25 @@ def word_scores(model: Classifier, text: str, label: str) -> tuple[list[str], Fl
         read = Text.as_written(text, saved.tokenizer, saved.max_length)
 
     def log_odds(variants: Tokens) -> Floats:
-        scores = saved.confidence.scaled(model.scorer(variants))
-        return saved.task.log_odds(scores, labels.index(label))
+        in_same_row = [with_features_of(text, each) for each in variants.texts]
+        return _log_odds(model, replace(variants, texts=in_same_row), label)
 
     return read.tokens, deletion_scores(log_odds, read)
+
+
+def _feature_scores(model: Classifier, text: str, label: str) -> dict[str, float]:
+    """How far the label's log-odds fall when each feature column is left out."""
+    names, cells = model.saved.features, features_of(text)
+    others = ({key: cells[key] for key in names if key != name} for name in names)
+    variants = [text, *(TextWithFeatures.of(text, each) for each in others)]
+    whole, *without = _log_odds(model, model.saved.tokenizer.of_texts(variants), label).tolist()
+    return {name: round(whole - each, 6) for name, each in zip(names, without, strict=True)}
+
+
+def _log_odds(model: Classifier, tokens: Tokens, label: str) -> Floats:
+    saved = model.saved
+    scores = saved.confidence.scaled(model.scorer(tokens))
+    return saved.task.log_odds(scores, saved.labels.index(label))
 
 
 def frequent_words(model: Classifier, most: int) -> tuple[list[str], Floats]:
@@ -310,7 +376,8 @@ def open_model(source: str | Path | bytes) -> tuple[SavedModel, Classifier]:
         classifier = Classifier(saved)
         # One prediction finds the arrays that are missing or do not fit together.
         if classifier.scorer.reads_new_texts:
-            scores = classifier.predict_proba([" ".join(saved.vocabulary.words[-1:]), "a b"])
+            texts = [" ".join(saved.vocabulary.words[-1:]), "a b"]
+            scores = probabilities_of(classifier, saved.tokenizer.of_texts(texts))
             if scores.shape != (2, len(saved.labels)):
                 raise ValueError("its labels and its arrays do not match")
     return saved, classifier

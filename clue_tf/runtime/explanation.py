@@ -28,6 +28,8 @@ class Explanation:
             is zero for the tokens that the network does not reach. Other models have None.
         clusters: If words share vectors, each token's cluster, or None for a token that is in no
             cluster. Other models have None.
+        features: If the model reads feature columns, how far the label's log-odds fall when each
+            is left out. Other models have None.
     """
 
     label: str
@@ -36,6 +38,7 @@ class Explanation:
     scores: NDArray[np.float32]
     alignments: NDArray[np.float32] | None = None
     clusters: list[int | None] | None = None
+    features: dict[str, float] | None = None
 
     def _repr_html_(self) -> str:
         words = " ".join(
@@ -45,11 +48,12 @@ class Explanation:
                 self.tokens, self.scores, shades(self.scores), strict=True
             )
         )
+        columns = ", ".join(f"{escape(k)} {x:+.2f}" for k, x in (self.features or {}).items())
         # The class keeps Jupyter from reading dollar signs as mathematics.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(self.label)}</b>, '
             f"{self.probability:.1%}. Blue words speak for it, and orange ones against it."
-            f'<p style="line-height:1.9">{words}</p></div>'
+            f'<p style="line-height:1.9">{words}</p>{columns}</div>'
         )
 
 

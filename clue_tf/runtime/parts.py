@@ -57,6 +57,7 @@ PART_KINDS = {
     "ngrams": _of_ngrams("NgramSum"),
     "pruned": _of_ngrams("PrunedSum"),
     "tfidf": _of_ngrams("TfIdfLinear"),
+    "features": PartKind("clue_tf.runtime.features:FeatureColumns"),
     "keras": PartKind("clue_tf.models.keras_family:KerasFamily", uses_tensorflow=True),
     "seen-texts": PartKind("clue_tf.runtime.seen_texts:SeenTexts"),
 }

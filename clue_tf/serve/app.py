@@ -21,7 +21,7 @@ from clue_tf.runtime.answers import answers, layout_of, predicted
 from clue_tf.runtime.classifier import Classifier
 from clue_tf.runtime.explanation import as_record, scored_pieces
 from clue_tf.serve import schemas
-from clue_tf.serve.bodies import Explain, Predict, described, read
+from clue_tf.serve.bodies import Explain, Predict, described, read, rows_of
 from clue_tf.serve.hosts import OwnHostsOnly
 from clue_tf.serve.monitoring import Metrics, Observed, Observer, log_request
 from clue_tf.serve.scheduling import Explanations, Predictions
@@ -82,7 +82,8 @@ def create_app(
             batcher = predictions.batcher_for(body.texts)
             if batcher.texts_waiting + len(body.texts) > limits.MOST_TEXTS_WAITING:
                 raise _busy()
-            rows = await _while_connected(request, batcher(body.texts))
+            texts = rows_of(body.texts, body.features, saved.features)
+            rows = await _while_connected(request, batcher(texts))
             found = [*answers(saved, rows, body.top_k, threshold)]
             if metrics:
                 metrics.count_answers(rows, found)
@@ -98,7 +99,8 @@ def create_app(
         """Gives what `clue-tf explain --json` prints."""
         with to_explain.admitted(request):
             body = await read(request, Explain)
-            found = await _while_connected(request, explanations(body.text, body.label))
+            [text] = rows_of([body.text], [body.features], saved.features)
+            found = await _while_connected(request, explanations(text, body.label))
             record = as_record(found)
             if body.pieces:
                 tokenizer = saved.tokenizer
@@ -109,7 +111,7 @@ def create_app(
     @app.get("/health", response_model=schemas.Health, responses=schemas.refusals(403))
     async def health() -> Response:
         """Answers once the model is loaded, and needs no token."""
-        return _json({"status": "ok", "model": identity})
+        return _json({"status": "ok", "model": identity, "feature_columns": saved.features})
 
     @app.get(
         "/metrics",

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from itertools import repeat
 from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
@@ -9,6 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
 from clue_tf import limits
+from clue_tf.datasets.cells import as_cell
+from clue_tf.errors import ClueError
+from clue_tf.text.features import TextWithFeatures, check_has_features
+
+Features = dict[str, str | int | float | bool | None]
 
 
 class Body(BaseModel):
@@ -17,6 +23,11 @@ class Body(BaseModel):
 
 class Predict(Body):
     texts: list[str] = Field(max_length=limits.MOST_TEXTS_A_REQUEST)
+    features: list[Features] = Field(
+        [],
+        max_length=limits.MOST_TEXTS_A_REQUEST,
+        description="For each text, the feature columns that /health lists. Any may be null.",
+    )
     top_k: int = Field(1, ge=1, description="The likeliest labels to list.")
     threshold: float | None = Field(
         None, ge=0, le=1, description="Give no label whose probability is below this."
@@ -28,11 +39,26 @@ class Predict(Body):
 
 class Explain(Body):
     text: str = Field(max_length=limits.LONGEST_EXPLAINED)
+    features: Features = Field({}, description="The feature columns that /health lists.")
     label: str | None = Field(None, description="The label to explain. By default the likeliest.")
     pieces: bool = Field(False, description="Also give the text as written, with words' scores.")
 
 
 Kind = TypeVar("Kind", bound=Body)
+
+
+def rows_of(texts: list[str], features: list[Features], needed: list[str]) -> list[str]:
+    """The texts, each with its feature columns."""
+    if not (features or needed):
+        return texts
+    if features and len(features) != len(texts):
+        raise ClueError("`features` needs an object for each of `texts`.")
+    rows: list[str] = []
+    for number, (text, own) in enumerate(zip(texts, features or repeat({}), strict=False)):
+        cells = {name: as_cell(value) for name, value in own.items()}
+        rows.append(TextWithFeatures.of(text, cells, f"Text {number}"))
+        check_has_features(rows[-1], needed, f"In `features`, text {number}")
+    return rows
 
 
 def described(kind: type[Body]) -> dict[str, Any]:

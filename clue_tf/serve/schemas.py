@@ -43,6 +43,7 @@ class Explanation(Ranked):
     scores: list[float] = Field(description="How far the log-odds fall without each token's word.")
     alignments: list[list[list[float]]] = Field([], description="As (layers, clusters, tokens).")
     clusters: list[int | None] = Field([], description="Each token's cluster of words.")
+    features: dict[str, float] = Field({}, description="The score of each feature column.")
     pieces: list[str | list[str | float]] = Field([], description="Text, or a word and its score.")
 
 
@@ -56,6 +57,7 @@ class Identity(_Exact):
 class Health(_Exact):
     status: Literal["ok"]
     model: Identity
+    feature_columns: list[str] = Field(description="Those that each text needs in `features`.")
 
 
 class Refusal(_Exact):

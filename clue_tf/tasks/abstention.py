@@ -10,7 +10,8 @@ import numpy as np
 from clue_tf.metrics import class_scores
 from clue_tf.metrics.intervals import Interval, ratio_interval, share_interval
 from clue_tf.tasks.partial_label import known_among
-from clue_tf.tasks.task import Array
+
+Array = np.ndarray
 
 # A class's `ClassScores`, in which an unanswered row is a miss. It also has how often the class is
 # "given", and how many of its rows are "answered", rightly or not. The precision is None if it is
@@ -41,13 +42,18 @@ class Abstention:
         candidates: Sequence[Mapping[str, float]],
         in_scope: Sequence[bool],
         least: float = 0,
+        *,
+        are_fallbacks: bool = False,
     ) -> None:
         """For each row: its true classes, the labels that it may be given, and if it is in scope.
 
         The candidates map labels to probabilities. They may lack those under the probability
-        `least`, so no threshold can be lower.
+        `least`, so no threshold can be lower. If they `are_fallbacks`, a row is given only the
+        first that reaches the threshold.
         """
         self._truth, self.least = truth, least
+        # A true path ends in its own class. The nodes above that are listed only if they are given.
+        self._parents = {*chain(*truth)} - {path[-1] for path in truth} if are_fallbacks else set()
         self._surest = np.full(len(truth), -1.0)
         judged: list[tuple[int, str]] = []  # the candidates that are known to be right or wrong
         for row in np.flatnonzero(in_scope).tolist():
@@ -57,6 +63,9 @@ class Abstention:
         self._names = np.array([name for _, name in judged], object)
         self._probabilities = np.array([candidates[row][name] for row, name in judged], float)
         self._is_right = np.array([name in truth[row] for row, name in judged], bool)
+        self._replaced_at = np.full(len(judged), -1.0)  # the probability of the candidate before
+        if are_fallbacks:
+            self._replaced_at[:] = [_before(candidates[row], name) for row, name in judged]
 
     def thresholds(self) -> Array:
         """Each threshold at which more labels are given, from the highest down."""
@@ -68,8 +77,10 @@ class Abstention:
         def reaching(probabilities: Array) -> Array:
             return len(probabilities) - np.searchsorted(np.sort(probabilities), thresholds)
 
-        given = reaching(self._probabilities)
-        right = reaching(self._probabilities[self._is_right])
+        given, right = (
+            reaching(self._probabilities[counted]) - reaching(self._replaced_at[counted])
+            for counted in (slice(None), self._is_right)
+        )
         precision = np.where(given > 0, right / np.maximum(given, 1), np.nan)
         return reaching(self._surest) / len(self._truth), precision
 
@@ -77,6 +88,7 @@ class Abstention:
         """All the scores at one threshold."""
         [coverage], [precision] = self.curve(np.array([threshold]))
         is_answered, is_given = self._surest >= threshold, self._probabilities >= threshold
+        is_given &= self._replaced_at < threshold
         is_hit, count = is_given & self._is_right, len(self._truth)
         hits_of_rows = np.bincount(self._rows[is_hit], minlength=count)
         given_of_rows = np.bincount(self._rows[is_given], minlength=count)
@@ -95,7 +107,7 @@ class Abstention:
         answered = Counter(chain.from_iterable(compress(self._truth, is_answered)))
         given, hits = Counter(self._names[is_given]), Counter(self._names[is_hit])
         classes: dict[str, ClassAtThreshold] = {}
-        for name in sorted(rows.keys() | given.keys()):
+        for name in sorted(rows.keys() - self._parents | given.keys()):
             scores = class_scores(hits[name], rows[name], given[name])
             classes[name] = dict(
                 scores,
@@ -105,6 +117,11 @@ class Abstention:
                 recall=scores["recall"] if rows[name] else None,
             )
         return classes
+
+
+def _before(candidates: Mapping[str, float], name: str) -> float:
+    place = [*candidates].index(name)
+    return [*candidates.values()][place - 1] if place else -1
 
 
 def never_given(scores: AtThreshold) -> list[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clue_tf.confidence import Confidence
+from clue_tf.confidence import Confidence, Outcomes
 from clue_tf.metrics import LEAST_CONSIDERED, Scores, score_sets
 from clue_tf.tasks import label_confidence
 from clue_tf.tasks.label_targets import KnownCells, LabelTargets
@@ -103,11 +103,11 @@ class MultiLabel(Task):
         return replace(found, label_thresholds=chosen)
 
     def outcomes(
-        self, probabilities: Array, targets: LabelTargets, confidence: Confidence
-    ) -> tuple[Array, Array]:
+        self, probabilities: Array, targets: LabelTargets, classes: Names, confidence: Confidence
+    ) -> Outcomes:
         # Past twice as many answers as there are true labels, under half of them can be right.
         rows, columns = label_confidence.highest(probabilities, targets, 2 * targets.has.nnz + 1)
-        return probabilities[rows, columns], targets.has[rows, columns] > 0
+        return Outcomes(probabilities[rows, columns], targets.has[rows, columns] > 0)
 
     def confidence_bytes(self, classes: int, class_rows: Array | None = None) -> int:
         return 208 + 8 * classes

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clue_tf.confidence import Confidence
+from clue_tf.confidence import Confidence, Outcomes
 from clue_tf.metrics import Scores
 from clue_tf.tasks import skew
+from clue_tf.tasks.abstention import Abstention
 from clue_tf.tasks.label_targets import KnownCells
 from clue_tf.tasks.partial_label import known_among
 
@@ -23,6 +24,7 @@ Array = NDArray[Any]  # scores and probabilities are (rows, classes)
 Label = Any  # all that one row is labelled with, in the task's own form
 Names = Sequence[str]
 Targets = Any  # labels as numbers, which can be indexed by row
+Candidates = dict[str, float]  # labels, each with its probability
 Record = dict[str, Any]  # a line of a run's test.jsonl
 
 _FALSE_ALARMS_OF_A_NEW_CLASS = 0.15  # as a share of an average class's rows
@@ -213,13 +215,41 @@ class Task(ABC):
         numbers, _ = self.decide(probabilities, confidence)
         return [self.label_of(classes[number]) for number in numbers.tolist()]
 
+    def ranking(self, probabilities: Array, confidence: Confidence) -> Array:
+        """Each row's classes in the model's order of choice."""
+        return np.argsort(-confidence.weighted(probabilities), axis=1, kind="stable")
+
+    def candidates(
+        self, probabilities: Array, classes: Names, confidence: Confidence
+    ) -> list[Candidates]:
+        """For each row, the labels that it may be `given`."""
+        place = {name: number for number, name in enumerate(classes)}
+        answers = self.answers(probabilities, classes, confidence)
+        return [
+            {name: float(row[place[name]]) for name in self.names(answer)}
+            for row, answer in zip(probabilities, answers, strict=True)
+        ]
+
+    def given(self, candidates: Candidates, threshold: float) -> list[tuple[str, float]]:
+        """Those of a row's candidates that it is given at a threshold."""
+        return [(name, each) for name, each in candidates.items() if each >= threshold]
+
     def outcomes(
-        self, probabilities: Array, targets: Targets, confidence: Confidence
-    ) -> tuple[Array, Array]:
-        """The probability of each answer that a threshold may let pass, and whether it is right."""
+        self, probabilities: Array, targets: Targets, classes: Names, confidence: Confidence
+    ) -> Outcomes:
         numbers, sureness = self.decide(probabilities, confidence)
-        has = self.indicators(targets, probabilities.shape[1])
-        return sureness, has[np.arange(len(numbers)), numbers] > 0
+        has = self.indicators(targets, len(classes))
+        return Outcomes(sureness, has[np.arange(len(numbers)), numbers] > 0)
+
+    def abstention(
+        self,
+        labels: Iterable[Label],
+        candidates: Sequence[Mapping[str, float]],
+        in_scope: Sequence[bool],
+        least: float = 0,
+    ) -> Abstention:
+        """What each threshold gives on rows that have these true labels."""
+        return Abstention([*map(self.names, labels)], candidates, in_scope, least)
 
     def doubts(self, probabilities: Array, confidence: Confidence) -> Array:
         """From 0 to 1, how near each row's answer is to being another."""
@@ -258,6 +288,10 @@ class Task(ABC):
         The second result is the probability under which labels may be missing from the record.
         """
         return {record["predicted"]: record["probability"]}, 0
+
+    def recorded_fallbacks(self, record: Record) -> Candidates:
+        """The broader labels that a record's row gets where a threshold withholds its answer."""
+        return {}
 
     def decisions(self, record: Record) -> Iterator[Record]:
         """What the model had to decide about the row of one record.

@@ -1,6 +1,8 @@
 """Fitting a model's `Confidence` to rows that it did not train on."""
 
 import logging
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,6 +13,7 @@ from clue_tf.confidence import Confidence, thresholds
 from clue_tf.errors import listing
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
+from clue_tf.runtime.classifier import Classifier, known_shares, raw_scores
 from clue_tf.scope import Evidence, fit_limits
 from clue_tf.settings import CalibrationSettings
 from clue_tf.tasks import Targets, Task
@@ -32,11 +35,17 @@ class Calibrator:
         # Whoever weights the rows has chosen a balance, which the correction would undo.
         has_weights = corpus.labelled.weights is not None
         self._corrects_skew = self._is_skewed and settings.calibrate and not has_weights
+        self._outside: HeldOut | None = None  # the model's scores for the rows of no class
 
     def fit_best(self, scores: Combined) -> Confidence:
         """From the folds if there are any, and otherwise from the holdout."""
         if not self._corpus.split.has_holdout:  # guesses can show no precision and no scope
             return self._scaling(scores.holdout)
+        if texts := self._corpus.split.train.out_of_scope:
+            model = Classifier(scores.model)
+            tokens = self._corpus.tokenizer.of_texts(texts, scores.model.max_length)
+            found = raw_scores(model, tokens), known_shares(model.scorer, tokens)
+            self._outside = HeldOut(np.arange(len(texts)), *found)
         if scores.folds and scores.folds_are_proxies:
             return self.fit_by_proxy(scores.holdout, scores.folds)
         return self.fit(scores.folds or scores.holdout)
@@ -95,11 +104,26 @@ class Calibrator:
         """Add the thresholds and the scope. A text's repeats are no further evidence."""
         task, texts = self._task, self._examples(held_out.rows).rows.digests
         distinct = held_out.take(np.unique(texts, return_index=True)[1])
-        probabilities = task.probabilities(scaling.scaled(distinct.scores))
-        evidence = Evidence.of(task, scaling, probabilities, distinct.known)
-        scope = fit_limits(evidence, len(self._corpus.labels))
-        targets = self._examples(distinct.rows).targets
-        return replace(with_thresholds(scaling, task, distinct.scores, targets), scope=scope)
+        labels, classes = self._examples(distinct.rows).rows.labels, self._corpus.labels
+
+        def evidence(of: HeldOut) -> Evidence:
+            return Evidence.of(
+                task, scaling, task.probabilities(scaling.scaled(of.scores)), of.known
+            )
+
+        outside = self._outside and evidence(self._outside)
+        scope, scores = fit_limits(evidence(distinct), len(classes), outside), distinct.scores
+        if self._outside and outside:
+            # Any answer to a row of no class is wrong. They count in their share of all the rows.
+            share = len(held_out.rows) / (len(self._corpus.labelled) + len(self._corpus.holdout))
+            unflagged = self._outside.scores[outside.within(scope)]
+            chosen = np.linspace(
+                0, len(unflagged) - 1, math.ceil(share * len(unflagged)), dtype=int
+            )
+            scores = np.vstack([scores, unflagged[chosen]])
+            labels = labels + [task.label_of("")] * len(chosen)
+        targets = task.targets(labels, classes)
+        return replace(with_thresholds(scaling, task, scores, targets, classes), scope=scope)
 
     def _rescaled_like(self, model: HeldOut, other: HeldOut) -> HeldOut:
         """`other`, with scores that are as large as the model's on the rows that both have scored.
@@ -147,8 +171,10 @@ class Calibrator:
 
 
 def with_thresholds(
-    scaling: Confidence, task: Task, scores: Floats, targets: Targets
+    scaling: Confidence, task: Task, scores: Floats, targets: Targets, classes: Sequence[str]
 ) -> Confidence:
     """`scaling`, with the threshold from which these rows show each precision."""
     probabilities = task.probabilities(scaling.scaled(scores))
-    return replace(scaling, thresholds=thresholds(*task.outcomes(probabilities, targets, scaling)))
+    return replace(
+        scaling, thresholds=thresholds(*task.outcomes(probabilities, targets, classes, scaling))
+    )

@@ -32,7 +32,9 @@ def named_teacher(name: str, corpus: Corpus) -> Classifier | None:
     if name in ("auto", "none"):
         return None
     teacher = corpus.cached(("teacher", name), lambda: load(name))
-    if teacher.saved.task is not corpus.task:
+    if teacher.feature_columns:
+        raise ClueError(f"The teacher {name} reads feature columns, which derived texts lack.")
+    if teacher.saved.task.is_exclusive != corpus.task.is_exclusive:
         raise ClueError(f"The teacher {name} is not {corpus.task.name}, as these rows are.")
     ours, theirs = set(corpus.labels), set(teacher.labels)
     for owner, only in (("the rows have", ours - theirs), ("it has", theirs - ours)):

@@ -35,7 +35,8 @@ def carry_out(
 ) -> tuple[bytes, Metrics]:
     """Return the model file and its metrics. `teacher` is the plan's, if it is at hand already."""
     split = corpus.split
-    warn_of_unseen(split.test.distinct_labels() if split.test else [], corpus.labels)
+    if split.test:
+        warn_of_unseen(split.test.with_out_of_scope_apart().distinct_labels(), corpus.labels)
     if plan.distillation and not teacher:
         check_budget(plan, corpus)  # before the minutes that a teacher takes
     corpus = with_guesses(corpus, plan.guessing)

@@ -49,7 +49,7 @@ def _with_guesses(corpus: Corpus, plan: Guessing) -> Corpus:
 
     def rows_of(numbers: Integers, classes: Integers) -> Rows:
         labels = [corpus.labels[number] for number in classes]
-        return Rows([texts[row] for row in numbers], labels, split.train.columns)
+        return Rows([texts[row] for row in numbers], labels, split.train.columns, task=corpus.task)
 
     held_out = 0 if split.has_holdout else min(len(texts) // 10, thresholds.MOST_GUESSES_HELD_OUT)
     if held_out < _FEWEST_TO_HOLD_OUT:

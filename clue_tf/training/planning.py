@@ -12,6 +12,7 @@ from clue_tf.plan.plan import Plan, Settings
 from clue_tf.plan.planner import plan
 from clue_tf.plan.profile import Machine, Profile
 from clue_tf.preparation.corpus import Corpus
+from clue_tf.preparation.feature_columns import feature_columns
 from clue_tf.preparation.machine import this_machine
 from clue_tf.preparation.profiling import profile_of
 from clue_tf.preparation.split import Split
@@ -95,6 +96,7 @@ def announce(plan: Plan, corpus: Corpus, given: Iterable[str]) -> None:
         f"{len(split.test or ()):,} test rows; {len(corpus.labels):,} classes; "
         f"{len(corpus.vocabulary.words):,} words"
     )
+    feature_columns(corpus)  # which reports their faults before any training
     warn_of_unused(plan, given)
     warn_of_unused_rows(plan, corpus)
     if first.config.vectors == "none" and "vectors" in first.reasons:

@@ -9,6 +9,8 @@ from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
 from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.classifier import Classifier, evidence_of, load, probabilities_of
+from clue_tf.tasks.out_of_scope import evaluated
+from clue_tf.text.features import features_of
 from clue_tf.text.sequences import Floats
 from clue_tf.training.combining import Combined
 
@@ -45,14 +47,21 @@ def score(
     split: str, examples: Examples, probabilities: Floats, model: Classifier, recorder: Recorder
 ) -> Scored:
     confidence, rows = model.saved.confidence, examples.rows
+    in_scope = evidence_of(model, examples.tokens, probabilities).within(confidence.scope)
+    deciding, no_class = (
+        (probabilities, examples.classes, confidence),
+        rows.columns.out_of_scope_label,
+    )
+    scores, answers = evaluated(rows.task, rows.labels, deciding, no_class, ~in_scope)
+
+    def line(record: dict[str, Any], is_in_scope: bool) -> dict[str, Any]:
+        as_flagged = {"predicted": no_class} if "out_of_scope" in scores else {}
+        return record if is_in_scope else record | {"in_scope": False} | as_flagged
+
     if recorder.path:
-        in_scope = evidence_of(model, examples.tokens, probabilities).within(confidence.scope)
-        found = zip(records(examples, probabilities, confidence), in_scope, strict=True)
-        lines = (record if is_in else record | {"in_scope": False} for record, is_in in found)
+        lines = map(line, records(examples, probabilities, confidence), in_scope)
         recorder.write_lines(f"{split}.jsonl", lines)
-    scores = rows.task.evaluate(rows.labels, probabilities, examples.classes, confidence)
-    metrics = {f"{split}_{name}": value for name, value in scores.items()}
-    return Scored(metrics, rows.task.answers(probabilities, examples.classes, confidence))
+    return Scored({f"{split}_{name}": value for name, value in scores.items()}, answers)
 
 
 def records(
@@ -62,7 +71,9 @@ def records(
     found = rows.task.records(rows.labels, probabilities, examples.classes, confidence)
     for row, record in enumerate(found):
         identity = {role: rows.extras[role][row] for role in ("id", "row") if role in rows.extras}
-        yield identity | {"text": rows.texts[row]} | record
+        text = rows.texts[row]
+        features = {"features": features_of(text)} if features_of(text) else {}
+        yield identity | {"text": text} | features | record
 
 
 def speed(content: bytes, texts: list[str]) -> float:

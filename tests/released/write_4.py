@@ -14,7 +14,9 @@ from tempfile import TemporaryDirectory
 import clue_tf
 from clue_tf.model_file.saved_model import SavedModel
 from tests.helpers import RELEASED
+from tests.learners.test_feature_columns import COLUMNS, tickets
 from tests.released.write import answers, write_json
+from tests.tasks.test_ordered import reviews
 
 ENCODER_FACTS = ("encoder", "revision", "licence", "width", "depth", "heads", "encoder_epsilon")
 
@@ -48,6 +50,17 @@ def over(architecture):
         return SavedModel.read(Path(run, "model.clue"))
 
 
+def of_real_tables():
+    """A tree of labels with feature columns, and ordered labels."""
+    rows = tickets(120).assign(label=lambda x: x["label"].str.replace(" ", "/"))
+    tree = {"level_separator": "/", "feature_columns": COLUMNS}
+    found = {"features-and-tree": (rows, tree), "ordered": (reviews(90), {"ordered": True})}
+    for name, (table, settings) in found.items():
+        with TemporaryDirectory() as run:
+            clue_tf.train(table, out=run, model="tfidf-linear", **settings)
+            yield name, SavedModel.read(Path(run, "model.clue")), table.drop(columns="label")[:12]
+
+
 def write(folder):
     folder.mkdir(exist_ok=True)
     fitted = {name: over(name) for name in ("bert", "distilbert", "modernbert", "mpnet")}
@@ -55,6 +68,13 @@ def write(folder):
         if not (file := folder / f"{name}.clue").exists():
             saved.write(file)
             write_json(file.with_suffix(".json"), answers(clue_tf.load(file)))
+    for name, saved, table in of_real_tables():
+        if not (file := folder / f"{name}.clue").exists():
+            saved.write(file)
+            model, rows = clue_tf.load(file), table.to_dict("records")
+            expected = {"texts": rows, "probabilities": model.predict_proba(rows).tolist()}
+            expected |= {"predicted": model.predict(rows), "in_scope": model.in_scope(rows)}
+            write_json(file.with_suffix(".json"), expected)
 
 
 if __name__ == "__main__":

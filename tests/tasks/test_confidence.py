@@ -44,7 +44,7 @@ def test_overconfident_scores_are_scaled_back():
 
 def fitted(scores, labels, rescale=True):
     scaling = SINGLE_LABEL.confidence(scores, labels, rescale=rescale, measure="accuracy")
-    return with_thresholds(scaling, SINGLE_LABEL, scores, labels)
+    return with_thresholds(scaling, SINGLE_LABEL, scores, labels, range(scores.shape[1]))
 
 
 def precision_on_new_rows(confidence, precision, new_rows):

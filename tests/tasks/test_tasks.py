@@ -38,7 +38,7 @@ MODELS["transformer-6"] |= {"learning_rate": 0.003}
 del MODELS["transformer-12"]  # it differs only in depth
 
 
-@pytest.fixture(params=TASKS)
+@pytest.fixture(params=[task.name for task in ROWS])
 def task(request):
     return TASKS[request.param]
 
@@ -92,16 +92,12 @@ def test_a_row_of_a_class_that_the_model_lacks_changes_no_factor():
 
 
 def test_a_task_that_decides_in_its_own_way_is_scored_and_recorded_by_that_decision():
-    class Median(type(SINGLE_LABEL)):
-        def decide(self, probabilities, confidence):
-            numbers = (probabilities.cumsum(axis=1) < 0.5).sum(axis=1)
-            return numbers, probabilities[np.arange(len(numbers)), numbers]
-
-    task, probabilities = Median(), np.array([[0.45, 0.25, 0.3]])
+    task, probabilities = TASKS["ordered"], np.array([[0.45, 0.25, 0.3]])
     deciding = ["b"], probabilities, [*"abc"], Confidence()
     assert [*task.records(*deciding)] == [{"label": "b", "predicted": "b", "probability": 0.25}]
     assert task.evaluate(*deciding)["accuracy"] == 1
-    assert np.ravel(task.outcomes(probabilities, np.array([1]), Confidence())).tolist() == [0.25, 1]
+    outcomes = task.outcomes(probabilities, np.array([1]), [*"abc"], Confidence())
+    assert np.ravel(outcomes[:2]).tolist() == [0.25, 1]
 
 
 def test_a_rows_decisions_are_all_right_only_if_its_answer_is(task):
@@ -123,7 +119,7 @@ def _cases():
     for name in MODELS:
         # With one label a text, other tests take a step of every network and save it.
         is_covered = name in KINDS and KINDS[name].network and name != "text-gcn"
-        for task in [MULTI_LABEL] if is_covered else TASKS.values():
+        for task in [MULTI_LABEL] if is_covered else FILES:
             case = f"{name}-{task.name}"
             is_quick = name in ("budget", "tfidf-linear") or case == "pretrained-multi-label"
             yield pytest.param(name, task, marks=() if is_quick else pytest.mark.slow, id=case)

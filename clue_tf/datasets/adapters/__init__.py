@@ -73,7 +73,7 @@ _UNREADABLE = (
 
 
 def sheet_of(source: Any, request: Request) -> Sheet:
-    """Read a file, a folder that `is_table_folder`, some `Parts` of one, or a DataFrame."""
+    """Read a file, a folder that `is_table_folder`, some `Parts` of one, or rows in memory."""
     sheet = _as_stored(source, request)
     sheet = next(filter(None, (tool(sheet, request) for tool in TOOLS)), sheet)
     if not sheet.header:
@@ -84,6 +84,8 @@ def sheet_of(source: Any, request: Request) -> Sheet:
 def _as_stored(source: Any, request: Request) -> Sheet:
     if is_frame(source):
         return sheet_of_frame(source)
+    if isinstance(source, list):
+        return Sheet.of_objects("The list", "rows", lambda: source, has_exact_names=True)
     if isinstance(source, Path) and source.is_dir():
         if parts.is_saved_to_disk(source):
             source = parts.parts_saved_to_disk(source)

@@ -12,6 +12,7 @@ from clue_tf.export.hugging_face.tokenizer import ExportedTokenizer
 from clue_tf.model_file.saved_model import SavedModel
 from clue_tf.runtime.onnx_graph import Graph
 from clue_tf.runtime.parts import PART_KINDS
+from clue_tf.tasks import ORDERED
 
 INPUTS = ("input_ids", "attention_mask")
 _LEAD = 1e-3  # by which a logit that is raised exceeds the others
@@ -49,14 +50,18 @@ def whole_graph(saved: SavedModel, tokenizer: ExportedTokenizer) -> ModelProto:
 
 
 def _with_answer_first(saved: SavedModel, logits: Value) -> Value:
-    """A stock pipeline answers with the largest logit, while a model may favour a rare class.
+    """A stock pipeline answers with the largest logit, and a model may choose another class.
 
     Only for a text on which the two differ, the model's answer is raised just above the rest.
     """
-    if not saved.confidence.decision_weights:
+    if saved.task is ORDERED:
+        is_below_median = ops.cumsum(logits.then("Softmax"), axis=1)[:, :-1] < 0.5
+        answers = ops.sum(is_below_median.astype(ops.INTEGER), axis=1, keepdims=True)
+    elif saved.confidence.decision_weights:
+        weighted = logits + np.log(saved.confidence.decision_weights)
+        answers = weighted.then("ArgMax", axis=1, dtype=ops.INTEGER)
+    else:
         return logits
-    weighted = logits + np.log(saved.confidence.decision_weights)
-    answers = weighted.then("ArgMax", axis=1, dtype=ops.INTEGER)
     is_answer = answers.equals(np.arange(len(saved.labels)))
     highest = ops.max(logits, axis=1)[:, None]
     return ops.where(is_answer & (logits < highest), highest + _LEAD, logits)

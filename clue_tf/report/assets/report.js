@@ -15,6 +15,7 @@ function row(mistake, headings) {
   const words = mistake.pieces ? scoredWords(mistake.pieces) : [mistake.text.slice(0, LONGEST_SHOWN)];
   const end = mistake.text.length > LONGEST_SHOWN ? " […]" : "";
   const text = element("td", { dir: "auto", className: "written" }, ...words, end);
+  if (mistake.features) text.append(element("p", { className: "note" }, ...listed(mistake.features)));
   const sureness = percent(mistake.probability, 1);
   const kind = [mistake.has ? "missed " : "false alarm ", labelled(mistake.about), ` (${sureness})`];
   const [id, ...others] = [mistake.id, mistake.label, mistake.predicted].map((names) =>

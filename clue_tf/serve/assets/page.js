@@ -55,6 +55,17 @@ function attempt(work) {
   });
 }
 
+/** What the user has typed for each of the model's feature columns. */
+const features = () =>
+  Object.fromEntries([...byId("features").querySelectorAll("input")].map((input) => [input.name, input.value]));
+
+async function askForFeatures() {
+  /** @type {string[]} */
+  const names = (await (await fetch("health")).json()).feature_columns;
+  const inputs = names.map((name) => element("label", {}, labelled(name), " ", element("input", { name }), " "));
+  byId("features").replaceChildren(...inputs);
+}
+
 async function classify() {
   const text = byId("text").value;
   latest.abort();
@@ -64,7 +75,7 @@ async function classify() {
   if (!text.trim()) throw new Error("Type a text first.");
   if (text.length > LONGEST_TEXT) throw new Error("This page takes texts of up to a million characters.");
 
-  const [answer] = (await post("predict", { texts: [text], top_k: MOST_LABELS })).predictions;
+  const [answer] = (await post("predict", { texts: [text], features: [features()], top_k: MOST_LABELS })).predictions;
   /** @type {string[]} */
   const given = answer.labels ?? [answer.label];
   byId("status").replaceChildren(...(given.length ? listed(given) : ["No label applies"]));
@@ -101,9 +112,14 @@ async function explain(text, label) {
   byId("words").replaceChildren(element("progress", { ariaLabel: "Scoring the words" }));
   byId("explanation").hidden = false;
   for (const button of byId("labels").querySelectorAll("button")) button.ariaPressed = String(button.value === label);
-  byId("words").replaceChildren(...scoredWords((await post("explain", { text, label, pieces: true })).pieces));
+  byId("feature-scores").replaceChildren();
+  const found = await post("explain", { text, label, features: features(), pieces: true });
+  byId("words").replaceChildren(...scoredWords(found.pieces));
+  const columns = Object.entries(found.features ?? {}).flatMap((column) => [column, " "]);
+  byId("feature-scores").replaceChildren(...scoredWords(columns));
 }
 
+attempt(askForFeatures);
 byId("form").addEventListener("submit", (/** @type {Event} */ event) => {
   event.preventDefault();
   attempt(classify);
