@@ -15,7 +15,7 @@ SomeGroup = TypeVar("SomeGroup", bound=groups.Group)
 
 _TAKE_ANY_WORD = ("vectors", "_column", "encoder", "teacher", "scope_label")  # even "none"
 # The values at which these settings have no effect, for a model that does not take them.
-_OFF = {"cluster_table": False, "linear_path": False, "label_smoothing": 0}
+_OFF = {"cluster_table": False, "linear_path": False, "label_smoothing": 0, "lambda_alignment": 0}
 
 
 class Config(

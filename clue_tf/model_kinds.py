@@ -63,12 +63,14 @@ def _both(default: Recipe, paper: Recipe, **settings: Any) -> dict[str, Recipe]:
 
 def _clue(autoencoder: str | None) -> ModelKind:
     shared: tuple[str, ...] = ("training", "encoder", "alignment")
+    of_lstm: tuple[str, ...] = ("words", "embedding", "frozen_encoder")
     if autoencoder:
         shared += ("autoencoder",)
+        of_lstm += ("lambda_alignment",)
     default = recipes.CLUE.changed(use_unlabelled=bool(autoencoder))
     with_lstm = ModelKind(
         _both(default, recipes.CLUE_PAPER),
-        (*shared, "words", "embedding", "frozen_encoder"),
+        (*shared, *of_lstm),
         network="clue_tf.models.clue:CluE",
         autoencoder=autoencoder,
         embeddings=tuple(EMBEDDING_SETTINGS),

@@ -55,6 +55,7 @@ CLUE_PAPER = PAPER_SPLITS._replace(for_few_words=EXACT).changed(
     centroid_init="kmeans",
     reconstruction="squared",
     lambda_kl=1.0,
+    lambda_alignment=0.0,
     learning_rate=1e-3,
     dropout=0.2,
     word_dropout=0.0,

@@ -197,7 +197,8 @@ class FineTuningSettings(Group):
     trained_layers: NonNegativeInt | None = None
     encoder_rate: PositiveFloat = 1e-4
     label_smoothing: Rate = 0.1
-    head: Literal["clue", "mean"] = "clue"
+    head: Literal["clue", "align", "mean"] = "clue"
+    lambda_contrast: NonNegativeFloat = 1.0
 
 
 class AlignmentSettings(Group):
@@ -226,6 +227,7 @@ class NetworkSettings(
 ):
     """Of a Keras network."""
 
+    lambda_alignment: NonNegativeFloat = 1.0
     hidden_units: PositiveInt = 50
     cluster_table: bool = False
     linear_path: bool = True  # for which a byte budget keeps some room
@@ -244,7 +246,6 @@ class PlannedNetwork(NetworkSettings):
     autoencoder: Literal["plain", "variational"] | None = None
     keep_last: bool = False  # whether the last step is kept, and not the holdout's best
     refit_steps: NonNegativeInt = 0  # that it takes once the holdout's rows may train too
-    refit_afresh: bool = False  # whether those steps start from the first weights again
 
 
 def keys_of(*groups: type[Group]) -> set[str]:

@@ -1,6 +1,7 @@
 """Measure the tables of docs/reference/results.md.
 
     python -m experiments.efforts efforts [DATA...] [--efforts E...] [--seeds N]
+    python -m experiments.efforts shots [DRAW...] [--efforts E...] [--seeds N]
     python -m experiments.efforts budget [DATA...] [--seeds N]
 
 CLUE_DATA must hold the data. Finished runs are kept in `--out` and skipped.
@@ -22,6 +23,11 @@ NAMES = {
     "banking77-10shot": "Banking77, ten a class",
     "clinc150-10shot": "CLINC150, ten a class",
     "sst2": "SST-2",
+}
+SHOTS = {
+    f"{data}-{rows}": f"{name}, {words} a class"
+    for rows, words in ((5, "five"), (10, "ten"))
+    for data, name in (("hwu64", "HWU64"), ("banking77", "Banking77"), ("clinc150", "CLINC150"))
 }
 BUDGETED = {"banking77": "Banking77", "r8": "R8", "sst2": "SST-2"}
 
@@ -57,6 +63,21 @@ def efforts(arguments: argparse.Namespace) -> None:
         keep_table("efforts", [row])
 
 
+def shots(arguments: argparse.Namespace) -> None:
+    """The published draws, each scored on the test split of its whole data set."""
+    for draw in arguments.data or SHOTS:
+        source, test = DATA / "published-shots" / f"{draw}.csv.gz", DATA / draw.split("-")[0]
+        row = {"Data": SHOTS[draw]}
+        for effort in arguments.efforts:
+            flags = shlex.join([str(source), "--test", str(test), "--effort", effort])
+            folder = arguments.out / effort / draw
+            seeds = range(arguments.best_seeds if effort == "best" else arguments.seeds)
+            runs = [metrics_of(flags, seed, folder / f"seed{seed}") for seed in seeds]
+            minutes = max(run["command_seconds"] for run in runs) / 60
+            row[effort] = f"{accuracy(runs)} in {minutes:.1f} min"
+        keep_table("shots", [row])
+
+
 def budget(arguments: argparse.Namespace) -> None:
     for data in arguments.data or BUDGETED:
         runs = runs_of(data, "--max-size 50KiB", arguments.out / "budget", arguments.seeds)
@@ -68,7 +89,7 @@ def budget(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (efforts, budget)}
+    studies = {study.__name__: study for study in (efforts, shots, budget)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("study", choices=studies)
     parser.add_argument("data", nargs="*")

@@ -91,11 +91,12 @@ def encoder(tmp_path_factory):
 
 @pytest.fixture
 def hub(encoder, tmp_path, monkeypatch):
-    """The tiny encoder stands in for both real ones."""
+    """The tiny encoder stands in for the real ones."""
     from clue_tf.plan import thresholds
     from tests.tiny_encoder import write_encoder
 
     monkeypatch.setattr(thresholds, "ENGLISH_ENCODER", str(encoder))
+    monkeypatch.setattr(thresholds, "BEST_ENGLISH_ENCODER", str(encoder))
     monkeypatch.setattr(thresholds, "MULTILINGUAL_ENCODER", str(write_encoder(tmp_path / "many")))
 
 
@@ -108,10 +109,10 @@ def topical_encoder(tmp_path_factory):
 
 @pytest.fixture
 def topical_hub(topical_encoder, monkeypatch):
-    """An encoder that knows the toy topics stands in for both real ones."""
+    """An encoder that knows the toy topics stands in for the real ones."""
     from clue_tf.plan import thresholds
 
-    for name in ("ENGLISH_ENCODER", "MULTILINGUAL_ENCODER"):
+    for name in ("ENGLISH_ENCODER", "BEST_ENGLISH_ENCODER", "MULTILINGUAL_ENCODER"):
         monkeypatch.setattr(thresholds, name, str(topical_encoder))
 
 

@@ -73,6 +73,10 @@ def _print_numbers(found: "Explanation") -> None:
             f"{shares.argmax()} ({shares.max():.2f})" if shares.any() else "" for shares in layer.T
         ]
     print_table(list(columns), zip(*columns.values(), strict=True), range(1, len(columns)))
+    if found.cluster_names:
+        print()
+        rows = [(str(number), name) for number, name in enumerate(found.cluster_names)]
+        print_table(["cluster", "its texts and their words"], rows, range(1))
     if found.features:
         print()
         rows = [(name, f"{score:+.2f}") for name, score in found.features.items()]

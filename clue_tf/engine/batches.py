@@ -29,6 +29,7 @@ class Batches:
     max_length: int
     weights: NDArray[np.float32] | None = None
     task: Task = SINGLE_LABEL
+    typical_clusters: NDArray[np.float32] | None = None  # of each word, for CluE to align it to
 
     @classmethod
     def of(
@@ -71,6 +72,8 @@ class Batches:
             inputs[name] = texts.padded(rows, max(width, longest))
         if self.tfidf:
             inputs["tfidf_ids"], inputs["tfidf_weights"] = self.tfidf(inputs["tokens"])
+        if self.typical_clusters is not None:
+            inputs["typical_clusters"] = self.typical_clusters[inputs["tokens"]]
         targets = self.task.for_keras(self.targets[rows])
         return (inputs, targets) if self.weights is None else (inputs, targets, self.weights[rows])
 

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 LOSS_TERMS = (
     *("classification_loss", "cluster_loss", "reconstruction_loss", "kl_loss"),
-    "redundancy_loss",
+    *("alignment_loss", "contrastive_loss", "redundancy_loss"),
 )
 _SCORES = ("loss", *MEASURES)
 

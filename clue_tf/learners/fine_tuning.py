@@ -10,13 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from clue_tf.encoders.frozen import TextVectors
 from clue_tf.engine.batches import Batches
 from clue_tf.engine.fitting import refit_network
 from clue_tf.engine.schedule import Schedule
+from clue_tf.learners.clusters import alignment_kernel, typical_clusters
 from clue_tf.learners.frozen_encoder import Probe, encoder_facts, vectors_for
 from clue_tf.learners.network import NetworkLearner
 from clue_tf.learners.warm_start import with_rows_repeated
 from clue_tf.model_file.saved_model import Part
+from clue_tf.models.contrast import slots_of
 from clue_tf.plan import thresholds
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.preparation.examples import Examples
@@ -25,8 +28,10 @@ from clue_tf.runs.recorder import Recorder
 from clue_tf.runtime.parts import Scorer
 from clue_tf.runtime.transformer import TransformerEncoder
 from clue_tf.settings import PlannedNetwork
-from clue_tf.text.sequences import Sequences
+from clue_tf.text.sequences import Integers, Sequences
 from clue_tf.text.tokens import Tokens
+
+_PIECES_ALIGNED = 12_000
 
 
 class FineTuning(NetworkLearner):
@@ -34,36 +39,33 @@ class FineTuning(NetworkLearner):
         super().__init__(corpus, settings)
         # After a warm start, these weights are no longer the published ones.
         self._vectors = vectors_for(corpus, self.network.word_arrays(), settings)
+        self._tuned_vectors = self._vectors
         frozen_layers = corpus.encoder.depth - self.network.spec.trained_layers
         self._states = _FrozenStates(corpus, self._vectors.stored, frozen_layers)
 
     def fit(self, rows: Examples, recorder: Recorder, beside: Sequence[Part] = ()) -> Part:
         self.facts["encoder"] = encoder_facts(self.corpus, self.settings.trained_layers or 0)
-        self._first_state = self._state() if self.settings.refit_afresh else None
         return super().fit(rows, recorder)
 
     def refit(self, rows: Examples, recorder: Recorder, corpus: Corpus) -> Part | None:
         if not self.settings.refit_steps:
             return None
         probe, settings = Probe(self._vectors, rows), self._with_steps(self.settings.refit_steps)
-        if self._first_state:
-            self._restore(self._first_state)
-            self.network.start_from_probe(probe.kernel, probe.bias)
-            batches = self._training_batches(rows)
-        else:
-            # The last layer gains what the holdout's rows have taught the probe. The few steps that
-            # follow are gentle, so that they do not undo the others.
-            kernel, bias = self.network.classify.get_weights()
-            kernel[: len(probe.kernel)] += probe.kernel - self._probe.kernel
-            self.network.classify.set_weights([kernel, bias + probe.bias - self._probe.bias])
-            rate = thresholds.REFIT_RATE_SHARE * settings.learning_rate
-            settings = settings.model_copy(update={"learning_rate": rate})
-            is_new = np.isin(rows.rows.digests, self.corpus.holdout.rows.digests)
-            batches = self._batches(rows, tfidf=self.network.reads_tfidf)
-            repeated = with_rows_repeated(batches, rows, is_new)
-            # The holdout keeps each class's share, and adding weights would trace the step again.
-            batches = replace(repeated, weights=None) if batches.weights is None else repeated
+        # The last layer gains what the holdout's rows have taught the probe. The few steps that
+        # follow are gentle, so that they do not undo the others.
+        kernel, bias = self.network.classify.get_weights()
+        kernel[: len(probe.kernel)] += probe.kernel - self._probe.kernel
+        self.network.classify.set_weights([kernel, bias + probe.bias - self._probe.bias])
+        rate = thresholds.REFIT_RATE_SHARE * settings.learning_rate
+        settings = settings.model_copy(update={"learning_rate": rate})
+        is_new = np.isin(rows.rows.digests, self.corpus.holdout.rows.digests)
+        batches = self._batches(rows, training=True)
+        repeated = with_rows_repeated(batches, rows, is_new)
+        # The holdout keeps each class's share, and adding weights would trace the step again.
+        batches = replace(repeated, weights=None) if batches.weights is None else repeated
+        self._remember(rows, self._tuned_vectors)
         refit_network(self.network, batches, Schedule(settings))
+        self._finish(rows)
         return self._file.part(self.network)
 
     def fold(self, rows: Examples, recorder: Recorder) -> Scorer:
@@ -94,11 +96,51 @@ class FineTuning(NetworkLearner):
     def _train(self, rows: Examples, recorder: Recorder, settings: PlannedNetwork) -> Schedule:
         self._probe = Probe(self._vectors, rows)
         self.network.start_from_probe(self._probe.kernel, self._probe.bias)
-        return super()._train(rows, recorder, settings)
+        self._remember(rows, self._vectors)
+        schedule = super()._train(rows, recorder, settings)
+        self._finish(rows)
+        return schedule
 
-    def _batches(self, rows: Examples, *, tfidf: bool) -> Batches:
-        batches = super()._batches(rows, tfidf=tfidf)
-        return replace(batches, inputs=batches.inputs | {"states": self._states(rows.tokens)})
+    @property
+    def _contrasts(self) -> bool:
+        """The contrastive loss is for few rows, of one class each."""
+        is_wanted = self.settings.lambda_contrast > 0 and not self.network.spec.refines
+        return is_wanted and self.settings.keep_last and self.corpus.task.is_exclusive
+
+    def _remember(self, rows: Examples, vectors: TextVectors) -> None:
+        if self._contrasts:
+            self.network.contrast.remember(vectors(rows.tokens), self._slots(rows))
+
+    def _slots(self, rows: Examples) -> Integers:
+        return slots_of(self.corpus.task.strata(rows.targets))
+
+    def _finish(self, rows: Examples) -> None:
+        """Fit the linear layers of the `align` head to the encoder as it now is."""
+        if self.network.spec.refines:
+            return
+        self.network.contrast.forget()
+        vectors = vectors_for(self.corpus, self.network.word_arrays(), self.settings)
+        self._tuned_vectors = vectors
+        if self.settings.keep_last:  # with few rows, a probe beats what a few steps have made
+            probe = Probe(vectors, rows)
+            self.network.start_from_probe(probe.kernel, probe.bias)
+
+        corpus, pieces = self.corpus, self.corpus.pieces(rows.tokens)
+        typical = typical_clusters(self.network, corpus, corpus.word_ids(rows.tokens), pieces)
+        order = np.random.default_rng(self.settings.seed).permutation(len(pieces))
+        sample = pieces[
+            order[: 1 + np.searchsorted(pieces.lengths[order].cumsum(), _PIECES_ALIGNED)]
+        ]
+        encoder = TransformerEncoder(vectors.stored, corpus.piece_featurizer)
+        states = encoder.states(sample, lambda share: None).ids.astype(np.float32)
+        self.network.alignment_kernel.assign(alignment_kernel(states, typical[sample.end_to_end()]))
+
+    def _batches(self, rows: Examples, *, training: bool) -> Batches:
+        batches = super()._batches(rows, training=training)
+        inputs = batches.inputs | {"states": self._states(rows.tokens)}
+        if training and self._contrasts:
+            inputs["slots"] = Sequences.of(self._slots(rows), np.ones(len(rows), int))
+        return replace(batches, inputs=inputs)
 
 
 class _FrozenStates:

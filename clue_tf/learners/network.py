@@ -12,7 +12,7 @@ from clue_tf.engine.building import build_network
 from clue_tf.engine.devices import Workers, announce_device, strategy_for, whole_state
 from clue_tf.engine.fitting import fit_network
 from clue_tf.engine.schedule import Schedule
-from clue_tf.learners.clusters import record_clusters
+from clue_tf.learners.clusters import record_clusters, typical_clusters
 from clue_tf.learners.learner import Learner
 from clue_tf.learners.network_file import NetworkFile
 from clue_tf.learners.warm_start import take_over_weights, with_rows_repeated
@@ -93,19 +93,22 @@ class NetworkLearner(Learner[PlannedNetwork]):
             if recorder.path:
                 recorder.write_model(self.saved(self._file.part(self.network, is_interim=True)))
 
-        # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
-        holdout = replace(self._batches(self.corpus.holdout, tfidf=False), weights=None)
+        holdout = replace(self._batches(self.corpus.holdout, training=False), weights=None)
         batches = self._training_batches(rows)
         schedule = Schedule(settings, recorder.clock.left(), keep_last=settings.keep_last)
         fit_network(self.network, batches, holdout, schedule, recorder, save)
         return schedule
 
-    def _batches(self, rows: Examples, *, tfidf: bool) -> Batches:
+    def _batches(self, rows: Examples, *, training: bool) -> Batches:
+        # The classifier never reads tf-idf, so without it evaluation skips the autoencoder.
+        tfidf = training and self.network.reads_tfidf
         return Batches.of(self.corpus, rows, self.settings.batch_size, tfidf=tfidf)
 
     def _training_batches(self, rows: Examples) -> Batches:
-        batches = self._batches(rows, tfidf=self.network.reads_tfidf)
-        start = self.corpus.split.start
+        batches, start = self._batches(rows, training=True), self.corpus.split.start
+        if self.network.learns_alignment:
+            typical = typical_clusters(self.network, self.corpus, batches.texts, batches.texts)
+            batches = replace(batches, typical_clusters=typical)
         return with_rows_repeated(batches, rows, start.is_new(rows.rows)) if start else batches
 
     def _with_steps(self, steps: int) -> PlannedNetwork:

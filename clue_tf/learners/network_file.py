@@ -8,10 +8,12 @@ import numpy as np
 
 from clue_tf.encoders.frozen import rounded_by_column
 from clue_tf.errors import not_in_numpy
+from clue_tf.learners.clusters import cluster_names
 from clue_tf.learners.learner import encodings_for
 from clue_tf.learners.rare_words import PublicWords, reordered, shareable
 from clue_tf.learners.word_budget import with_cluster_table, within_budget
 from clue_tf.model_file.saved_model import Part
+from clue_tf.models.clue import CluE
 from clue_tf.models.keras_family import KerasFamily
 from clue_tf.models.network import Network
 from clue_tf.preparation.corpus import Corpus
@@ -40,6 +42,9 @@ class NetworkFile:
             raise not_in_numpy("it is not one that build_model gives")
         corpus, settings, axes = self._corpus, self._settings, network.file_axes()
         part = network.as_part(corpus.max_length)
+        if isinstance(network, CluE) and network.autoencoder and not is_interim:
+            names = {"cluster_names": cluster_names(network, corpus)}
+            part = replace(part, architecture=part.architecture | names)
         encodings = encodings_for(part.weights, settings.weight_bits)
         part = replace(part, encodings=encodings, vocabulary=corpus.vocabulary)
         if not (is_interim and self._was_compared):

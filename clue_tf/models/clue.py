@@ -4,11 +4,12 @@ from typing import Any, ClassVar
 
 import keras
 import numpy as np
+from keras import ops
 from keras.layers import Dense
 
 from clue_tf.errors import not_in_numpy
 from clue_tf.layers import Centroids, ClusterAlign, KroneckerAggregate, kernels
-from clue_tf.layers.basic import EPSILON, ResidualNorm
+from clue_tf.layers.basic import EPSILON, LossTerm, ResidualNorm
 from clue_tf.layers.tensors import Tensor
 from clue_tf.model_file.saved_model import Part
 from clue_tf.models.autoencoder import PaperAutoencoder, TopicAutoencoder
@@ -25,7 +26,10 @@ _TEXTS_CLUSTERED = 10_000
 
 @keras.saving.register_keras_serializable("clue_tf")
 class CluE(Network):
-    """Given "tfidf_ids" and "tfidf_weights" beside the tokens, it adds its autoencoder's losses."""
+    """Given "tfidf_ids" and "tfidf_weights" beside the tokens, it adds its autoencoder's losses.
+
+    Given each token's "typical_clusters", (B, T, K), it learns to align the token to those.
+    """
 
     spec_type: ClassVar[type[ClueSpec]] = ClueSpec
     width_multiple = 2  # half for each direction of the LSTM
@@ -38,24 +42,33 @@ class CluE(Network):
         is_used = bool(spec.num_layers or spec.autoencoder)
         self.centroids = Centroids(spec.num_clusters, trainable=is_used, name="centroids")
         self.add_encoder(self.usual_encoder, width)
-        score = self.custom.get("score", spec.score)
-        self.aligns = [ClusterAlign(score, dtype=dtype, name=f"align{n}") for n in layers]
-        self.aggregates = [KroneckerAggregate(dtype=dtype, name=f"aggregate{n}") for n in layers]
-        self.norm = ResidualNorm(dtype=dtype, name="norm")
-        self.project = Dense(width, dtype=dtype, name="project")
+        if spec.refines:
+            score = self.custom.get("score", spec.score)
+            self.aligns = [ClusterAlign(score, dtype=dtype, name=f"align{n}") for n in layers]
+            self.aggregates = [
+                KroneckerAggregate(dtype=dtype, name=f"aggregate{n}") for n in layers
+            ]
+            self.norm = ResidualNorm(dtype=dtype, name="norm")
+            self.project = Dense(width, dtype=dtype, name="project")
         self.add_classifier()
         self.reads_tfidf = spec.autoencoder is not None
         kind = TopicAutoencoder if spec.reconstruction == "multinomial" else PaperAutoencoder
         self.autoencoder = kind(spec, name="autoencoder") if spec.autoencoder else None
+        self.learns_alignment = bool(spec.autoencoder and spec.num_layers and spec.lambda_alignment)
+        if self.learns_alignment:
+            self.alignment_loss = LossTerm("alignment_loss", spec.lambda_alignment)
+        self.build_layers()
+        self.built = True
 
-        tokens, clusters = (None, None, width), spec.num_clusters
+    def build_layers(self) -> None:
+        width, clusters = self.spec.width, self.spec.num_clusters
+        tokens = (None, None, width)
         for layer in (self.centroids, self.norm, self.project):
             layer.build(tokens)
         self.classify.build((None, self.vector_width()))
         for align, aggregate in zip(self.aligns, self.aggregates, strict=True):
             align.build([tokens, (clusters, width)])
             aggregate.build([(None, None, clusters), tokens])
-        self.built = True
 
     def vector_width(self) -> int:
         """The size of the vector that a text has before the last layer."""
@@ -79,7 +92,11 @@ class CluE(Network):
         return pooled, centroids, alignments
 
     def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        pooled, centroids, _ = self.align(*self.read(inputs, training))
+        texts, context = self.read(inputs, training)
+        pooled, centroids, alignments = self.align(texts, context)
+        if "typical_clusters" in inputs:
+            targets = texts.per_token(inputs["typical_clusters"])
+            self.alignment_loss(_cross_entropy(targets, alignments))
         if self.autoencoder is not None and "tfidf_ids" in inputs:  # equations 1 to 6
             tfidf = inputs["tfidf_ids"], inputs["tfidf_weights"]
             self.autoencoder(*tfidf, centroids, training=training)
@@ -115,3 +132,9 @@ class CluE(Network):
         architecture = {name: getattr(self.spec, name) for name in sizes}
         weights = self.runtime_arrays(parts) | arrays
         return Part("clue", architecture | {"epsilon": EPSILON}, weights, max_length)
+
+
+def _cross_entropy(targets: Tensor, alignments: list[Tensor]) -> Tensor:
+    """The mean over the tokens and the layers, as (1,). The targets of padding are all 0."""
+    logs = sum(ops.log(ops.cast(each, "float32") + 1e-9) for each in alignments) / len(alignments)
+    return ops.expand_dims(-ops.sum(targets * logs) / ops.maximum(ops.sum(targets), 1), 0)

@@ -31,6 +31,7 @@ class Network(keras.Model):
 
     spec_type: ClassVar[type[Spec]]
     reads_tfidf = False
+    learns_alignment = False
     has_word_table = True  # a network with a pretrained encoder has none
     width_multiple = 1
     customisable: tuple[str, ...] = ()

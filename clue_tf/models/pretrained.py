@@ -13,6 +13,7 @@ from clue_tf.layers.transformer_block import EncoderStage, KerasOperations
 from clue_tf.model_file.released import upgraded_pretrained_spec
 from clue_tf.model_file.saved_model import Part, Weights
 from clue_tf.models.clue import CluE
+from clue_tf.models.contrast import Contrast
 from clue_tf.models.encoders import Encoder
 from clue_tf.models.initial_weights import initial_words
 from clue_tf.models.specs import PretrainedSpec
@@ -179,8 +180,20 @@ class PretrainedCluE(CluE):
     def add_words(self) -> None:
         self.spelling = Spelling(self.spec, name="spelling")
 
+    def build_layers(self) -> None:
+        if self.spec.refines:
+            super().build_layers()
+            return
+        self.centroids.build((None, None, self.spec.width))
+        self.classify.build((None, self.vector_width()))
+        # The `general` score is c W h. With few clusters, the product of W and all c is smaller.
+        shape = self.spec.width, self.spec.num_clusters
+        self.alignment_kernel = self.add_weight(shape, "zeros", trainable=False, name="kernel")
+        sizes = self.spec.num_classes, self.vector_width()
+        self.contrast = Contrast(*sizes, self.spec.lambda_contrast, name="contrast")
+
     def vector_width(self) -> int:
-        return self.spec.facts["vector_width"] + self.spec.width
+        return self.spec.facts["vector_width"] + (self.spec.width if self.spec.refines else 0)
 
     def usual_encoder(self) -> Encoder:
         return TransformerEncoder(self.spec)
@@ -203,6 +216,8 @@ class PretrainedCluE(CluE):
 
     def learned_weights(self) -> list[Any]:
         fixed = {*map(id, self.spelling.weights + self._encoder.embedding.weights)}
+        if not self.spec.refines:
+            fixed.add(id(self.contrast.memory))
         return [weight for weight in self.weights if id(weight) not in fixed]
 
     def start_from(self, settings: PlannedNetwork, corpus: Corpus) -> None:
@@ -222,7 +237,8 @@ class PretrainedCluE(CluE):
 
     def start_from_probe(self, kernel: np.ndarray, bias: np.ndarray) -> None:
         """Make the network answer, before training, as this classifier of the vectors does."""
-        self.classify.set_weights([np.pad(kernel, [(0, self.spec.width), (0, 0)]), bias])
+        of_head = self.vector_width() - len(kernel)
+        self.classify.set_weights([np.pad(kernel, [(0, of_head), (0, 0)]), bias])
 
     def read(self, inputs: dict[str, Tensor], training: bool = False) -> tuple[Any, Tensor]:
         given = [inputs[name] for name in ("pieces", "states") if name in inputs]
@@ -242,20 +258,33 @@ class PretrainedCluE(CluE):
         def by_text(vectors: Tensor) -> Tensor:
             return ops.reshape(vectors, (*ops.shape(texts.lengths), vectors.shape[1]))
 
-        aligned, centroids, alignments = super().align(texts.windows, context)
         vectors = by_text(self._encoder.pooled(texts.windows, context))
-        vectors = ops.cast(mean_of_windows(vectors, texts.lengths, ops), aligned.dtype)
+        vectors = ops.cast(mean_of_windows(vectors, texts.lengths, ops), context.dtype)
+        if not self.spec.refines:
+            scores = ops.matmul(ops.cast(context, "float32"), self.alignment_kernel)
+            return vectors, self.centroids(context), [ops.softmax(scores)]
+        aligned, centroids, alignments = super().align(texts.windows, context)
         both = [vectors, self._clue_scale * ops.max(by_text(aligned), axis=1)]
         return ops.concatenate(both, axis=1), centroids, alignments
+
+    def encode(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        vectors = super().encode(inputs, training)
+        if "slots" in inputs:
+            self.contrast(vectors, inputs["slots"][:, 0])
+        return vectors
 
     def word_arrays(self) -> Weights:
         return {name: weight.numpy() for name, weight in self._encoder.named_weights().items()}
 
     def as_part(self, max_length: int) -> Part:
+        length = max(max_length, self.spec.facts["window"])
+        if not self.spec.refines:
+            weights = self.runtime_arrays({"alignment": [self.alignment_kernel]})
+            weights["centroids"] = self.centroids.centroids.numpy()
+            return Part("aligned", dict(self.spec.facts), weights, length)
         clue = super().as_part(max_length)
         architecture = {key: x for key, x in clue.architecture.items() if key != "embedding"}
         architecture |= dict(self.spec.facts, clue_scale=self._clue_scale)
-        length = max(max_length, self.spec.facts["window"])
         return Part("pretrained", architecture, clue.weights, length)
 
     @property

@@ -45,6 +45,12 @@ class ClueSpec(Spec):
     lambda_kl: float
     reconstruction: str
     reconstruction_samples: int | None
+    lambda_alignment: float = 0.0
+
+    @property
+    def refines(self) -> bool:
+        """Whether the alignment refines the tokens' states, as in equations 9 to 11."""
+        return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +59,11 @@ class PretrainedSpec(ClueSpec):
     shapes: dict[str, list[int]]  # of its tokenizer, its table, its positions and its widest kernel
     trained_layers: int
     head: str
+    lambda_contrast: float = 0.0
+
+    @property
+    def refines(self) -> bool:
+        return self.head != "align"
 
 
 @dataclass(frozen=True, kw_only=True)

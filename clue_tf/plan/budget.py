@@ -22,6 +22,7 @@ from clue_tf.plan.profile import Profile
 
 _PRUNED = {"model": "compact-pruned"}
 _MANIFEST_BYTES = 4096
+_CLUSTER_NAME_BYTES = 200
 _MOST_VOCABULARY_BYTES = 40_000  # of the words that name an encoder model's clusters
 
 
@@ -177,11 +178,13 @@ def _encoder_bytes(profile: Profile, config: Config) -> int:
         size += matrix(own, width) + matrix(encoder.table_rows, 1, own.bit_length())
 
     size += matrix(encoder.vector_width + width, profile.classes, max(bits, 8))
-    if config.kind.network:
-        clusters = config.num_clusters or 0
+    clusters = config.num_clusters or 0
+    if config.kind.network and config.head == "align":
+        size += 2 * 4 * width * clusters + _CLUSTER_NAME_BYTES * clusters
+    elif config.kind.network:
         kernels = clusters + {"dot": 0, "general": 1, "concat": 2}[config.score]
         size += config.num_layers * (matrix(kernels * width, width) + 24 * width)
-        size += matrix(width, width) + 4 * width * (clusters + 3)
+        size += matrix(width, width) + 4 * width * (clusters + 3) + _CLUSTER_NAME_BYTES * clusters
     size += _MANIFEST_BYTES + profile.label_bytes
     size += min(profile.vocabulary_bytes, _MOST_VOCABULARY_BYTES)
     return int(size / (1 - thresholds.PATH_SHARE)) + 1

@@ -16,6 +16,7 @@ _UNITS_A_SECOND = 20_000
 _SPEED_UP_OF_INT8 = 3
 _UNITS_TO_TRAIN_A_LAYER = 3.5
 _UNITS_TO_TRAIN_THE_HEAD = 2.5
+_UNITS_TO_ALIGN = 0.5
 # Other networks are timed by their multiplications, and by each number of a token's vector.
 _PRODUCTS_A_SECOND = 5e10
 _FEWEST_PRODUCTS_A_TOKEN = 12_000
@@ -115,7 +116,8 @@ def guessing_seconds(profile: Profile, rows: int, encodes: bool) -> float:
 
 def tuning_seconds(profile: Profile, config: Config, layers: int, steps: int) -> float:
     """So many steps of fine-tuning the encoder's top `layers`."""
-    units = _UNITS_TO_TRAIN_A_LAYER * layers + _UNITS_TO_TRAIN_THE_HEAD
+    units = _UNITS_TO_TRAIN_A_LAYER * layers
+    units += _UNITS_TO_ALIGN if config.head == "align" else _UNITS_TO_TRAIN_THE_HEAD
     return steps * (config.batch_size or 0) * units * _seconds_a_layer(profile, config)
 
 

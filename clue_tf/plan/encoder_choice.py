@@ -1,6 +1,7 @@
 """Whether a model reads its texts with a pretrained encoder, and with which."""
 
 import math
+from dataclasses import replace
 
 from clue_tf.config import Config
 from clue_tf.errors import ClueError, listing
@@ -77,7 +78,15 @@ def why_not_english(profile: Profile) -> str:
 def encoder_for_languages(profile: Profile) -> str:
     if why_not_english(profile):
         return thresholds.MULTILINGUAL_ENCODER
+    if profile.uses_best_encoder:
+        return thresholds.BEST_ENGLISH_ENCODER
     return thresholds.ENGLISH_ENCODER
+
+
+def with_best_encoder(profile: Profile, request: Settings) -> Profile:
+    """The same, if that encoder is not at hand or needs more memory or time than there is."""
+    best = replace(profile, encoder=profile.best_encoder, uses_best_encoder=True)
+    return profile if why_no_encoder(best, request) else best
 
 
 def why_no_encoder(profile: Profile, request: Settings) -> str:

@@ -38,9 +38,7 @@ def model_plan(
         # Among a teacher's texts or many pseudo-labels, the holdout's rows would add too little.
         adds_much = keep_last and not taught_texts and pseudo_labels <= profile.train.count
         if adds_much and config.final_pass:
-            afresh = profile.labelled_rows / profile.train.count
-            share = afresh if config.effort == "best" else thresholds.REFIT_SHARE
-            refit_steps = math.ceil(share * (config.max_steps or 0))
+            refit_steps = math.ceil(thresholds.REFIT_SHARE * (config.max_steps or 0))
         rows = profile.labelled_rows + pseudo_labels
         layers, reasons["trained_layers"] = _trained_layers(profile, config, rows, refit_steps)
         config = config.changed(trained_layers=layers)
@@ -53,7 +51,6 @@ def model_plan(
         warm_start=warm_start,
         keep_last=keep_last,
         refit_steps=refit_steps,
-        refit_afresh=refit_steps > 0 and config.effort == "best",
     )
 
 
@@ -93,6 +90,9 @@ def fitted_config(
         decided |= _devices(profile, config)
         gpus = f"This machine has {profile.machine.gpus or 'no'} GPUs."
         reasons |= dict.fromkeys(("xla", "replicas"), gpus)
+    if _may_only_align(config) and not is_paper and settings.get("head", "auto") == "auto":
+        decided["head"] = "align"
+        reasons["head"] = "Refining the states by their alignment takes time, and gains nothing."
     if not config.takes("vectors"):
         decided["vectors"] = "none"
     elif config.vectors == "auto":
@@ -120,11 +120,21 @@ def within_time_limit(seconds: float, config: Config) -> float:
     return min(seconds, max(share, 60 * thresholds.FEWEST_MINUTES))
 
 
+def _may_only_align(config: Config) -> bool:
+    """Whether the model has clusters of texts, and nothing asks for the paper's layers."""
+    is_plain = (config.num_layers, config.score) == (1, "dot")
+    return config.takes("head") and bool(config.kind.autoencoder) and is_plain
+
+
 def _check(profile: Profile, config: Config) -> None:
     if config.kind.needs_encoder and not config.is_pretrained:
         raise ClueError(f"{config.model} needs a pretrained encoder, and not {config.encoder}.")
     if not (profile.holdout_rows or config.kind.takes_guesses):
         raise ClueError(f"{config.model} needs labelled rows that no model chose.")
+    if config.takes("head") and config.head == "align" and not _may_only_align(config):
+        raise ClueError(
+            "head=align needs an autoencoder, and takes no num_layers or score. Try head=clue."
+        )
     if config.adds_frozen_encoder and config.max_size:
         raise ClueError("No frozen_encoder keeps to --max-size. Leave out one of the two.")
     if config.is_pretrained and config.kind.network:

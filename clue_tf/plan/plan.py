@@ -31,7 +31,6 @@ class ModelPlan(Group):
     warm_start: bool = False
     keep_last: bool = False
     refit_steps: int = 0
-    refit_afresh: bool = False
     # If the teacher may know the holdout, this model without a teacher is scored there.
     untaught: "ModelPlan | None" = None
 
@@ -84,7 +83,7 @@ class ModelPlan(Group):
 
     def settings_for(self, group: type[SomeGroup]) -> SomeGroup:
         kind = self.config.kind
-        decided = self.model_dump(include={"keep_last", "refit_steps", "refit_afresh"})
+        decided = self.model_dump(include={"keep_last", "refit_steps"})
         return self.config.only(
             group, network=kind.network, autoencoder=kind.autoencoder, **decided
         )

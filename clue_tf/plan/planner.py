@@ -12,6 +12,8 @@ from clue_tf.plan.encoder_choice import (
     lstm_settings,
     may_choose_encoder,
     why_no_encoder,
+    why_not_english,
+    with_best_encoder,
 )
 from clue_tf.plan.model_plans import automatic_vectors, model_plan, rows_to_guess
 from clue_tf.plan.plan import Distillation, Guessing, ModelPlan, Plan, Settings
@@ -42,6 +44,7 @@ def plan(profile: Profile, request: Settings, *, chooses: bool = True) -> Plan:
     for key in ("model", "encoder", "frozen_encoder", "vectors", "teacher", "use_unlabelled"):
         reasons.pop(key, None)
     if not request.get("max_size"):
+        profile = with_best_encoder(profile, request)
         chosen, found = chosen_model(profile, request)
         options, reasons = [request | chosen], reasons | found
     elif chooses:
@@ -109,6 +112,17 @@ def wanted_encoder(profile: Profile, request: Settings, *, chooses: bool = True)
     return encoder_for_languages(profile) if chooses and (teaches or is_candidate) else None
 
 
+def wants_best_encoder(profile: Profile, request: Settings, *, chooses: bool = True) -> bool:
+    """Whether the plan needs its facts, for the model or under a byte budget for the teacher."""
+    request = parsed(request)
+    if request.get("effort") != "best" or why_not_english(profile):
+        return False
+    if not request.get("max_size"):
+        return may_choose_encoder(request)
+    is_open = request.get("vectors", "auto") == "auto" and not lstm_settings(request)
+    return chooses and is_open and not _why_no_teacher(profile, request)
+
+
 def _guesses_by_encoder(profile: Profile, request: Settings) -> bool:
     """`--vectors none` asks for nothing pretrained, but names mean nothing without an encoder."""
     if profile.names_classes and not profile.holdout_rows:
@@ -161,7 +175,8 @@ def _why_no_teacher(profile: Profile, request: Settings) -> str:
         return "the paper's recipe has none"
     if profile.machine.is_one_of_several:
         return "the run spans several machines"
-    if profile.labelled_rows > thresholds.FEW_ROWS and not _uses_unlabelled(profile, request):
+    may_know_more = _uses_unlabelled(profile, request) or request.get("effort") == "best"
+    if profile.labelled_rows > thresholds.FEW_ROWS and not may_know_more:
         return "the labelled rows are many, and there are no others"
     return ""
 
@@ -172,12 +187,9 @@ def _teacher(
     """The model without a budget that is distilled into the candidates, and why."""
     if reason := _why_no_teacher(profile, request):
         return None, f"Use no teacher, since {reason}."
-    largest = Config.from_recipe(**options[-1])
-    if (
-        largest.is_pretrained
-        and profile.encoder
-        and largest.encoder_layers == profile.encoder.depth
-    ):
+    largest, profile = Config.from_recipe(**options[-1]), with_best_encoder(profile, request)
+    shares_encoder = largest.is_pretrained and not profile.uses_best_encoder
+    if shares_encoder and profile.encoder and largest.encoder_layers == profile.encoder.depth:
         return None, "Use no teacher, since the budget holds the whole encoder."
 
     settings = {key: value for key, value in request.items() if key in _SHARED_WITH_TEACHER}
@@ -186,7 +198,7 @@ def _teacher(
     refits = any(Config.from_recipe(**each).final_pass for each in options)
     settings["final_pass"] = refits and profile.holdout_rows > 0
     has_unlabelled = _uses_unlabelled(profile, request)
-    if largest.is_pretrained:
+    if shares_encoder:
         settings["encoder"] = largest.encoder
     elif not lstm_settings(settings) and not why_no_encoder(profile, request):
         settings["encoder"] = encoder_for_languages(profile)
@@ -196,6 +208,8 @@ def _teacher(
         return None, "Use no teacher, since it would have nothing pretrained to pass on."
     teacher = model_plan(profile, settings, may_warm_start=False)
     reason = "some rows have no label" if has_unlabelled else "the labelled rows are few"
+    if request.get("effort") == "best":
+        reason = "the effort is best"
     return teacher, f"First train {teacher.name} as a teacher, since {reason}."
 
 

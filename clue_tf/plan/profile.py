@@ -68,6 +68,8 @@ class Profile:
     # These two are None if the plan does not need them, or if the machine is offline.
     english_share: float | None = None  # of the letters, in words that the English encoder knows
     encoder: EncoderFacts | None = None  # of the one that `planner.wanted_encoder` names
+    best_encoder: EncoderFacts | None = None  # looked up only if `planner.wants_best_encoder`
+    uses_best_encoder: bool = False  # whether `encoder` is that one
     machine: Machine = field(default_factory=Machine)
 
     @property

@@ -4,6 +4,7 @@ Times were measured on two cores of an AMD EPYC. `durations` has the speeds.
 """
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+BEST_ENGLISH_ENCODER = "sentence-transformers/all-mpnet-base-v2"  # for the best effort
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 # The data.

@@ -16,6 +16,8 @@ _LOSSES = {
     "cluster_loss": "Clustering",
     "reconstruction_loss": "Reconstruction",
     "kl_loss": "KL",
+    "alignment_loss": "Alignment",
+    "contrastive_loss": "Contrastive",
     "holdout_loss": "Holdout",
     "redundancy_loss": "Redundancy",
 }

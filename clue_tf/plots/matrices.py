@@ -12,6 +12,7 @@ from clue_tf.runs.finished import Run, RunLike, run_of
 from clue_tf.runtime.explanation import Explanation
 
 _WORDS_A_LINE = 50
+_MOST_CLUSTERS = 10
 _MOST_CLASSES_WITH_COUNTS = 20
 _MOST_BARS = 30
 
@@ -19,7 +20,9 @@ _MOST_BARS = 30
 def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None) -> Axes:
     """Draw a heatmap of each token's share in each of CluE's clusters.
 
-    A long text wraps onto several lines. This is the CluE paper's figure 6.
+    Each row is named after its cluster's texts. Of more than ten clusters, it shows the nine that
+    matter most here, and the sum of the others. A long text wraps onto several lines.
+    This is the CluE paper's figure 6.
 
     Args:
         explanation: What `model.explain` returned for the text.
@@ -38,19 +41,22 @@ def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None)
     if not -len(alignments) <= layer < len(alignments):
         raise ClueError(f"The model's layers are 0 to {len(alignments) - 1}, not {layer}.")
     shares = alignments[layer][:, alignments[layer].any(axis=0)]
-    clusters, count = shares.shape
-    if not count:
+    if not shares.size:
         raise ClueError("The text has no words to align.")
+    shares, names = _rows_that_matter(shares, explanation.cluster_names)
+    clusters, count = shares.shape
     lines = math.ceil(count / _WORDS_A_LINE)
     a_line = math.ceil(count / lines)
     # Each line is a strip of this many inches, with 0.9 inches below it for its words.
     strip = min(0.25 * clusters, 4 / lines**0.5)
-    ax = axes_or_new(ax, max(0.24 * a_line + 1.6, 4.5), lines * (strip + 0.9) + 0.4)
+    ax = axes_or_new(
+        ax, max(0.24 * a_line + 1.6, 4.5) + 0.07 * max(map(len, names)), lines * (strip + 0.9) + 0.4
+    )
     gap = clusters * 0.9 / strip  # The same 0.9 inches, in the units of the y axis.
     font = min(10, 60 * size_inches(ax)[0] / a_line)
     tops = np.arange(lines) * (clusters + gap)
-    # On a scale up to 1, the small shares of many clusters would all be dark.
-    scale = Normalize(0, shares.max())
+    # A scale that ended at the largest share would make an alignment that says nothing look sure.
+    scale = Normalize(0, 1)
     for top, start in zip(tops, range(0, count, a_line), strict=True):
         part = shares[:, start : start + a_line]
         extent = (-0.5, part.shape[1] - 0.5, top + clusters - 0.5, top - 0.5)
@@ -59,12 +65,23 @@ def alignment(explanation: Explanation, layer: int = -1, ax: Axes | None = None)
             where = (column + 0.2, top + clusters - 0.5 + 0.06 * gap)
             slant = {"rotation": 55, "ha": "right", "va": "center", "rotation_mode": "anchor"}
             ax.text(*where, as_text(token), slant, size=font)
-    ticks = np.arange(0, clusters, math.ceil(clusters / max(int(6 * strip), 1)))
-    ax.set_yticks((tops[:, None] + ticks).ravel(), [str(tick) for tick in ticks] * lines)
+    size = min(10, 65 * strip / clusters)
+    ax.set_yticks((tops[:, None] + np.arange(clusters)).ravel(), names * lines, size=size)
     ax.set(xlim=(-0.5, a_line - 0.5), ylim=(tops[-1] + clusters - 0.5, -0.5), xticks=[])
     ax.set(ylabel="Cluster", title=f"Alignment in layer {layer % len(alignments)}", frame_on=False)
     ax.figure.colorbar(image, ax=ax, label="Share", shrink=1 / lines, aspect=10, pad=0.02)
     return ax
+
+
+def _rows_that_matter(shares: np.ndarray, names: list[str] | None) -> tuple[np.ndarray, list[str]]:
+    """Of many clusters, those with the largest shares keep their rows, and the others share one."""
+    names = [as_text(f"{n} {name}".strip()) for n, name in enumerate(names or [""] * len(shares))]
+    if len(shares) <= _MOST_CLUSTERS:
+        return shares, names
+    kept = np.sort(np.argsort(-shares.max(axis=1), kind="stable")[: _MOST_CLUSTERS - 1])
+    others = np.delete(shares, kept, axis=0)
+    names = [*(names[number] for number in kept), f"{len(others)} others"]
+    return np.vstack([shares[kept], others.sum(axis=0)]), names
 
 
 def confusion(run: RunLike, ax: Axes | None = None) -> Axes:

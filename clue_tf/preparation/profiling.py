@@ -18,7 +18,7 @@ from clue_tf.errors import OfflineError
 from clue_tf.plan import thresholds
 from clue_tf.plan.encoder_choice import encoder_for_languages, why_not_english
 from clue_tf.plan.plan import Settings
-from clue_tf.plan.planner import depends_on_language, wanted_encoder
+from clue_tf.plan.planner import depends_on_language, wanted_encoder, wants_best_encoder
 from clue_tf.plan.profile import EncoderFacts, Machine, Profile, Texts
 from clue_tf.preparation.corpus import Corpus
 from clue_tf.recipes import NGRAM_LENGTH
@@ -55,6 +55,10 @@ def profile_of(
         if name := wanted_encoder(profile, request, chooses=chooses):
             facts = _encoder_facts(corpus.with_encoder(name), bool(asked.max_size))
             profile = replace(profile, encoder=facts)
+        if wants_best_encoder(profile, request, chooses=chooses):
+            name = thresholds.BEST_ENGLISH_ENCODER
+            facts = _encoder_facts(corpus.with_encoder(name), has_budget=False)
+            profile = replace(profile, best_encoder=facts)
     except OfflineError as error:
         if (asked.is_pretrained or asked.adds_frozen_encoder) and not profile.encoder:
             raise

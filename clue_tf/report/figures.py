@@ -97,7 +97,7 @@ class Figures:
             return
         example = self._run.opened[1].explain(text)
         if example.tokens and example.alignments is not None:
-            remark = "How one text's words align to the centroids: not their importance or topic."
+            remark = "How one text's words align to the clusters, which is not their importance."
             for layer in range(len(example.alignments)):
                 draw = partial(plots.alignment, example, layer)
                 self._add("inside", f"Alignment in layer {layer}", draw, remark)

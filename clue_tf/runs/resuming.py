@@ -31,6 +31,7 @@ FIRST_RELEASE = {
     "character_ngrams": False,
     "tokenizer_version": 1,
     "teacher": "none",
+    "lambda_alignment": 0,
 }
 # A run that began before these settings existed must end as it would have ended then.
 BEFORE_THEY_WERE_SETTINGS = FIRST_RELEASE | {"cross_validate": False, "favour_rare_classes": False}

@@ -84,6 +84,7 @@ def _inherited(run: FinishedRun, then: Config) -> dict[str, Any]:
         keys -= {"vectors"}
     # A network must keep its width. An n-gram model has room for fewer vectors with more classes.
     keys = keys | {"width"} if then.kind.network else keys - {"own_words"}
+    keys |= {"head"} if then.takes("head") else set()
     return of_kind | then.model_dump(include=keys)
 
 

@@ -195,7 +195,10 @@ class Classifier:
         alignments = self.scorer.alignments(Tokens.of([tokens], [text]))
         clusters = self.scorer.clusters(tokens)
         features = _feature_scores(self, text, label) if saved.features else None
-        return Explanation(label, probability, tokens, scores, alignments, clusters, features)
+        names = None if alignments is None else saved.parts[0].architecture.get("cluster_names")
+        return Explanation(
+            label, probability, tokens, scores, alignments, clusters, features, names
+        )
 
     def word_clusters(self) -> dict[int, list[str]]:
         """List the words that share a vector, in a model that clusters its words.

@@ -30,6 +30,7 @@ class Explanation:
             cluster. Other models have None.
         features: If the model reads feature columns, how far the label's log-odds fall when each
             is left out. Other models have None.
+        cluster_names: A name for each cluster of `alignments`, if the model has them.
     """
 
     label: str
@@ -39,6 +40,7 @@ class Explanation:
     alignments: NDArray[np.float32] | None = None
     clusters: list[int | None] | None = None
     features: dict[str, float] | None = None
+    cluster_names: list[str] | None = None
 
     def _repr_html_(self) -> str:
         words = " ".join(

@@ -52,6 +52,7 @@ PART_KINDS = {
         "clue_tf.runtime.compact:CompactNetwork", _KERAS + "portable:compact_scores"
     ),
     "frozen": _with_encoder("MeanOfStates", "frozen_scores"),
+    "aligned": _with_encoder("AlignedMean", "frozen_scores"),
     "pretrained": _with_encoder("PretrainedClue", "pretrained_scores"),
     "linear": _of_ngrams("LinearPath"),
     "ngrams": _of_ngrams("NgramSum"),

@@ -8,6 +8,7 @@ import numpy as np
 from clue_tf.model_file.saved_model import Part, SavedModel, Weights
 from clue_tf.runtime.clue import ClueHead
 from clue_tf.runtime.formulas import piece_vectors, table_rows
+from clue_tf.runtime.functions import softmax
 from clue_tf.runtime.parts import Scorer
 from clue_tf.runtime.threads import one_thread, threads_for
 from clue_tf.runtime.transformer import TransformerEncoder, windows_of
@@ -23,7 +24,7 @@ class MeanOfStates(Scorer):
     reads_spelling = True
 
     def __init__(self, part: Part, saved: SavedModel) -> None:
-        self._part, self._weights = part, part.weights
+        self._part, self._weights, self._tokenizer = part, part.weights, saved.tokenizer
         self._pieces = piece_featurizer(part, saved.tokenizer)
         self._encoder = TransformerEncoder(part, self._pieces)
         self.featurizers = [self._pieces]
@@ -53,24 +54,34 @@ class MeanOfStates(Scorer):
         return self._pieces(tokens).inputs["pieces"]
 
 
-class PretrainedClue(MeanOfStates):
+class AlignedMean(MeanOfStates):
+    """Its alignment plays no part in the scores. It shows the cluster that a word is typical of."""
+
+    def alignments(self, text: Tokens) -> Floats | None:
+        def align(window: Integers) -> list[Floats]:
+            return [layer[0] for layer in self._layers(self._encoder(window))]
+
+        clusters = len(self._weights["centroids"])
+        with one_thread():
+            return by_word(align, self._pieces, self._tokenizer, text, clusters)
+
+    def _layers(self, states: Floats) -> list[Floats]:
+        """Each layer's alignment of these states."""
+        return [softmax(states @ self._weights["alignment.kernel"])]
+
+
+class PretrainedClue(AlignedMean):
     """A text's vector is the encoder's, and after it CluE's pooled alignment."""
 
     def __init__(self, part: Part, saved: SavedModel) -> None:
         super().__init__(part, saved)
         self._clue_scale = part.architecture["clue_scale"]
-        self._tokenizer = saved.tokenizer
 
     def vectors(self, tokens: Tokens) -> Floats:
         return self._encoder.vectors(self._windows(tokens), self._aligned)
 
-    def alignments(self, text: Tokens) -> Floats | None:
-        def align(window: Integers) -> list[Floats]:
-            return [layer[0] for layer in self._head(self._encoder(window))[1]]
-
-        clusters = len(self._weights["centroids"])
-        with one_thread():
-            return by_word(align, self._pieces, self._tokenizer, text, clusters)
+    def _layers(self, states: Floats) -> list[Floats]:
+        return self._head(states)[1]
 
     @cached_property
     def _head(self) -> ClueHead:

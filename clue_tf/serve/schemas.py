@@ -42,6 +42,7 @@ class Explanation(Ranked):
     tokens: list[str]
     scores: list[float] = Field(description="How far the log-odds fall without each token's word.")
     alignments: list[list[list[float]]] = Field([], description="As (layers, clusters, tokens).")
+    cluster_names: list[str] = Field([], description="Of the clusters in `alignments`.")
     clusters: list[int | None] = Field([], description="Each token's cluster of words.")
     features: dict[str, float] = Field({}, description="The score of each feature column.")
     pieces: list[str | list[str | float]] = Field([], description="Text, or a word and its score.")

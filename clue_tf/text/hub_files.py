@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 # The commits of the default encoders, so that a change on the hub changes nobody's results.
 PINNED = {
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
         "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
     ),

@@ -44,10 +44,14 @@ def build_model(name: str, data: Data, **settings: Any) -> keras.Model:
     custom = {key: settings.pop(key) for key in ("encoder", "score") if callable(settings.get(key))}
     shaping = {key: data.plan.all_settings[key] for key in DATA_SETTINGS}
     # The time that fine-tuning takes is the researcher's to choose, so every layer trains.
-    request = data.request | {"effort": "best"} | shaping | {"model": name} | settings
+    request = (
+        {"head": "clue"} | data.request | {"effort": "best"} | shaping | {"model": name} | settings
+    )
     asked = Config.from_recipe(**request)
     if asked.max_size:
         raise ClueError("max_size is for `clue-tf train`, which writes the file.")
+    if asked.head == "align":
+        raise ClueError("head=align is for `clue-tf train`, which fits it after the network.")
     if not asked.kind.network:
         raise ClueError(f"{name} is no Keras model. Use `clue-tf train` or ClueClassifier.")
     for key, value in asked.model_dump(mode="json", include=DATA_SETTINGS).items():

@@ -107,7 +107,7 @@ def test_a_run_learns_names_its_encoder_and_compares_itself_with_the_frozen_one(
         True,
         False,
     )
-    assert SavedModel.read(encoder_run.folder / "model.clue").parts[0].kind == "pretrained"
+    assert SavedModel.read(encoder_run.folder / "model.clue").parts[0].kind == "aligned"
 
 
 def test_with_few_rows_the_final_pass_trains_the_top_layers_again(encoder_run):

@@ -1,5 +1,7 @@
 """What the plan decides, on made-up profiles."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -7,8 +9,8 @@ from hypothesis import strategies as st
 from clue_tf import ClueError
 from clue_tf.config import Config
 from clue_tf.plan.plan import Plan
-from clue_tf.plan.planner import plan, wanted_encoder
-from clue_tf.plan.thresholds import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+from clue_tf.plan.planner import plan, wanted_encoder, wants_best_encoder
+from clue_tf.plan.thresholds import BEST_ENGLISH_ENCODER, ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from tests.plan.profiles import names_of, profile, settings_of
 
 ENCODER, LSTM = "clue-cvae with encoder", "clue-cvae with lstm"
@@ -168,7 +170,7 @@ def test_a_large_corpus_gets_a_frozen_encoder_beside_the_lstm(request_, added):
 
 def test_more_cores_or_a_gpu_train_more_layers():
     machines = ({"cores": 2}, {"cores": 8}, {"gpus": 1})
-    layers = [settings_of(profile(20_000, **each))["trained_layers"] for each in machines]
+    layers = [settings_of(profile(30_000, **each))["trained_layers"] for each in machines]
     assert layers[0] < layers[1] < layers[2] == 6
     assert [settings_of(profile(gpus=n))["xla"] for n in (0, 1, 2)] == [False, True, False]
 
@@ -185,10 +187,52 @@ def test_a_time_limit_bounds_any_effort():
     assert limited["trained_layers"] < settings_of(profile(9000))["trained_layers"]
 
 
-def test_only_the_best_effort_fine_tunes_twice():
-    normal, best = (plan(profile(), {"effort": x}).candidates[0] for x in ("normal", "best"))
-    assert 0 < normal.refit_steps < normal.config.max_steps / 3
-    assert (best.refit_afresh, best.refit_steps > best.config.max_steps) == (True, True)
+def with_best(facts):
+    return replace(facts, best_encoder=replace(facts.encoder, depth=12, width=768))
+
+
+def test_the_best_effort_takes_the_larger_encoder_if_the_machine_has_room_for_it():
+    found = settings_of(with_best(profile()), effort="best")
+    assert (found["encoder"], found["trained_layers"]) == (BEST_ENGLISH_ENCODER, 12)
+    assert (
+        settings_of(with_best(profile(memory=2**26)), effort="best")["encoder"] == ENGLISH_ENCODER
+    )
+
+
+@pytest.mark.parametrize("rows", [1000, 9000])
+@pytest.mark.parametrize("size", ["50KiB", "8MiB", "40MiB"])
+def test_under_a_budget_the_larger_encoder_teaches_the_smaller_models(rows, size):
+    found = plan(with_best(profile(rows)), {"effort": "best", "max_size": size})
+    assert found.teacher.config.encoder == BEST_ENGLISH_ENCODER
+    assert BEST_ENGLISH_ENCODER not in [each.config.encoder for each in found.candidates]
+
+
+@pytest.mark.parametrize(
+    ("request_", "facts", "wanted"),
+    [
+        ({"effort": "best"}, {}, True),
+        ({"effort": "best", "max_size": "50KiB"}, {}, True),
+        ({}, {}, False),
+        ({"effort": "best"}, {"english_share": 0.1}, False),
+        ({"effort": "best", "encoder": "lstm"}, {}, False),
+        ({"effort": "best", "max_size": "50KiB", "teacher": "none"}, {}, False),
+    ],
+)
+def test_the_larger_encoder_is_downloaded_only_if_it_may_be_used(request_, facts, wanted):
+    assert wants_best_encoder(profile(**facts), request_) == wanted
+
+
+def test_the_head_only_aligns_unless_the_papers_layers_are_asked_for():
+    assert settings_of(profile())["head"] == "align"
+    for request in ({"num_layers": 2}, {"score": "general"}, {"model": "clue-baseline"}):
+        assert settings_of(profile(), **request)["head"] == "clue"
+        with pytest.raises(ClueError, match="head=align needs"):
+            plan(profile(), request | {"head": "align"})
+
+
+def test_only_few_rows_get_a_refit_and_it_is_brief():
+    few = plan(profile(), {}).candidates[0]
+    assert 0 < few.refit_steps < few.config.max_steps / 3
     assert plan(profile(9000), {}).candidates[0].refit_steps == 0
 
 

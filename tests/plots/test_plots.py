@@ -15,6 +15,7 @@ from clue_tf import plots
 from clue_tf.plots.style import Names, as_text
 from clue_tf.plots.sweeps import sweep
 from clue_tf.runs.finished import FinishedRun, RunInMemory
+from clue_tf.runtime.explanation import Explanation
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +34,23 @@ def test_a_plot_draws_on_the_axes_that_it_is_given(toy_run, name):
     figure, (given, other) = plt.subplots(1, 2)
     assert getattr(plots, name)(toy_run.folder, ax=given) is given
     assert (given.has_data(), other.has_data(), plt.get_fignums()) == (True, False, [figure.number])
+
+
+def test_a_heatmap_names_its_rows_and_its_scale_always_ends_at_one():
+    shares = np.full((1, 2, 3), 0.5, np.float32)
+    found = Explanation("a", 1, [*"xyz"], [0, 0, 0], shares, cluster_names=["a: $5", "b: rain"])
+    ax = plots.alignment(found)
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == [r"0 a: \$5", "1 b: rain"]
+    assert ax.images[0].get_clim() == (0, 1)
+
+
+def test_of_many_clusters_a_heatmap_shows_those_that_matter_and_the_sum_of_the_others():
+    shares = np.full((1, 40, 2), 0.5 / 39, np.float32)
+    shares[0, 17, 0] = shares[0, 31, 1] = 0.5
+    ax = plots.alignment(Explanation("a", 1, ["x", "y"], [0, 0], shares))
+    rows = [tick.get_text() for tick in ax.get_yticklabels()]
+    assert (len(rows), rows[-3:]) == (10, ["17", "31", "31 others"])
+    assert_allclose(ax.images[0].get_array().sum(axis=0), 1, atol=1e-5)
 
 
 def test_a_long_alignment_wraps_and_keeps_every_word(toy_run):

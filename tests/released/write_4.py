@@ -42,11 +42,11 @@ def models():
     }
 
 
-def over(architecture):
+def over(architecture, **settings):
     encoder = RELEASED.parent / "encoders" / "reference" / architecture
-    settings = {"effort": "quick", "linear_path": False, "baseline": False, "encoder": encoder}
+    settings = {"effort": "quick", "linear_path": False, "baseline": False} | settings
     with TemporaryDirectory() as run:
-        clue_tf.train(RELEASED / "1" / "toy.csv", out=run, **settings)
+        clue_tf.train(RELEASED / "1" / "toy.csv", out=run, encoder=encoder, **settings)
         return SavedModel.read(Path(run, "model.clue"))
 
 
@@ -64,6 +64,7 @@ def of_real_tables():
 def write(folder):
     folder.mkdir(exist_ok=True)
     fitted = {name: over(name) for name in ("bert", "distilbert", "modernbert", "mpnet")}
+    fitted["aligned"] = over("bert", effort="normal", max_steps=4)
     for name, saved in (models() | fitted).items():
         if not (file := folder / f"{name}.clue").exists():
             saved.write(file)

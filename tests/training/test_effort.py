@@ -95,10 +95,7 @@ def test_a_quick_run_is_exported(quick, tmp_path):
     assert [*tmp_path.glob("*.onnx")]
 
 
-@pytest.mark.parametrize(("effort", "refit_steps"), [("normal", 1), ("best", 4)])
-def test_normal_refits_briefly_and_best_trains_afresh(
-    encoder, tmp_path, monkeypatch, effort, refit_steps
-):
+def test_the_refit_goes_on_briefly_from_the_fine_tuned_layers(encoder, tmp_path, monkeypatch):
     fits = []
 
     def on_train_begin(schedule, logs=None):
@@ -111,15 +108,10 @@ def test_normal_refits_briefly_and_best_trains_afresh(
     settings = {"model": "clue-baseline", "encoder": encoder, "max_steps": 3, "eval_every": 3}
     settings |= {"linear_path": False, "weight_bits": None}
     with eagerly():
-        clue_tf.train(
-            table_of(toy_rows(60)), effort=effort, baseline=False, out=tmp_path, **settings
-        )
+        clue_tf.train(table_of(toy_rows(60)), baseline=False, out=tmp_path, **settings)
     (first, _, at_first), (refit, steps_before, weights) = fits
-    assert (first.step, refit.step) == (3, refit_steps)
-    is_afresh = effort == "best"
-    assert steps_before == (0 if is_afresh else 3)
-    assert at_first
-    assert all(map(np.array_equal, weights, at_first)) == is_afresh
+    assert (first.step, steps_before, refit.step) == (3, 3, 1)
+    assert not all(map(np.array_equal, weights, at_first))
 
 
 def test_the_frozen_encoders_score_is_that_of_the_published_layers(encoder, tmp_path):
