@@ -65,9 +65,8 @@ def alignment_kernel(states: Floats, typical: Floats) -> Floats:
 
     def objective(kernel: Floats) -> tuple[float, Floats]:
         loss, slopes = cross_entropy(white @ kernel, typical, None, SINGLE_LABEL)
-        return loss + _PENALTY / 2 * float(np.square(kernel).sum()), (
-            white.T @ slopes + _PENALTY * kernel
-        )
+        penalty = _PENALTY / 2 * float(np.square(kernel).sum())
+        return loss + penalty, white.T @ slopes + _PENALTY * kernel
 
     start = np.zeros((states.shape[1], typical.shape[1]), np.float32)
     return whitening @ minimised(objective, start, _ITERATIONS)

@@ -65,7 +65,8 @@ class FineTuning(NetworkLearner):
         batches = replace(repeated, weights=None) if batches.weights is None else repeated
         self._remember(rows, self._tuned_vectors)
         refit_network(self.network, batches, Schedule(settings))
-        self._finish(rows)
+        if not self.network.spec.refines:
+            self._fit_last_layer(rows)
         return self._file.part(self.network)
 
     def fold(self, rows: Examples, recorder: Recorder) -> Scorer:
@@ -98,7 +99,10 @@ class FineTuning(NetworkLearner):
         self.network.start_from_probe(self._probe.kernel, self._probe.bias)
         self._remember(rows, self._vectors)
         schedule = super()._train(rows, recorder, settings)
-        self._finish(rows)
+        if not self.network.spec.refines:
+            self.network.contrast.forget()
+            self._fit_last_layer(rows)
+            self._fit_alignment(rows)
         return schedule
 
     @property
@@ -114,24 +118,20 @@ class FineTuning(NetworkLearner):
     def _slots(self, rows: Examples) -> Integers:
         return slots_of(self.corpus.task.strata(rows.targets))
 
-    def _finish(self, rows: Examples) -> None:
-        """Fit the linear layers of the `align` head to the encoder as it now is."""
-        if self.network.spec.refines:
-            return
-        self.network.contrast.forget()
-        vectors = vectors_for(self.corpus, self.network.word_arrays(), self.settings)
-        self._tuned_vectors = vectors
-        if self.settings.keep_last:  # with few rows, a probe beats what a few steps have made
-            probe = Probe(vectors, rows)
+    def _fit_last_layer(self, rows: Examples) -> None:
+        """With few rows, a probe of the fine-tuned encoder beats what a few steps have made."""
+        self._tuned_vectors = vectors_for(self.corpus, self.network.word_arrays(), self.settings)
+        if self.settings.keep_last:
+            probe = Probe(self._tuned_vectors, rows)
             self.network.start_from_probe(probe.kernel, probe.bias)
 
+    def _fit_alignment(self, rows: Examples) -> None:
         corpus, pieces = self.corpus, self.corpus.pieces(rows.tokens)
         typical = typical_clusters(self.network, corpus, corpus.word_ids(rows.tokens), pieces)
         order = np.random.default_rng(self.settings.seed).permutation(len(pieces))
-        sample = pieces[
-            order[: 1 + np.searchsorted(pieces.lengths[order].cumsum(), _PIECES_ALIGNED)]
-        ]
-        encoder = TransformerEncoder(vectors.stored, corpus.piece_featurizer)
+        count = 1 + np.searchsorted(pieces.lengths[order].cumsum(), _PIECES_ALIGNED)
+        sample = pieces[order[:count]]
+        encoder = TransformerEncoder(self._tuned_vectors.stored, corpus.piece_featurizer)
         states = encoder.states(sample, lambda share: None).ids.astype(np.float32)
         self.network.alignment_kernel.assign(alignment_kernel(states, typical[sample.end_to_end()]))
 

@@ -13,13 +13,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import logit
+from scipy.special import logit, softmax
 
 import clue_tf
 from clue_tf.engine.schedule import Schedule
 from clue_tf.layers import kernels
 from clue_tf.model_file.saved_model import SavedModel
-from clue_tf.runtime.clue import ClueHead
 from clue_tf.runtime.pretrained import piece_featurizer
 from clue_tf.runtime.transformer import TransformerEncoder
 from tests import tiny_encoder
@@ -134,7 +133,7 @@ def test_scores_and_alignments_are_by_whole_words(model):
     pieces = model.encode(["Rainy goal, rainy"])["pieces"]  # [CLS] rain ##y goal , rain ##y [SEP]
     part = model.saved.parts[0]
     states = TransformerEncoder(part, piece_featurizer(part, model.saved.tokenizer))(pieces)
-    (by_piece,) = ClueHead(part)(states[0])[1]
+    by_piece = softmax(states[0] @ part.weights["alignment.kernel"], axis=1)
     expected = [by_piece[1:3].mean(0), by_piece[3], by_piece[4], by_piece[5:7].mean(0)]
     assert_allclose(found.alignments[0].T, expected, atol=1e-6)
     assert model.explain("").alignments.shape == (1, 3, 0)
