@@ -15,9 +15,12 @@ PAGES = (RESULTS, DOCS / "papers" / "cluster-embeddings.md")  # those with gener
 
 def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    about = cpuinfo.read_text() if cpuinfo.exists() else ""
+    name = found[1] if (found := re.search(r"model name\s*: (.*)", about)) else platform.machine()
+    if "avx2" in about and "avx512" not in about:
+        name += " without AVX-512"
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{named[1] if named else platform.machine()}, {cores} core{'s' * (cores != 1)}"
+    return f"{name}, {cores} core{'s' * (cores != 1)}"
 
 
 def markdown_table(rows: list[dict[str, str]]) -> str:

@@ -45,7 +45,7 @@ def test_the_classifier_follows_equations_7_to_12(toy_data, score, layers):
 def test_the_losses_follow_equations_2_to_6_13_and_14(toy_data, name):
     weights = {"cluster_loss": 2.0, "reconstruction_loss": 0.3, "kl_loss": 0.7}
     lambdas = {f"lambda_{term.removesuffix('_loss')}": value for term, value in weights.items()}
-    network = build(toy_data, name, alpha=2, **lambdas)
+    network = build(toy_data, name, alpha=2, lambda_alignment=0, **lambdas)
     inputs, labels = train_batches(toy_data).in_order(0)
     terms = {}
     if name != "clue-baseline":

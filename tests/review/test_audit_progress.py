@@ -3,7 +3,7 @@
 import re
 
 import clue_tf
-from clue_tf.encoders import progress
+from clue_tf import progress
 from tests.helpers import toy_rows
 from tests.training.helpers import table_of
 
