@@ -49,6 +49,11 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + more
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def nearest(name: str, valid: Iterable[str]) -> str:
     """List the valid names that look most like a mistyped one."""
     return listing(get_close_matches(name, list(valid), n=3, cutoff=0))

@@ -16,7 +16,7 @@ from clue_tf.bulk.workers import Labeller, labelled
 from clue_tf.datasets.corpus import Request
 from clue_tf.datasets.sources import paths_of
 from clue_tf.datasets.texts import arrow_types, has_path_ids, read_texts, rows_expected
-from clue_tf.errors import ClueError, listing
+from clue_tf.errors import ClueError, counted, listing
 from clue_tf.model_file.saved_model import SavedModel, digest_of
 from clue_tf.progress import progress
 from clue_tf.runtime.answers import layout_of
@@ -84,7 +84,7 @@ class Job:
                 for rows, content in results:
                     journal.add(rows, content)
                     advance(len(rows))
-        log.info("Wrote the answers for %s rows to %s.", f"{journal.rows:,}", out)
+        log.info("Wrote the answers for %s to %s.", counted(journal.rows, "row"), out)
 
     def _rows(self) -> Iterator[Row]:
         return read_texts(self.source, self.request, self.id_columns, self.kept_columns)

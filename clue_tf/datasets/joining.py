@@ -14,7 +14,7 @@ from itertools import chain
 from clue_tf.datasets.corpus import Empty, Request, Rows
 from clue_tf.datasets.label_cells import decided_label, known_of, spelling
 from clue_tf.datasets.structure import structured
-from clue_tf.errors import ClueError, listing
+from clue_tf.errors import ClueError, counted, listing
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL, Label, Task
 from clue_tf.tasks.partial_label import PartialLabel, with_implied_negatives
 
@@ -60,10 +60,11 @@ def _reported(name: str, rows: Rows) -> str:
     empty = rows.texts.count("")
     total, unlabelled = len(rows) + len(rows.unlabelled) + rows.skipped, len(rows.unlabelled)
     counts = f"{unlabelled:,} unlabelled, {empty:,} empty and {rows.skipped:,} skipped"
-    note = f"Read {name} as {rows.layout}: {total:,} rows, of which {counts}. {rows.note}".rstrip()
+    note = f"Read {name} as {rows.layout}: {counted(total, 'row')}, of which {counts}."
+    note = f"{note} {rows.note}".rstrip()
     log.info("%s", note)
     if 0 < empty < len(rows):
-        log.warning("%s: %s rows have a label but an empty text.", name, f"{empty:,}")
+        log.warning("%s has %s with a label but an empty text.", name, counted(empty, "row"))
     return note
 
 

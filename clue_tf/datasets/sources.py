@@ -16,7 +16,7 @@ from clue_tf.datasets.labelled_table import NoLabelsError, read_table
 from clue_tf.datasets.several_sources import read_each
 from clue_tf.datasets.tfds import UnavailableError, read_tfds
 from clue_tf.downloads import is_cached
-from clue_tf.errors import ClueError, nearest
+from clue_tf.errors import ClueError, counted, nearest
 from clue_tf.files import STANDARD_INPUT
 from clue_tf.text.features import check_has_features
 
@@ -90,7 +90,7 @@ def read_test_rows(source: Source, request: Request) -> Rows:
     """Read tables, or the test split of any other source."""
     rows = _read_labelled(source, "test", request)
     if count := len(rows.unlabelled):
-        log.warning("%s: left out %s rows that have no label.", name_of(source), f"{count:,}")
+        log.warning("%s: left out %s with no label.", name_of(source), counted(count, "row"))
     return rows
 
 

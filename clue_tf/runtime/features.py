@@ -32,7 +32,15 @@ class Column:
 
     @classmethod
     def stored(cls, fields: dict[str, object]) -> Self:
-        return cls(**fields | {"values": tuple(fields["values"])})  # type: ignore[arg-type]
+        """Raises a `ValueError` or a `TypeError` if the fields are damaged."""
+        column = cls(**fields | {"values": tuple(fields["values"])})  # type: ignore[arg-type]
+        if column.kind == "number":
+            has_values = np.isfinite(column._knots).all() and (np.diff(column._knots) >= 0).all()
+        else:
+            has_values = all(isinstance(value, str) for value in column.values)
+        if not (has_values and isinstance(column.name, str) and column.point in (".", ",")):
+            raise ValueError("one of its feature columns is malformed")
+        return column
 
     @property
     def rows(self) -> int:

@@ -32,6 +32,10 @@ class MeanOfStates(Scorer):
         has_places = windows.room > 0 and (positions is None or windows.size <= len(positions))
         if self._pieces.size > table_rows(part.weights) or not has_places:
             raise ValueError("its tokenizer and its arrays do not match")
+        if part.architecture["vector_width"] not in range(
+            1, len(part.weights["classes.kernel"]) + 1
+        ):
+            raise ValueError("its vectors and its last layer do not match")
 
     def __call__(self, tokens: Tokens) -> Floats:
         kernel, bias = self._weights["classes.kernel"], self._weights["classes.bias"]

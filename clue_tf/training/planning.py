@@ -7,7 +7,7 @@ from dataclasses import replace
 from clue_tf.config import Config, parsed
 from clue_tf.datasets.classes import read_classes
 from clue_tf.datasets.sources import Source, name_of, short_name
-from clue_tf.errors import listing
+from clue_tf.errors import counted, listing
 from clue_tf.plan.plan import Plan, Settings
 from clue_tf.plan.planner import plan
 from clue_tf.plan.profile import Machine, Profile
@@ -111,7 +111,7 @@ def warn_of_unused_rows(plan: Plan, corpus: Corpus) -> None:
         for each in plan.candidates
     )
     if unlabelled and not any(each_uses):
-        log.warning("Left out %s rows that have no label.", f"{unlabelled:,}")
+        log.warning("Left out %s with no label.", counted(unlabelled, "row"))
 
 
 def warn_of_unused(plan: Plan, given: Iterable[str]) -> None:

@@ -180,7 +180,7 @@ def test_the_run_says_how_it_read_its_input(tmp_path):
     result = train(tmp_path, write_csv(tmp_path / "a.csv", rows))
     said = "as CSV, with the text in 'text' and the labels in 'label': 16 rows, of which "
     assert f"{said}1 unlabelled, 1 empty and 2 skipped." in result.err
-    assert "1 rows have a label but an empty text" in result.err
+    assert "1 row with a label but an empty text" in result.err
     empty = write_csv(tmp_path / "b.csv", [("text", "label"), ("", "a"), ("", "b")])
     assert "has no text" in run_cli("train", empty).err
 

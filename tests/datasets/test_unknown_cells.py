@@ -182,4 +182,4 @@ def test_an_inbox_needs_no_ids_or_groups(tmp_path):
     inbox = write_csv(tmp_path / "b.csv", [("text",), ("a new text",)])
     options = ["--id-column=key", "--group-column=who", "--model=tfidf-linear"]
     result = run_cli("train", inbox, labelled, *options, "--out", tmp_path / "run")
-    assert (result.code, "1 rows, of which 1 unlabelled" in result.err) == (0, True)
+    assert (result.code, "1 row, of which 1 unlabelled" in result.err) == (0, True)

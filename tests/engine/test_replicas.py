@@ -23,6 +23,7 @@ EXACT = TINY | {
     **{"model": "clue-cae", "dropout": 0, "word_dropout": 0, "lambda_cluster": 0},
     **{"reconstruction_samples": None, "clip_norm": 0.05, "max_steps": 4, "eval_every": 2},
     **{"linear_path": False, "weight_bits": None, "baseline": False, "class_weight": "balanced"},
+    **{"lambda_alignment": 0},
 }
 # Two replicas round this batch up to the 16 rows of EXACT.
 ODD_BATCH = EXACT | {"batch_size": 15}

@@ -168,7 +168,7 @@ def test_unlabelled_rows_teach_words_that_no_labelled_row_holds(tmp_path):
     assert clue_tf.load(tmp_path).predict(new.values()) == list(new)
 
     ignoring = run_cli("train", source, "--out", tmp_path / "svm", "--model=tfidf-linear")
-    assert "Left out 300 rows that have no label" in ignoring.err
+    assert "Left out 300 rows with no label" in ignoring.err
 
 
 def test_the_learning_rate_warms_up_and_falls_to_nothing():

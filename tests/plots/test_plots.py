@@ -79,7 +79,14 @@ def test_the_curves_hold_the_runs_figures(svm_run, answers, toy_run):
     assert_allclose(points[-1], [sure.probability.mean(), sure.right.mean()])
 
     drawn = {line.get_label(): line.get_ydata() for line in plots.losses(toy_run.folder).lines}
-    assert list(drawn) == ["Classification", "Clustering", "Reconstruction", "KL", "Alignment", "Holdout"]
+    assert list(drawn) == [
+        "Classification",
+        "Clustering",
+        "Reconstruction",
+        "KL",
+        "Alignment",
+        "Holdout",
+    ]
     assert_allclose(drawn["KL"], pd.read_csv(toy_run.folder / "history.csv")["kl_loss"])
 
 

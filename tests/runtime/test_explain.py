@@ -131,12 +131,21 @@ def test_the_command_gives_the_numbers_and_colours_a_terminal(toy_run, model, mo
         run_cli("explain", toy_run.folder, "rain plum", "--json", "--label=sport").out
     )
     expected = model.explain("rain plum", "sport")
-    assert list(found) == ["label", "probability", "tokens", "scores", "alignments"]
+    assert list(found) == [
+        "label",
+        "probability",
+        "tokens",
+        "scores",
+        "alignments",
+        "cluster_names",
+    ]
     assert_allclose(found["scores"], expected.scores, atol=1e-6)
     assert_allclose(found["alignments"], expected.alignments, atol=1e-6)
 
     plain = run_cli("explain", toy_run.folder, "rain [red]").out
-    assert [line.split()[0] for line in plain.splitlines()[3:]] == ["rain", "[", "red", "]"]
+    _, of_words, of_clusters = plain.split("\n\n")
+    assert [line.split()[0] for line in of_words.splitlines()[1:]] == ["rain", "[", "red", "]"]
+    assert all(name in of_clusters for name in expected.cluster_names)
     assert "\x1b" not in plain
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm-256color")

@@ -43,8 +43,9 @@ def test_the_run_folder_records_the_run(toy_run):
 
     history = pd.read_csv(toy_run.folder / "history.csv")
     assert list(history["step"]) == [20, 40, 60]
-    terms = history[["classification_loss", "cluster_loss", "reconstruction_loss", "kl_loss"]]
-    assert_allclose(terms @ [1, 1, 1, Config().lambda_kl], history["loss"], rtol=1e-4)
+    names = ("classification", "cluster", "reconstruction", "alignment", "kl")
+    terms = history[[f"{name}_loss" for name in names]]
+    assert_allclose(terms @ [1, 1, 1, 1, Config().lambda_kl], history["loss"], rtol=1e-4)
 
     answers = pd.read_json(toy_run.folder / "test.jsonl", lines=True)
     assert (answers["label"] == answers["predicted"]).mean() == metrics["test_accuracy"]
