@@ -196,7 +196,9 @@ class Task(ABC):
             limits = self.scores_of(thresholds[None, classes])
         share = _FALSE_ALARMS_OF_A_NEW_CLASS / scores.shape[1]
         shifts = np.zeros(scores.shape[1]) + (scaling.shifts or 0)
-        shifts[classes] += np.quantile(limits - scaled[:, classes], share, axis=0).clip(min=0)
+        gaps = np.quantile(limits - scaled[:, classes], share, axis=0).clip(min=0)
+        # Where that share is less than one row, closing the whole gap would take far too many.
+        shifts[classes] += gaps * min(share * len(scores), 1)
         return replace(scaling, shifts=tuple(shifts.round(2).tolist()))
 
     def confidence_bytes(self, classes: int, class_rows: Array | None = None) -> int:

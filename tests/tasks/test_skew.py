@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sklearn.metrics import f1_score
 
 import clue_tf
+from clue_tf.confidence import Confidence
 from clue_tf.tasks import MULTI_LABEL, SINGLE_LABEL
 from tests.helpers import hard_rows, run_cli, write_csv
 
@@ -118,3 +119,14 @@ def test_many_skewed_classes_keep_to_a_budget(tmp_path, model):
     settings = {"model": model, "vectors": "none", "teacher": "none", "baseline": False}
     run = clue_tf.train(rows, out=tmp_path / "run", max_size=2500, time_limit=1e-3, **settings)
     assert 2100 < (run / "model.clue").stat().st_size <= 2500
+
+
+@pytest.mark.parametrize("held_out", [50, 5000])
+def test_a_class_without_rows_takes_few_texts_however_few_rows_are_held_out(held_out):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(20_000 + held_out, 80))
+    scores[:, :10] -= 3
+    room = SINGLE_LABEL.with_room_for([*range(10)], scores[:held_out], Confidence())
+    taken = np.mean(room.scaled(scores[held_out:]).argmax(axis=1) < 10)
+    assert min(room.shifts[:10]) > 0
+    assert taken < 0.03
