@@ -60,8 +60,8 @@ def check_has_features(text: str, names: Iterable[str], place: str) -> None:
 
 
 def category_of(cell: str) -> str:
-    """One form for cells that differ in case or spacing. It is empty for a missing value."""
-    plain = " ".join(normalize("NFKC", cell).casefold().split())
+    """One form for cells that differ in case, spacing or a last full stop. Empty if missing."""
+    plain = " ".join(normalize("NFKC", cell).casefold().split()).rstrip(". ")
     if whole := _WHOLE_NUMBER.fullmatch(plain):  # as pandas writes integers beside a gap
         return whole[1]
     return "" if plain in _MISSING else plain

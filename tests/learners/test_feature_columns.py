@@ -71,6 +71,12 @@ def test_a_number_is_read_as_people_type_it(cell, point, number):
     assert number_in(cell, point) == number
 
 
+def test_a_category_is_the_same_however_it_is_typed(run):
+    rows = [ROW | {"tier": tier} for tier in ("Gold", " GOLD ", "gold.", "basic")]
+    *same, other = clue_tf.load(run).predict_proba(rows).tolist()
+    assert same[0] == same[1] == same[2] != other
+
+
 def test_the_columns_are_learned_and_a_rare_category_stays_out_of_the_file(run):
     metrics = metrics_of(run)
     assert metrics["test_accuracy"] > 0.85  # the text alone gets half
