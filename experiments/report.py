@@ -24,8 +24,9 @@ def hardware() -> str:
 
 
 def markdown_table(rows: list[dict[str, str]]) -> str:
-    header = list(rows[0])
-    lines = [header, ["---"] * len(header), *([row[key] for key in header] for row in rows)]
+    """A row may lack a figure that has not been measured."""
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    lines = [header, ["---"] * len(header), *([row.get(key, "") for key in header] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
