@@ -50,7 +50,7 @@ def listing(names: Iterable[str], most: int = 12) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
+    """The number with its noun in the singular or the plural, as in "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from statistics import mean
 
+from clue_tf.errors import counted
+
 TABLES = Path(__file__).with_name("results") / "tables"
 DOCS = Path(__file__).parents[1] / "docs"
 RESULTS = DOCS / "reference" / "results.md"
@@ -20,7 +22,7 @@ def hardware() -> str:
     if "avx2" in about and "avx512" not in about:
         name += " without AVX-512"
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{name}, {cores} core{'s' * (cores != 1)}"
+    return f"{name}, {counted(cores, 'core')}"
 
 
 def markdown_table(rows: list[dict[str, str]]) -> str:

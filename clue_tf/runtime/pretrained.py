@@ -32,9 +32,8 @@ class MeanOfStates(Scorer):
         has_places = windows.room > 0 and (positions is None or windows.size <= len(positions))
         if self._pieces.size > table_rows(part.weights) or not has_places:
             raise ValueError("its tokenizer and its arrays do not match")
-        if part.architecture["vector_width"] not in range(
-            1, len(part.weights["classes.kernel"]) + 1
-        ):
+        inputs_of_last_layer = len(part.weights["classes.kernel"])
+        if part.architecture["vector_width"] not in range(1, inputs_of_last_layer + 1):
             raise ValueError("its vectors and its last layer do not match")
 
     def __call__(self, tokens: Tokens) -> Floats:

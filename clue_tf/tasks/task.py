@@ -197,7 +197,8 @@ class Task(ABC):
         share = _FALSE_ALARMS_OF_A_NEW_CLASS / scores.shape[1]
         shifts = np.zeros(scores.shape[1]) + (scaling.shifts or 0)
         gaps = np.quantile(limits - scaled[:, classes], share, axis=0).clip(min=0)
-        # Where that share is less than one row, closing the whole gap would take far too many.
+        # With few held-out rows, the share comes to less than one row. A class that was raised
+        # enough to take even one of them would take far too many texts, so it is raised by less.
         shifts[classes] += gaps * min(share * len(scores), 1)
         return replace(scaling, shifts=tuple(shifts.round(2).tolist()))
 

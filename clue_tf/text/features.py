@@ -60,7 +60,10 @@ def check_has_features(text: str, names: Iterable[str], place: str) -> None:
 
 
 def category_of(cell: str) -> str:
-    """One form for cells that differ in case, spacing or a last full stop. Empty if missing."""
+    """One form for cells that differ only in case, spacing or a final full stop.
+
+    It is the empty string for a cell that stands for a missing value.
+    """
     plain = " ".join(normalize("NFKC", cell).casefold().split()).rstrip(". ")
     if whole := _WHOLE_NUMBER.fullmatch(plain):  # as pandas writes integers beside a gap
         return whole[1]
