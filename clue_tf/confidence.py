@@ -37,7 +37,8 @@ class Confidence:
     scope: tuple[float, ...] = ()  # the limits of `scope.Evidence.within`
     # With skewed classes, the answer is the class whose probability times its weight is highest.
     decision_weights: tuple[float, ...] = ()
-    # With ordered classes, the scores' slope and their bend first get these factors.
+    # Ordered classes' scores form a curve. Before any other scaling, its linear component is
+    # multiplied by the first of these factors, and its quadratic component by the second.
     trends: tuple[float, ...] = ()
 
     @property

@@ -30,7 +30,7 @@ _RECORDS, _WHOLE, _LOCK = "records", "whole", "lock"
 class Journal:
     def __init__(self, file: IO[bytes], job: str) -> None:
         self._file, self._job = file, job
-        self.rows = 0  # that it has the output of
+        self.rows = 0  # the number of input rows whose output it holds
 
     def remaining(self, chunks: Iterator[list[Row]]) -> Iterator[list[Row]]:
         """Skip the chunks that are done, and drop any records after those."""

@@ -62,7 +62,7 @@ TRAINING_FLAGS = {
     ],
     **options.TEXT_FLAGS,
     **options.MODEL_LABEL_FLAGS,
-    "level_separator": _text("S", "Each label is a path in a tree, whose levels this parts."),
+    "level_separator": _text("S", "Each label is a path in a tree, with this between its levels."),
     "ordered": Annotated[
         bool, Option("--ordered", help="The labels have an order, as ratings do.")
     ],

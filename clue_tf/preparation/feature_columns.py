@@ -92,7 +92,10 @@ def _described(name: str, texts: Sequence[str]) -> Column:
 
 
 def _decimal_mark(cells: list[str]) -> str:
-    """The mark that ends more of the cells' whole parts, where three digits do not follow it."""
+    """Whether more cells use a point or a comma before their decimals.
+
+    A cell such as 1,250 can be read both ways, and so is not counted.
+    """
     votes = Counter[str]()
     for cell in cells:
         place = max(cell.rfind("."), cell.rfind(","))
@@ -149,10 +152,8 @@ def _chance_of(counts: np.ndarray) -> float:
 
 
 def _warn_if_given_away(column: Column, counts: np.ndarray, rows: Examples) -> None:
-    right, by_guessing = (
-        counts.max(axis=1).sum() / counts.sum(),
-        counts.sum(axis=0).max() / counts.sum(),
-    )
+    right = counts.max(axis=1).sum() / counts.sum()
+    by_guessing = counts.sum(axis=0).max() / counts.sum()
     if column.kind == "number" and rows.rows.task.is_exclusive:
         right = max(right, _share_like_neighbour(column, rows))
     if 1 - right <= (1 - _GIVEAWAY) * min(1, 2 * (1 - by_guessing)):

@@ -180,7 +180,7 @@ class FinishedRun(Run):
         task = str(metrics.get("task", SINGLE_LABEL.name))
         if task not in TASKS:
             raise too_new
-        # Only a tree's own model file says what parts its levels.
+        # The separator between a tree's levels is stored only in the model file.
         is_tree = task == LabelTree.name
         super().__init__(
             metrics, SavedModel.read(self.path / MODEL_FILE).task if is_tree else TASKS[task]

@@ -158,10 +158,8 @@ def _config(saved: SavedModel) -> dict[str, Any]:
 
 def _write_samples(saved: SavedModel, folder: Path) -> None:
     """Made-up texts with Python's answers, which a port can test itself on. No row is in them."""
-    texts, model = (
-        [x for x in TRANSFORMERS.probes(saved, folder) if len(x) < 500],
-        Classifier(saved),
-    )
+    texts = [text for text in TRANSFORMERS.probes(saved, folder) if len(text) < 500]
+    model = Classifier(saved)
     columns = {
         "text": texts,
         "input_ids": _stock_tokenizer(folder).of_texts(texts),
