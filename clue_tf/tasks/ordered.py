@@ -10,6 +10,7 @@ from clue_tf.confidence import Confidence
 from clue_tf.metrics import Scores
 from clue_tf.metrics.ordinal import ordinal_scores
 from clue_tf.tasks.single_label import SingleLabel
+from clue_tf.tasks.skew import smoothed_labels
 from clue_tf.tasks.task import Array, Names
 
 _NUMBER = re.compile(r"(?:(?<![\w-])[-−])?\d+(?:[.,]\d+)?")
@@ -41,9 +42,8 @@ class Ordered(SingleLabel):
         return medians, probabilities[np.arange(len(medians)), medians]
 
     def ranking(self, probabilities: Array, confidence: Confidence) -> Array:
-        is_median = self.decide(probabilities, confidence)[0][:, None] == range(
-            probabilities.shape[1]
-        )
+        medians, _ = self.decide(probabilities, confidence)
+        is_median = medians[:, None] == np.arange(probabilities.shape[1])
         return super().ranking(probabilities + is_median, confidence)
 
     def confidence(
@@ -102,10 +102,8 @@ def _fitted(scores: Array, targets: Array) -> Confidence:
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
-    rows, classes = scores.shape
-    # The labels are smoothed as in Platt's method, or faultless rows would mean certainty.
-    truth = np.full(scores.shape, 1 / (rows + 1) / classes)
-    truth[np.arange(rows), targets] += rows / (rows + 1)
+    classes = scores.shape[1]
+    truth = smoothed_labels(targets, classes)
     scores = scores.astype(float)
     slope, bend = (Confidence(trends=each).scaled(scores) - scores for each in ((2, 1), (1, 2)))
     terms = np.stack([scores, slope, bend], axis=2)

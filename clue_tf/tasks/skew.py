@@ -31,6 +31,14 @@ def added_bytes(classes: int) -> int:
     return 40 + 4 * classes
 
 
+def smoothed_labels(targets: np.ndarray, classes: int) -> np.ndarray:
+    """One-hot labels, smoothed as in Platt's method, or faultless rows would mean certainty."""
+    rows = len(targets)
+    truth = np.full((rows, classes), 1 / (rows + 1) / classes)
+    truth[np.arange(rows), targets] += rows / (rows + 1)
+    return truth
+
+
 def fit_scaling(
     scores: np.ndarray, targets: np.ndarray, trend: np.ndarray, *, favour_rare: bool
 ) -> Confidence:
@@ -42,11 +50,9 @@ def fit_scaling(
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
-    rows, classes = scores.shape
+    classes = scores.shape[1]
     scores, trend = scores.astype(float), trend - trend.mean()
-    # The labels are smoothed as in Platt's method, or faultless rows would mean certainty.
-    truth = np.full(scores.shape, 1 / (rows + 1) / classes)
-    truth[np.arange(rows), targets] += rows / (rows + 1)
+    truth = smoothed_labels(targets, classes)
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         factor, slope, own = np.exp(parameters[0]), parameters[1], parameters[2:]

@@ -48,10 +48,8 @@ def score(
 ) -> Scored:
     confidence, rows = model.saved.confidence, examples.rows
     in_scope = evidence_of(model, examples.tokens, probabilities).within(confidence.scope)
-    deciding, no_class = (
-        (probabilities, examples.classes, confidence),
-        rows.columns.out_of_scope_label,
-    )
+    deciding = probabilities, examples.classes, confidence
+    no_class = rows.columns.out_of_scope_label
     scores, answers = evaluated(rows.task, rows.labels, deciding, no_class, ~in_scope)
 
     def line(record: dict[str, Any], is_in_scope: bool) -> dict[str, Any]:
